@@ -9,6 +9,7 @@ from bridgelog.daemon.versions import refuse_newer_home
 from bridgelog.errors import NewerHomeError
 from bridgelog.home.layout import Home
 from tests.released.freezing import HOMES, PASSWORD, thaw
+from tests.telemetry import claude_rows
 
 RELEASED = sorted(HOMES.iterdir())
 PARTS = ["config.toml", "vault.json", *sorted(path.stem for path in RELEASED[-1].glob("*.gz"))]
@@ -44,6 +45,11 @@ def test_a_released_home_opens_whole(bridge, frozen):
     bridge.run("audit", "verify")
     [total] = bridge.json("stats", "--since", "all")["rows"]
     assert (total["requests"], total["output_tokens"]) == (1, 7)
+
+    grown = claude_rows.write(bridge.project / "copy.jsonl", claude_rows.reply("frozen", "msg_1", 9))
+    bridge.run("import", grown)
+    [total] = bridge.json("stats", "--since", "all")["rows"]
+    assert (total["requests"], total["output_tokens"]) == (1, 9)
 
 
 @pytest.mark.parametrize("part", PARTS)

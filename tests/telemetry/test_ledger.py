@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from datetime import datetime
 from itertools import permutations
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
 from bridgelog.telemetry.facts import Measure, Sighting
+from bridgelog.telemetry.ledger import drafts
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.reading import reading
@@ -48,6 +50,12 @@ class Books:
         for fact in facts:
             self.ledger.add([fact], 1)
         return self
+
+    def add_drafted(self, facts):
+        """As an import does, which has no measures."""
+        sightings = [fact for fact in facts if isinstance(fact, Sighting)]
+        self.ledger.add_heard([drafts.unpack(drafts.pack(sightings, 1))])
+        self.ledger.add([fact for fact in facts if isinstance(fact, Measure)], 1)
 
     def rows(self, *by, **scope):
         with reading(self.home) as database:
@@ -127,7 +135,10 @@ def pour(books, facts, rng):
     rng.shuffle(facts)
     while facts:
         size = rng.randint(1, 60)
-        books.ledger.add(facts[:size], 1)
+        if size % 2:
+            books.add_drafted(facts[:size])
+        else:
+            books.ledger.add(facts[:size], 1)
         facts = facts[size:]
 
 
@@ -216,6 +227,23 @@ def test_requests_that_share_an_alias_each_get_the_nearest_record(new_books):
 def test_a_request_keeps_its_number_when_its_other_id_arrives(books):
     books.add(request("r1", 9, source="log"), seen("prompt", "p"), request("m1", 9, aliases=("r1",)))
     assert books.select("SELECT seq, key FROM events") == [(1, "m1"), (2, "p")]
+
+
+def test_a_drafted_request_takes_over_the_number_of_its_other_id(books):
+    books.add(request("r1", 9, source="log"))
+    books.add_drafted([seen("prompt", "p"), request("m1", 9, aliases=("r1",))])
+    assert books.select("SELECT seq, key, sources FROM events") == [
+        (1, "m1", "log,transcript"),
+        (2, "p", "transcript"),
+    ]
+
+
+def test_a_sighting_from_before_the_clock_was_set_is_merged_later(books, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: 90 * DAY)
+        books.add(replace(seen("tool", "t", "hook"), at=0))
+    books.add(seen("tool", "t", outcome="failed"))
+    assert books.select("SELECT sources, outcome, at FROM events") == [("hook,transcript", "failed", NOON)]
 
 
 def test_an_object_where_an_id_belongs_is_not_kept(books):

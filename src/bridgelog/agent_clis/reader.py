@@ -37,7 +37,7 @@ class Transcript(ABC, Generic[Parsed]):
         row: Parsed = orjson.loads(line)
         return row
 
-    def parse_all(self, lines: bytes) -> list[Parsed]:
+    def parse_all(self, lines: bytes | memoryview) -> list[Parsed]:
         """May fail on any flaw. The lines then go to `parse` one by one."""
         return list(map(self.parse, io.BytesIO(lines)))
 

@@ -1,5 +1,6 @@
 """Reads the agent CLIs' transcripts into the ledger."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -51,8 +52,10 @@ def import_transcripts(
     if location.is_guest(str(home.path)):
         summary = carry_paths(home, paths)
     else:
-        with closing(Ledger(home)) as ledger, _progress_bar() as progress:
+        with closing(Ledger(home, for_an_import=True)) as ledger, _progress_bar() as progress:
             summary = import_paths(ledger, hasher, paths, OWNER_ID, progress)
+    # Python would scan the prices and the caches several times as it exits.
+    gc.freeze()
     if summary.lines:
         # Open pages then show what came in.
         with suppress(DaemonDown):

@@ -1,6 +1,6 @@
 """What a source says happened. Nothing here may hold a prompt, command, output, address or file content."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -25,6 +25,20 @@ ToolType = Literal["builtin", "mcp", "skill", "agent", "bash"]
 Outcome = Literal["ok", "failed", "denied"]
 Quantity = Literal["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cost_usd"]
 
+# The ledger checks these bounds, so a reader need not.
+# The years 2000 and 2100.
+EARLIEST, LATEST = 946_684_800, 4_102_444_800
+MOST_TOKENS = 10**10
+MOST_USD = 100_000
+LONGEST_MS = 30 * 86_400_000
+LONGEST_NAME, LONGEST_KEY = 200, 4096
+Moment = Annotated[float, msgspec.Meta(ge=EARLIEST, le=LATEST)]
+Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=LONGEST_MS)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=MOST_TOKENS)]
+Dollars = Annotated[float, msgspec.Meta(ge=0, le=MOST_USD)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=LONGEST_NAME)]
+Key = Annotated[str, msgspec.Meta(min_length=1, max_length=LONGEST_KEY)]
+
 
 class Sighting(msgspec.Struct, omit_defaults=True, gc=False):
     """What one record of one source knows of one event. None is unknown, which is never zero.
@@ -36,18 +50,18 @@ class Sighting(msgspec.Struct, omit_defaults=True, gc=False):
 
     agent_tool: str
     kind: Kind
-    key: str
+    key: Key
     source: Source
     # The root session, also for a subagent's events. Of a fork's copies, the ledger keeps one session.
-    session: str
+    session: Name
     # When the source recorded this, in seconds. A hook with no timestamp has the time of its arrival.
-    at: float
+    at: Moment
     # Which of a source's several records of one event this is, such as "before" or "after".
     part: str = ""
     # The same whenever the same record is delivered again. Empty when `key` is a true id.
-    occurrence: str = ""
+    occurrence: Key = ""
     # A request's other ids, each of which a source that lacks `key` may have as its key.
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[Key, ...] = ()
     # The events of a key that has only provisional sightings count until a weak one overrules them.
     provisional: bool = False
     overrules: bool = False
@@ -60,55 +74,55 @@ class Sighting(msgspec.Struct, omit_defaults=True, gc=False):
     # The call is over. If a hook saw it begin and no source has an outcome, it was blocked before it ran.
     returned: bool = False
     # What some sightings give as their session, and is part of this one's: a subagent's thread, or a trace.
-    session_alias: str | None = None
+    session_alias: Name | None = None
 
-    started_at: float | None = None
-    ended_at: float | None = None
+    started_at: Moment | None = None
+    ended_at: Moment | None = None
     # Only as the source states it. Otherwise the ledger takes the time between the two above.
-    duration_ms: float | None = None
+    duration_ms: Milliseconds | None = None
     # The part of a tool call spent waiting for the human.
-    waited_ms: float | None = None
+    waited_ms: Milliseconds | None = None
     # The working folder. The ledger makes the session's project of it.
-    folder: str | None = None
-    turn: str | None = None
+    folder: Key | None = None
+    turn: Name | None = None
     # The subagent in which this happened, or that a "subagent" event is about.
-    subagent: str | None = None
-    trace_id: str | None = None
-    span_id: str | None = None
+    subagent: Name | None = None
+    trace_id: Name | None = None
+    span_id: Name | None = None
 
-    model: str | None = None
+    model: Name | None = None
     # Without the cache.
-    input_tokens: int | None = None
-    cache_read_tokens: int | None = None
-    cache_write_tokens: int | None = None
+    input_tokens: Count | None = None
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
     # The part of `cache_write_tokens` that is kept for an hour, and priced higher.
-    cache_write_1h_tokens: int | None = None
+    cache_write_1h_tokens: Count | None = None
     # With reasoning.
-    output_tokens: int | None = None
+    output_tokens: Count | None = None
     # Only as the CLI reports it.
-    cost_usd: float | None = None
+    cost_usd: Dollars | None = None
     # More than 1 after retries.
-    attempts: int | None = None
+    attempts: Count | None = None
 
     # A built-in tool's name as its CLI has it, or an MCP tool's without its server.
-    tool: str | None = None
+    tool: Name | None = None
     tool_type: ToolType | None = None
-    mcp_server: str | None = None
-    bash_cli: str | None = None
-    skill: str | None = None
-    subagent_type: str | None = None
+    mcp_server: Name | None = None
+    bash_cli: Name | None = None
+    skill: Name | None = None
+    subagent_type: Name | None = None
     outcome: Outcome | None = None
-    error_class: str | None = None
-    input_hash: str | None = None
+    error_class: Name | None = None
+    input_hash: Name | None = None
     # What the call does if it succeeds.
     edits: bool | None = None
     commits: bool | None = None
     # A shell command that reaches a server round the bridge.
     remote: bool | None = None
     # From the bridge: its id of the call, the saved connection, and the guard's rule if a human approved it.
-    call_id: str | None = None
-    connection: str | None = None
-    approved_rule: str | None = None
+    call_id: Name | None = None
+    connection: Name | None = None
+    approved_rule: Name | None = None
 
 
 class Measure(msgspec.Struct, gc=False):

@@ -11,7 +11,7 @@ import msgspec
 from bridgelog.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.home.layout import Home
 from bridgelog.store.database import open_database
-from bridgelog.telemetry.ledger.cleaning import EARLIEST
+from bridgelog.telemetry.facts import EARLIEST
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
 from bridgelog.telemetry.queries.scope import Scope
 

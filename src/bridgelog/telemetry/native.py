@@ -106,11 +106,9 @@ def keep(run: Sequence[tuple[Record, str]], hasher: Hasher, agent_tool: str) -> 
 
 def add(database: sqlite3.Connection, records: Iterable[Kept], person: int) -> None:
     now = time.time()
-    bulk.insert(
-        database,
-        "INSERT OR IGNORE INTO native (signal, at_ns, digest, agent_tool, record, person, arrived_at)",
-        [(*kept, person, now) for kept in records],
-    )
+    names = ("signal", "at_ns", "digest", "agent_tool", "record", "person", "arrived_at")
+    rows = [(*kept, person, now) for kept in records]
+    bulk.insert(database, "INSERT OR IGNORE INTO native", bulk.columns_of(names, rows))
 
 
 def after(database: sqlite3.Connection, signal: str, seq: int, limit: int) -> list[Stored]:

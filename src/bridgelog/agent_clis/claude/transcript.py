@@ -40,13 +40,16 @@ class ClaudeTranscript(Transcript[Entry]):
 
     parse = staticmethod(parse_row)
 
-    def parse_all(self, lines: bytes) -> list[Entry]:
+    def parse_all(self, lines: bytes | memoryview) -> list[Entry]:
         return parse_rows(lines)
 
     def read(self, row: Entry) -> None:
         message = row.message
         # Tools that trim transcripts may keep only the message's role.
         match row.type or (message and message.role):
+            # Most rows, which are spared the other comparisons.
+            case "progress":
+                pass
             case "assistant" if message:
                 self._assistant(row, message, self.time_at(row.timestamp))
             case "user" if message:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import msgspec
 import orjson
 
-from bridgelog.agent_clis.importing.lines import LONGEST_LINE, blocks, parsed, whole_lines
+from bridgelog.agent_clis.importing.lines import LONGEST_LINE, Block, blocks, parsed, whole_lines
 from bridgelog.agent_clis.reader import MALFORMED, Parsed, Reader, Transcript
 from bridgelog.agent_clis.readers import READERS
 from bridgelog.telemetry.bookmarks import Bookmark
@@ -136,7 +136,7 @@ class _File:
             yield piece
 
     def _read(
-        self, piece: Piece, reader: Reader, source: Iterable[bytes | None], enough_lines: float = math.inf
+        self, piece: Piece, reader: Reader, source: Iterable[Block | None], enough_lines: float = math.inf
     ) -> None:
         transcript = reader.transcript(self._hasher, piece.path, piece.bookmark.state)
         for block in source:
@@ -157,7 +157,7 @@ class _File:
         return self._hasher((os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size)).hex())
 
 
-def _rows(transcript: Transcript[Parsed], block: bytes | None) -> tuple[list[Parsed], int]:
+def _rows(transcript: Transcript[Parsed], block: Block | None) -> tuple[list[Parsed], int]:
     """With the number of lines that could not be parsed."""
     if block is None:
         return [], 1

@@ -3,39 +3,28 @@
 import gc
 import os
 import signal
-import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, Pipe, wait
+from tempfile import TemporaryFile
 
-import msgspec
-
-from bridgelog.agent_clis.importing.files import Job, Piece, pieces
+from bridgelog.agent_clis.importing.batches import Batch, batches
+from bridgelog.agent_clis.importing.files import Job
 from bridgelog.errors import BridgelogError
-from bridgelog.telemetry.facts import Sighting
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ledger import prices
-from bridgelog.telemetry.ledger.hearing import Hearing, hear
 
-# Live events may have to wait while a batch is read and stored. A larger one also outgrows the processor's cache.
-_SIGHTINGS_A_BATCH = 500
-_PIECES_A_BATCH = 200
-_SECONDS_A_BATCH = 0.5
 # The pipe holds less than a batch, so without these each process would wait for the other's slow batches.
 _BATCHES_AHEAD = 16
 # Reading can be more work than storing, but not twice as much.
-_HELPERS = 2
+_MOST_HELPERS = 2
 # Storing cannot be shared, so it goes first where cores are few.
 _NICENESS = 10
-
-
-# The pieces' sightings have moved to the hearing.
-Batch = tuple[list[Piece], Hearing]
-# A hearing crosses the pipe in this form, which takes half as long as a pickle.
-_decode = msgspec.msgpack.Decoder(Hearing).decode
+_TICKET_BYTES = 4
 
 
 def collect_seldom() -> None:
@@ -44,54 +33,52 @@ def collect_seldom() -> None:
     gc.set_threshold(1_000_000)
 
 
-def batches(jobs: list[Job], hasher: Hasher, person: int) -> Iterator[Batch]:
-    batch: list[Piece] = []
-    sightings: list[Sighting] = []
-    due = time.monotonic() + _SECONDS_A_BATCH
-    for piece in pieces(jobs, hasher):
-        batch.append(piece)
-        sightings += piece.sightings
-        piece.sightings = []
-        if len(sightings) >= _SIGHTINGS_A_BATCH or len(batch) >= _PIECES_A_BATCH or time.monotonic() > due:
-            yield batch, hear(sightings, person)
-            batch, sightings, due = [], [], time.monotonic() + _SECONDS_A_BATCH
-    if batch:
-        yield batch, hear(sightings, person)
+def batches_with_helpers(jobs: list[Job], hasher: Hasher, person: int) -> Generator[Batch, None, None]:
+    """A file's pieces come in order. This forks, so it is for a process that has no other thread.
 
-
-def batches_from_helpers(jobs: list[Job], hasher: Hasher, person: int) -> Generator[Batch, None, None]:
-    """A file's pieces come in order. This forks, so it is for a process that has no other thread."""
+    This process reads too while it has nothing to store, which costs less than one more helper on the same cores.
+    """
     pipes: list[Connection] = []
     with ExitStack() as stack:
-        for share in _shares(jobs):
-            pipes.append(stack.enter_context(_helper(share, hasher, person, pipes)))
+        # Each fork gets a copy of this, and reads the files that it is the first to take.
+        read = batches(stack.enter_context(_shared(jobs)), hasher, person)
+        for _ in range(min(_MOST_HELPERS, (os.cpu_count() or 1) - 1)):
+            pipes.append(stack.enter_context(_helper(read, pipes)))
         prices.load_list()
-        try:
-            while pipes:
-                ready = wait(pipes)
-                for pipe in [each for each in pipes if each in ready]:
-                    if batch := pipe.recv():
-                        yield batch[0], _decode(batch[1])
-                    else:
-                        pipes.remove(pipe)
-        except (EOFError, OSError) as error:
-            raise BridgelogError(
-                "A process that reads the transcripts died. Import again to go on."
-            ) from error
-
-
-def _shares(jobs: list[Job]) -> list[list[Job]]:
-    shares: list[list[Job]] = [[] for _ in range(min(_HELPERS, len(jobs)))]
-    sizes = [0] * len(shares)
-    for job in jobs:
-        least = sizes.index(min(sizes))
-        shares[least].append(job)
-        sizes[least] += max(job.size - job.bookmark.offset, 1)
-    return shares
+        while pipes:
+            if not wait(pipes, 0) and (batch := next(read, None)):
+                yield batch
+            else:
+                yield from _received(pipes)
+        yield from read
 
 
 @contextmanager
-def _helper(jobs: list[Job], hasher: Hasher, person: int, others: list[Connection]) -> Iterator[Connection]:
+def _shared(jobs: list[Job]) -> Iterator[Iterator[Job]]:
+    """Forks share a file's offset, so each number goes to one of them, with no lock that a killed one could keep."""
+    with TemporaryFile() as tickets:
+        tickets.writelines(number.to_bytes(_TICKET_BYTES) for number in range(len(jobs)))
+        tickets.flush()
+        os.lseek(tickets.fileno(), 0, os.SEEK_SET)
+        take = partial(os.read, tickets.fileno(), _TICKET_BYTES)
+        yield (jobs[int.from_bytes(ticket)] for ticket in iter(take, b""))
+
+
+def _received(pipes: list[Connection]) -> Iterator[Batch]:
+    """Waits for a helper. One that has finished leaves `pipes`."""
+    try:
+        ready = wait(pipes)
+        for pipe in [each for each in pipes if each in ready]:
+            if batch := pipe.recv():
+                yield batch
+            else:
+                pipes.remove(pipe)
+    except (EOFError, OSError) as error:
+        raise BridgelogError("A process that reads the transcripts died. Import again to go on.") from error
+
+
+@contextmanager
+def _helper(read: Iterator[Batch], others: list[Connection]) -> Iterator[Connection]:
     """It ends when the pipe closes. A fork, since a new interpreter would take a third of a second to start."""
     ours, theirs = Pipe(duplex=False)
 
@@ -101,7 +88,7 @@ def _helper(jobs: list[Job], hasher: Hasher, person: int, others: list[Connectio
         for pipe in (ours, *others):
             pipe.close()
         with suppress(ConnectionError):
-            _send(batches(jobs, hasher, person), theirs)
+            _send(read, theirs)
 
     process = get_context("fork").Process(target=serve, daemon=True)
     with theirs:
@@ -116,8 +103,8 @@ def _helper(jobs: list[Job], hasher: Hasher, person: int, others: list[Connectio
 def _send(read: Iterator[Batch], importer: Connection) -> None:
     sending: deque[Future[None]] = deque()
     with ThreadPoolExecutor(1) as sender:
-        for files, hearing in read:
-            sending.append(sender.submit(importer.send, (files, msgspec.msgpack.encode(hearing))))
+        for batch in read:
+            sending.append(sender.submit(importer.send, batch))
             if len(sending) > _BATCHES_AHEAD:
                 sending.popleft().result()
     for sent in sending:

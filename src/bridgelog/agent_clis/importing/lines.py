@@ -12,6 +12,9 @@ from bridgelog.telemetry.wellformed import well_formed
 LONGEST_LINE = 64 * 2**20
 _BLOCK_BYTES = 2**18
 
+# Whole lines.
+Block = bytes | memoryview
+
 
 def parsed(line: bytes, parse: Callable[[bytes], Any]) -> Any:
     try:
@@ -37,13 +40,13 @@ def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
             return
 
 
-def blocks(file: BinaryIO) -> Iterator[bytes | None]:
+def blocks(file: BinaryIO) -> Iterator[Block | None]:
     """As `whole_lines`, but as many at a time as stay in the processor's cache."""
     while block := file.read(_BLOCK_BYTES):
         whole = block.rfind(b"\n") + 1
         file.seek(whole - len(block), os.SEEK_CUR)
         if whole:
-            yield block[:whole]
+            yield memoryview(block)[:whole]
         elif (long_or_last := next(whole_lines(file), b"")) != b"":
             yield long_or_last
         else:

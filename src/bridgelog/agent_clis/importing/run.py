@@ -8,20 +8,22 @@ from pathlib import Path
 
 import msgspec
 
+from bridgelog.agent_clis.importing.batches import Batch, batches
 from bridgelog.agent_clis.importing.carrying import carry
 from bridgelog.agent_clis.importing.files import Job, Piece
 from bridgelog.agent_clis.importing.finding import candidates
-from bridgelog.agent_clis.importing.helper import Batch, batches, batches_from_helpers
+from bridgelog.agent_clis.importing.helper import batches_with_helpers
 from bridgelog.agent_clis.readers import READERS
 from bridgelog.home.layout import Home
 from bridgelog.telemetry import bookmarks
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ledger import drafts
 from bridgelog.telemetry.ledger.store import Ledger
 
 # Below this, starting other processes takes longer than it saves.
 _BIG_BYTES = 32 * 2**20
 # Batches that share a transaction share its sums, and write a busy page once. An interruption undoes this much.
-_TRANSACTION_SECONDS = 1
+_TRANSACTION_SECONDS = 0.5
 
 # Takes the bytes done, and those to do in all.
 Progress = Callable[[int, int], None]
@@ -81,7 +83,7 @@ def import_paths(
     sizes = {job.path: job.size for job in jobs}
     reached = {job.path: min(job.bookmark.offset, job.size) for job in jobs}
     done, total = 0, sum(sizes.values()) - sum(reached.values())
-    read = (batches_from_helpers if total >= _BIG_BYTES and not live else batches)(jobs, hasher, person)
+    read = (batches_with_helpers if total >= _BIG_BYTES and not live else batches)(jobs, hasher, person)
     for batch in read:
         for piece in _store(ledger, hasher, batch, read, imported=not live):
             summary.note(piece)
@@ -101,8 +103,8 @@ def _store(
     stored: list[Piece] = []
     with ledger.writing():
         due = time.monotonic() + _TRANSACTION_SECONDS
-        for pieces, hearing in chain([first], more):
-            ledger.add_heard([hearing], imported=imported)
+        for pieces, packed in chain([first], more):
+            ledger.add_heard([drafts.unpack(packed)], imported=imported)
             for piece in pieces:
                 bookmarks.save(ledger.database, _name(piece.path, hasher), piece.bookmark)
             stored += pieces

@@ -13,7 +13,7 @@ def lend(dossiers: Dossiers, alias: Identity) -> list[Identity]:
     """Returns the claimants whose loan changed."""
     lender, name = dossiers[alias], alias[3]
     paired = pair(lender.records)
-    times = [(lender.records[slots[0]]["at"], place) for place, slots in enumerate(paired)]
+    times = [(lender.records[slots[0]].at, place) for place, slots in enumerate(paired)]
     places = dict(matches(sorted((at, key) for key, at in lender.claims.items()), times))
     lender.lent = sorted(paired[place][0] for place in places.values())
     claimants = [(*alias[:3], key) for key in lender.claims]

@@ -1,59 +1,52 @@
 """Bounds what a source supplies. An absurd value becomes unknown, and the rest of its fact stands."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, TypedDict
+from operator import attrgetter
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.telemetry.facts import (
+    EARLIEST,
+    LATEST,
+    LONGEST_KEY,
+    LONGEST_NAME,
+    Key,
+    Kind,
+    Name,
+    Sighting,
+    Source,
+)
 from bridgelog.telemetry.labels import label
 
-# A sighting's fields, without those that are unknown.
-Known = dict[str, Any]
 
-TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens")
-# The years 2000 and 2100.
-EARLIEST, LATEST = 946_684_800, 4_102_444_800
-MOST_TOKENS = 10**10
-MOST_USD = 100_000
-LONGEST_MS = 30 * 86_400_000
-_LONGEST_ID, _LONGEST_KEY = 200, 4096
-_LABELS = frozenset({"model", "tool", "mcp_server", "bash_cli", "skill", "subagent_type", "error_class"})
-_IDS = (
-    "session", "turn", "subagent", "trace_id", "span_id", "input_hash", "session_alias", "call_id", "connection",
-    "approved_rule",
-)  # fmt: skip
+class Record(Sighting):
+    """A sighting within its bounds. It is stored as a map of the fields that differ from their defaults."""
+
+    agent_tool: str = ""
+    kind: Kind | Literal[""] = ""  # type: ignore[assignment]
+    key: Key = ""
+    source: Source | Literal[""] = ""  # type: ignore[assignment]
+    session: Name = ""
+    # Unbounded, since it may be this machine's own clock.
+    at: float = 0
+    # In evidence this takes the place of `session`: when each of a fork's copies was recorded.
+    sessions: dict[str, float] = msgspec.field(default_factory=dict)
+
+
+_LABELS = ("model", "tool", "mcp_server", "bash_cli", "skill", "subagent_type", "error_class")
 _LENGTHS = {
-    **dict.fromkeys((*_IDS, *_LABELS), _LONGEST_ID),
-    **dict.fromkeys(("key", "occurrence", "folder"), _LONGEST_KEY),
-}
-
-
-def _between(kind: type, low: int, high: int) -> object:
-    return Annotated[kind, msgspec.Meta(ge=low, le=high)]
-
-
-def _up_to(length: int) -> Any:
-    return Annotated[str, msgspec.Meta(min_length=1, max_length=length)]
-
-
-_SHAPES: dict[str, Any] = {
-    **dict.fromkeys(Sighting.__struct_fields__, Any),
-    **dict.fromkeys(("at", "started_at", "ended_at"), _between(float, EARLIEST, LATEST)),
-    **dict.fromkeys(("duration_ms", "waited_ms"), _between(float, 0, LONGEST_MS)),
-    **dict.fromkeys((*TOKENS, "attempts"), _between(int, 0, MOST_TOKENS)),
-    "cost_usd": _between(float, 0, MOST_USD),
-    **{field: _up_to(length) for field, length in _LENGTHS.items()},
-    "aliases": list[_up_to(_LONGEST_KEY)],  # type: ignore[misc]
+    field: longest
+    for field, hint in get_type_hints(Sighting, include_extras=True).items()
+    for shape, longest in ((Name, LONGEST_NAME), (Key, LONGEST_KEY))
+    if hint in (shape, shape | None)
 }
 # A round trip checks all fields in C, in a quarter of the time that a loop over them takes.
 _encode = msgspec.msgpack.Encoder().encode
-_Sound = TypedDict("_Sound", _SHAPES, total=False)  # type: ignore[misc]
-_decode: Callable[[bytes], list[Any]] = msgspec.msgpack.Decoder(list[_Sound], strict=False).decode
+_decode = msgspec.msgpack.Decoder(list[Record], strict=False).decode
 
 
-def text(value: object, longest: int = _LONGEST_ID) -> str | None:
+def text(value: object, longest: int = LONGEST_NAME) -> str | None:
     """An id may come as a number. A list or an object in its place may hold anything."""
     if not isinstance(value, str | int):
         return None
@@ -66,31 +59,38 @@ def moment(value: float) -> float | None:
     return float(value) if EARLIEST <= value <= LATEST else None
 
 
-def clean(sightings: list[Sighting], now: float) -> list[Known]:
-    cleaned = _bounded(sightings)
+def known(sighting: Sighting) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
+    fields: dict[str, Any] = msgspec.to_builtins(sighting)
+    return fields
+
+
+def clean(sightings: list[Sighting], now: float) -> list[Record]:
+    records = _bounded(sightings)
     for field in _LABELS:
-        for known in cleaned:
-            if field in known:
-                known[field] = label(known[field])
-    for known in cleaned:
-        if "at" not in known:
-            known["at"] = known.get("started_at") or known.get("ended_at") or now
-    return cleaned
+        name_in = attrgetter(field)
+        if any(label(name) != name for name in set(map(name_in, records))):
+            for record in records:
+                setattr(record, field, label(name_in(record)))
+    for record in records:
+        if not EARLIEST <= record.at <= LATEST:
+            record.at = record.started_at or record.ended_at or now
+    return records
 
 
-def _bounded(sightings: list[Sighting]) -> list[Known]:
+def _bounded(sightings: list[Sighting]) -> list[Record]:
     try:
         return _decode(_encode(sightings))
     except (ValueError, OverflowError):
         if len(sightings) == 1:
             return [_sound_fields(sightings[0])]
-        return [known for sighting in sightings for known in _bounded([sighting])]
+        return [record for sighting in sightings for record in _bounded([sighting])]
 
 
-def _sound_fields(sighting: Sighting) -> Known:
-    known: Known = {}
-    for field, value in msgspec.to_builtins(sighting).items():
+def _sound_fields(sighting: Sighting) -> Record:
+    sound: dict[str, Any] = {}
+    for field, value in known(sighting).items():
         with suppress(ValueError, OverflowError):
             alone = {field: text(value, _LENGTHS[field]) if field in _LENGTHS else value}
-            known |= _decode(_encode([alone]))[0]
-    return known
+            sound |= known(_decode(_encode([alone]))[0])
+    return Record(**sound)

@@ -1,7 +1,7 @@
 """Loads and saves the evidence of a batch's keys."""
 
 import sqlite3
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 
 import msgspec
 
@@ -42,15 +42,11 @@ class Dossiers(dict[Identity, Evidence]):
             for identity, name in zip(wanted, names, strict=True):
                 self[identity] = _decode(stored[name]) if name in stored else Evidence()
 
-    def save(self, identities: Iterable[Identity]) -> None:
-        bulk.insert(
+    def save(self, identities: Collection[Identity]) -> None:
+        save(
             self._database,
-            "INSERT OR FAIL INTO evidence (digest, last_at, body)",
-            # Python binds a bytearray as it is, and first looks for an adapter for bytes.
-            [
-                (self._digests[each], (evidence := self[each]).last_at, bytearray(_encode(evidence)))
-                for each in identities
-            ],
+            [self._digests[each] for each in identities],
+            [self[each] for each in identities],
             "ON CONFLICT (digest) DO UPDATE SET last_at = excluded.last_at, body = excluded.body",
         )
 
@@ -58,3 +54,20 @@ class Dossiers(dict[Identity, Evidence]):
         self._digests.update(zip(identities, names, strict=True))
         query = "SELECT digest, body FROM json_each(?) JOIN evidence ON digest = value"
         return dict(self._database.execute(query, (listed(names),)))
+
+
+def stored_among(database: sqlite3.Connection, names: list[int]) -> set[int]:
+    query = "SELECT digest FROM json_each(?) JOIN evidence ON digest = value"
+    return {name for (name,) in database.execute(query, (listed(names),))}
+
+
+def save(
+    database: sqlite3.Connection, names: list[int], evidence: Sequence[Evidence], tail: str = ""
+) -> None:
+    """Keys that are known to be new need no `tail`, and take a third less time without."""
+    # Python binds a bytearray as it is, and first looks for an adapter for bytes.
+    bodies = list(map(bytearray, map(_encode, evidence)))
+    times = [each.last_at for each in evidence]
+    bulk.insert(
+        database, "INSERT OR FAIL INTO evidence", {"digest": names, "last_at": times, "body": bodies}, tail
+    )

@@ -4,11 +4,12 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter
+
+from msgspec.structs import astuple
 
 from bridgelog.telemetry import bulk
-from bridgelog.telemetry.ledger.cleaning import Known
+from bridgelog.telemetry.ledger.event import COLUMNS, FIELDS, SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.evidence import Identity
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, listed, setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of
@@ -29,6 +30,8 @@ _DETAILS = (
     "input_hash",
 )
 _SET_DETAILS = f"UPDATE events SET {', '.join(f'{column} = ?' for column in _DETAILS)} WHERE seq = ?"
+_details = attrgetter(*_DETAILS)
+_essence = attrgetter(*(column for column in COLUMNS if column not in _DETAILS))
 
 
 class Events:
@@ -42,12 +45,10 @@ class Events:
         self.overrides = overrides
         self.importing = False
         # The requests that were written, as they were and as they are, until `Measures` has taken note.
-        self.requests: list[Mapping[str, Any]] = []
+        self.requests: list[Event] = []
         self._rollups = Rollups(database)
         self._sessions = Sessions(database, opens_folders)
         self._moved: list[Identity] = []
-        self._columns = [row[1] for row in database.execute("PRAGMA table_info(events)")][2:]
-        self._essence = itemgetter(*(n for n, column in enumerate(self._columns) if column not in _DETAILS))
         # Not SQLite's own counter: evidence keeps its numbers, also of events that are not written.
         self._last_seq = self._last_put = self._stored_seq = int(setting(database, "last_seq") or 0)
 
@@ -55,40 +56,35 @@ class Events:
         self._last_seq += 1
         return self._last_seq
 
-    def put(self, events: Mapping[int, Known]) -> None:
+    def put(self, events: Mapping[int, Event]) -> None:
         """Writes those that are new or different."""
-        query = f"SELECT * FROM events WHERE seq {IN_LIST}"
         earlier = listed([seq for seq in events if seq <= self._last_put])
-        stored = {row[0]: row for row in self.database.execute(query, (earlier,))}
+        rows = self.database.execute(f"{SELECT_EVENTS} WHERE seq {IN_LIST}", (earlier,))
+        stored = {row["seq"]: Event(*row) for row in rows}
         self._last_put = max(self._last_put, max(events, default=0))
-        # Binding a NULL costs more than binding a value, so events with the same fields share a statement.
-        alike: defaultdict[tuple[str, ...], list[Known]] = defaultdict(list)
-        details = []
-        unwanted = {seq for seq, event in events.items() if not self._complete(event)}
+        by_kind: defaultdict[str, list[Event]] = defaultdict(list)
+        details, unwanted, imported = [], [], int(self.importing)
         for seq, event in events.items():
-            if seq in unwanted:
+            if not self._complete(event):
+                unwanted.append(seq)
                 continue
-            before = stored.get(seq)
-            event["imported"] = before["imported"] if before else int(self.importing)
-            if before:
-                values = tuple(map(event.get, self._columns))
-                if self._essence(before[2:]) == self._essence(values):
-                    if before[2:] != values:
-                        details.append((*map(event.get, _DETAILS), seq))
+            event.seq, event.arrived_at, event.imported = seq, self.now, imported
+            if before := stored.get(seq):
+                event.arrived_at, event.imported = before.arrived_at, before.imported
+                if _essence(before) == _essence(event):
+                    if before != event:
+                        details.append((*_details(event), seq))
                     continue
-                unwanted.add(seq)
-            event["seq"], event["arrived_at"] = seq, before[1] if before else self.now
-            alike[tuple(event)].append(event)
-            if event["kind"] == "request":
-                self.requests += (event, before) if before else (event,)
+                unwanted.append(seq)
+                if event.kind == "request":
+                    self.requests.append(before)
+            by_kind[event.kind].append(event)
+        self.requests += by_kind.get("request", ())
         self.database.executemany(_SET_DETAILS, details)
-        self.remove(list(unwanted))
-        for fields, rows in alike.items():
-            columns = ["seq", "arrived_at", *filter(fields.__contains__, self._columns)]
-            # A failure undoes the whole transaction, so OR FAIL spares SQLite a journal for each row.
-            head = f"INSERT OR FAIL INTO events ({', '.join(columns)})"
-            bulk.insert(self.database, head, list(map(itemgetter(*columns), rows)))
-            self._rollups.count(rows, 1)
+        self.remove(unwanted)
+        for alike in by_kind.values():
+            self._insert(alike)
+            self._rollups.count(alike, 1)
 
     def remove(self, seqs: list[int]) -> None:
         self._rollups.count_stored(seqs, -1)
@@ -137,14 +133,20 @@ class Events:
             {key: self._sessions.update(key, change) for key, change in changes.items() if key[0]}
         )
 
-    def _complete(self, event: Known) -> bool:
+    def _insert(self, events: list[Event]) -> None:
+        """Events of one kind, which leave the same half of the columns empty."""
+        columns = bulk.columns_of(FIELDS, list(map(astuple, events)))
+        del columns["stands_in"]
+        # A failure undoes the whole transaction, so OR FAIL spares SQLite a journal for each row.
+        bulk.insert(self.database, "INSERT OR FAIL INTO events", bulk.without_gaps(columns))
+
+    def _complete(self, event: Event) -> bool:
         """Adds what no sighting knows, and says whether the event counts."""
-        session, subagent = self._sessions.whole((event["session"], event["agent_tool"], event["person"]))
-        event["session"], event["project"] = session[0], self._sessions.project(session)[0]
-        if subagent:
-            event.setdefault("subagent", subagent)
-        if event["kind"] in ("request", "usage"):
-            event["cost_reported"] = 1 if "cost_usd" in event else 0
-            if "cost_usd" not in event:
-                event["cost_usd"] = cost_of(event, self.overrides)
-        return not (subagent and event["kind"] in _ONLY_OF_A_ROOT)
+        session, subagent = self._sessions.whole((event.session, event.agent_tool, event.person))
+        event.session, event.project = session[0], self._sessions.project(session)[0]
+        event.subagent = event.subagent or subagent
+        if event.kind in ("request", "usage"):
+            event.cost_reported = 0 if event.cost_usd is None else 1
+            if event.cost_usd is None:
+                event.cost_usd = cost_of(event, self.overrides)
+        return not (subagent and event.kind in _ONLY_OF_A_ROOT)

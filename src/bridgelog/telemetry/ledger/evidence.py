@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bridgelog.telemetry.ledger.cleaning import Known
+from bridgelog.telemetry.ledger.cleaning import Record, known
 
 # The person, the CLI, the kind and the key.
 Identity = tuple[int, str, str, str]
@@ -15,7 +15,7 @@ _MOST_COPIES = 50
 
 class Evidence(msgspec.Struct, array_like=True, gc=False):
     # One for each record of each source, with its repeats, snapshots and copies folded in.
-    records: dict[str, Known] = {}
+    records: dict[str, Record] = {}
     # The slots that each event was last made of, by its `seq`.
     events: dict[int, list[str]] = {}
     last_at: float = 0
@@ -23,16 +23,16 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     claims: dict[str, float] = {}
     lent: list[str] = []
     # The records that this key has on loan, by alias.
-    borrowed: dict[str, list[Known]] = {}
+    borrowed: dict[str, list[Record]] = {}
 
-    def add(self, slot: str, known: Known) -> bool:
+    def add(self, slot: str, record: Record) -> bool:
         """Whether that was news."""
-        at = known["at"]
+        at = record.at
         if before := self.records.get(slot):
-            known = before if known == before else _fold(before, known)
-            if known == before:
+            record = before if record == before else _fold(before, record)
+            if record == before:
                 return False
-        self.records[slot] = known
+        self.records[slot] = record
         if at > self.last_at:
             self.last_at = at
         return True
@@ -48,46 +48,45 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
 
     def absorb(self, other: "Evidence") -> set[str] | None:
         """The slots that learned something, which may be none. None if there was no news at all."""
-        slots = {slot for slot, known in other.records.items() if self.add(slot, known)}
+        slots = {slot for slot, record in other.records.items() if self.add(slot, record)}
         claims = [key for key, at in other.claims.items() if self.claim(key, at)]
         return slots if slots or claims else None
 
-    def records_of(self, slots: list[str]) -> list[Known]:
+    def records_of(self, slots: list[str]) -> list[Record]:
         records = list(map(self.records.__getitem__, slots))
         if self.borrowed:
-            records += [known for _, loan in sorted(self.borrowed.items()) for known in loan]
+            records += [record for _, loan in sorted(self.borrowed.items()) for record in loan]
         return records
 
 
-def as_record(known: Known) -> str:
-    """Gives a sighting's fields the form in which copies fold, and returns its slot."""
-    session = known.pop("session", None)
-    known["sessions"] = {session: known["at"]} if session else {}
-    slot = f"{known['source']}/{known.get('part', '')}/{known.get('occurrence', '')}"
-    return f"~{slot}" if "weak" in known else slot
+def as_evidence(record: Record) -> str:
+    """Leaves in a record what is its own, in the form in which copies fold. Returns its slot."""
+    if record.session:
+        record.sessions[record.session] = record.at
+    record.agent_tool = record.kind = record.key = record.session = ""
+    record.aliases, record.folder, record.session_alias = (), None, None
+    slot = f"{record.source}/{record.part}/{record.occurrence}"
+    return f"~{slot}" if record.weak else slot
 
 
-def certainty(known: Known) -> tuple[bool, bool, int]:
+def certainty(record: Record) -> tuple[bool, bool, int]:
     """A firm outcome beats a guess, and a denial beats the failure that it looks like to other sources."""
-    return "outcome" in known, "guessed" not in known, _OUTCOMES.get(known.get("outcome"), 0)
+    return record.outcome is not None, not record.guessed, _OUTCOMES[record.outcome]
 
 
-def _fold(one: Known, other: Known) -> Known:
-    folded = one | other
-    for field in one.keys() & other.keys() - {"sessions"}:
-        earliest = field in ("at", "started_at") or (field == "ended_at" and one["source"] in _UNSTAMPED)
+def _fold(one: Record, other: Record) -> Record:
+    ones, others = known(one), known(other)
+    fields = ones | others
+    for field in ones.keys() & others.keys() - {"sessions"}:
+        earliest = field in ("at", "started_at") or (field == "ended_at" and one.source in _UNSTAMPED)
         # Counts only grow from one snapshot of a reply to the next, and snapshots may share a timestamp.
-        folded[field] = (min if earliest else max)(one[field], other[field])
-    if not ("provisional" in one and "provisional" in other):
-        folded.pop("provisional", None)
-    surest = max(one, other, key=certainty)
-    for field in ("outcome", "guessed"):
-        folded.pop(field, None)
-        if field in surest:
-            folded[field] = surest[field]
-    copies = sorted((at, session) for known in (one, other) for session, at in known["sessions"].items())
-    folded["sessions"] = {}
+        fields[field] = (min if earliest else max)(ones[field], others[field])
+    folded, surest = Record(**fields), max(one, other, key=certainty)
+    folded.provisional = one.provisional and other.provisional
+    folded.outcome, folded.guessed = surest.outcome, surest.guessed
+    copies = sorted((at, session) for record in (one, other) for session, at in record.sessions.items())
+    folded.sessions = {}
     for at, session in copies:
-        if len(folded["sessions"]) < _MOST_COPIES:
-            folded["sessions"].setdefault(session, at)
+        if len(folded.sessions) < _MOST_COPIES:
+            folded.sessions.setdefault(session, at)
     return folded

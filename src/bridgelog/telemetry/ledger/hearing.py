@@ -8,11 +8,24 @@ from itertools import islice
 import msgspec
 
 from bridgelog.telemetry.facts import Fact, Measure, Sighting
-from bridgelog.telemetry.ledger.cleaning import clean
-from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_record
+from bridgelog.telemetry.ledger.cleaning import Record, clean
+from bridgelog.telemetry.ledger.event import Event
+from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
 from bridgelog.telemetry.ledger.keys import SessionKey, digests
 
 _BATCH = 5000
+
+
+class Draft(msgspec.Struct, array_like=True, gc=False):
+    """A sighting that `drafts` has made an event of."""
+
+    event: Event
+    record: msgspec.Raw
+    slot: str
+    at: float
+    aliases: tuple[str, ...]
+    # Of its key, and then of those.
+    digests: list[int]
 
 
 class Hearing(msgspec.Struct, array_like=True):
@@ -28,6 +41,31 @@ class Hearing(msgspec.Struct, array_like=True):
     folders: dict[tuple[SessionKey, str], float] = {}
     # A session, the name of a part of it, and the subagent that the part is.
     parts: list[tuple[SessionKey, str, str | None]] = []
+    # What these tell is not in `evidence`.
+    drafts: list[Draft] = []
+
+    def note_places(self, records: list[Record]) -> None:
+        for record in records:
+            if not (session := record.session):
+                continue
+            if record.folder:
+                place = ((session, record.agent_tool, self.person), record.folder)
+                if record.at < self.folders.setdefault(place, record.at):
+                    self.folders[place] = record.at
+            if part := record.session_alias:
+                subagent = part if record.kind == "subagent" else None
+                self.parts.append(((session, record.agent_tool, self.person), part, subagent))
+
+    def gather(self, records: list[Record]) -> None:
+        """Comes once, after `note_places`, and uses the records up."""
+        evidence: defaultdict[Identity, Evidence] = defaultdict(Evidence)
+        for record in records:
+            agent_tool, kind, key, aliases = record.agent_tool, record.kind, record.key, record.aliases
+            evidence[self.person, agent_tool, kind, key].add(as_evidence(record), record)
+            for alias in aliases:
+                if alias != key and not record.weak:
+                    evidence[self.person, agent_tool, kind, alias].claim(key, record.at)
+        self.evidence, self.digests = evidence, digests(evidence)
 
 
 def hearings(facts: Iterable[Fact], person: int) -> Iterator[Hearing]:
@@ -38,20 +76,7 @@ def hearings(facts: Iterable[Fact], person: int) -> Iterator[Hearing]:
 
 def hear(facts: Sequence[Fact], person: int) -> Hearing:
     hearing = Hearing(person, [fact for fact in facts if isinstance(fact, Measure)])
-    evidence: defaultdict[Identity, Evidence] = defaultdict(Evidence)
-    for known in clean([fact for fact in facts if isinstance(fact, Sighting)], time.time()):
-        agent_tool, kind, key = known.pop("agent_tool"), known.pop("kind"), known.pop("key", "")
-        session, at = known.get("session"), known["at"]
-        aliases = known.pop("aliases", ())
-        if (folder := known.pop("folder", None)) and session:
-            place = ((session, agent_tool, person), folder)
-            if at < hearing.folders.setdefault(place, at):
-                hearing.folders[place] = at
-        if (part := known.pop("session_alias", None)) and session:
-            hearing.parts.append(((session, agent_tool, person), part, part if kind == "subagent" else None))
-        evidence[person, agent_tool, kind, key].add(as_record(known), known)
-        for alias in aliases:
-            if alias != key and "weak" not in known:
-                evidence[person, agent_tool, kind, alias].claim(key, at)
-    hearing.evidence, hearing.digests = evidence, digests(evidence)
+    records = clean([fact for fact in facts if isinstance(fact, Sighting)], time.time())
+    hearing.note_places(records)
+    hearing.gather(records)
     return hearing

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.facts import Measure
+from bridgelog.telemetry.facts import MOST_TOKENS, MOST_USD, Measure
 from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.ledger.cleaning import MOST_TOKENS, MOST_USD, Known, moment, text
+from bridgelog.telemetry.ledger.cleaning import moment, text
+from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey, digest
 from bridgelog.telemetry.ledger.periods import QUARTER
@@ -52,8 +53,8 @@ class Measures:
         if not self._execute("SELECT 1 FROM measures").fetchone():
             return
         for event in requests:
-            sessions.add((event["session"], event["agent_tool"], event["person"]))
-            quarters.add((event["agent_tool"], event["person"], int(event["at"] // QUARTER)))
+            sessions.add((event.session, event.agent_tool, event.person))
+            quarters.add((event.agent_tool, event.person, int(event.at // QUARTER)))
         for session in sessions:
             if session[0]:
                 table = _USAGE if self._has_requests(session) else f"measures WHERE {OF_SESSION}"
@@ -65,14 +66,14 @@ class Measures:
 
     def settle(self) -> None:
         self._notice_requests()
-        wanted: dict[int, Known] = {}
+        wanted: dict[int, Event] = {}
         unwanted: list[int] = []
         for session, quarters in self._stale.items():
             for quarter in sorted(quarters):
                 within = (*session, quarter * QUARTER, (quarter + 1) * QUARTER)
                 seqs = dict(self._execute(f"SELECT model, seq FROM {_USAGE} AND at >= ? AND at < ?", within))
                 for model, event in self._usage(session, within).items():
-                    event["key"] = str(quarter)
+                    event.key = str(quarter)
                     wanted[seqs.pop(model, None) or self._events.next_seq()] = event
                 unwanted += seqs.values()
         self._events.remove(unwanted)
@@ -91,30 +92,30 @@ class Measures:
             )
             self._stale[session].add(int(when // QUARTER))
 
-    def _usage(self, session: SessionKey, within: tuple[Any, ...]) -> dict[str | None, Known]:
+    def _usage(self, session: SessionKey, within: tuple[Any, ...]) -> dict[str | None, Event]:
         if session[0] and self._has_requests(session):
             return {}
-        usage: dict[str | None, Known] = {}
-        common = dict(zip(("session", "agent_tool", "person"), session, strict=True))
+        began: dict[str | None, float] = {}
+        sums: defaultdict[str | None, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
         for model, quantity, at, amount in self._execute(
             f"SELECT model, quantity, at, amount FROM measures WHERE {OF_SESSION} AND at >= ? AND at < ? "
             "ORDER BY at, series",
             within,
         ).fetchall():
             if session[0] or not self._has_requests_around(session, at):
-                event = usage.setdefault(model, {**common, "model": model, "at": at})
-                event[quantity] = event.get(quantity, 0) + amount
+                began.setdefault(model, at)
+                sums[model][quantity] += amount
+        name, agent_tool, person = session
         counted = {}
-        for model, event in usage.items():
-            amounts = {
-                field: round(value, 9) if field == "cost_usd" else max(round(value), 0)
-                for field, value in event.items()
-                if field.endswith(("_tokens", "_usd"))
+        for model, at in began.items():
+            amounts: dict[str, Any] = {
+                quantity: round(amount, 9) if quantity == "cost_usd" else max(round(amount), 0)
+                for quantity, amount in sums[model].items()
             }
             # An idle writer repeats its totals for as long as it runs.
             if any(amounts.values()):
-                counted[model] = (
-                    event | amounts | {"kind": "usage", "sources": "metric", "only_transcript": 0}
+                counted[model] = Event(
+                    person, agent_tool, "usage", "", name, "metric", 0, at, model=model, **amounts
                 )
         return counted
 

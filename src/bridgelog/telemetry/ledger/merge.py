@@ -1,10 +1,18 @@
 """Makes one event of its records. Each field comes from the best source that knows it."""
 
-from bridgelog.telemetry.ledger.cleaning import LONGEST_MS, TOKENS, Known
+from operator import attrgetter
+from typing import Any
+
+from bridgelog.telemetry.facts import LONGEST_MS
+from bridgelog.telemetry.ledger.cleaning import Record, known
+from bridgelog.telemetry.ledger.event import AS_RECORDED, Event
 from bridgelog.telemetry.ledger.evidence import Identity, certainty
 
-_OF_USAGE = (*TOKENS, "cost_usd")
+_OF_USAGE = (
+    "input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens", "cost_usd",
+)  # fmt: skip
 _Clock = tuple[float, float | None, float | None]
+_as_recorded = attrgetter(*AS_RECORDED)
 
 
 def _ranks(*sources: str) -> dict[str, int]:
@@ -19,74 +27,71 @@ _TIMES = _ranks("span", "log", "transcript", "bridge", "hook", "notify")
 _SESSION = _ranks("hook", "transcript", "log", "span", "notify", "bridge")
 
 
-def merge(identity: Identity, records: list[Known]) -> Known:
-    """The event's columns. `records` must come in an order that does not depend on their arrival."""
+def merge(identity: Identity, records: list[Record]) -> Event:
+    """`records` must come in an order that does not depend on their arrival."""
+    sources: str
     if len(records) == 1:
         # As every event is at first, and as most of a transcript's stay.
-        [surest] = records
-        event, sources = surest.copy(), surest["source"]
-        clocks = [(event["at"], event.get("started_at"), event.get("ended_at"))]
+        best = surest = records[0]
+        sources, clocks = best.source, [(best.at, best.started_at, best.ended_at)]
     else:
-        surest = max(records, key=certainty)
-        event, sources = _fields(records), ",".join(sorted({known["source"] for known in records}))
-        clocks = _clocks(records)
-    event["person"], event["agent_tool"], event["kind"], event["key"] = identity
-    event["sources"], event["only_transcript"] = sources, 1 if sources == "transcript" else 0
-    event["session"] = _session(records)
-    _set_outcome(event, surest)
-    _set_times(event, clocks)
-    return event
+        best, surest = _best_fields(records), max(records, key=certainty)
+        sources, clocks = ",".join(sorted({record.source for record in records})), _clocks(records)
+    return Event(
+        *identity,
+        _session(records),
+        sources,
+        1 if sources == "transcript" else 0,
+        *_times(best.duration_ms, clocks),
+        *_ending(best, surest, sources),
+        *_as_recorded(best),
+    )
 
 
-def _fields(records: list[Known]) -> Known:
-    event: Known = {}
-    for known in reversed(_best_first(records, _NAMES)):
-        event |= known
-    if not event.keys().isdisjoint(_OF_USAGE):
-        for known in reversed(_best_first(records, _USAGE)):
-            event |= {field: known[field] for field in _OF_USAGE if field in known}
-    if "span_id" in event:
+def _best_fields(records: list[Record]) -> Record:
+    fields: dict[str, Any] = {}
+    for record in reversed(_best_first(records, _NAMES)):
+        fields |= known(record)
+    if not fields.keys().isdisjoint(_OF_USAGE):
+        for record in reversed(_best_first(records, _USAGE)):
+            fields |= {field: value for field in _OF_USAGE if (value := getattr(record, field)) is not None}
+    best = Record(**fields)
+    if best.span_id:
         # A span is found only in its own trace, and Gemini CLI's log of a call can name another.
-        spanned = next(known for known in records if known.get("span_id") == event["span_id"])
-        event["trace_id"] = spanned.get("trace_id")
-    return event
+        best.trace_id = next(record.trace_id for record in records if record.span_id == best.span_id)
+    return best
 
 
-def _set_outcome(event: Known, surest: Known) -> None:
-    if outcome := surest.get("outcome"):
-        event["outcome"], event["guessed"] = outcome, 1 if "guessed" in surest else 0
-    elif "returned" in event and "hook" in event["sources"]:
+def _ending(best: Record, surest: Record, sources: str) -> tuple[str | None, int | None, str | None]:
+    """The outcome, whether it is a guess, and the class of the error."""
+    error_class = None if surest.outcome == "ok" else surest.error_class or best.error_class
+    if surest.outcome:
+        return surest.outcome, 1 if surest.guessed else 0, error_class
+    if best.returned and "hook" in sources:
         # The hook that follows a call never came, so the call was blocked before it ran.
-        event["outcome"], event["guessed"] = "denied", 1
-    else:
-        event.pop("guessed", None)
-    if outcome == "ok":
-        event.pop("error_class", None)
-    elif "error_class" in surest:
-        event["error_class"] = surest["error_class"]
+        return "denied", 1, error_class
+    return None, None, error_class
 
 
-def _best_first(records: list[Known], ranks: dict[str, int]) -> list[Known]:
-    return sorted(records, key=lambda known: ("weak" in known, ranks[known["source"]]))
+def _best_first(records: list[Record], ranks: dict[str, int]) -> list[Record]:
+    return sorted(records, key=lambda record: (record.weak, ranks[record.source]))
 
 
-def _session(records: list[Known]) -> str | None:
+def _session(records: list[Record]) -> str | None:
     """Of a fork's copies, the one that another source saw happen, or else the earliest."""
     everywhere: set[str] = set()
-    for known in records:
-        everywhere.update(known["sessions"])
+    for record in records:
+        everywhere.update(record.sessions)
     if len(everywhere) < 2:
         return everywhere.pop() if everywhere else None
-    named: list[dict[str, float]] = [
-        known["sessions"] for known in _best_first(records, _SESSION) if known["sessions"]
-    ]
+    named = [record.sessions for record in _best_first(records, _SESSION) if record.sessions]
     copies = named[0]
     return min(copies, key=lambda each: (-sum(each in other for other in named), copies[each], each))
 
 
-def _set_times(event: Known, clocks: list[_Clock]) -> None:
+def _times(duration: float | None, clocks: list[_Clock]) -> tuple[float, float | None, float | None]:
+    """When the event began and ended, and its milliseconds."""
     at, start, end = clocks[0]
-    duration = event.get("duration_ms")
     if duration is None:
         # Never from two sources' clocks.
         for _, began, ended in clocks:
@@ -94,19 +99,18 @@ def _set_times(event: Known, clocks: list[_Clock]) -> None:
                 duration = round((ended - began) * 1e6) / 1000
                 break
     if duration is not None:
-        event["duration_ms"] = duration
         start = start or (end and end - duration / 1000)
         end = end or (start and start + duration / 1000)
-    event["at"] = at = start or at
-    event["ended_at"] = end if end and end >= at else None
+    at = start or at
+    return at, end if end and end >= at else None, duration
 
 
-def _clocks(records: list[Known]) -> list[_Clock]:
+def _clocks(records: list[Record]) -> list[_Clock]:
     """Each source's time, start and end, the best source first."""
     clocks: dict[int, _Clock] = {}
-    for known in records:
-        at, start, end = known["at"], known.get("started_at"), known.get("ended_at")
-        if other := clocks.get(rank := _TIMES[known["source"]]):
+    for record in records:
+        at, start, end = record.at, record.started_at, record.ended_at
+        if other := clocks.get(rank := _TIMES[record.source]):
             at = min(at, other[0])
             start = min(start, other[1]) if start and other[1] else start or other[1]
             end = max(end, other[2]) if end and other[2] else end or other[2]

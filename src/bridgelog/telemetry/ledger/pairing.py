@@ -3,43 +3,43 @@
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.ledger.cleaning import Known
+from bridgelog.telemetry.ledger.cleaning import Record
 from bridgelog.telemetry.ledger.evidence import certainty
 
 # A slot, or the place of an event, behind its time.
 _Timed = tuple[float, Any]
 
 
-def pair(records: dict[str, Known]) -> list[list[str]]:
+def pair(records: dict[str, Record]) -> list[list[str]]:
     """The slots of each event, in order of time.
 
     There are as many events as the fullest source saw. Clocks only choose the partners, never the number, since a
     hook's time is that of its arrival.
     """
     if len(records) == 1:
-        [(slot, known)] = records.items()
-        return [] if "weak" in known else [[slot]]
-    establishing = [known for known in records.values() if "weak" not in known]
-    if all("provisional" in known for known in establishing) and (
-        not establishing or any("overrules" in known for known in records.values())
+        [(slot, record)] = records.items()
+        return [] if record.weak else [[slot]]
+    establishing = [record for record in records.values() if not record.weak]
+    if all(record.provisional for record in establishing) and (
+        not establishing or any(record.overrules for record in records.values())
     ):
         return []
-    if not any("occurrence" in known for known in records.values()):
+    if not any(record.occurrence for record in records.values()):
         return [sorted(records)]
     lanes: defaultdict[tuple[bool, str, str], list[tuple[float, str]]] = defaultdict(list)
-    for slot, known in records.items():
-        lanes["weak" in known, known["source"], known.get("part", "")].append((known["at"], slot))
+    for slot, record in records.items():
+        lanes[record.weak, record.source, record.part].append((record.at, slot))
     fullest, *others = sorted(lanes, key=lambda lane: (lane[0], -len(lanes[lane]), lane))
     spine = sorted(lanes[fullest])
     events = [[slot] for _, slot in spine]
     # Lanes that know the input go first: they tell the events' outcomes to those that do not.
-    for other in sorted(others, key=lambda lane: "input_hash" not in records[min(lanes[lane])[1]]):
+    for other in sorted(others, key=lambda lane: not records[min(lanes[lane])[1]].input_hash):
         lane, free = sorted(lanes[other]), [(at, place) for place, (at, _) in enumerate(spine)]
         # Parallel calls end in another order than they began, so time is the last resort.
         for likeness in (_input, _mishap, _anything):
             alike: defaultdict[object, tuple[list[_Timed], list[_Timed]]] = defaultdict(lambda: ([], []))
-            for record in lane:
-                alike[likeness([records[record[1]]], False)][0].append(record)
+            for timed in lane:
+                alike[likeness([records[timed[1]]], False)][0].append(timed)
             for event in free:
                 alike[likeness([records[slot] for slot in events[event[1]]], True)][1].append(event)
             alike.pop(None, None)
@@ -47,24 +47,24 @@ def pair(records: dict[str, Known]) -> list[list[str]]:
             for slot, place in matched.items():
                 events[place].append(slot)
             taken = set(matched.values())
-            lane = [record for record in lane if record[1] not in matched]
+            lane = [timed for timed in lane if timed[1] not in matched]
             free = [event for event in free if event[1] not in taken]
             if not lane:
                 break
     return events
 
 
-def _input(records: list[Known], _is_event: bool) -> object:
-    return next((known["input_hash"] for known in records if "input_hash" in known), None)
+def _input(records: list[Record], _is_event: bool) -> object:
+    return next((record.input_hash for record in records if record.input_hash), None)
 
 
-def _mishap(records: list[Known], is_event: bool) -> object:
+def _mishap(records: list[Record], is_event: bool) -> object:
     """An event that no source saw end may be the one that another knows to be denied."""
-    outcome = max(records, key=certainty).get("outcome", "denied" if is_event else None)
+    outcome = max(records, key=certainty).outcome or ("denied" if is_event else None)
     return None if outcome == "ok" else outcome
 
 
-def _anything(_records: list[Known], _is_event: bool) -> object:
+def _anything(_records: list[Record], _is_event: bool) -> object:
     return True
 
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from operator import mul
 from typing import TYPE_CHECKING, Any
 
-from bridgelog.telemetry.ledger.cleaning import MOST_USD
+from bridgelog.telemetry.facts import MOST_USD
+from bridgelog.telemetry.ledger.event import Event
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-# Dollars for a million of each of `cleaning.TOKENS`.
+# Dollars for a million tokens: fresh, read from the cache, written to it, written for an hour, and of output.
 Rates = tuple[float, ...]
 
 # What gateways, releases and context sizes add to a name without making it another model.
@@ -25,24 +25,26 @@ def plain_name(model: str) -> str:
     return _DECORATION.sub("", model.lower())
 
 
-def cost_of(event: Mapping[str, Any], overrides: Mapping[str, Rates]) -> float | None:
-    get = event.get
-    model, fresh, output = get("model"), get("input_tokens"), get("output_tokens")
+def cost_of(event: Event, overrides: Mapping[str, Rates]) -> float | None:
+    model, fresh, output = event.model, event.input_tokens, event.output_tokens
     if model is None or (fresh is None and output is None):
         return None
-    fresh, output, read = fresh or 0, output or 0, get("cache_read_tokens") or 0
-    for_an_hour = get("cache_write_1h_tokens") or 0
-    written = max((get("cache_write_tokens") or 0) - for_an_hour, 0)
+    fresh, output, read = fresh or 0, output or 0, event.cache_read_tokens or 0
+    for_an_hour = event.cache_write_1h_tokens or 0
+    written = max((event.cache_write_tokens or 0) - for_an_hour, 0)
     rates = overrides and (overrides.get(model.lower()) or overrides.get(plain_name(model)))
     if not rates:
         # A tier goes by the size of one request, which a metric does not tell.
-        size = fresh + read + written + for_an_hour if event["kind"] == "request" else 0
-        for above, tier in _list_prices(model, int(event["at"] // 3600)):
+        size = fresh + read + written + for_an_hour if event.kind == "request" else 0
+        for above, tier in _list_prices(model, int(event.at // 3600)):
             if size > above:
                 rates = tier
     if not rates:
         return None
-    cost: float = round(sum(map(mul, (fresh, read, written, for_an_hour, output), rates)) * 1e3) / 1e9
+    millionths = (
+        fresh * rates[0] + read * rates[1] + written * rates[2] + for_an_hour * rates[3] + output * rates[4]
+    )
+    cost = round(millionths * 1e3) / 1e9
     return cost if cost <= MOST_USD else None
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 
 from bridgelog.config.model import Config
+from bridgelog.telemetry.ledger.event import SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of, plain_name
@@ -49,13 +50,13 @@ def reprice(events: Events) -> None:
         if is_new_list or changed & {model.lower(), plain_name(model)}
     ]
     query = (
-        "SELECT * FROM events WHERE seq > ? AND cost_reported = 0 AND model IN (SELECT value FROM json_each(?)) "
+        f"{SELECT_EVENTS} WHERE seq > ? AND cost_reported = 0 AND model IN (SELECT value FROM json_each(?)) "
         f"ORDER BY seq LIMIT {_BATCH}"
     )
     last = 0
-    while models and (rows := database.execute(query, (last, json.dumps(models))).fetchall()):
-        last = rows[-1]["seq"]
-        costs = [(cost, row["seq"]) for row in rows if (cost := cost_of(dict(row), now)) != row["cost_usd"]]
+    while models and (priced := [Event(*row) for row in database.execute(query, (last, json.dumps(models)))]):
+        last = priced[-1].seq
+        costs = [(cost, each.seq) for each in priced if (cost := cost_of(each, now)) != each.cost_usd]
         with events.changing([seq for _, seq in costs]):
             database.executemany("UPDATE events SET cost_usd = ? WHERE seq = ?", costs)
     database.executemany(

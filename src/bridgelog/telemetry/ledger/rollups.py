@@ -6,26 +6,32 @@ number of rows that depends on how varied the work is, and hardly on how much of
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from bridgelog.telemetry import bulk
+from bridgelog.telemetry.ledger.event import SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, digest, listed
 from bridgelog.telemetry.ledger.periods import LEVELS, QUARTER, ledger_zone, starts_of
-from bridgelog.telemetry.ledger.tally import USAGE, Tally, events_in, figures_of
+from bridgelog.telemetry.ledger.tally import Tally, events_in, figures_of
 
 TOOL_FIELDS = ("tool", "mcp_server", "bash_cli", "skill", "subagent_type")
 _FIELDS = ("person", "agent_tool", "model", "tool_type", "project", *TOOL_FIELDS)
-_COUNTED = ("session", "at", "kind", "outcome", "guessed", "duration_ms", "cost_usd", *USAGE, *_FIELDS)
+_fields_of = attrgetter(*_FIELDS)
 
 Fields = tuple[Any, ...]
 # Of the periods that hold a moment, by level.
 Starts = tuple[int, ...]
 # A row's level, shelf, start and cell.
 Address = tuple[int, int, int, int]
-# By starts, shelf and cell: packed figures, and a bit for each session that joined.
-_Sums = dict[tuple[Starts, int, int], tuple[int, int]]
+# A session, a quarter of an hour and a cell's fields.
+_Place = tuple[str | None, int, Fields]
+# Packed figures, and a bit for each session that joined.
+_Change = tuple[int, int]
+# By starts, shelf and cell.
+_Sums = dict[tuple[Starts, int, int], _Change]
 
 
 @lru_cache(16_384)
@@ -47,20 +53,21 @@ class Rollups:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._zone = ledger_zone(database)
-        # As packed figures, by session and quarter of an hour.
-        self._changes: defaultdict[tuple[str | None, int, Fields], int] = defaultdict(int)
+        # As packed figures.
+        self._changes: defaultdict[_Place, int] = defaultdict(int)
 
-    def count(self, events: Iterable[Mapping[str, Any]], sign: int) -> None:
+    def count(self, events: Iterable[Event], sign: int) -> None:
         """Takes events out (-1) before they change, and puts them in (1) afterwards."""
+        alike: defaultdict[_Place, list[Event]] = defaultdict(list)
         for event in events:
-            place = event["session"], int(event["at"] / QUARTER), tuple(map(event.get, _FIELDS))
-            self._changes[place] += figures_of(event) if sign > 0 else -figures_of(event)
+            alike[event.session, int(event.at / QUARTER), _fields_of(event)].append(event)
+        for place, group in alike.items():
+            self._changes[place] += sign * sum(map(figures_of, group))
 
     def count_stored(self, seqs: list[int], sign: int) -> None:
         if seqs:
-            query = f"SELECT {', '.join(_COUNTED)} FROM events WHERE seq {IN_LIST}"
-            rows = self._database.execute(query, (listed(seqs),))
-            self.count((dict(zip(_COUNTED, row, strict=True)) for row in rows), sign)
+            rows = self._database.execute(f"{SELECT_EVENTS} WHERE seq {IN_LIST}", (listed(seqs),))
+            self.count((Event(*row) for row in rows), sign)
 
     def by_session(self) -> dict[SessionKey, Tally]:
         totals: defaultdict[SessionKey, int] = defaultdict(int)
@@ -86,33 +93,53 @@ class Rollups:
             for cell in _cells(fields):
                 cells[cell[0]] = cell
                 _add(hours, (starts, cell[1], cell[0]), change, joined)
-        rows = _at_all_levels(hours, first)
-        self._add_stored(rows)
+        gone: defaultdict[Address, list[int]] = defaultdict(list)
         for session, addresses in left.items():
             for address in addresses - self._addresses_of(session):
-                rows[address].exclude(session_ids[session])
+                gone[address].append(session_ids[session])
+        rows = self._rows(hours, first, gone)
         query = f"SELECT id FROM cells WHERE id {IN_LIST}"
         known = {cell_id for (cell_id,) in self._database.execute(query, (listed(list(cells)),))}
         self._database.executemany(
             f"INSERT INTO cells VALUES (?, ?, ?, ?{', ?' * len(_FIELDS)})",
             [cell for cell in cells.values() if cell[0] not in known],
         )
+        kept = [(*address, tally) for address, tally in rows.items() if tally]
         bulk.insert(
             self._database,
-            "INSERT OR FAIL INTO rollups (level, shelf, start, cell, tally)",
-            [(*address, bytearray(tally.stored())) for address, tally in rows.items() if tally.counts[0]],
+            "INSERT OR FAIL INTO rollups",
+            bulk.columns_of(("level", "shelf", "start", "cell", "tally"), kept),
             "ON CONFLICT DO UPDATE SET tally = excluded.tally",
         )
         self._database.executemany(
             "DELETE FROM rollups WHERE level = ? AND shelf = ? AND start = ? AND cell = ?",
-            [address for address, tally in rows.items() if not tally.counts[0]],
+            [address for address, tally in rows.items() if not tally],
         )
 
-    def _add_stored(self, rows: dict[Address, Tally]) -> None:
-        query = "SELECT tally FROM rollups WHERE level = ? AND shelf = ? AND start = ? AND cell = ?"
-        for address, tally in rows.items():
-            if stored := self._database.execute(query, address).fetchone():
-                tally.add(Tally.load(stored[0]))
+    def _rows(
+        self, hours: _Sums, first_session: int, gone: dict[Address, list[int]]
+    ) -> dict[Address, bytearray | None]:
+        """What each changed row comes to, without the sessions that are gone from it. None where no event is left."""
+        execute = self._database.execute
+        of_period = "FROM rollups WHERE level = ? AND shelf = ? AND start = ?"
+        # In history most periods are new, and an hour's figures are often those of its day and its project too.
+        is_begun = cache(lambda period: execute(f"SELECT 1 {of_period}", period).fetchone())
+        new_row = cache(lambda change: _stored(_tally(change, first_session)))
+        rows = {}
+        for address, change in _at_all_levels(hours):
+            before = (
+                is_begun(address[:3])
+                and execute(f"SELECT tally {of_period} AND cell = ?", address).fetchone()
+            )
+            if not before:
+                rows[address] = new_row(change)
+                continue
+            tally = _tally(change, first_session)
+            tally.add(Tally.load(before[0]))
+            for session_id in gone.get(address, ()):
+                tally.exclude(session_id)
+            rows[address] = _stored(tally)
+        return rows
 
     def _addresses_of(self, session: SessionKey) -> set[Address]:
         """Where the session still has events. A set of sessions cannot be subtracted from, as a count can."""
@@ -126,20 +153,28 @@ def _addresses(starts: Sequence[int], fields: Fields) -> list[Address]:
     return [(level, cell[1], start, cell[0]) for level, start in enumerate(starts) for cell in _cells(fields)]
 
 
-def _at_all_levels(sums: _Sums, first_session: int) -> dict[Address, Tally]:
+def _at_all_levels(sums: _Sums) -> Iterator[tuple[Address, _Change]]:
     """Each level is summed from the one below, which has far fewer rows than there were changes."""
-    rows: dict[Address, Tally] = {}
     for level in LEVELS:
         above: _Sums = {}
-        for (starts, shelf, cell), (change, joined) in sums.items():
-            rows[level, shelf, starts[0], cell] = tally = Tally.unpacked(change)
-            if joined:
-                lowest = (joined & -joined).bit_length() - 1
-                tally.members, tally.first = joined >> lowest, first_session + lowest
-            if starts[1:]:
-                _add(above, (starts[1:], shelf, cell), change, joined)
+        for (starts, shelf, cell), change in sums.items():
+            yield (level, shelf, starts[0], cell), change
+            if later := starts[1:]:
+                _add(above, (later, shelf, cell), *change)
         sums = above
-    return rows
+
+
+def _tally(change: _Change, first_session: int) -> Tally:
+    figures, joined = change
+    tally = Tally.unpacked(figures)
+    if joined:
+        lowest = (joined & -joined).bit_length() - 1
+        tally.members, tally.first = joined >> lowest, first_session + lowest
+    return tally
+
+
+def _stored(tally: Tally) -> bytearray | None:
+    return bytearray(tally.stored()) if tally.counts[0] else None
 
 
 def _add(sums: _Sums, key: tuple[Starts, int, int], change: int, joined: int) -> None:

@@ -19,6 +19,7 @@ class Sessions:
         self._opens_folders = opens_folders
         self._execute = database.execute
         self._projects: dict[SessionKey, Project] = {}
+        self._folders: dict[str, Project] = {}
         self._wholes: dict[SessionKey, tuple[SessionKey, str | None]] = {}
 
     def whole(self, session: SessionKey) -> tuple[SessionKey, str | None]:
@@ -55,7 +56,9 @@ class Sessions:
             return False
         was = self.project(session)
         is_same = before and before[1] == folder
-        self._projects[session] = now = was if is_same else _project_at(folder, self._opens_folders)
+        if not is_same and folder not in self._folders:
+            self._folders[folder] = _project_at(folder, self._opens_folders)
+        self._projects[session] = now = was if is_same else self._folders[folder]
         self._execute("REPLACE INTO folders VALUES (?, ?, ?, ?, ?, ?, ?)", (*session, at, folder, *now))
         return now != was
 

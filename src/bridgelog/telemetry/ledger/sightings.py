@@ -1,8 +1,9 @@
 """Adds a batch of sightings to their keys' evidence, and merges again the events that learned something."""
 
 from bridgelog.telemetry.ledger.aliases import lend
-from bridgelog.telemetry.ledger.cleaning import Known
+from bridgelog.telemetry.ledger.cleaning import Record
 from bridgelog.telemetry.ledger.dossiers import Dossiers
+from bridgelog.telemetry.ledger.drafts import adopt
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity
 from bridgelog.telemetry.ledger.hearing import Hearing
@@ -17,21 +18,24 @@ def add_sightings(events: Events, hearing: Hearing) -> set[tuple[str, str]]:
         events.note_part(session, part, subagent)
     for (session, folder), at in hearing.folders.items():
         events.note_folder(session, at, folder)
+    adopted = adopt(events, hearing) if hearing.drafts else []
     dossiers = Dossiers(events.database)
     # Events are numbered in this order, in which they were heard of.
     news = dossiers.absorb(hearing)
-    delivered = {
-        (identity[1], heard.records[slot]["source"])
+    delivered: set[tuple[str, str]] = {
+        (identity[1], heard.records[slot].source)
         for identity, heard in hearing.evidence.items()
         if heard.records
         for slot in news.get(identity, ())
     }
+    for agent_tool, sources in {(event.agent_tool, event.sources) for event in adopted}:
+        delivered.update((agent_tool, source) for source in sources.split(","))
     dossiers.load(moved := events.take_moved())
     news |= {identity: dossiers[identity].records.keys() for identity in moved}
     for alias in [each for each in news if (evidence := dossiers[each]).claims and evidence.records]:
         news |= {borrower: dossiers[borrower].records.keys() for borrower in lend(dossiers, alias)}
 
-    stale: list[tuple[int, Identity, list[Known]]] = []
+    stale: list[tuple[int, Identity, list[Record]]] = []
     surplus: list[int] = []
     for identity, fresh in news.items():
         if (evidence := dossiers[identity]).records:
@@ -44,7 +48,7 @@ def add_sightings(events: Events, hearing: Hearing) -> set[tuple[str, str]]:
     dossiers.save(news)
     events.remove(surplus)
     events.put(merged)
-    reconcile(events, dossiers, merged.values())
+    reconcile(events, dossiers, [*adopted, *merged.values()])
     return delivered
 
 

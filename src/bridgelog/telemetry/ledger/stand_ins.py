@@ -1,25 +1,26 @@
 """A denial that its source has no id for is the same event as a call that others saw begin and never end."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
-from bridgelog.telemetry.ledger.cleaning import Known
 from bridgelog.telemetry.ledger.dossiers import Dossiers
+from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Identity
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey
 from bridgelog.telemetry.ledger.merge import merge
 
-_ALIKE = ("tool_type", "tool", "input_hash")
+_likeness = attrgetter("tool_type", "tool", "input_hash")
 
 
-def reconcile(events: Events, dossiers: Dossiers, merged: Iterable[Known]) -> None:
+def reconcile(events: Events, dossiers: Dossiers, merged: Iterable[Event]) -> None:
     sessions: set[SessionKey] = set()
     for event in merged:
-        if event["kind"] == "tool":
-            sessions.add(session := (event["session"], event["agent_tool"], event["person"]))
-            if "stands_in" in event:
+        if event.kind == "tool":
+            sessions.add(session := (event.session, event.agent_tool, event.person))
+            if event.stands_in:
                 events.database.execute(
-                    "REPLACE INTO stand_ins VALUES (?, ?, ?, ?, ?)", (*session, event["key"], event["at"])
+                    "REPLACE INTO stand_ins VALUES (?, ?, ?, ?, ?)", (*session, event.key, event.at)
                 )
     for session in sessions:
         query = f"SELECT key FROM stand_ins WHERE {OF_SESSION} ORDER BY at, key"
@@ -37,22 +38,21 @@ def _match(events: Events, dossiers: Dossiers, session: SessionKey, keys: list[s
     for key, identity in identities.items():
         if len((evidence := dossiers[identity]).events) == 1:
             seqs[key] = min(evidence.events)
-            records[key] = [known for _, known in sorted(evidence.records.items())]
+            records[key] = [record for _, record in sorted(evidence.records.items())]
             calls[key] = merge(identity, records[key])
-    unanswered = [key for key in others if key in calls and calls[key].get("guessed", True)]
+    unanswered = [key for key in others if key in calls and calls[key].guessed != 0]
     for key in filter(calls.__contains__, keys):
         denial = calls[key]
-        alike = [
-            other
-            for other in unanswered
-            if all(
-                calls[other].get(field, denial[field]) == denial[field] for field in _ALIKE if field in denial
-            )
-        ]
-        if alike:
-            nearest = min(alike, key=lambda other: abs(calls[other]["at"] - denial["at"]))
+        if alike := [other for other in unanswered if _may_be_one(calls[other], denial)]:
+            nearest = min(alike, key=lambda other: abs(calls[other].at - denial.at))
             unanswered.remove(nearest)
             calls[nearest] = merge(identities[nearest], records[nearest] + records[key])
             del calls[key]
     events.remove([seq for key, seq in seqs.items() if key not in calls])
     events.put({seqs[key]: call for key, call in calls.items()})
+
+
+def _may_be_one(call: Event, denial: Event) -> bool:
+    return all(
+        None in pair or pair[0] == pair[1] for pair in zip(_likeness(call), _likeness(denial), strict=True)
+    )

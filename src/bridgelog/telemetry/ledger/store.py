@@ -36,12 +36,14 @@ _EXPIRED = (
 
 
 class Ledger:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, for_an_import: bool = False) -> None:
         self.database: sqlite3.Connection = open_database(home.create().ledger, MIGRATIONS)
-        # The worker and `bridgelog import` may both write. Fewer checkpoints write a busy page fewer times.
+        # Fewer checkpoints write a busy page fewer times. An import's pages are mostly new, and a short log costs less.
+        pages_a_checkpoint = 2000 if for_an_import else 8000
+        # The worker and `bridgelog import` may both write.
         self.database.executescript(
             f"PRAGMA busy_timeout = {PATIENCE_MS}; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
-            "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 64000000"
+            f"PRAGMA wal_autocheckpoint = {pages_a_checkpoint}; PRAGMA journal_size_limit = 64000000"
         )
         if setting(self.database, "zone") is None:
             self.database.execute("INSERT OR IGNORE INTO settings VALUES ('zone', ?)", (local_zone_name(),))

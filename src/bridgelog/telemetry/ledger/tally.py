@@ -2,12 +2,13 @@
 
 import math
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import add
-from typing import Any
 
 import msgspec
+
+from bridgelog.telemetry.ledger.event import Event
 
 USAGE = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 # Whole numbers, so that sums do not depend on their order.
@@ -68,23 +69,23 @@ def histogram_of(durations: Iterable[float]) -> int:
     return sum(map(_in_its_bin, durations))
 
 
-def figures_of(event: Mapping[str, Any]) -> int:
+def figures_of(event: Event) -> int:
     """What `AGGREGATES` gives for one row, packed into one number, so that adding two is one operation."""
-    get, kind = event.get, event["kind"]
+    kind = event.kind
     figures = _OF_KIND.get(kind, _ONE["events"])
     for field, one, known in _OF_USAGE:
-        if (tokens := get(field)) is not None:
+        if (tokens := getattr(event, field)) is not None:
             figures += tokens * one + known
-    if (cost := get("cost_usd")) is not None:
+    if (cost := event.cost_usd) is not None:
         figures += _rounded(cost * 1e9) * _ONE["nano_usd"] + _ONE["with_cost"]
     elif kind == "request":
         figures += _ONE["unpriced_requests"]
     if kind == "tool":
-        if (outcome := get("outcome")) in ("failed", "denied"):
+        if (outcome := event.outcome) in ("failed", "denied"):
             figures += _ONE[outcome]
-        elif outcome is None or get("guessed"):
+        elif outcome is None or event.guessed:
             figures += _ONE["unknown_outcomes"]
-        if (ms := get("duration_ms")) is not None:
+        if (ms := event.duration_ms) is not None:
             figures += _rounded(ms) * _ONE["tool_ms"]
             if outcome != "denied":
                 figures += _in_its_bin(ms) << _COUNTS_BITS

@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from bridgelog.telemetry.ledger.cleaning import EARLIEST, LATEST
+from bridgelog.telemetry.facts import EARLIEST, LATEST
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.ledger.periods import LEVELS, cover, ledger_zone, period
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
