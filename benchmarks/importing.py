@@ -185,6 +185,8 @@ def measure() -> list[Table]:
     with tempfile.TemporaryDirectory() as scratch, Bridge(Path(scratch)) as bridge:
         folder, new_home = Path(scratch, "history"), Path(scratch, "new-home")
         totals = write_history(folder, MEGABYTES)
+        # History is at rest. Otherwise the import's own syncs would wait for these files.
+        os.sync()
         peak = _peak_megabytes(bridge, folder)
         [found] = bridge.json("stats", "--since", "all")["rows"]
         assert all(found[name] == totals[name] for name in ("requests", "tool_calls", "output_tokens"))
@@ -199,7 +201,7 @@ def measure() -> list[Table]:
             "`import`, with nothing new": lambda: run(*COMMAND, "import"),
         }
         timings = interleave(
-            contenders, rounds=3, warm_up=0, tidy=lambda: shutil.rmtree(new_home, ignore_errors=True)
+            contenders, rounds=7, warm_up=0, tidy=lambda: shutil.rmtree(new_home, ignore_errors=True)
         )
     floor = "orjson, parsing only"
     verdicts = (
