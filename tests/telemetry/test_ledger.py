@@ -8,13 +8,14 @@ from contextlib import closing
 from datetime import datetime
 from itertools import permutations
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
 from bridgelog.telemetry.facts import Measure, Sighting
-from bridgelog.telemetry.ledger import drafts
+from bridgelog.telemetry.ledger import drafts, event
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.reading import reading
@@ -153,6 +154,48 @@ def test_any_order_and_any_repetition_give_the_same_rows(new_books, seed):
     before = shuffled.ledger.database.total_changes
     pour(shuffled, facts, rng)
     assert shuffled.ledger.database.total_changes == before
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_drafts_get_the_numbers_and_the_evidence_that_the_usual_way_gives(new_books, seed):
+    rng, usual, drafted = random.Random(seed), new_books(), new_books()
+    sightings = [fact for fact in tangle(rng, 120, days=0.3) if isinstance(fact, Sighting)]
+    rng.shuffle(sightings)
+    for first in range(0, len(sightings), 40):
+        usual.ledger.add(sightings[first : first + 50], 1)
+        drafted.add_drafted(sightings[first : first + 50])
+    for query in (
+        "SELECT seq, kind, key FROM events",
+        "SELECT digest, last_at, body FROM evidence ORDER BY 1",
+    ):
+        assert drafted.select(query) == usual.select(query)
+
+
+@pytest.mark.parametrize("count", [1, 31, 32, 33, 65])
+def test_each_field_of_a_sighting_reaches_its_column(books, count):
+    columns = {name for (name,) in books.select("SELECT name FROM pragma_table_info('events')")}
+    assert columns == set(event.COLUMNS)
+    kinds = {
+        field.name: str(field.type) for field in msgspec.structs.fields(Sighting) if field.name in columns
+    }
+    told = {
+        name: number if "int" in kind or "float" in kind else name
+        for number, (name, kind) in enumerate(kinds.items())
+    }
+    told |= {"kind": "tool", "at": NOON, "ended_at": NOON + 1, "tool_type": "mcp", "outcome": "failed"}
+    told |= {"guessed": True, "edits": True, "commits": False, "remote": None, "duration_ms": 1000}
+    full = [Sighting(source="log", **told | {"key": f"k{number}"}) for number in range(count)]
+    books.add_drafted([seen("tool", "bare"), *full])
+    [bare, *rows] = books.ledger.database.execute(f"SELECT {', '.join(told)} FROM events ORDER BY seq")
+    assert [dict(row) for row in rows] == [told | {"key": each.key} for each in full]
+    assert {name for name in told if bare[name] is not None} == {"agent_tool", "kind", "key", "session", "at"}
+
+
+def test_evidence_is_stored_in_its_released_form(books):
+    books.add(seen("tool", "t", "bridge", session="", outcome="ok"))
+    [(body,)] = books.select("SELECT body FROM evidence")
+    record = {"source": "bridge", "at": NOON, "outcome": "ok", "sessions": {}}
+    assert msgspec.msgpack.decode(body) == [{"bridge//": record}, {1: ["bridge//"]}, NOON, {}, [], {}]
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", "Australia/Lord_Howe"])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 _ROWS_A_STATEMENT = 32
 # Python looks for an adapter for None and for a bool, at several times the cost of binding. SQLite takes NaN for NULL.
-_PLAIN: dict[object, object] = {None: math.nan, False: 0, True: 1}
+_QUICKER: dict[object, object] = {None: math.nan, False: 0, True: 1}
 
 Column = Sequence[object]
 
@@ -36,11 +36,11 @@ def columns_of(names: Sequence[str], rows: Sequence[Sequence[object]]) -> dict[s
     return dict(zip(names, zip(*rows, strict=True), strict=bool(rows)))
 
 
-def without_gaps(columns: Mapping[str, Column]) -> dict[str, Column]:
-    """For columns that may hold None. Those that hold nothing else are left out."""
+def quick_to_bind(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Stores the same as `columns`, in typed columns with no default. One that is all None is left out."""
     gaps = {name: column.count(None) for name, column in columns.items()}
     return {
-        name: list(map(_PLAIN.get, column, column)) if gaps[name] else column
+        name: list(map(_QUICKER.get, column, column)) if gaps[name] else column
         for name, column in columns.items()
         if gaps[name] < len(column)
     }

@@ -25,7 +25,9 @@ ToolType = Literal["builtin", "mcp", "skill", "agent", "bash"]
 Outcome = Literal["ok", "failed", "denied"]
 Quantity = Literal["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cost_usd"]
 
-# The ledger checks these bounds, so a reader need not.
+# The ledger checks these bounds, so a reader need not. It reads stored evidence with these types too, so a bound
+# may only widen, and no value may leave the lists above.
+
 # The years 2000 and 2100.
 EARLIEST, LATEST = 946_684_800, 4_102_444_800
 MOST_TOKENS = 10**10

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from operator import attrgetter
-from typing import Any, Literal, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -12,27 +12,11 @@ from bridgelog.telemetry.facts import (
     LONGEST_KEY,
     LONGEST_NAME,
     Key,
-    Kind,
     Name,
     Sighting,
-    Source,
 )
 from bridgelog.telemetry.labels import label
-
-
-class Record(Sighting):
-    """A sighting within its bounds. It is stored as a map of the fields that differ from their defaults."""
-
-    agent_tool: str = ""
-    kind: Kind | Literal[""] = ""  # type: ignore[assignment]
-    key: Key = ""
-    source: Source | Literal[""] = ""  # type: ignore[assignment]
-    session: Name = ""
-    # Unbounded, since it may be this machine's own clock.
-    at: float = 0
-    # In evidence this takes the place of `session`: when each of a fork's copies was recorded.
-    sessions: dict[str, float] = msgspec.field(default_factory=dict)
-
+from bridgelog.telemetry.ledger.record import Record, known
 
 _LABELS = ("model", "tool", "mcp_server", "bash_cli", "skill", "subagent_type", "error_class")
 _LENGTHS = {
@@ -57,12 +41,6 @@ def text(value: object, longest: int = LONGEST_NAME) -> str | None:
 def moment(value: float) -> float | None:
     # NaN fails the comparison too.
     return float(value) if EARLIEST <= value <= LATEST else None
-
-
-def known(sighting: Sighting) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
-    fields: dict[str, Any] = msgspec.to_builtins(sighting)
-    return fields
 
 
 def clean(sightings: list[Sighting], now: float) -> list[Record]:

@@ -43,7 +43,7 @@ class Dossiers(dict[Identity, Evidence]):
                 self[identity] = _decode(stored[name]) if name in stored else Evidence()
 
     def save(self, identities: Collection[Identity]) -> None:
-        save(
+        write_evidence(
             self._database,
             [self._digests[each] for each in identities],
             [self[each] for each in identities],
@@ -56,18 +56,21 @@ class Dossiers(dict[Identity, Evidence]):
         return dict(self._database.execute(query, (listed(names),)))
 
 
-def stored_among(database: sqlite3.Connection, names: list[int]) -> set[int]:
+def stored_among(database: sqlite3.Connection, key_digests: list[int]) -> set[int]:
     query = "SELECT digest FROM json_each(?) JOIN evidence ON digest = value"
-    return {name for (name,) in database.execute(query, (listed(names),))}
+    return {digest for (digest,) in database.execute(query, (listed(key_digests),))}
 
 
-def save(
-    database: sqlite3.Connection, names: list[int], evidence: Sequence[Evidence], tail: str = ""
+def write_evidence(
+    database: sqlite3.Connection, key_digests: list[int], evidence: Sequence[Evidence], tail: str = ""
 ) -> None:
     """Keys that are known to be new need no `tail`, and take a third less time without."""
     # Python binds a bytearray as it is, and first looks for an adapter for bytes.
     bodies = list(map(bytearray, map(_encode, evidence)))
     times = [each.last_at for each in evidence]
     bulk.insert(
-        database, "INSERT OR FAIL INTO evidence", {"digest": names, "last_at": times, "body": bodies}, tail
+        database,
+        "INSERT OR FAIL INTO evidence",
+        {"digest": key_digests, "last_at": times, "body": bodies},
+        tail,
     )

@@ -1,37 +1,41 @@
 """A short way for a sighting whose key and aliases nothing else has, as holds for nearly all of an import's.
 
-Another process makes its event, and leaves its record as it will be stored. The one that stores only checks that the
-ledger has none of its names either, and numbers it. If the ledger has one, the sighting takes the usual way.
+`pack` needs no ledger, so it can run in another process. It makes the event, and encodes the record as it will be
+stored. `Adoption` then only checks that the ledger has none of those names either. If it has one, the sighting takes
+the usual way.
 """
 
+import math
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from bridgelog.telemetry.facts import Sighting
-from bridgelog.telemetry.ledger import dossiers
-from bridgelog.telemetry.ledger.cleaning import Record, clean
+from bridgelog.telemetry.ledger.cleaning import clean
+from bridgelog.telemetry.ledger.dossiers import stored_among, write_evidence
 from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.events import Events
-from bridgelog.telemetry.ledger.evidence import Evidence, as_evidence
+from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
 from bridgelog.telemetry.ledger.hearing import Draft, Hearing
 from bridgelog.telemetry.ledger.keys import digests
 from bridgelog.telemetry.ledger.merge import merge
+from bridgelog.telemetry.ledger.record import Record
 
 _encode = msgspec.msgpack.Encoder().encode
-_open = msgspec.msgpack.Decoder(Record).decode
+_decode_record = msgspec.msgpack.Decoder(Record).decode
 unpack = msgspec.msgpack.Decoder(Hearing).decode
 
 
 def pack(sightings: list[Sighting], person: int) -> bytes:
-    """Their hearing, for a pipe."""
+    """What `hear` would make of them, but with drafts, and encoded."""
     hearing, records = Hearing(person), clean(sightings, time.time())
-    hearing.note_places(records)
-    names = [
+    hearing.note_sessions(records)
+    identities = [
         (person, each.agent_tool, each.kind, key) for each in records for key in (each.key, *each.aliases)
     ]
-    all_digests = digests(names)
+    all_digests = digests(identities)
     shared = {digest for digest, count in Counter(all_digests).items() if count > 1}
     rest, end = [], 0
     for record in records:
@@ -40,40 +44,73 @@ def pack(sightings: list[Sighting], person: int) -> bytes:
         own = all_digests[start:end]
         if record.weak or not shared.isdisjoint(own):
             rest.append(record)
+            for position in range(start, end):
+                hearing.positions.setdefault(identities[position], position)
             continue
         slot = as_evidence(record)
-        event = merge(names[start], [record])
-        # Written as a record, and read as its bytes.
-        hearing.drafts.append(Draft(event, record, slot, record.at, aliases, own))  # type: ignore[arg-type]
+        event = merge(identities[start], [record])
+        # Encoded as a record, and decoded as its bytes.
+        hearing.drafts.append(Draft(start, event, record, slot, record.at, aliases, own))  # type: ignore[arg-type]
     hearing.gather(rest)
     return _encode(hearing)
 
 
-def adopt(events: Events, hearing: Hearing) -> list[Event]:
-    """Stores the drafts that hold, and returns their events. The others join the hearing's evidence."""
-    stored = dossiers.stored_among(
-        events.database, [each for draft in hearing.drafts for each in draft.digests]
-    )
-    adopted, names, evidence = {}, [], []
-    for draft in hearing.drafts:
-        event, slot, at = draft.event, draft.slot, draft.at
-        if stored and not stored.isdisjoint(draft.digests):
-            _withdraw(draft, hearing)
-            continue
-        adopted[seq := events.next_seq()] = event
-        names += draft.digests
-        evidence.append(Evidence({slot: draft.record}, {seq: [slot]}, at))  # type: ignore[dict-item]
-        for _ in draft.aliases:
-            evidence.append(Evidence({}, {}, at, {event.key: at}))
-    dossiers.save(events.database, names, evidence)
-    events.put(adopted)
-    return list(adopted.values())
+class Adoption:
+    """Takes the drafts that the ledger knows nothing of. The others join the hearing's evidence at once."""
+
+    def __init__(self, events: Events, hearing: Hearing) -> None:
+        self._events = events
+        self._positions = hearing.positions
+        self._waiting: deque[Draft] = deque()
+        self._numbered: dict[int, Draft] = {}
+        stored = stored_among(events.database, [each for draft in hearing.drafts for each in draft.digests])
+        for draft in hearing.drafts:
+            if stored.isdisjoint(draft.digests):
+                self._waiting.append(draft)
+            else:
+                _withdraw(draft, hearing)
+
+    def in_turn(self, others: Iterable[Identity]) -> Iterator[Identity]:
+        """Yields the other keys in the order in which they were heard of, and numbers the drafts between them."""
+        for identity in sorted(others, key=self._position):
+            self._number_before(self._position(identity))
+            yield identity
+        self._number_before(math.inf)
+
+    def save(self) -> dict[int, Event]:
+        """Writes the evidence of the numbered drafts, and returns their events."""
+        drafts = self._numbered
+        write_evidence(
+            self._events.database,
+            [digest for draft in drafts.values() for digest in draft.digests],
+            [
+                each
+                for seq, draft in drafts.items()
+                for each in _evidence(draft, draft.record, {seq: [draft.slot]})
+            ],
+        )
+        return {seq: draft.event for seq, draft in drafts.items()}
+
+    def _position(self, identity: Identity) -> float:
+        return self._positions.get(identity, math.inf)
+
+    def _number_before(self, position: float) -> None:
+        while self._waiting and self._waiting[0].position < position:
+            self._numbered[self._events.next_seq()] = self._waiting.popleft()
 
 
 def _withdraw(draft: Draft, hearing: Hearing) -> None:
     event = draft.event
-    of_its_kind = event.person, event.agent_tool, event.kind
-    hearing.evidence[*of_its_kind, event.key] = Evidence({draft.slot: _open(draft.record)}, last_at=draft.at)
-    for alias in draft.aliases:
-        hearing.evidence[*of_its_kind, alias] = Evidence(last_at=draft.at, claims={event.key: draft.at})
+    evidence = _evidence(draft, _decode_record(draft.record), {})
+    for key, each in zip((event.key, *draft.aliases), evidence, strict=True):
+        identity = event.person, event.agent_tool, event.kind, key
+        hearing.evidence[identity], hearing.positions[identity] = each, draft.position
     hearing.digests += draft.digests
+
+
+def _evidence(draft: Draft, record: Record | msgspec.Raw, events: dict[int, list[str]]) -> list[Evidence]:
+    """Of its key, and then of each alias. With a raw record it is only fit to be encoded."""
+    evidence = [Evidence({draft.slot: record}, events, draft.at)]  # type: ignore[dict-item]
+    for _ in draft.aliases:
+        evidence.append(Evidence(last_at=draft.at, claims={draft.event.key: draft.at}))
+    return evidence

@@ -18,7 +18,7 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     guessed: int | None = None
     error_class: str | None = None
 
-    # From here to `stands_in`, these are as the best record has them.
+    # From here to `stands_in`, `merge` copies them by name from the best record.
     waited_ms: float | None = None
     turn: str | None = None
     subagent: str | None = None
@@ -59,5 +59,5 @@ class Event(msgspec.Struct, array_like=True, gc=False):
 FIELDS = Event.__struct_fields__
 COLUMNS = tuple(field for field in FIELDS if field != "stands_in")
 AS_RECORDED = FIELDS[FIELDS.index("waited_ms") : FIELDS.index("seq")]
-# Its rows are an event's arguments.
+# `Event(*row)` takes what this selects.
 SELECT_EVENTS = f"SELECT {', '.join(field if field in COLUMNS else '0' for field in FIELDS)} FROM events"

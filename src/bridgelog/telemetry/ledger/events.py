@@ -138,7 +138,7 @@ class Events:
         columns = bulk.columns_of(FIELDS, list(map(astuple, events)))
         del columns["stands_in"]
         # A failure undoes the whole transaction, so OR FAIL spares SQLite a journal for each row.
-        bulk.insert(self.database, "INSERT OR FAIL INTO events", bulk.without_gaps(columns))
+        bulk.insert(self.database, "INSERT OR FAIL INTO events", bulk.quick_to_bind(columns))
 
     def _complete(self, event: Event) -> bool:
         """Adds what no sighting knows, and says whether the event counts."""

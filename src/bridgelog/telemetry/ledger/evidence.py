@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bridgelog.telemetry.ledger.cleaning import Record, known
+from bridgelog.telemetry.ledger.record import Record, known
 
 # The person, the CLI, the kind and the key.
 Identity = tuple[int, str, str, str]

@@ -8,10 +8,11 @@ from itertools import islice
 import msgspec
 
 from bridgelog.telemetry.facts import Fact, Measure, Sighting
-from bridgelog.telemetry.ledger.cleaning import Record, clean
+from bridgelog.telemetry.ledger.cleaning import clean
 from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
 from bridgelog.telemetry.ledger.keys import SessionKey, digests
+from bridgelog.telemetry.ledger.record import Record
 
 _BATCH = 5000
 
@@ -19,12 +20,14 @@ _BATCH = 5000
 class Draft(msgspec.Struct, array_like=True, gc=False):
     """A sighting that `drafts` has made an event of."""
 
+    # In the batch, as `Hearing.positions` counts.
+    position: int
     event: Event
     record: msgspec.Raw
     slot: str
     at: float
     aliases: tuple[str, ...]
-    # Of its key, and then of those.
+    # The key's, and then each alias's.
     digests: list[int]
 
 
@@ -43,8 +46,10 @@ class Hearing(msgspec.Struct, array_like=True):
     parts: list[tuple[SessionKey, str, str | None]] = []
     # What these tell is not in `evidence`.
     drafts: list[Draft] = []
+    # Where the keys of `evidence` first came up among the drafts. Events that share a time are shown in this order.
+    positions: dict[Identity, int] = {}
 
-    def note_places(self, records: list[Record]) -> None:
+    def note_sessions(self, records: list[Record]) -> None:
         for record in records:
             if not (session := record.session):
                 continue
@@ -57,7 +62,7 @@ class Hearing(msgspec.Struct, array_like=True):
                 self.parts.append(((session, record.agent_tool, self.person), part, subagent))
 
     def gather(self, records: list[Record]) -> None:
-        """Comes once, after `note_places`, and uses the records up."""
+        """Sets `evidence`. That strips the records of what `note_sessions` reads, so it comes second."""
         evidence: defaultdict[Identity, Evidence] = defaultdict(Evidence)
         for record in records:
             agent_tool, kind, key, aliases = record.agent_tool, record.kind, record.key, record.aliases
@@ -77,6 +82,6 @@ def hearings(facts: Iterable[Fact], person: int) -> Iterator[Hearing]:
 def hear(facts: Sequence[Fact], person: int) -> Hearing:
     hearing = Hearing(person, [fact for fact in facts if isinstance(fact, Measure)])
     records = clean([fact for fact in facts if isinstance(fact, Sighting)], time.time())
-    hearing.note_places(records)
+    hearing.note_sessions(records)
     hearing.gather(records)
     return hearing

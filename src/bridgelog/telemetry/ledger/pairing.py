@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.ledger.cleaning import Record
 from bridgelog.telemetry.ledger.evidence import certainty
+from bridgelog.telemetry.ledger.record import Record
 
 # A slot, or the place of an event, behind its time.
 _Timed = tuple[float, Any]

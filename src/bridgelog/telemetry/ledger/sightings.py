@@ -1,14 +1,14 @@
 """Adds a batch of sightings to their keys' evidence, and merges again the events that learned something."""
 
 from bridgelog.telemetry.ledger.aliases import lend
-from bridgelog.telemetry.ledger.cleaning import Record
 from bridgelog.telemetry.ledger.dossiers import Dossiers
-from bridgelog.telemetry.ledger.drafts import adopt
+from bridgelog.telemetry.ledger.drafts import Adoption
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity
 from bridgelog.telemetry.ledger.hearing import Hearing
 from bridgelog.telemetry.ledger.merge import merge
 from bridgelog.telemetry.ledger.pairing import pair
+from bridgelog.telemetry.ledger.record import Record
 from bridgelog.telemetry.ledger.stand_ins import reconcile
 
 
@@ -18,9 +18,8 @@ def add_sightings(events: Events, hearing: Hearing) -> set[tuple[str, str]]:
         events.note_part(session, part, subagent)
     for (session, folder), at in hearing.folders.items():
         events.note_folder(session, at, folder)
-    adopted = adopt(events, hearing) if hearing.drafts else []
+    adoption = Adoption(events, hearing)
     dossiers = Dossiers(events.database)
-    # Events are numbered in this order, in which they were heard of.
     news = dossiers.absorb(hearing)
     delivered: set[tuple[str, str]] = {
         (identity[1], heard.records[slot].source)
@@ -28,8 +27,6 @@ def add_sightings(events: Events, hearing: Hearing) -> set[tuple[str, str]]:
         if heard.records
         for slot in news.get(identity, ())
     }
-    for agent_tool, sources in {(event.agent_tool, event.sources) for event in adopted}:
-        delivered.update((agent_tool, source) for source in sources.split(","))
     dossiers.load(moved := events.take_moved())
     news |= {identity: dossiers[identity].records.keys() for identity in moved}
     for alias in [each for each in news if (evidence := dossiers[each]).claims and evidence.records]:
@@ -37,18 +34,20 @@ def add_sightings(events: Events, hearing: Hearing) -> set[tuple[str, str]]:
 
     stale: list[tuple[int, Identity, list[Record]]] = []
     surplus: list[int] = []
-    for identity, fresh in news.items():
+    for identity in adoption.in_turn(news):
         if (evidence := dossiers[identity]).records:
             before = evidence.events
             surplus += _number(evidence, events)
             for seq, slots in evidence.events.items():
-                if slots != before.get(seq) or not fresh.isdisjoint(slots):
+                if slots != before.get(seq) or not news[identity].isdisjoint(slots):
                     stale.append((seq, identity, evidence.records_of(slots)))
-    merged = {seq: merge(identity, records) for seq, identity, records in stale}
+    merged = adoption.save()
+    delivered |= {(event.agent_tool, event.sources) for event in merged.values()}
+    merged |= {seq: merge(identity, records) for seq, identity, records in stale}
     dossiers.save(news)
     events.remove(surplus)
     events.put(merged)
-    reconcile(events, dossiers, [*adopted, *merged.values()])
+    reconcile(events, dossiers, merged.values())
     return delivered
 
 

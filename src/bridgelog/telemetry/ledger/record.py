@@ -1,0 +1,28 @@
+"""A sighting as the ledger holds it."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from bridgelog.telemetry.facts import Key, Kind, Name, Sighting, Source
+
+
+class Record(Sighting):
+    """Every field has a default, and is stored only if it differs. So evidence does not repeat its key's names."""
+
+    agent_tool: str = ""
+    kind: Kind | Literal[""] = ""  # type: ignore[assignment]
+    key: Key = ""
+    source: Source | Literal[""] = ""  # type: ignore[assignment]
+    session: Name = ""
+    # Unbounded, since it may be this machine's own clock.
+    at: float = 0
+    # In evidence this takes the place of `session`: when each of a fork's copies was recorded.
+    # The stored form always has it, and msgspec would leave out an empty one that `dict` made.
+    sessions: dict[str, float] = msgspec.field(default_factory={}.copy)
+
+
+def known(sighting: Sighting) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
+    fields: dict[str, Any] = msgspec.to_builtins(sighting)
+    return fields
