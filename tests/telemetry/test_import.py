@@ -3,13 +3,22 @@
 import json
 import os
 import pty
+import signal
+import sqlite3
+import subprocess
 from codecs import BOM_UTF8
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
+from bridgelog.agent_clis.importing.run import import_paths
+from bridgelog.home.layout import Home
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ledger.store import Ledger
 from tests.support.bridge import Bridge
+from tests.support.waiting import eventually
 from tests.telemetry.claude_rows import lines, prompt, reply, result, row, use, write
 
 MARKER = "zebra-marker-5521"
@@ -249,3 +258,34 @@ def test_the_files_of_a_big_import_are_shared_out_and_their_copies_count_once(br
     assert bridge.json("import", bridge.project)["files"] == 3
     assert by(bridge, "session")["s"]["requests"] == 200
     assert bridge.json("import", bridge.project)["unchanged"] == 3
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="On one core an import has no helper")
+def test_an_import_whose_helper_is_killed_says_so_and_the_next_goes_on(bridge):
+    bridge.run("import", write(bridge.project / "first.jsonl", reply("s", "first", 1)))
+    for name in "abcdef":
+        path = write(bridge.project / f"{name}.jsonl", *(reply("s", f"{name}{n}", 1) for n in range(600)))
+        append(path, lines({"type": "progress", "data": "x" * 6 * 2**20}))
+    with closing(sqlite3.connect(bridge.home / "ledger.db")) as other_writer:
+        # While the importer waits for this, a helper cannot get rid of its batches and finish.
+        other_writer.execute("BEGIN IMMEDIATE")
+        with bridge.spawn("import", bridge.project, stderr=subprocess.PIPE, text=True) as importer:
+            eventually(psutil.Process(importer.pid).children)[0].kill()
+            other_writer.rollback()
+            assert "died. Import again to go on." in importer.stderr.read()
+    assert importer.returncode == 1
+    bridge.run("import", bridge.project)
+    assert by(bridge, "session")["s"]["requests"] == 3_601
+
+
+def test_ctrl_z_waits_until_the_ledger_is_free(tmp_path, monkeypatch):
+    home, held = Home(tmp_path / "home"), []
+    path = write(tmp_path / "s.jsonl", reply("s", "m", 1))
+    monkeypatch.setattr(Ledger, "add_heard", lambda *_, **__: signal.raise_signal(signal.SIGTSTP))
+    with closing(Ledger(home)) as ledger:
+        before = signal.signal(signal.SIGTSTP, lambda *_: held.append(ledger.database.in_transaction))
+        try:
+            import_paths(ledger, Hasher.of(home), [path], 1)
+        finally:
+            signal.signal(signal.SIGTSTP, before)
+    assert held == [False]

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, Pipe, wait
-from tempfile import TemporaryFile
 
 from bridgelog.agent_clis.importing.batches import Batch, batches
 from bridgelog.agent_clis.importing.files import Job
@@ -24,7 +23,8 @@ _BATCHES_AHEAD = 16
 _MOST_HELPERS = 2
 # Storing cannot be shared, so it goes first where cores are few.
 _NICENESS = 10
-_TICKET_BYTES = 4
+# Together they fit the smallest pipe.
+_MOST_TICKETS, _TICKET_BYTES = 1024, 4
 
 
 def collect_seldom() -> None:
@@ -55,13 +55,14 @@ def batches_with_helpers(jobs: list[Job], hasher: Hasher, person: int) -> Genera
 
 @contextmanager
 def _shared(jobs: list[Job]) -> Iterator[Iterator[Job]]:
-    """Forks share a file's offset, so each number goes to one of them, with no lock that a killed one could keep."""
-    with TemporaryFile() as tickets:
-        tickets.writelines(number.to_bytes(_TICKET_BYTES) for number in range(len(jobs)))
-        tickets.flush()
-        os.lseek(tickets.fileno(), 0, os.SEEK_SET)
-        take = partial(os.read, tickets.fileno(), _TICKET_BYTES)
-        yield (jobs[int.from_bytes(ticket)] for ticket in iter(take, b""))
+    """Each ticket in a pipe goes to one of the processes that read it, with no lock that a killed one could keep."""
+    step = len(jobs) // _MOST_TICKETS + 1
+    source, sink = os.pipe()
+    with open(source, "rb", buffering=0) as tickets:
+        with open(sink, "wb") as dispenser:
+            dispenser.writelines(first.to_bytes(_TICKET_BYTES) for first in range(0, len(jobs), step))
+        firsts = map(int.from_bytes, iter(partial(tickets.read, _TICKET_BYTES), b""))
+        yield (job for first in firsts for job in jobs[first : first + step])
 
 
 def _received(pipes: list[Connection]) -> Iterator[Batch]:
@@ -83,7 +84,9 @@ def _helper(read: Iterator[Batch], others: list[Connection]) -> Iterator[Connect
     ours, theirs = Pipe(duplex=False)
 
     def serve() -> None:
+        # The importer answers Ctrl-C and Ctrl-Z, and may need this process to end its transaction first.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
         os.nice(_NICENESS)
         for pipe in (ours, *others):
             pipe.close()

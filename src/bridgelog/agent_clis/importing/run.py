@@ -1,7 +1,9 @@
 """One import."""
 
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
@@ -101,7 +103,7 @@ def _store(
 ) -> list[Piece]:
     """One transaction. It takes more batches for as long as it is young and no other writer waits."""
     stored: list[Piece] = []
-    with ledger.writing():
+    with _not_suspended(), ledger.writing():
         due = time.monotonic() + _TRANSACTION_SECONDS
         for pieces, packed in chain([first], more):
             ledger.add_heard([drafts.unpack(packed)], imported=imported)
@@ -111,6 +113,16 @@ def _store(
             if time.monotonic() > due or ledger.turns.is_awaited():
                 break
     return stored
+
+
+@contextmanager
+def _not_suspended() -> Iterator[None]:
+    """Ctrl-Z waits, since a process that stops in a transaction keeps live events out of the ledger."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def carry_paths(home: Home, paths: Sequence[Path]) -> Summary:
