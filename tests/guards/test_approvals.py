@@ -174,7 +174,7 @@ def test_watch_shows_the_card(guarded, agent, tally):
 
 
 @pytest.mark.parametrize(
-    "command", ["approve x", "resume", "open --print", "ssh web", "edit web --mode full"]
+    "command", ["approve x", "resume", "open --print", "ssh web", "edit web --mode full", "import"]
 )
 def test_an_agent_cannot_run_the_humans_commands(guarded, command):
     assert "CLAUDECODE is set" in guarded.run(*command.split(), env={"CLAUDECODE": "1"}, code=1).stderr

@@ -69,5 +69,6 @@ def test_commands_leave_a_newer_home_untouched(bridge):
     before = contents(bridge.home)
     refusal = "history.db was written by a newer Bridgelog"
     assert refusal in bridge.run("remove", "shop", code=1).stderr
+    assert refusal in bridge.run("import", code=1).stderr
     assert refusal in bridge.run("start", code=1).stderr
     assert contents(bridge.home).items() >= before.items()

@@ -225,6 +225,13 @@ def test_a_missing_path_is_named_and_nothing_is_read(history):
     assert "There is no file or folder typo.jsonl" in done.stderr
 
 
+def test_a_file_whose_name_looks_like_an_option_is_read_after_two_dashes(bridge):
+    write(bridge.project / "-old.jsonl", reply("dashed", "m1", 5))
+    assert "No such option" in bridge.run("import", "-old.jsonl", code=2).stderr
+    assert json.loads(bridge.run("import", "--json", "--", "-old.jsonl").stdout)["files"] == 1
+    assert bridge.json("import", "./-old.jsonl")["unchanged"] == 1
+
+
 def test_an_older_gemini_chat_is_one_document_wherever_it_lies(bridge):
     at = row("", "")["timestamp"]
     message = {"id": "g1", "type": "gemini", "timestamp": at, "model": "gemini-2.5-pro", "content": ""}

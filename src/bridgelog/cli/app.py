@@ -15,12 +15,8 @@ from typer.core import TyperGroup
 from typer.main import get_command_name, get_group
 
 from bridgelog import __version__
+from bridgelog.cli.admission import admit
 from bridgelog.cli.contents import ENTRIES, overview
-from bridgelog.cli.guests import redirect_guests
-from bridgelog.cli.humans_only import refuse_agents
-
-# These write to the home themselves. The daemon makes the same check for the commands that go through it.
-_CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "people", "remove", "setup", "ssh")
 
 
 def build_command(name: str) -> Command:
@@ -85,10 +81,4 @@ def _options(
     ] = False,
 ) -> None:
     if sys.argv[2:] != ["--help"]:
-        refuse_agents(context.invoked_subcommand)
-        redirect_guests(context.invoked_subcommand)
-        if context.invoked_subcommand in _CHANGING_THE_HOME:
-            from bridgelog.daemon.versions import refuse_newer_home
-            from bridgelog.home.layout import Home
-
-            refuse_newer_home(Home.current())
+        admit(context.invoked_subcommand)

@@ -1,6 +1,7 @@
 """Runs a command line, and turns errors into a message and an exit code."""
 
 import io
+import os
 import sys
 
 from bridgelog.cli.printing import say
@@ -36,7 +37,7 @@ def run() -> None:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    """Typer takes longer to load than these commands take to answer."""
+    """Typer takes longer to load than these commands take to answer, or an import to find nothing new."""
     match arguments:
         case ["--help" | "-h" | "help"]:
             from bridgelog.cli.contents import overview
@@ -48,7 +49,19 @@ def _dispatch(arguments: list[str]) -> None:
 
             redirect_guests("status")
             show_status(as_json="--json" in arguments)
+        case ["import", *words] if all(word == "--json" or _is_readable_path(word) for word in words):
+            from pathlib import Path
+
+            from bridgelog.cli.admission import admit
+            from bridgelog.cli.importing import run_import
+
+            admit("import")
+            run_import([Path(word) for word in words if word != "--json"], as_json="--json" in words)
         case _:
             from bridgelog.cli.app import app
 
             app(prog_name="bridgelog")
+
+
+def _is_readable_path(word: str) -> bool:
+    return not word.startswith("-") and os.access(word, os.R_OK)

@@ -1,28 +1,13 @@
-"""Reads the agent CLIs' transcripts into the ledger."""
+"""The command `import`. Its plain uses go from `entry` to `importing`, without Typer."""
 
-import gc
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from bridgelog.calls import OWNER_ID
-from bridgelog.cli.client import Client, DaemonDown
-from bridgelog.cli.output import JsonFlag, print_json, say
-from bridgelog.errors import BridgelogError, NotFoundError
-from bridgelog.home import location
-from bridgelog.home.layout import Home
-from bridgelog.plurals import counted
-
-if TYPE_CHECKING:
-    from bridgelog.agent_clis.importing.run import Summary
+from bridgelog.cli.output import JsonFlag
 
 commands = typer.Typer()
-
-_FILES_NAMED = 10
 
 
 @commands.command("import")
@@ -36,82 +21,6 @@ def import_transcripts(
     as_json: JsonFlag = False,
 ) -> None:
     """Read the transcripts of Claude Code, Codex and Gemini CLI. Run again, it reads only what is new."""
-    import msgspec
+    from bridgelog.cli.importing import run_import
 
-    from bridgelog.agent_clis.importing.helper import collect_seldom
-    from bridgelog.agent_clis.importing.run import carry_paths, import_paths, own_folders
-    from bridgelog.telemetry.hashing import Hasher
-    from bridgelog.telemetry.ledger.store import Ledger
-
-    for path in paths or ():
-        _check(path)
-    collect_seldom()
-    home = Home.current()
-    hasher = Hasher.of(home)
-    paths = paths or own_folders(hasher)
-    if location.is_guest(str(home.path)):
-        summary = carry_paths(home, paths)
-    else:
-        with closing(Ledger(home, for_an_import=True)) as ledger, _progress_bar() as progress:
-            summary = import_paths(ledger, hasher, paths, OWNER_ID, progress)
-    # Python would scan the prices and the caches several times as it exits.
-    gc.freeze()
-    if summary.lines:
-        # Open pages then show what came in.
-        with suppress(DaemonDown):
-            Client(home).request("POST", "/api/telemetry/flush")
-    if as_json:
-        print_json(msgspec.to_builtins(summary))
-    else:
-        print(_sentence(summary))
-    _warn(summary, paths)
-    if summary.unreadable:
-        raise typer.Exit(1)
-
-
-def _check(path: Path) -> None:
-    try:
-        path.stat()
-    except FileNotFoundError as error:
-        raise NotFoundError(f"There is no file or folder {path}. Nothing was imported.") from error
-    except OSError as error:
-        raise BridgelogError(f"Cannot read {path}: {error.strerror}. Nothing was imported.") from error
-    if not (path.is_file() or path.is_dir()):
-        raise BridgelogError(f"{path} is a pipe or a device. Save the transcript as a file, and import that.")
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-    columns = ("Importing", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    # Refreshing by itself would take a thread, and a big import forks.
-    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
-
-
-def _sentence(summary: "Summary") -> str:
-    parts = [f"Read {counted(summary.lines, 'line')} of {counted(summary.files, 'transcript')}."]
-    if summary.unchanged:
-        parts.append(f"{counted(summary.unchanged, 'transcript')} had nothing new.")
-    if summary.bad_lines:
-        parts.append(f"Skipped {counted(summary.bad_lines, 'bad line')}.")
-    if summary.ignored:
-        parts.append(f"Ignored {counted(summary.ignored, 'other file')}.")
-    return " ".join(parts)
-
-
-def _warn(summary: "Summary", paths: list[Path]) -> None:
-    warnings = [f"Cannot read {path}: {cause}." for path, cause in summary.unreadable.items()]
-    warnings += [f"{path} has {counted(bad, 'bad line')}." for path, bad in summary.bad_lines_by_file.items()]
-    for warning in warnings[:_FILES_NAMED]:
-        say(warning)
-    if len(warnings) > _FILES_NAMED:
-        say(f"--json names {counted(len(warnings) - _FILES_NAMED, 'more file')}.")
-    if not (summary.files or summary.unchanged or summary.unreadable):
-        say(f"Found no transcript of Claude Code, Codex or Gemini CLI in {', '.join(map(str, paths))}.")
+    run_import(paths or [], as_json=as_json)

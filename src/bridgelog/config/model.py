@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, StringConstraints
 
 from bridgelog.config.listen import Listen
-
-FORMAT_VERSION = 1
+from bridgelog.config.version import FORMAT_VERSION
 
 ConnectionName = Annotated[str, StringConstraints(pattern=r"^\w[\w.@:/+-]*$", max_length=200)]
 

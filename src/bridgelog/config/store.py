@@ -3,7 +3,7 @@
 import codecs
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from bridgelog.config.mistakes import ConfigError, Mistake, explain, line_of, syntax_mistake
-from bridgelog.config.model import FORMAT_VERSION, Config
-from bridgelog.errors import NewerHomeError, UsageError
+from bridgelog.config.model import Config
+from bridgelog.config.version import FORMAT_VERSION, is_newer
+from bridgelog.errors import UsageError
 from bridgelog.home.files import locked, version_of, write_atomically
 
 if TYPE_CHECKING:
@@ -35,16 +36,6 @@ class _Reading:
     version: object
     last_good: Config | None
     problem: ConfigError | None
-
-
-def refuse_newer_config(path: Path) -> None:
-    with suppress(OSError, ValueError, RecursionError):
-        if _is_newer(tomllib.loads(path.read_text("utf-8-sig"))):
-            raise NewerHomeError(path)
-
-
-def _is_newer(data: Mapping[str, Any]) -> bool:
-    return isinstance(version := data.get("version"), int) and version > FORMAT_VERSION
 
 
 class ConfigStore:
@@ -139,7 +130,7 @@ class ConfigStore:
 
     def _judge(self, data: Mapping[str, Any]) -> tuple[Config | None, list[Mistake]]:
         # Checked first, because a newer format's keys would all look like mistakes.
-        if _is_newer(data):
+        if is_newer(data):
             newer = f"format {data['version']} is newer than this Bridgelog reads ({FORMAT_VERSION})"
             return None, [Mistake(("version",), f"{newer}. Upgrade Bridgelog")]
         try:

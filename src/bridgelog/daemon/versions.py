@@ -1,13 +1,13 @@
 """Refuses a home of which any part was written by a newer Bridgelog, before anything in it is changed."""
 
 from bridgelog.audit.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
-from bridgelog.config.store import refuse_newer_config
+from bridgelog.config.version import refuse_newer_config
 from bridgelog.export.registry import MIGRATIONS as EXPORT_MIGRATIONS
 from bridgelog.home.layout import Home
 from bridgelog.store.database import refuse_if_newer
 from bridgelog.store.schema import MIGRATIONS
 from bridgelog.telemetry.ledger.schema import MIGRATIONS as LEDGER_MIGRATIONS
-from bridgelog.vault.vault import refuse_newer_vault
+from bridgelog.vault.version import refuse_newer_vault
 
 
 def refuse_newer_home(home: Home) -> None:

@@ -9,7 +9,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from cryptography.exceptions import InvalidTag
@@ -24,8 +23,8 @@ from bridgelog.home.layout import Home
 from bridgelog.vault import keys
 from bridgelog.vault.keys import KeyPlace, VaultError
 from bridgelog.vault.secret import Secret
+from bridgelog.vault.version import FORMAT_VERSION, is_newer
 
-_FORMAT_VERSION = 1
 _NONCE_BYTES = 12
 
 
@@ -33,11 +32,8 @@ class _DamagedSecret(VaultError):
     pass
 
 
-class _Header(BaseModel):
+class _File(BaseModel):
     version: int
-
-
-class _File(_Header):
     id: str
     key_place: Literal[KeyPlace.KEYCHAIN, KeyPlace.KEY_FILE]
     # Tells the right key from another, before anything is sealed with the wrong one.
@@ -173,7 +169,7 @@ class Vault:
         path = self._path
         try:
             content = path.read_bytes()
-            if _is_newer(content):
+            if is_newer(content):
                 raise VaultError(str(NewerHomeError(path)))
             return _File.model_validate_json(content)
         except FileNotFoundError:
@@ -201,18 +197,8 @@ class Vault:
         place, key = keys.create(self._home, vault_id)
         self._master = _check_of(key), key
         return _File(
-            version=_FORMAT_VERSION, id=vault_id, key_place=place, key_check=_check_of(key), secrets={}
+            version=FORMAT_VERSION, id=vault_id, key_place=place, key_check=_check_of(key), secrets={}
         )
-
-
-def refuse_newer_vault(path: Path) -> None:
-    with suppress(OSError, ValueError):
-        if _is_newer(path.read_bytes()):
-            raise NewerHomeError(path)
-
-
-def _is_newer(content: bytes) -> bool:
-    return _Header.model_validate_json(content).version > _FORMAT_VERSION
 
 
 def _derive(master: bytes, use: str) -> bytes:

@@ -3,18 +3,20 @@
 import json
 import sqlite3
 from functools import cache
-from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-from bridgelog.config.model import Config
 from bridgelog.telemetry.ledger.event import SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of, plain_name
 
+if TYPE_CHECKING:
+    from bridgelog.config.model import Config
+
 _BATCH = 5000
 
 
-def overrides_in(config: Config) -> dict[str, Rates]:
+def overrides_in(config: "Config") -> dict[str, Rates]:
     return {
         model.lower(): (
             price.input,
@@ -33,6 +35,8 @@ def stored_overrides(database: sqlite3.Connection) -> dict[str, Rates]:
 
 @cache
 def _list_version() -> str:
+    from importlib.metadata import version
+
     return version("genai-prices")
 
 

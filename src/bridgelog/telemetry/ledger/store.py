@@ -4,10 +4,9 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from bridgelog.config.mistakes import ConfigError
-from bridgelog.config.model import Config
-from bridgelog.config.store import ConfigStore
 from bridgelog.home import location
 from bridgelog.home.layout import Home
 from bridgelog.store.database import open_database
@@ -22,6 +21,10 @@ from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
 from bridgelog.telemetry.ledger.sightings import add_sightings
 from bridgelog.telemetry.ledger.turns import PATIENCE_MS, Turns
+
+if TYPE_CHECKING:
+    from bridgelog.config.model import Config
+    from bridgelog.config.store import ConfigStore
 
 _BATCH = 5000
 # Each deletes one batch of what is older than its parameter.
@@ -47,11 +50,18 @@ class Ledger:
         )
         if setting(self.database, "zone") is None:
             self.database.execute("INSERT OR IGNORE INTO settings VALUES ('zone', ?)", (local_zone_name(),))
-        self.config = ConfigStore(home.config, lambda _: ())
+        self._home = home
         # A daemon that runs as its own OS user opens no path that a client names.
         self._opens_folders = not location.shared_socket(str(home.path))
         self._events: Events | None = None
         self.turns = Turns(self.database, home.ledger)
+
+    @cached_property
+    def config(self) -> "ConfigStore":
+        # Loading this takes a tenth of a second, in which a big import's helper can already read.
+        from bridgelog.config.store import ConfigStore
+
+        return ConfigStore(self._home.config, lambda _: ())
 
     def close(self) -> None:
         if self.database.total_changes:
@@ -129,8 +139,10 @@ class Ledger:
         config = self._settings()
         return repricing.overrides_in(config) if config else repricing.stored_overrides(self.database)
 
-    def _settings(self) -> Config | None:
+    def _settings(self) -> "Config | None":
         """None while `config.toml` is broken: a typo must not change a price or shorten the retention."""
+        from bridgelog.config.mistakes import ConfigError
+
         try:
             return self.config.current()
         except ConfigError:
