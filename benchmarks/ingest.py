@@ -153,15 +153,18 @@ def _calls_during_ingest(bridge: Bridge, otlp: httpx2.Client) -> Table:
     call = checked(lambda: agent.call("ssh_exec", connection="box", command=COMMAND).get("stdout"))
     body = orjson.dumps(_batch())
     times: dict[str, list[float]] = {"Idle": [], "During ingest": []}
+    acknowledged, rates = forks.Value("i"), []
 
     def flood(flowing: Event, enough: Event) -> None:
         with httpx2.Client(base_url=otlp.base_url, headers=otlp.headers, timeout=60, trust_env=False) as own:
             while not enough.is_set():
                 _send(own, body, JSON)
+                with acknowledged.get_lock():
+                    acknowledged.value += BATCH
                 flowing.set()
 
     def sample(name: str) -> None:
-        times[name] += interleave({name: call}, rounds=40, warm_up=3)[name].milliseconds
+        times[name] += interleave({name: call}, rounds=100, warm_up=3)[name].milliseconds
 
     for _ in range(4):
         sample("Idle")
@@ -170,13 +173,15 @@ def _calls_during_ingest(bridge: Bridge, otlp: httpx2.Client) -> Table:
         for sender in senders:
             sender.start()
         assert flowing.wait(60)
+        start, before = time.perf_counter(), acknowledged.value
         sample("During ingest")
+        rates.append((acknowledged.value - before) / (time.perf_counter() - start))
         enough.set()
         for sender in senders:
             sender.join()
             assert sender.exitcode == 0
     idle, busy = map(statistics.median, times.values())
     timings = {name: Timing(each) for name, each in times.items()}
-    return compare(
-        "`ssh_exec`, warm", timings, baseline="Idle", verdict=judge("within twice", busy <= 2 * idle)
-    )
+    verdict = judge("within twice", busy <= 2 * idle)
+    verdict += f" Meanwhile {statistics.median(rates):,.0f} records a second were acknowledged."
+    return compare("`ssh_exec`, warm", timings, baseline="Idle", verdict=verdict)

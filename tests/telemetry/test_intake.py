@@ -263,13 +263,27 @@ def test_what_was_acknowledged_survives_a_crash_and_what_was_missed_is_caught_up
     assert totals(running, session)["requests"] == 3
 
 
-def test_a_flood_is_shared_by_two_workers_and_counts_once(bridge):
+def flood(bridge, before_each=lambda: None):
+    """Returns how many workers it took."""
     session = new_id()
     batches = [logs(*(model_request(session) for _ in range(40))) for _ in range(6)]
     bodies = [json.dumps(batch).encode() + b" " * MIB for batch in batches for _ in range(2)]
-    bridge.run("start")
+    replies = []
     with exporter(bridge) as otlp, ThreadPoolExecutor(len(bodies)) as senders:
-        replies = list(senders.map(lambda body: otlp.post("/v1/logs", content=body), bodies))
-    assert {reply.status_code for reply in replies} == {200}
-    assert len(bridge.daemon.children()) == min(os.cpu_count(), 2)
+        for body in bodies:
+            before_each()
+            replies.append(senders.submit(otlp.post, "/v1/logs", content=body))
+    assert {reply.result().status_code for reply in replies} == {200}
+    workers = len(bridge.daemon.children())
     assert totals(bridge, session)["requests"] == 240
+    return workers
+
+
+def test_a_flood_is_shared_by_two_workers_and_counts_once(bridge):
+    bridge.run("start")
+    assert flood(bridge) == min(os.cpu_count(), 2)
+
+
+def test_a_flood_leaves_a_core_to_an_agent_that_is_calling(bridge):
+    agent = bridge.agent()
+    assert flood(bridge, lambda: agent.call("connections_list")) == (2 if os.cpu_count() > 2 else 1)

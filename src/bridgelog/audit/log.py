@@ -86,9 +86,10 @@ class AuditLog:
             with transaction(self._database):
                 for row, line in self._waiting:
                     self._write(self.chain, row, line)
-            self._waiting.clear()
-            for listener in self.listeners:
-                listener()
+            if self._waiting:
+                self._waiting.clear()
+                for listener in self.listeners:
+                    listener()
 
     def _write(self, chain: Chain, row: Row, line: activity.Line | None) -> None:
         execute = self._database.execute

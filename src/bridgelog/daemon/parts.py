@@ -62,7 +62,7 @@ class Parts:
         self.records = Records(home, self.catalog.config, self.catalog.vault)
         self.ledger = Desk(home)
         self.exporting = Exporting(home, self.ledger, self.journal.state_changed)
-        self.records.log.listeners.append(self.exporting.audited)
+        self.records.log.listeners += self.exporting.audited, self.ledger.expect_calls
         self.catching_up = CatchingUp(home, self.ledger)
         hasher = Hasher.of(home)
         sightings = Sightings([reader(hasher) for reader in READERS], self.ledger.hold)

@@ -13,21 +13,28 @@ from bridgelog.home.layout import Home
 # Some 1,500 records a second. Below that, a second process is not worth its memory.
 _FLOOD_BYTES_A_SECOND = 2**20
 _USUAL_COMPRESSION = 10
+# An agent at work makes its next call within about this time.
+_SECONDS_BETWEEN_CALLS = 5
 
 
 class Crew:
     def __init__(self, home: Home) -> None:
         self._main, self._spare = Link(home), Link(home)
         self._exports_waiting = {self._main: 0, self._spare: 0}
-        self._has_cores = (os.cpu_count() or 1) > 1
+        self._cores = os.cpu_count() or 1
+        self._calls_expected_until = 0.0
         self._bytes_a_second = self._measured_at = 0.0
+
+    def expect_calls(self) -> None:
+        """Keeps a core free for them. A call takes twice as long with none, however low the workers' priority."""
+        self._calls_expected_until = time.monotonic() + _SECONDS_BETWEEN_CALLS
 
     async def request(self, request: Request) -> Any:
         if not isinstance(request, Export):
             return await self._main.request(request)
         waiting = self._exports_waiting
-        is_flood = self._rate_with(request) > _FLOOD_BYTES_A_SECOND and self._has_cores
-        link = self._spare if is_flood and waiting[self._spare] < waiting[self._main] else self._main
+        is_shared = self._rate_with(request) > _FLOOD_BYTES_A_SECOND and self._cores_for_ingest() > 1
+        link = self._spare if is_shared and waiting[self._spare] < waiting[self._main] else self._main
         waiting[link] += 1
         try:
             return await link.request(request)
@@ -36,6 +43,9 @@ class Crew:
 
     async def close(self) -> None:
         await asyncio.gather(self._main.close(), self._spare.close())
+
+    def _cores_for_ingest(self) -> int:
+        return self._cores - 1 if time.monotonic() < self._calls_expected_until else self._cores
 
     def _rate_with(self, export: Export) -> float:
         """A moving average over about a second."""

@@ -87,6 +87,9 @@ class Desk:
         """Returns when there will be more to send, which may be never."""
         return float(await self._crew.request(Round()))
 
+    def expect_calls(self) -> None:
+        self._crew.expect_calls()
+
     def hold(self, person: int, sighting: Sighting) -> None:
         self._held.append((person, sighting))
         if len(self._held) >= _MOST_HELD:
