@@ -20,6 +20,7 @@ from benchmarks import (
     ssh_exec,
     starting,
 )
+from bridgelog.cores import usable_cores
 
 SUBJECTS = {
     "ssh_exec": ssh_exec.measure,
@@ -52,7 +53,7 @@ def main() -> None:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
 
     print(
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"{platform.system()} {platform.machine()}, {usable_cores()} cores, "
         f"Python {platform.python_version()}, load average {os.getloadavg()[0]:.1f} at the start."
     )
     for name in names:

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from bridgelog.agent_clis.importing.run import import_paths
+from bridgelog.cores import usable_cores
 from bridgelog.home.layout import Home
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ledger.store import Ledger
@@ -232,6 +233,16 @@ def test_a_file_whose_name_looks_like_an_option_is_read_after_two_dashes(bridge)
     assert bridge.json("import", "./-old.jsonl")["unchanged"] == 1
 
 
+def test_a_reader_that_has_left_gets_no_complaint_and_the_import_stands(bridge):
+    path = write(bridge.project / "piped.jsonl", reply("piped", "m1", 5))
+    source, sink = os.pipe()
+    os.close(source)
+    with bridge.spawn("import", path, stdout=sink, stderr=subprocess.PIPE) as running:
+        os.close(sink)
+        assert (running.stderr.read(), running.wait()) == (b"", 1)
+    assert by(bridge, "session")["piped"]["output_tokens"] == 5
+
+
 def test_an_older_gemini_chat_is_one_document_wherever_it_lies(bridge):
     at = row("", "")["timestamp"]
     message = {"id": "g1", "type": "gemini", "timestamp": at, "model": "gemini-2.5-pro", "content": ""}
@@ -267,7 +278,7 @@ def test_the_files_of_a_big_import_are_shared_out_and_their_copies_count_once(br
     assert bridge.json("import", bridge.project)["unchanged"] == 3
 
 
-@pytest.mark.skipif(os.cpu_count() == 1, reason="On one core an import has no helper")
+@pytest.mark.skipif(usable_cores() == 1, reason="On one core an import has no helper")
 def test_an_import_whose_helper_is_killed_says_so_and_the_next_goes_on(bridge):
     bridge.run("import", write(bridge.project / "first.jsonl", reply("s", "first", 1)))
     for name in "abcdef":

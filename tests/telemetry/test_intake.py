@@ -14,6 +14,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
+from bridgelog.cores import usable_cores
 from bridgelog.telemetry import native
 from tests.support.agent import DEADLINE
 from tests.telemetry.intake import (
@@ -281,9 +282,9 @@ def flood(bridge, before_each=lambda: None):
 
 def test_a_flood_is_shared_by_two_workers_and_counts_once(bridge):
     bridge.run("start")
-    assert flood(bridge) == min(os.cpu_count(), 2)
+    assert flood(bridge) == min(usable_cores(), 2)
 
 
 def test_a_flood_leaves_a_core_to_an_agent_that_is_calling(bridge):
     agent = bridge.agent()
-    assert flood(bridge, lambda: agent.call("connections_list")) == (2 if os.cpu_count() > 2 else 1)
+    assert flood(bridge, lambda: agent.call("connections_list")) == (2 if usable_cores() > 2 else 1)

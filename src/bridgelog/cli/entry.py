@@ -14,6 +14,11 @@ def run() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         _dispatch(sys.argv[1:])
+        print(end="", flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would try the streams again as it exits, and complain.
+        sys.stdout = sys.stderr = io.StringIO()
+        sys.exit(1)
     except BridgelogError as error:
         say(f"bridgelog: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 
 from bridgelog.agent_clis.importing.batches import Batch, batches
 from bridgelog.agent_clis.importing.files import Job
+from bridgelog.cores import usable_cores
 from bridgelog.errors import BridgelogError
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ledger import prices
@@ -42,7 +43,7 @@ def batches_with_helpers(jobs: list[Job], hasher: Hasher, person: int) -> Genera
     with ExitStack() as stack:
         # Each fork gets a copy of this, and reads the files that it is the first to take.
         read = batches(stack.enter_context(_shared(jobs)), hasher, person)
-        for _ in range(min(_MOST_HELPERS, (os.cpu_count() or 1) - 1)):
+        for _ in range(min(_MOST_HELPERS, usable_cores() - 1)):
             pipes.append(stack.enter_context(_helper(read, pipes)))
         prices.load_list()
         while pipes:

@@ -2,10 +2,10 @@
 
 import asyncio
 import math
-import os
 import time
 from typing import Any
 
+from bridgelog.cores import usable_cores
 from bridgelog.daemon.ledger.link import Link
 from bridgelog.daemon.ledger.messages import Export, Request
 from bridgelog.home.layout import Home
@@ -21,7 +21,7 @@ class Crew:
     def __init__(self, home: Home) -> None:
         self._main, self._spare = Link(home), Link(home)
         self._exports_waiting = {self._main: 0, self._spare: 0}
-        self._cores = os.cpu_count() or 1
+        self._cores = usable_cores()
         self._calls_expected_until = 0.0
         self._bytes_a_second = self._measured_at = 0.0
 
