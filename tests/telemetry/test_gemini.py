@@ -211,3 +211,18 @@ def test_an_older_chat_and_its_rewritten_copy_count_once(tmp_path):
     [[both]] = replay(tmp_path / "two", GeminiReader, [older, newer])
     assert pick(alone, "prompts", *SPENT) == (1, 1, 300, 700, 55)
     assert pick(both, "prompts", *SPENT) == (1, 2, 600, 1400, 155)
+
+
+def test_the_end_of_a_turn_brings_the_subagents_chats_which_no_hook_names(bridge):
+    bridge.run("setup", "gemini")
+    bridge.run("start")
+    bridge.http.post("/api/telemetry/flush")
+    chats = bridge.user_home / ".gemini" / "tmp" / "shop" / "chats"
+    main = write(chats / "session-1.jsonl", [header(), reply(1)])
+    write(
+        chats / SESSION / f"{AGENT}.jsonl",
+        [header(AGENT, kind="subagent"), reply(2, tokens=TOKENS | {"output": 9})],
+    )
+    bridge.run("hook", "gemini", json.dumps(hook(3, "AfterAgent", transcript_path=str(main))))
+    [row] = bridge.json("stats", "--by", "session", "--since", "all")["rows"]
+    assert (row["session"], row["requests"]) == (SESSION, 2)

@@ -233,11 +233,13 @@ def test_a_file_whose_name_looks_like_an_option_is_read_after_two_dashes(bridge)
     assert bridge.json("import", "./-old.jsonl")["unchanged"] == 1
 
 
-def test_a_reader_that_has_left_gets_no_complaint_and_the_import_stands(bridge):
+@pytest.mark.parametrize("dashes", [[], ["--"]])
+def test_a_reader_that_has_left_gets_no_complaint_and_the_import_stands(bridge, dashes):
+    bridge.env.pop("PYTHONUNBUFFERED", None)
     path = write(bridge.project / "piped.jsonl", reply("piped", "m1", 5))
     source, sink = os.pipe()
     os.close(source)
-    with bridge.spawn("import", path, stdout=sink, stderr=subprocess.PIPE) as running:
+    with bridge.spawn("import", *dashes, path, stdout=sink, stderr=subprocess.PIPE) as running:
         os.close(sink)
         assert (running.stderr.read(), running.wait()) == (b"", 1)
     assert by(bridge, "session")["piped"]["output_tokens"] == 5

@@ -105,6 +105,12 @@ class Reader(ABC):
         """The folders that hold its transcripts, those of projects yet to come too."""
         return self.transcript_folders()
 
+    @classmethod
+    def transcripts_of(cls, payload: Row) -> list[Path]:
+        """The files that hold the session of a hook's event. They need not exist."""
+        named = map(payload.get, ("transcript_path", "agent_transcript_path"))
+        return [Path(path) for path in named if isinstance(path, str)]
+
     @abstractmethod
     def recognises(self, row: Row) -> bool:
         """Whether this row shows that a file is one of this CLI's transcripts."""

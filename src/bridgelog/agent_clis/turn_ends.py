@@ -1,4 +1,4 @@
-"""The transcripts that a hook names when a turn, a subagent or a session ends."""
+"""The transcripts to read when a turn, a subagent or a session ends."""
 
 import os
 from pathlib import Path
@@ -8,6 +8,7 @@ import orjson
 from bridgelog.agent_clis.followed import followed
 from bridgelog.agent_clis.importing.carrying import carry
 from bridgelog.agent_clis.reader import Row
+from bridgelog.agent_clis.readers import READERS
 from bridgelog.home.layout import Home
 from bridgelog.home.protocol import TURN_ENDS
 from bridgelog.telemetry.wellformed import well_formed
@@ -17,8 +18,8 @@ def finished_transcripts(home: Home, cli: str, payload: Row) -> list[Path]:
     """A payload could name any file, so only those in the CLI's followed folders count."""
     if payload.get("hook_event_name") not in TURN_ENDS or not (entry := followed(home).get(cli)):
         return []
-    named = map(payload.get, ("transcript_path", "agent_transcript_path"))
-    paths = [Path(path).resolve() for path in named if isinstance(path, str) and os.path.isfile(path)]
+    named = [path for reader in READERS if reader.name == cli for path in reader.transcripts_of(payload)]
+    paths = [path.resolve() for path in named if os.path.isfile(path)]
     return [path for path in paths if any(map(path.is_relative_to, entry.folders))]
 
 

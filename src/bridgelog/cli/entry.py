@@ -1,7 +1,6 @@
 """Runs a command line, and turns errors into a message and an exit code."""
 
 import io
-import os
 import sys
 
 from bridgelog.cli.printing import say
@@ -13,8 +12,7 @@ def run() -> None:
         # A name or a target's output may have characters that this locale lacks.
         sys.stdout.reconfigure(errors="replace")
     try:
-        _dispatch(sys.argv[1:])
-        print(end="", flush=True)
+        _dispatch_and_flush(sys.argv[1:])
     except BrokenPipeError:
         # A reader such as `head` has had enough. Python would try the streams again as it exits, and complain.
         sys.stdout = sys.stderr = io.StringIO()
@@ -23,6 +21,10 @@ def run() -> None:
         say(f"bridgelog: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
+        import signal
+
+        # A second Ctrl-C would print a traceback from whatever is being tidied up.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         sys.exit(130)
     except UnicodeEncodeError:
         # Python spells such bytes of an argument as lone surrogates, which no file or database takes.
@@ -41,6 +43,15 @@ def run() -> None:
         sys.exit(1)
 
 
+def _dispatch_and_flush(arguments: list[str]) -> None:
+    try:
+        _dispatch(arguments)
+        sys.exit(0)
+    except SystemExit:
+        print(end="", flush=True)
+        raise
+
+
 def _dispatch(arguments: list[str]) -> None:
     """Typer takes longer to load than these commands take to answer, or an import to find nothing new."""
     match arguments:
@@ -54,7 +65,7 @@ def _dispatch(arguments: list[str]) -> None:
 
             redirect_guests("status")
             show_status(as_json="--json" in arguments)
-        case ["import", *words] if all(word == "--json" or _is_readable_path(word) for word in words):
+        case ["import", *words] if all(word == "--json" or not word.startswith("-") for word in words):
             from pathlib import Path
 
             from bridgelog.cli.admission import admit
@@ -66,7 +77,3 @@ def _dispatch(arguments: list[str]) -> None:
             from bridgelog.cli.app import app
 
             app(prog_name="bridgelog")
-
-
-def _is_readable_path(word: str) -> bool:
-    return not word.startswith("-") and os.access(word, os.R_OK)

@@ -15,7 +15,9 @@ def import_transcripts(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...", help="Files or folders. By default, the agent CLIs' own folders."
+            metavar="[PATH]...",
+            readable=False,
+            help="Files or folders. By default, the agent CLIs' own folders.",
         ),
     ] = None,
     as_json: JsonFlag = False,

@@ -1,6 +1,7 @@
 """Gemini CLI's sources, as the ledger's facts."""
 
 from collections.abc import Iterable, Mapping
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,13 @@ class GeminiReader(Reader):
 
     def followed_folders(self) -> list[Path]:
         return [gemini_folder() / "tmp"]
+
+    @classmethod
+    def transcripts_of(cls, payload: Row) -> list[Path]:
+        """No hook names a subagent's chat, which lies in a folder of the session's beside the main one."""
+        named = super().transcripts_of(payload)
+        folders = [chat.parent / str(payload.get("session_id")) for chat in named]
+        return named + [folder / name for folder in folders for name in glob("*.jsonl", root_dir=folder)]
 
     def recognises(self, row: Row) -> bool:
         if "type" in row:
