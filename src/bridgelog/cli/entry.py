@@ -3,7 +3,7 @@
 import io
 import sys
 
-from bridgelog.cli.printing import say
+from bridgelog.cli.printing import discard_output, say
 from bridgelog.errors import BridgelogError, UsageError
 
 
@@ -14,8 +14,7 @@ def run() -> None:
     try:
         _dispatch_and_flush(sys.argv[1:])
     except BrokenPipeError:
-        # A reader such as `head` has had enough. Python would try the streams again as it exits, and complain.
-        sys.stdout = sys.stderr = io.StringIO()
+        discard_output(1, 2)
         sys.exit(1)
     except BridgelogError as error:
         say(f"bridgelog: {error}")
@@ -60,10 +59,10 @@ def _dispatch(arguments: list[str]) -> None:
 
             print(overview())
         case ["status"] | ["status", "--json"]:
-            from bridgelog.cli.guests import redirect_guests
+            from bridgelog.cli.admission import admit
             from bridgelog.cli.status import show_status
 
-            redirect_guests("status")
+            admit("status")
             show_status(as_json="--json" in arguments)
         case ["import", *words] if all(word == "--json" or not word.startswith("-") for word in words):
             from pathlib import Path

@@ -1,7 +1,6 @@
 """The journal in a terminal: live, and as it stands."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.journal_feed import Feed, Update, updates_of
 from bridgelog.cli.output import JsonFlag, print_json, say
+from bridgelog.cli.printing import discard_output
 from bridgelog.home.layout import Home
 
 if TYPE_CHECKING:
@@ -113,5 +113,4 @@ def _until_the_reader_leaves() -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, BrokenPipeError):
-        # Python flushes stdout once more at exit, and would complain of the closed pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output(sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """Lines for the terminal. Apart from `output`, so that `status` can print without loading Typer."""
 
 import json
+import os
 import re
 import sys
 
@@ -19,3 +20,9 @@ def say(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
+
+
+def discard_output(*descriptors: int) -> None:
+    """For a reader such as `head` that has had enough. Python flushes once more at exit, and would complain."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

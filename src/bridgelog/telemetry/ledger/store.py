@@ -124,8 +124,8 @@ class Ledger:
         if self._events:
             yield self._events
             return
-        # The first reading is slow, and other writers need not wait for it.
-        self._settings()
+        # Loaded before the turn, so that other writers need not wait for that.
+        _ = self.config
         with self.turns.transaction():
             overrides = self._overrides()
             self._events = events = Events(self.database, overrides, time.time(), self._opens_folders)
