@@ -6,6 +6,7 @@ import os
 import random
 import socket
 import sys
+import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -161,21 +162,11 @@ async def _connect(
     responder: Responder,
 ) -> asyncssh.SSHClientConnection:
     settings = hop.settings
-    options = asyncssh.SSHClientConnectionOptions(
-        config=None,
-        client_keys=None,
-        agent_path=None,
-        gss_host=None,
-        x509_trusted_certs=None,
-        keepalive_interval=KEEPALIVE_SECONDS,
-        keepalive_count_max=3,
-    )
-    options.config = settings.for_asyncssh()
     extra: dict[str, Any] = {}
     if not settings.get("Ciphers"):
         extra["encryption_algs"] = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
-    if not settings.get("Compression"):
-        extra["compression_algs"] = "none,zlib@openssh.com"
+    if bind_address := settings.get("BindAddress"):
+        extra["local_addr"] = (bind_address, 0)
     if not known_kinds and not settings.get("HostKeyAlgorithms"):
         extra["server_host_key_algs"] = "-*-cert-v01@openssh.com"
     if "password" in hop.secrets:
@@ -183,27 +174,41 @@ async def _connect(
         named = hop.identity or settings.get("IdentityFile")
         typed = "password,keyboard-interactive"
         extra["preferred_auth"] = f"publickey,{typed}" if named and keys.pairs else f"{typed},publickey"
+    elif preferred := settings.get("PreferredAuthentications"):
+        extra["preferred_auth"] = preferred
     # asyncssh takes a proxy's stderr for part of the protocol, and its closing for the end of the link.
     # So the shell stays, and holds that pipe open and unused.
     quiet = f"exec 3>&2 2>/dev/null\n{settings.proxy_command}\nexit"
     proxy = ["/bin/sh", "-c", quiet] if settings.proxy_command else None
     vouched = (host_keys.trusted, host_keys.authorities) if known_kinds else ([], [])
-    return await asyncssh.connect(
-        settings.host,
-        settings.port,
-        username=settings.user,
-        tunnel=tunnel,
-        proxy_command=None if tunnel else proxy,
-        config=None,
-        options=options,
-        client_factory=lambda: responder,
-        known_hosts=(*vouched, host_keys.revoked),
-        client_keys=keys.pairs or None,
-        client_certs=[],
-        agent_identities=None,
-        connect_timeout=None,
-        **extra,
-    )
+    compression = "zlib@openssh.com,zlib,none" if settings.get("Compression") else "none,zlib@openssh.com"
+    # asyncssh passes over an algorithm that it lacks when a config names it, and refuses it as an argument.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as config:
+        print(settings.algorithm_config(), file=config, flush=True)
+        return await asyncssh.connect(
+            settings.host,
+            settings.port,
+            username=settings.user,
+            config=[config.name],
+            tunnel=tunnel,
+            proxy_command=None if tunnel else proxy,
+            family=settings.get("AddressFamily", socket.AF_UNSPEC),
+            compression_algs=compression,
+            client_factory=lambda: responder,
+            known_hosts=(*vouched, host_keys.revoked),
+            host_key_alias=settings.get("HostKeyAlias"),
+            public_key_auth=settings.get("PubkeyAuthentication", True),
+            client_keys=keys.pairs or None,
+            client_certs=[],
+            agent_path=None,
+            agent_identities=None,
+            gss_host=None,
+            x509_trusted_certs=None,
+            connect_timeout=None,
+            keepalive_interval=KEEPALIVE_SECONDS,
+            keepalive_count_max=3,
+            **extra,
+        )
 
 
 def _explain(error: Exception, hop: _Hop, keys: Keys, responder: Responder, name: str) -> CallFailure:

@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from asyncssh.config import SSHClientConfig
-
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.ssh.address import USUAL_PORT, Address
 from bridgelog.connectors.ssh.aliases import user_config
@@ -45,11 +43,9 @@ class Settings:
     def paths(self, keyword: str, *defaults: str) -> list[Path]:
         return [Path(os.path.expanduser(name)) for name in self.get(keyword, defaults)]
 
-    def for_asyncssh(self) -> Any:
-        asked = (getpass.getuser(), self.user, self.host, self.port)
-        config: Any = SSHClientConfig.load(None, None, False, False, False, *asked)
-        config._options.update(self.values)
-        return config
+    def algorithm_config(self) -> str:
+        """The lines that choose algorithms, as an ssh config of their own."""
+        return "".join(f"{name} {self.values[name]}\n" for name in ALGORITHM_KEYWORDS if name in self.values)
 
 
 def resolve(address: Address, file: str | None) -> Settings:
