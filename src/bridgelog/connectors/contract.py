@@ -168,6 +168,12 @@ class Job(ABC):
     streams: ClassVar[bool] = True
     # What stays of work that was stopped, in a sentence, if the job knows of any.
     aftermath = ""
+    # For a read whose call gives no `timeout`.
+    read_timeout: ClassVar[float] = 600
+    # In seconds. The gateway sets it before `run`, so that the job can have the target enforce it too.
+    timeout: float
+    # True while `run` waits for a login, and so has sent nothing yet.
+    waits_for_login = False
 
     async def preview(self) -> Preview:
         """Called when the job is held. It changes nothing, and `run` must then keep to what it showed."""

@@ -16,7 +16,6 @@ from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply, fail
 from bridgelog.gateway.request import Request
 from bridgelog.journal.journal import Journal
 
-READ_TIMEOUT_SECONDS = 600
 WRITE_TIMEOUT_SECONDS = 6 * 3600
 
 _STOP_SECONDS = 12
@@ -121,6 +120,7 @@ class Operation:
         self._started = time.monotonic()
 
     async def _run(self) -> None:
+        self.request.job.timeout = self._timeout
         running = asyncio.create_task(self._run_job())
         await self._job_ended_or_stopped.wait(self._timeout)
         if not running.done():
@@ -143,7 +143,7 @@ class Operation:
     @property
     def _timeout(self) -> float:
         return self.request.arguments.timeout or (
-            WRITE_TIMEOUT_SECONDS if self.call.writes else READ_TIMEOUT_SECONDS
+            WRITE_TIMEOUT_SECONDS if self.call.writes else self.request.job.read_timeout
         )
 
     async def _interrupt(self, running: asyncio.Task[Outcome], cause: Cause) -> CallFailure:
