@@ -20,7 +20,7 @@ def test_later_results_are_framed_as_the_first(served, protocol):
 def test_a_later_call_in_another_version_is_refused(served):
     agent = served.agent()
     agent.call("ping")
-    agent._meta["io.modelcontextprotocol/protocolVersion"] = "2099-01-01"
+    agent._meta["io.modelcontextprotocol/protocolVersion"] = "2099-01-01"  # noqa: SLF001
     assert "error" in agent.begin("ping").result(DEADLINE)
 
 

@@ -6,8 +6,7 @@ import tomllib
 from functools import partial
 
 import pytest
-from typer._click import Context
-from typer._click.exceptions import UsageError
+from typer import Context, TyperException
 
 from bridgelog.config.store import ConfigStore
 from bridgelog.connectors.validation import find_mistakes
@@ -29,7 +28,7 @@ def parse(commands, arguments, *, whole):
         name = f"{name} {rest.pop(0)}"
     command = commands[name]
     if extra := command.make_parser(Context(command)).parse_args(list(rest))[1]:
-        raise UsageError(f"`{name}` does not take {extra}")
+        raise TyperException(f"`{name}` does not take {extra}")
     # The root's own options, such as --install-completion, would act as their values are checked.
     if whole and name != "bridgelog":
         command.make_context(name, rest)
@@ -42,14 +41,14 @@ def test_commands_parse(page, commands):
     for arguments, whole in examples + [(line, False) for span in spans for line in commands_in(span)]:
         try:
             parse(commands, arguments, whole=whole)
-        except UsageError as error:
+        except TyperException as error:
             pytest.fail(f"{page.name}: bridgelog {' '.join(arguments)}: {error.format_message()}")
 
 
 @pytest.mark.parametrize("line", ["lst", "audit --wrote", "list web", "remove", "demo --port high"])
 def test_a_wrong_example_would_be_noticed(line, commands):
     [arguments] = commands_in(f"true | bridgelog {line} > out  # a comment")
-    with pytest.raises(UsageError):
+    with pytest.raises(TyperException):
         parse(commands, arguments, whole=True)
 
 

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from typer._click import Context
+from typer import Context
 
 from bridgelog.cli.contents import SECTIONS
 from tests.surface import declared

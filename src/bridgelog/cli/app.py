@@ -9,9 +9,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer._click import Command, Context, HelpFormatter
-from typer._click.shell_completion import CompletionItem
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command_name, get_group
 
 from bridgelog import __version__
@@ -19,7 +17,7 @@ from bridgelog.cli.admission import admit
 from bridgelog.cli.contents import ENTRIES, overview
 
 
-def build_command(name: str) -> Command:
+def build_command(name: str) -> Any:
     offered: typer.Typer = import_module(f"bridgelog.cli.{ENTRIES[name].module}").commands
     holder = typer.Typer(rich_markup_mode=None)
     holder.registered_commands = [
@@ -33,28 +31,31 @@ def build_command(name: str) -> Command:
 
 
 class _BuiltOnDemand(UserDict[str, Any]):
-    def __getitem__(self, name: str) -> Command:
+    def __getitem__(self, name: str) -> Any:
         return build_command(name)
 
 
 class _Root(TyperGroup):
+    """Typer does not export the types that these methods take, so they are `Any`."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = _BuiltOnDemand(ENTRIES)
 
-    def list_commands(self, ctx: Context) -> list[str]:
+    def list_commands(self, ctx: Any) -> list[str]:
         return list(ENTRIES)
 
-    def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return self.commands[cmd_name] if cmd_name in ENTRIES else None
 
-    def format_help(self, ctx: Context, formatter: HelpFormatter) -> None:
+    def format_help(self, ctx: Any, formatter: Any) -> None:
         formatter.write(overview())
 
-    def shell_complete(self, ctx: Context, incomplete: str) -> list[CompletionItem]:
-        entries = (entry for name, entry in ENTRIES.items() if name.startswith(incomplete))
-        options = Command.shell_complete(self, ctx, incomplete)
-        return [*(CompletionItem(entry.name, help=entry.summary) for entry in entries), *options]
+    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
+        """Completes from the summaries, without building any command."""
+        summaries = [TyperCommand(name, short_help=entry.summary) for name, entry in ENTRIES.items()]
+        outline = TyperGroup(commands=summaries, params=self.params)
+        return outline.shell_complete(typer.Context(outline), incomplete)
 
 
 app = typer.Typer(

@@ -6,7 +6,6 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer._click.core import ParameterSource
 
 from bridgelog.cli.agents import owner
 from bridgelog.cli.completion import connection_names
@@ -61,7 +60,8 @@ def audit(
 
     command = context.invoked_subcommand
     options = context.params.keys() - {"as_json"}
-    if command and ParameterSource.COMMANDLINE in map(context.get_parameter_source, options):
+    sources = map(context.get_parameter_source, options)
+    if command and any(source and source.name == "COMMANDLINE" for source in sources):
         raise UsageError(f"Filters go after `{command}`. `bridgelog audit {command} --help` lists them.")
     Client(Home.current()).await_records()
     if command:

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-import sse_starlette.sse
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -17,6 +16,7 @@ from bridgelog.calls import Cause, Session
 from bridgelog.daemon.access import bearer_token, origin_of
 from bridgelog.daemon.mcp_http.batches import answer_batch, batch_in
 from bridgelog.daemon.mcp_http.exchange import Exchange, mcp_session_of, read_body, refused_calls, replaying
+from bridgelog.daemon.mcp_http.sse import disable_shutdown_polling
 from bridgelog.daemon.mcp_http.visits import Visits
 from bridgelog.daemon.oauth.endpoints import RESOURCE_METADATA
 from bridgelog.daemon.parts import Parts
@@ -49,9 +49,7 @@ class McpDoor:
         self._closing = asyncio.Event()
 
     async def start(self) -> None:
-        # From its first stream on, that library would poll for a shutdown twice a second. `close` ends streams.
-        with suppress(AttributeError):
-            sse_starlette.sse._get_shutdown_state().watcher_started = True
+        disable_shutdown_polling()
         started = asyncio.Event()
 
         async def run() -> None:
