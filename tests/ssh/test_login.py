@@ -1,9 +1,14 @@
+import asyncio
 import json
 import shutil
 import subprocess
+import sys
+import tempfile
 
 import pytest
 
+from bridgelog.connectors.catalog import Catalog
+from bridgelog.home.layout import Home
 from tests.ssh.helpers import save, trust, user_file
 from tests.support.sshd import PasswordSshd, Sshd, make_key, require_root
 
@@ -198,3 +203,41 @@ def test_revoked_host_keys_may_be_a_list_or_a_krl(site, run, server, tmp_path):
     assert "revoked" in run("true", "listed")["reason"]
     keygen("-k", "-f", revoked, other)
     assert run("true", "listed")["status"] == "ok"
+
+
+def test_a_banner_in_latin_1_does_not_block_the_login(site, run, tmp_path):
+    (tmp_path / "banner").write_text("Accès réservé\n", encoding="latin-1")
+    with Sshd(f"Banner {tmp_path}/banner") as server:
+        save(site, "bannered", server)
+        assert run("echo in", "bannered")["stdout"] == "in\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "said"),
+    [
+        (
+            "partly",
+            "KexAlgorithms sntrup761x25519-sha512@openssh.com,curve25519-sha256\nCiphers aes256-ctr",
+            "",
+        ),
+        ("prefixed", "HostKeyAlgorithms +ssh-rsa\nMACs -hmac-sha1*,nosuch*\nCiphers +aes128-cbc", ""),
+        ("disjoint", "Ciphers aes128-ctr", "No matching encryption"),
+    ],
+)
+def test_the_config_chooses_algorithms(site, run, tmp_path, name, lines, said):
+    (tmp_path / "config").write_text(lines)
+    with Sshd("Ciphers aes256-ctr") as server:
+        save(site, name, server, ssh_config=tmp_path / "config")
+        reply = run("true", name)
+    assert said in reply["reason"] if said else reply["status"] == "ok"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a folder in memory")
+def test_a_login_needs_no_room_in_a_temporary_folder(bridge, sshd, monkeypatch):
+    user_file(bridge, "config").write_text("Ciphers aes256-ctr\nMatch final all\n  Compression yes\n")
+    save(bridge, "web", sshd)
+    monkeypatch.setenv("HOME", str(bridge.user_home))
+    monkeypatch.setattr(tempfile, "tempdir", str(bridge.project / "unusable"))
+    catalog = Catalog(Home(bridge.home))
+    target = catalog.target("web")
+    assert "Logged in" in asyncio.run(catalog.connector(target).check(target))

@@ -71,3 +71,35 @@ def test_a_listed_name_cannot_lead_out_of_the_destination(site, agent, tmp_path)
         reply = agent.call("ssh_transfer", connection="listing", direction="download", **paths)
     assert "no file name" in reply["reason"]
     assert not (site.project / "planted").exists()
+
+
+def test_a_prompt_in_latin_1_is_answered(site, tmp_path):
+    class Spanish(asyncssh.SSHServer):
+        def kbdint_auth_supported(self):
+            return True
+
+        def get_kbdint_challenge(self, *_):
+            return b"Autenticaci\xf3n", b"\xa1Hola!", "", [(b"Contrase\xf1a: ", False)]
+
+        def validate_kbdint_response(self, username, responses):
+            return responses == ["long password"]
+
+    with serving(tmp_path, Spanish) as server:
+        site.run(
+            "add", "spanish", server.target, "--password-stdin", "--accept-host-key", input="long password\n"
+        )
+
+
+def test_a_disconnect_message_in_latin_1_is_shown(site, tmp_path):
+    class Closed(asyncssh.SSHServer):
+        def connection_made(self, connection):
+            self.connection = connection
+
+        def begin_auth(self, username):
+            self.connection.disconnect(asyncssh.DISC_BY_APPLICATION, b"Ferm\xe9 pour maintenance")
+            return True
+
+    with serving(tmp_path, Closed) as server:
+        assert (
+            "pour maintenance" in site.run("add", "closed", server.target, "--accept-host-key", code=1).stderr
+        )

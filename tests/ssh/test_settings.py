@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from bridgelog.calls import CallFailure
-from bridgelog.connectors.ssh import settings
+from bridgelog.connectors.ssh import config_files, settings
 from bridgelog.connectors.ssh.address import Address
 from bridgelog.connectors.ssh.aliases import list_aliases
 from bridgelog.errors import BridgelogError
@@ -31,7 +31,7 @@ Host *
 @pytest.fixture
 def config(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(settings, "_SYSTEM_CONFIG", tmp_path / "system")
+    monkeypatch.setattr(config_files, "SYSTEM_CONFIG", tmp_path / "system")
     (tmp_path / ".ssh").mkdir()
     return tmp_path / ".ssh/config"
 
@@ -91,3 +91,11 @@ def test_a_line_that_cannot_be_listed_is_named(config, line):
     config.write_text(f"Host db\n{line}\n")
     with pytest.raises(BridgelogError, match="line 2"):
         list_aliases(config)
+
+
+@pytest.mark.parametrize("folder", ["${HOME}", "~", "%d", "${HOME}/.ssh/.."])
+def test_listing_and_resolving_follow_the_same_includes(config, tmp_path, folder):
+    config.write_text(f"Host first\nHost *\nInclude {folder}/hosts\nHost last\n")
+    (tmp_path / "hosts").write_text("Host inner\n  Port 2200\n")
+    assert list_aliases(config) == ["first", "inner", "last"]
+    assert resolve("inner").port == 2200

@@ -232,6 +232,10 @@ class Connector(ABC):
     def parse(self, target: str) -> Draft:
         """Splits any password out of the text. Raises `UsageError`, which quotes no part of a password."""
 
+    def options_from_shell(self, keys: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What to save beside `keys`, which set a target, so that the daemon connects as this shell would."""
+        return {}
+
     def discover(self, file: Path | None) -> dict[str, Draft]:
         """The connections in `file`, or in the usual file, by name."""
         return {}

@@ -6,7 +6,7 @@ what connections need, and the daemon uses that record whoever starts it.
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from bridgelog.errors import BridgelogError
 from bridgelog.home.files import write_atomically
@@ -28,6 +28,20 @@ _RECORDED = (
     "TZ",
     "WAYLAND_DISPLAY",
     "XDG_RUNTIME_DIR",
+)
+
+# They tell a proxy command or a credential plugin which account to use, or where its files are. They differ from
+# one connection to the next, so each connection saves its own.
+SELECTORS = (
+    *("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE"),
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CA_BUNDLE"),
+    *("AWS_SDK_LOAD_CONFIG", "AWS_VAULT_BACKEND", "CLOUDSDK_COMPUTE_REGION", "CLOUDSDK_COMPUTE_ZONE"),
+    *("CLOUDSDK_CONFIG", "CLOUDSDK_ACTIVE_CONFIG_NAME", "CLOUDSDK_CORE_ACCOUNT", "CLOUDSDK_CORE_PROJECT"),
+    *("CLOUDSDK_PYTHON", "GOOGLE_APPLICATION_CREDENTIALS", "AZURE_CONFIG_DIR", "AZURE_TENANT_ID"),
+    *("AZURE_CLIENT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AAD_LOGIN_METHOD", "OCI_CLI_PROFILE", "OCI_CLI_AUTH"),
+    *("TELEPORT_HOME", "TELEPORT_PROXY", "TELEPORT_CLUSTER", "TELEPORT_USER", "BOUNDARY_ADDR"),
+    *("VAULT_ADDR", "VAULT_NAMESPACE", "VAULT_CACERT", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"),
+    *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"),
 )
 
 _AGENT_MARKERS = {
@@ -66,6 +80,16 @@ def recorded(home: Home) -> dict[str, str]:
             f"{home.environment} is not JSON ({error}). Delete it and run `bridgelog check` to write it anew."
         ) from error
     return variables
+
+
+def for_connection(names: Iterable[str] = SELECTORS) -> dict[str, str]:
+    """Those of this shell's variables that the record lacks. An address that holds a password is left out."""
+    present = {name: os.environ.get(name, "") for name in names if name not in _RECORDED}
+    return {
+        name: value
+        for name, value in present.items()
+        if value and not ("@" in value and (":" in value or name.upper().endswith("PROXY")))
+    }
 
 
 def for_daemon(home: Home) -> dict[str, str]:

@@ -7,19 +7,9 @@ from pydantic import Field
 
 from bridgelog.config.model import Section
 from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.home import environment
 
 SCHEME = "kube://"
-
-# They tell a credential plugin which account to use, or where its files are. None holds a secret.
-_SELECTORS = (
-    *("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE"),
-    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CA_BUNDLE"),
-    *("CLOUDSDK_CONFIG", "CLOUDSDK_ACTIVE_CONFIG_NAME", "CLOUDSDK_CORE_ACCOUNT", "CLOUDSDK_CORE_PROJECT"),
-    *("CLOUDSDK_PYTHON", "GOOGLE_APPLICATION_CREDENTIALS", "AZURE_CONFIG_DIR", "AZURE_TENANT_ID"),
-    *("AZURE_CLIENT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AAD_LOGIN_METHOD", "OCI_CLI_PROFILE", "OCI_CLI_AUTH"),
-    *("TELEPORT_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"),
-    *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"),
-)
 
 
 class KubeOptions(Section):
@@ -33,12 +23,11 @@ class KubeOptions(Section):
 
 
 def present_options() -> dict[str, object]:
-    """What this shell's kubectl would use. A proxy's address is left out if it holds a password."""
+    """What this shell's kubectl would use."""
     paths = [os.path.expanduser(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
-    variables = {name: os.environ[name] for name in _SELECTORS if os.environ.get(name)}
     options = {
         "kubeconfig": os.pathsep.join(map(os.path.abspath, paths)),
-        "environment": {k: v for k, v in variables.items() if k.lower() != "https_proxy" or "@" not in v},
+        "environment": environment.for_connection(),
     }
     return {key: value for key, value in options.items() if value}
 

@@ -1,70 +1,48 @@
-"""Lists the hosts that an ssh config names."""
+"""What saving a connection takes from an ssh config: the hosts that it names, and the variables that it needs."""
 
-import glob
 import os
 import re
-import shlex
-from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from bridgelog.connectors.ssh.config_files import PATH_KEYWORDS, Sources, read_lines, top_files
 from bridgelog.errors import BridgelogError
+from bridgelog.home import environment
 
-_DIRECTIVE = re.compile(r"(\w+)(?:\s*=\s*|\s+)(.*)")
 _PATTERN = re.compile(r"[*?]|^!")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_RUNS_A_COMMAND = re.compile(r"proxycommand (?!none)|match .*\bexec\b", re.IGNORECASE)
+_TAKES_PATHS = {"include", *map(str.lower, PATH_KEYWORDS)}
+# A command may be handed a password under any name, so only names that say what else they hold are saved.
+_PLAIN_NAME = re.compile(
+    r"(.*_)?(ACCOUNT|ADDR|BASTION|CLUSTER|CONTEXT|DIR|DOMAIN|ENV|FILE|HOME|HOST|HOSTNAME|LOGNAME|NAMESPACE|PATH"
+    r"|PORT|PROFILE|PROJECT|PROXY|REGION|SOCK|STAGE|USER|USERNAME|ZONE)",
+    re.IGNORECASE,
+)
 
 
-def user_config() -> Path:
-    return Path.home() / ".ssh" / "config"
-
-
-def read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def directive(line: str) -> tuple[str, str]:
-    """The keyword in lower case, and the rest of the line. Both are empty for a comment."""
-    found = _DIRECTIVE.fullmatch(line.strip())
-    return (found[1].lower(), found[2]) if found else ("", "")
-
-
-def split_words(value: str) -> list[str]:
-    """Raises `ValueError` for an open quote or a NUL. Only a # that starts a word starts a comment."""
-    if "\0" in value:
-        raise ValueError("It holds a NUL character")
-    return shlex.split(re.sub(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""", r"\1", value))
-
-
-def list_aliases(file: Path, watch: Callable[[Path], None] = lambda _: None) -> list[str]:
-    """The names on `Host` lines that are not patterns, in order, with `Include` followed.
-
-    `watch` is told each file and folder that they depend on.
-    """
-    return list(dict.fromkeys(_aliases(file, set(), watch)))
-
-
-def _aliases(file: Path, seen: set[Path], watch: Callable[[Path], None]) -> Iterator[str]:
-    if file.resolve() in seen:
-        return
-    seen.add(file.resolve())
-    watch(file)
+def list_aliases(file: Path, sources: Sources | None = None) -> list[str]:
+    """The names on `Host` lines that are not patterns, in order. `sources` notes what they depend on."""
     try:
-        lines = read_text(file).splitlines()
+        lines = read_lines([file], os.environ, sources or Sources())
+        names = [word for line in lines if line.keyword == "host" for word in line.words()]
     except OSError as error:
-        raise BridgelogError(f"Cannot read {file}: {error.strerror}.") from error
-    for number, line in enumerate(lines, 1):
-        keyword, value = directive(line)
-        if keyword not in ("host", "include"):
-            continue
-        try:
-            words = split_words(value)
-        except ValueError as error:
-            raise BridgelogError(f"{file} line {number}: {error}.") from error
-        if keyword == "host":
-            yield from (word for word in words if not _PATTERN.search(word))
-            continue
-        for word in words:
-            pattern = user_config().parent / os.path.expanduser(word)
-            watch(pattern.parent if _PATTERN.search(pattern.name) else pattern)
-            for name in sorted(glob.glob(str(pattern))):
-                if os.path.isfile(name):
-                    yield from _aliases(Path(name), seen, watch)
+        raise BridgelogError(f"Cannot read {error.filename or file}: {error.strerror}.") from error
+    except ValueError as error:
+        raise BridgelogError(f"{error}.") from error
+    return [name for name in dict.fromkeys(names) if not _PATTERN.search(name)]
+
+
+def needed_variables(file: str | None) -> dict[str, str]:
+    """This shell's variables that the config's paths and commands may use, other than secrets."""
+    names: set[str] = set()
+    sources = Sources()
+    # The login reports a config that cannot be read.
+    with suppress(OSError, ValueError):
+        for line in read_lines(top_files(file, sources), os.environ, sources):
+            if line.keyword in _TAKES_PATHS:
+                names.update(_VARIABLE.findall(line.value))
+            elif _RUNS_A_COMMAND.match(f"{line.keyword} {line.value}"):
+                names.update(environment.SELECTORS, ["KUBECONFIG"])
+                names.update(filter(_PLAIN_NAME.fullmatch, _VARIABLE.findall(line.value)))
+    return environment.for_connection(sorted(names))

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients, Fit, Place, Reach, options, port_of
-from bridgelog.connectors.ssh.aliases import directive
+from bridgelog.connectors.ssh.config_files import directive
 from bridgelog.connectors.ssh.matching import Matcher
 from bridgelog.connectors.ssh.options import EXEC
 from bridgelog.connectors.transfer import TRANSFER

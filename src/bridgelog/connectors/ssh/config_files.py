@@ -1,4 +1,4 @@
-"""Copies the ssh config for `ssh -G`, and notes what it was read from.
+"""Reads the ssh config with the files that it includes, and copies them for `ssh -G`.
 
 ssh cannot be given the files themselves: it takes `~` from passwd rather than $HOME, and refuses a BOM.
 """
@@ -6,14 +6,17 @@ ssh cannot be given the files themselves: it takes `~` from passwd rather than $
 import glob
 import os
 import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridgelog.connectors.ssh.aliases import directive, read_text, split_words
 from bridgelog.home.files import version_of
 
-_PATH_KEYWORDS = (
+SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
+PATH_KEYWORDS = (
     "IdentityFile",
     "CertificateFile",
     "IdentityAgent",
@@ -31,7 +34,7 @@ ALGORITHM_KEYWORDS = (
 )
 # `ssh -G` prints these mixed with its own defaults, and paths without their quotes. So each such line
 # becomes `SendEnv NUMBER`, which accumulates: the numbers that ssh prints are the lines that apply.
-_NUMBERED = {keyword.lower(): keyword for keyword in (*_PATH_KEYWORDS, *ALGORITHM_KEYWORDS)} | {
+_NUMBERED = {keyword.lower(): keyword for keyword in (*PATH_KEYWORDS, *ALGORITHM_KEYWORDS)} | {
     "pubkeyacceptedkeytypes": "PubkeyAcceptedAlgorithms"
 }
 # Only Apple's ssh knows UseKeychain, and it may not be the first on the PATH.
@@ -40,6 +43,7 @@ _ASKS_THE_WORLD = re.compile(
     r"match .*\b(exec|localnetwork)\b|canonicalizehostname (?!no|false)", re.IGNORECASE
 )
 _WILDCARD = re.compile(r"[*?[]")
+_DIRECTIVE = re.compile(r"(\w+)(?:\s*=\s*|\s+)(.*)")
 
 _Stamp = tuple[int, int, int] | None
 
@@ -59,66 +63,131 @@ class Sources:
         return not self.volatile and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
 
 
+@dataclass(slots=True)
+class Line:
+    file: Path
+    number: int
+    keyword: str
+    value: str
+    text: str
+    # What an `Include` names.
+    includes: list[Path] = field(default_factory=list)
+
+    def words(self) -> list[str]:
+        """Raises `ValueError` for an open quote or a NUL. Only a # that starts a word starts a comment."""
+        try:
+            if "\0" in self.value:
+                raise ValueError("It holds a NUL character")
+            return shlex.split(re.sub(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""", r"\1", self.value))
+        except ValueError as error:
+            raise ValueError(f"{self.file} line {self.number}: {error}") from error
+
+
+def user_config() -> Path:
+    return Path.home() / ".ssh" / "config"
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def directive(line: str) -> tuple[str, str]:
+    """The keyword in lower case, and the rest of the line. Both are empty for a comment."""
+    found = _DIRECTIVE.fullmatch(line.strip())
+    return (found[1].lower(), found[2]) if found else ("", "")
+
+
+def expand_variables(text: str, variables: Mapping[str, str]) -> str:
+    return re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda found: variables.get(found[1] or found[2], found[0]), text)
+
+
+def top_files(file: str | None, sources: Sources) -> list[Path]:
+    """The files that ssh starts from, as with `-F file` if there is one."""
+    if file:
+        return [Path(os.path.expanduser(file))]
+    usual = [user_config(), SYSTEM_CONFIG]
+    for path in usual:
+        sources.watch(path)
+    return [path for path in usual if path.exists()]
+
+
+def read_lines(files: Iterable[Path], variables: Mapping[str, str], sources: Sources) -> Iterator[Line]:
+    """The lines in ssh's order, with `Include` followed and each file read once.
+
+    Raises `OSError` or `ValueError`.
+    """
+    seen: set[Path] = set()
+
+    def walk(file: Path, base: Path) -> Iterator[Line]:
+        if file in seen:
+            return
+        seen.add(file)
+        sources.watch(file)
+        for number, text in enumerate(map(str.strip, read_text(file).split("\n")), 1):
+            line = Line(file, number, *directive(text), text)
+            for word in line.words() if line.keyword == "include" else ():
+                line.includes += _included(expand_variables(word, variables), base, sources)
+            yield line
+            for included in filter(os.path.isfile, line.includes):
+                yield from walk(included, base)
+
+    for file in files:
+        yield from walk(file, (file if file == SYSTEM_CONFIG else user_config()).parent)
+
+
+def _included(word: str, base: Path, sources: Sources) -> list[Path]:
+    pattern = base / os.path.expanduser(re.sub("^%d", "~", word))
+    if "%" in word.removeprefix("%d"):
+        # Only ssh knows what the other tokens stand for at this line.
+        return [pattern]
+    sources.watch(pattern.parent if _WILDCARD.search(pattern.name) else pattern)
+    if _WILDCARD.search(str(pattern.parent)):
+        sources.volatile = True
+    return [Path(name) for name in sorted(glob.glob(str(pattern))) if os.path.isfile(name)]
+
+
 class ConfigCopy:
     """Each line keeps its number, so that ssh's complaints fit the original."""
 
-    def __init__(self, folder: Path, sources: Sources) -> None:
-        self._folder = folder
+    def __init__(
+        self, files: list[Path], folder: Path, variables: Mapping[str, str], sources: Sources
+    ) -> None:
         self._sources = sources
-        self._copies: dict[Path, Path] = {}
         self.numbered: list[tuple[str, list[str]]] = []
-
-    def of(self, files: dict[Path, Path]) -> Path:
-        """One file that stands for all. Each is given with the folder where its relative Includes start."""
-        lines = [f'Include "{self._copy(file, base)}"' for file, base in files.items()]
-        return _write(self._folder / "config", lines)
+        by_file = defaultdict(list)
+        for line in read_lines(files, variables, sources):
+            by_file[line.file].append(line)
+        self._copies = {file: folder / f"{index}.conf" for index, file in enumerate(by_file)}
+        for file, lines in by_file.items():
+            _write(self._copies[file], map(self._rewrite, lines))
+        # The one file that stands for all.
+        self.path = folder / "config"
+        _write(self.path, [self._include(files)])
 
     def with_original_names(self, message: str) -> str:
         for original, copy in self._copies.items():
             message = message.replace(str(copy), str(original))
         return message
 
-    def _copy(self, file: Path, base: Path) -> Path:
-        if file not in self._copies:
-            self._copies[file] = self._folder / f"{len(self._copies)}.conf"
-            self._sources.watch(file)
-            lines = []
-            for number, line in enumerate(read_text(file).split("\n"), 1):
-                try:
-                    lines.append(self._rewrite(line, base))
-                except ValueError as error:
-                    raise ValueError(f"{file} line {number}: {error}") from error
-            _write(self._copies[file], lines)
-        return self._copies[file]
-
-    def _rewrite(self, line: str, base: Path) -> str:
-        keyword, value = directive(line)
-        self._sources.volatile |= bool(_ASKS_THE_WORLD.match(f"{keyword} {value}"))
-        if keyword == "include":
-            files = " ".join(f'"{file}"' for word in split_words(value) for file in self._include(word, base))
-            return f"Include {files}" if files else ""
-        if keyword in _NUMBERED and (words := split_words(value)):
-            self.numbered.append((_NUMBERED[keyword], words))
+    def _rewrite(self, line: Line) -> str:
+        self._sources.volatile |= bool(_ASKS_THE_WORLD.match(f"{line.keyword} {line.value}"))
+        if line.keyword == "include":
+            return self._include(line.includes)
+        if line.keyword in _NUMBERED and (words := line.words()):
+            self.numbered.append((_NUMBERED[line.keyword], words))
             return f"SendEnv {len(self.numbered) - 1}"
-        return "" if keyword in _DROPPED else line.strip()
+        return "" if line.keyword in _DROPPED else line.text
 
-    def _include(self, word: str, base: Path) -> list[Path]:
-        pattern = base / os.path.expanduser(os.path.expandvars(word))
-        if "%" in word:
-            # Only ssh knows what a token stands for at this line.
-            self._sources.volatile = True
-            return [pattern]
-        self._sources.volatile |= bool(_WILDCARD.search(str(pattern.parent)))
-        self._sources.watch(pattern.parent if _WILDCARD.search(pattern.name) else pattern)
-        names = sorted(glob.glob(str(pattern)))
-        return [self._copy(Path(name), base) for name in names if os.path.isfile(name)]
+    def _include(self, files: list[Path]) -> str:
+        self._sources.volatile |= any(file not in self._copies for file in files)
+        names = " ".join(f'"{self._copies.get(file, file)}"' for file in files)
+        return f"Include {names}" if names else ""
 
 
-def _write(file: Path, lines: list[str]) -> Path:
+def _write(file: Path, lines: Iterable[str]) -> None:
     # ssh refuses a file that others may write to.
     file.touch(0o600)
     file.write_text("\n".join([*lines, ""]), encoding="utf-8")
-    return file
 
 
 def _stamp(path: Path) -> _Stamp:

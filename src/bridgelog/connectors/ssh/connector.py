@@ -1,10 +1,10 @@
 """The SSH connector. Modules that import asyncssh are loaded on first use, which keeps the CLI quick."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridgelog.actions import Action
 from bridgelog.calls import Facts
@@ -12,10 +12,12 @@ from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.contract import Connector, Draft, FormField, Job, Services, Target
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
-from bridgelog.connectors.ssh.aliases import list_aliases, user_config
+from bridgelog.connectors.ssh.aliases import list_aliases, needed_variables
+from bridgelog.connectors.ssh.config_files import user_config
 from bridgelog.connectors.ssh.options import EXEC, ExecArguments, SshOptions
 from bridgelog.connectors.tools import TargetArguments, Tool
 from bridgelog.connectors.transfer import TRANSFER, TransferArguments
+from bridgelog.home import environment
 from bridgelog.policy.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -56,8 +58,16 @@ class SshConnector(Connector):
 
     def discover(self, file: Path | None) -> dict[str, Draft]:
         file = file.expanduser().absolute() if file else user_config()
-        options = {} if file == user_config() else {"ssh_config": str(file)}
+        options: dict[str, Any] = {} if file == user_config() else {"ssh_config": str(file)}
+        # Found once for all hosts.
+        options["environment"] = needed_variables(options.get("ssh_config")) or None
         return {alias: Draft(alias, options) for alias in list_aliases(file)}
+
+    def options_from_shell(self, keys: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+        if "environment" in keys:
+            return {}
+        variables = needed_variables({**saved, **keys}.get("ssh_config"))
+        return {"environment": saved.get("environment", {}) | variables} if variables else {}
 
     async def check(self, target: Target) -> str:
         from bridgelog.connectors.ssh.login import log_in
@@ -81,7 +91,8 @@ class SshConnector(Connector):
         from bridgelog.connectors.ssh.settings import resolve
 
         options = SshOptions.model_validate(connection.options)
-        return f"{SCHEME}{resolve(parse_address(connection.target), options.ssh_config)}"
+        variables = environment.for_daemon(self.services.home) | options.environment
+        return f"{SCHEME}{resolve(parse_address(connection.target), options.ssh_config, variables)}"
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.ssh.command import CommandJob

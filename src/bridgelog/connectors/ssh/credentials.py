@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ from pathlib import Path
 
 import asyncssh
 
-from bridgelog.connectors.ssh.aliases import read_text
+from bridgelog.connectors.ssh.config_files import read_text
+from bridgelog.connectors.ssh.internals import bare_public_blob, public_blob
 from bridgelog.connectors.ssh.settings import Settings
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
 from bridgelog.vault.secret import Secret
 
 _USUAL_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
@@ -30,12 +29,16 @@ class Keys:
 
 
 async def gather_keys(
-    settings: Settings, identity: str | None, passphrase: Secret | None, home: Home, cleanup: AsyncExitStack
+    settings: Settings,
+    identity: str | None,
+    passphrase: Secret | None,
+    variables: Mapping[str, str],
+    cleanup: AsyncExitStack,
 ) -> Keys:
     """Named keys come first, since a server allows few attempts. `cleanup` closes the link to the agent."""
     keys = Keys()
     held: Sequence[asyncssh.SSHKeyPair] = ()
-    if socket := _agent_socket(settings, home):
+    if socket := _agent_socket(settings, variables):
         try:
             async with asyncio.timeout(_AGENT_SECONDS):
                 agent = await cleanup.enter_async_context(asyncssh.connect_agent(socket))
@@ -55,18 +58,18 @@ async def gather_keys(
             keys.problems.append(f"The key {file} {_explain(error, passphrase)}.")
             keys.locked |= bool(named) and "passphrase" in _explain(error, passphrase)
     if not identity and not settings.get("IdentitiesOnly"):
-        offered = {pair.public_data for pair in keys.pairs}
-        others = [pair for pair in held if pair.public_data not in offered]
+        offered = set(map(public_blob, keys.pairs))
+        others = [pair for pair in held if public_blob(pair) not in offered]
         keys.pairs = keys.pairs + others if named else others + keys.pairs
     beside = [Path(f"{str(file).removesuffix('.pub')}-cert.pub") for file in files]
     keys.pairs[:0] = _certified(keys.pairs, settings.paths("CertificateFile") + beside)
     return keys
 
 
-def _agent_socket(settings: Settings, home: Home) -> str | None:
+def _agent_socket(settings: Settings, variables: Mapping[str, str]) -> str | None:
     name = settings.get("IdentityAgent", "SSH_AUTH_SOCK")
     if name and (name == "SSH_AUTH_SOCK" or name.startswith("$")):
-        return environment.recorded(home).get(name.removeprefix("$"))
+        return variables.get(name.removeprefix("$"))
     return os.path.expanduser(name) if name else None
 
 
@@ -81,8 +84,8 @@ def _load(
         # A locked key, or a public one, still says which of the agent's keys to use.
         for candidate in (file, f"{file}.pub"):
             with suppress(OSError, ValueError):
-                public = asyncssh.read_public_key(candidate).public_data
-                if pairs := [pair for pair in held if pair.key_public_data == public]:
+                public = public_blob(asyncssh.read_public_key(candidate))
+                if pairs := [pair for pair in held if bare_public_blob(pair) == public]:
                     return pairs
         raise
 
@@ -101,8 +104,10 @@ def _certified(pairs: list[asyncssh.SSHKeyPair], files: list[Path]) -> list[asyn
     for file in files:
         with suppress(OSError, ValueError):
             certificate = asyncssh.read_certificate(file)
-            for pair in pairs:
-                if pair.public_data == certificate.key.public_data:
-                    certified.append(copy(pair))
-                    certified[-1].set_certificate(certificate)
+            for pair in map(copy, pairs):
+                # It refuses the certificate of another key.
+                with suppress(ValueError):
+                    if public_blob(pair) == bare_public_blob(pair):
+                        pair.set_certificate(certificate)
+                        certified.append(pair)
     return certified

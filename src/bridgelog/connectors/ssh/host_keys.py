@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import asyncssh
@@ -10,7 +11,7 @@ import asyncssh
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import UntrustedPeer
 from bridgelog.connectors.ssh.address import USUAL_PORT
-from bridgelog.connectors.ssh.aliases import read_text
+from bridgelog.connectors.ssh.config_files import read_text
 from bridgelog.connectors.ssh.settings import Settings
 from bridgelog.home.files import locked, write_atomically
 from bridgelog.home.layout import Home
@@ -29,7 +30,7 @@ class HostKeys:
         self.trusted: list[asyncssh.SSHKey] = []
         self.authorities: list[asyncssh.SSHKey] = []
         self.revoked: list[asyncssh.SSHKey] = []
-        self._pinned_in: list[Path] = []
+        self._pinned_in: set[Path] = set()
         portless: list[asyncssh.SSHKey] = []
         for file in (
             *settings.paths("UserKnownHostsFile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"),
@@ -37,13 +38,13 @@ class HostKeys:
             home.known_hosts,
         ):
             entries = _read(file)
-            for name in {self.name, host}:
-                keys, authorities, revoked, *_ = entries.match(name, "", None)
+            for name, entry in product({self.name, host}, entries):
+                keys, authorities, revoked, *_ = entry.match(name, "", None)
                 self.authorities += authorities
                 self.revoked += revoked
                 if keys and name == self.name:
                     self.trusted += keys
-                    self._pinned_in.append(file)
+                    self._pinned_in.add(file)
                 else:
                     portless += keys
         # As in OpenSSH, an entry without the port vouches only where none has it, and contradicts no key.
@@ -64,7 +65,9 @@ class HostKeys:
                 fingerprint=fingerprint,
                 accept=lambda: self._trust(key),
             )
-        forget = (shlex.join(["ssh-keygen", "-R", self.name, "-f", str(file)]) for file in self._pinned_in)
+        forget = (
+            shlex.join(["ssh-keygen", "-R", self.name, "-f", str(file)]) for file in sorted(self._pinned_in)
+        )
         return CallFailure(
             Cause.UNTRUSTED_PEER,
             f"The host key of {self.name} has changed: it is now {shown}. Someone may be intercepting the "
@@ -93,11 +96,11 @@ def _revoked_by(file: Path, known: list[asyncssh.SSHKey]) -> list[asyncssh.SSHKe
     ]
 
 
-def _read(file: Path) -> asyncssh.SSHKnownHosts:
-    entries = asyncssh.SSHKnownHosts()
+def _read(file: Path) -> list[asyncssh.SSHKnownHosts]:
+    entries = []
     with suppress(FileNotFoundError):
         for line in read_text(file).splitlines():
             # OpenSSH skips a damaged line too.
             with suppress(ValueError):
-                entries.load(line)
+                entries.append(asyncssh.import_known_hosts(line))
     return entries

@@ -6,9 +6,8 @@ import os
 import random
 import socket
 import sys
-import tempfile
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +16,16 @@ import asyncssh
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import LoginRefused, Target
 from bridgelog.connectors.ssh.address import parse_address
+from bridgelog.connectors.ssh.algorithms import algorithm_arguments
 from bridgelog.connectors.ssh.credentials import Keys, gather_keys
 from bridgelog.connectors.ssh.host_keys import HostKeys
+from bridgelog.connectors.ssh.internals import accept_prompts_in_any_encoding
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.prompts import Responder
+from bridgelog.connectors.ssh.proxy import Proxy
 from bridgelog.connectors.ssh.settings import Settings, resolve
 from bridgelog.errors import UsageError
+from bridgelog.home import environment
 from bridgelog.home.layout import Home
 from bridgelog.vault.secret import Secret
 
@@ -36,6 +39,7 @@ _RETRY_SECONDS = (0.2, 0.5, 1.0)
 
 # At its INFO level, asyncssh logs each command unmasked.
 asyncssh.set_log_level(logging.WARNING)
+accept_prompts_in_any_encoding()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,8 @@ class _Hop:
     settings: Settings
     identity: str | None
     secrets: Mapping[str, Secret]
+    # The connection's own variables, which are added to the daemon's.
+    environment: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +66,12 @@ class Route:
         return all(hop.settings.sources.unchanged() for hop in self.hops)
 
 
-async def find_route(target: Target) -> Route:
-    return Route(target, await asyncio.to_thread(_hops, target))
+async def find_route(target: Target, home: Home) -> Route:
+    return Route(target, await asyncio.to_thread(_hops, target, home))
 
 
 async def log_in(target: Target, home: Home) -> asyncssh.SSHClientConnection:
-    return await follow(await find_route(target), home)
+    return await follow(await find_route(target, home), home)
 
 
 async def follow(route: Route, home: Home) -> asyncssh.SSHClientConnection:
@@ -83,7 +89,6 @@ async def follow(route: Route, home: Home) -> asyncssh.SSHClientConnection:
                 tunnel.close()
             raise
         if tunnel:
-            connection.set_tunnel(tunnel)
             # The target's own keep-alives pass through it.
             tunnel.set_keepalive(0)
         elif link := connection.get_extra_info("socket"):
@@ -94,22 +99,27 @@ async def follow(route: Route, home: Home) -> asyncssh.SSHClientConnection:
     return connection
 
 
-def _hops(target: Target) -> list[_Hop]:
+def _hops(target: Target, home: Home) -> list[_Hop]:
     options = SshOptions.model_validate(target.connection.options)
     # A passphrase stays on this machine. A password is for the target alone.
     for_jumps = {name: secret for name, secret in target.secrets.items() if name == "passphrase"}
+    variables = environment.for_daemon(home) | options.environment
 
     def settings_of(text: str) -> Settings:
         try:
-            return resolve(parse_address(text), options.ssh_config)
+            return resolve(parse_address(text), options.ssh_config, variables)
         except UsageError as error:
             raise CallFailure(Cause.LOCAL_FAULT, f"{target.name} or its ProxyJump: {error}") from error
 
-    route = [_Hop(settings_of(target.connection.target), options.identity, target.secrets)]
+    route = [
+        _Hop(settings_of(target.connection.target), options.identity, target.secrets, options.environment)
+    ]
     if target.via:
-        return _hops(target.via) + route
+        return _hops(target.via, home) + route
     while jumps := route[0].settings.get("ProxyJump"):
-        route[:0] = [_Hop(settings_of(jump), None, for_jumps) for jump in jumps.split(",")]
+        route[:0] = [
+            _Hop(settings_of(jump), None, for_jumps, options.environment) for jump in jumps.split(",")
+        ]
         if len(route) > _MOST_HOPS:
             raise CallFailure(
                 Cause.LOCAL_FAULT,
@@ -128,16 +138,27 @@ async def _enter(
         raise CallFailure(Cause.LOCAL_FAULT, f"Cannot read {error.filename}: {error.strerror}.") from error
     except asyncssh.KeyImportError as error:
         raise CallFailure(Cause.LOCAL_FAULT, f"The RevokedHostKeys file cannot be used: {error}.") from error
+    variables = environment.for_daemon(home) | hop.environment
     async with AsyncExitStack() as cleanup:
-        keys = await gather_keys(hop.settings, hop.identity, hop.secrets.get("passphrase"), home, cleanup)
+        keys = await gather_keys(
+            hop.settings, hop.identity, hop.secrets.get("passphrase"), variables, cleanup
+        )
         pauses = iter(_RETRY_SECONDS)
         # At first only the kinds of host key that we know are asked for.
         known_kinds = bool(host_keys.trusted or host_keys.authorities)
         while True:
             responder = Responder(host_keys, hop.secrets.get("password"))
+            proxy = None
             try:
-                async with asyncio.timeout(max(_LOGIN_SECONDS, hop.settings.get("ConnectTimeout") or 0)):
-                    return await _connect(hop, tunnel, keys, host_keys, known_kinds, responder)
+                with ExitStack() as on_failure:
+                    if hop.settings.proxy_command and not tunnel:
+                        proxy = Proxy(hop.settings.proxy_command, variables)
+                        on_failure.callback(proxy.close)
+                    async with asyncio.timeout(max(_LOGIN_SECONDS, hop.settings.get("ConnectTimeout") or 0)):
+                        connection = await _connect(
+                            hop, tunnel, proxy, keys, host_keys, known_kinds, responder
+                        )
+                    on_failure.pop_all()
             except (asyncssh.Error, OSError, ValueError) as error:
                 if responder.untrusted_key:
                     raise host_keys.refusal(responder.untrusted_key, name) from None
@@ -150,25 +171,30 @@ async def _enter(
                     # Past MaxStartups, a server drops new connections at random.
                     await asyncio.sleep(pause * random.uniform(0.5, 1.5))
                 else:
-                    raise _explain(error, hop, keys, responder, name) from None
+                    stderr = await asyncio.to_thread(proxy.stderr) if proxy else None
+                    raise _explain(error, hop, keys, responder, name, stderr) from None
+            else:
+                if carrier := tunnel or proxy:
+                    responder.on_close = carrier.close
+                return connection
 
 
 async def _connect(
     hop: _Hop,
     tunnel: asyncssh.SSHClientConnection | None,
+    proxy: Proxy | None,
     keys: Keys,
     host_keys: HostKeys,
     known_kinds: bool,
     responder: Responder,
 ) -> asyncssh.SSHClientConnection:
     settings = hop.settings
-    extra: dict[str, Any] = {}
-    if not settings.get("Ciphers"):
-        extra["encryption_algs"] = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
+    extra: dict[str, Any] = {"encryption_algs": "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"}
+    extra |= algorithm_arguments(settings)
     if bind_address := settings.get("BindAddress"):
         extra["local_addr"] = (bind_address, 0)
-    if not known_kinds and not settings.get("HostKeyAlgorithms"):
-        extra["server_host_key_algs"] = "-*-cert-v01@openssh.com"
+    if not known_kinds:
+        extra.setdefault("server_host_key_algs", "-*-cert-v01@openssh.com")
     if "password" in hop.secrets:
         # Keys that nobody named could use up the server's attempts before the password has its turn.
         named = hop.identity or settings.get("IdentityFile")
@@ -176,42 +202,38 @@ async def _connect(
         extra["preferred_auth"] = f"publickey,{typed}" if named and keys.pairs else f"{typed},publickey"
     elif preferred := settings.get("PreferredAuthentications"):
         extra["preferred_auth"] = preferred
-    # asyncssh takes a proxy's stderr for part of the protocol, and its closing for the end of the link.
-    # So the shell stays, and holds that pipe open and unused.
-    quiet = f"exec 3>&2 2>/dev/null\n{settings.proxy_command}\nexit"
-    proxy = ["/bin/sh", "-c", quiet] if settings.proxy_command else None
     vouched = (host_keys.trusted, host_keys.authorities) if known_kinds else ([], [])
     compression = "zlib@openssh.com,zlib,none" if settings.get("Compression") else "none,zlib@openssh.com"
-    # asyncssh passes over an algorithm that it lacks when a config names it, and refuses it as an argument.
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as config:
-        print(settings.algorithm_config(), file=config, flush=True)
-        return await asyncssh.connect(
-            settings.host,
-            settings.port,
-            username=settings.user,
-            config=[config.name],
-            tunnel=tunnel,
-            proxy_command=None if tunnel else proxy,
-            family=settings.get("AddressFamily", socket.AF_UNSPEC),
-            compression_algs=compression,
-            client_factory=lambda: responder,
-            known_hosts=(*vouched, host_keys.revoked),
-            host_key_alias=settings.get("HostKeyAlias"),
-            public_key_auth=settings.get("PubkeyAuthentication", True),
-            client_keys=keys.pairs or None,
-            client_certs=[],
-            agent_path=None,
-            agent_identities=None,
-            gss_host=None,
-            x509_trusted_certs=None,
-            connect_timeout=None,
-            keepalive_interval=KEEPALIVE_SECONDS,
-            keepalive_count_max=3,
-            **extra,
-        )
+    return await asyncssh.connect(
+        settings.host,
+        settings.port,
+        username=settings.user,
+        config=None,
+        tunnel=tunnel,
+        sock=proxy.socket if proxy else None,
+        utf8_decode_errors="replace",
+        family=settings.get("AddressFamily", socket.AF_UNSPEC),
+        compression_algs=compression,
+        client_factory=lambda: responder,
+        known_hosts=(*vouched, host_keys.revoked),
+        host_key_alias=settings.get("HostKeyAlias"),
+        public_key_auth=settings.get("PubkeyAuthentication", True),
+        client_keys=keys.pairs or None,
+        client_certs=[],
+        agent_path=None,
+        agent_identities=None,
+        gss_host=None,
+        x509_trusted_certs=None,
+        connect_timeout=None,
+        keepalive_interval=KEEPALIVE_SECONDS,
+        keepalive_count_max=3,
+        **extra,
+    )
 
 
-def _explain(error: Exception, hop: _Hop, keys: Keys, responder: Responder, name: str) -> CallFailure:
+def _explain(
+    error: Exception, hop: _Hop, keys: Keys, responder: Responder, name: str, proxy_stderr: str | None
+) -> CallFailure:
     server = hop.settings
     if responder.code_prompt is not None:
         return CallFailure(
@@ -246,8 +268,12 @@ def _explain(error: Exception, hop: _Hop, keys: Keys, responder: Responder, name
         detail = os.strerror(error.errno)
     else:
         detail = str(error).rstrip(".")
-    proxy = " through its ProxyCommand" if server.proxy_command else ""
+    advice = "Nothing was run. Try again, or ask the user to look into it."
+    if proxy_stderr is None:
+        return CallFailure(Cause.UNREACHABLE, f"Cannot reach {server}: {detail}. {advice}")
     return CallFailure(
         Cause.UNREACHABLE,
-        f"Cannot reach {server}{proxy}: {detail}. Nothing was run. Try again, or ask the user to look into it.",
+        f"Cannot reach {server} through its ProxyCommand: {detail}. {advice} Of the shell's variables, the "
+        f"command has only those that `bridgelog add` or `bridgelog edit {name} --target` saved."
+        + (f" It said:\n{proxy_stderr}" if proxy_stderr else ""),
     )

@@ -8,8 +8,8 @@ from bridgelog.calls import CallFailure
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Fit, Place, is_same_host
 from bridgelog.connectors.ssh.address import USUAL_PORT, Address, parse_address
-from bridgelog.connectors.ssh.aliases import list_aliases, user_config
-from bridgelog.connectors.ssh.config_files import Sources
+from bridgelog.connectors.ssh.aliases import list_aliases
+from bridgelog.connectors.ssh.config_files import Sources, user_config
 from bridgelog.errors import BridgelogError
 from bridgelog.home.files import version_of
 
@@ -51,7 +51,7 @@ class Matcher:
             known = self._configs.get(file)
             if not (known and known.sources.unchanged()):
                 sources = Sources()
-                known = self._configs[file] = _Config(sources, frozenset(list_aliases(file, sources.watch)))
+                known = self._configs[file] = _Config(sources, frozenset(list_aliases(file, sources)))
             if place.host in known.aliases:
                 if place.host not in known.resolved:
                     from bridgelog.connectors.ssh.settings import resolve

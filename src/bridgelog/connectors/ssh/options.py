@@ -11,6 +11,8 @@ from bridgelog.connectors.tools import TargetArguments, Tool
 class SshOptions(Section):
     identity: str | None = None
     ssh_config: str | None = None
+    # Variables for the ssh config's paths, `ProxyCommand` and `Match exec`.
+    environment: dict[str, str] = Field(default_factory=dict)
     encoding: str = "utf-8"
     # Sends commands untouched, for servers that have no Unix shell or that force a command.
     raw: bool = False

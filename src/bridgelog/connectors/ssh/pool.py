@@ -82,7 +82,7 @@ class Pool:
         """The last one found, unless the ssh config may have changed. Calls that come together share a search."""
         search = self._routes.get(key)
         if not search or (search.done() and (search.exception() or not search.result().is_current())):
-            search = self._routes[key] = asyncio.create_task(find_route(target))
+            search = self._routes[key] = asyncio.create_task(find_route(target, self._home))
             if len(self._routes) > _MOST_ROUTES:
                 del self._routes[next(iter(self._routes))]
         return await asyncio.shield(search)

@@ -1,16 +1,17 @@
 """Answers what a server asks during a login."""
 
 import re
+from collections.abc import Callable, Sequence
 
 import asyncssh
-from asyncssh.auth import KbdIntPrompts, KbdIntResponse
 
 from bridgelog.connectors.ssh.host_keys import HostKeys
 from bridgelog.vault.secret import Secret
 
 _ACCOUNT = re.compile(r"\S+@\S+")
+# A letter that was not sent as UTF-8 arrives as U+FFFD.
 _PASSWORD = re.compile(
-    r"passwor[dt]|mot de passe|contraseña|senha|пароль|密码|密碼|パスワード", re.IGNORECASE
+    r"passwor[dt]|mot de passe|contrase.a|senha|пароль|密码|密碼|パスワード", re.IGNORECASE
 )
 _CODE = re.compile(
     r"one.?time|otp|oath|code|token|verif|factor|[2m]fa|authenticator|yubi|\bpin\b|动态|一次", re.IGNORECASE
@@ -30,6 +31,11 @@ class Responder(asyncssh.SSHClient):
         self.code_prompt: str | None = None
         self.password_wanted = False
         self.password_expired = False
+        # Closes what the connection went through, once it has ended.
+        self.on_close: Callable[[], None] = lambda: None
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.on_close()
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         if key not in self._host_keys.trusted:
@@ -54,8 +60,8 @@ class Responder(asyncssh.SSHClient):
         return "" if self._first("keyboard-interactive") else None
 
     def kbdint_challenge_received(
-        self, name: str, instructions: str, lang: str, prompts: KbdIntPrompts
-    ) -> KbdIntResponse | None:
+        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
+    ) -> list[str] | None:
         for prompt, echoed in prompts:
             words = _ACCOUNT.sub("", prompt)
             if echoed or _CODE.search(words) or not _PASSWORD.search(words):

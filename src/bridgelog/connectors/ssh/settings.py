@@ -8,16 +8,24 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.ssh.address import USUAL_PORT, Address
-from bridgelog.connectors.ssh.aliases import user_config
-from bridgelog.connectors.ssh.config_files import ALGORITHM_KEYWORDS, ConfigCopy, Sources
+from bridgelog.connectors.ssh.config_files import (
+    ALGORITHM_KEYWORDS,
+    SYSTEM_CONFIG,
+    ConfigCopy,
+    Sources,
+    expand_variables,
+    top_files,
+)
 
-_SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
+_MEMORY_FOLDER = "/dev/shm"
+_COPY_BYTES = 4 * 1024 * 1024
 # `Match exec` may fetch a certificate.
 _RESOLVE_SECONDS = 60
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
@@ -43,45 +51,40 @@ class Settings:
     def paths(self, keyword: str, *defaults: str) -> list[Path]:
         return [Path(os.path.expanduser(name)) for name in self.get(keyword, defaults)]
 
-    def algorithm_config(self) -> str:
-        """The lines that choose algorithms, as an ssh config of their own."""
-        return "".join(f"{name} {self.values[name]}\n" for name in ALGORITHM_KEYWORDS if name in self.values)
 
-
-def resolve(address: Address, file: str | None) -> Settings:
+def resolve(address: Address, file: str | None, variables: Mapping[str, str] = os.environ) -> Settings:
     """Runs `ssh -G`, as with `-F file` if there is one. It blocks, and may run `Match exec`."""
     sources = Sources()
-    user_folder = user_config().parent
-    if file:
-        files = {Path(os.path.expanduser(file)): user_folder}
-    else:
-        files = {user_config(): user_folder, _SYSTEM_CONFIG: _SYSTEM_CONFIG.parent}
-        for path in files:
-            sources.watch(path)
-        files = {path: base for path, base in files.items() if path.exists()}
-    ssh = shutil.which("ssh") or shutil.which("ssh", path=os.defpath)
-    if not ssh and files.keys() <= {_SYSTEM_CONFIG}:
+    files = top_files(file, sources)
+    ssh = shutil.which("ssh", path=variables.get("PATH")) or shutil.which("ssh", path=os.defpath)
+    if not ssh and set(files) <= {SYSTEM_CONFIG}:
         return Settings(
             address.host, address.port or USUAL_PORT, address.user or getpass.getuser(), None, {}, sources
         )
     try:
         if not ssh:
             raise ValueError("it is read with OpenSSH's `ssh`, which is not installed")
-        with tempfile.TemporaryDirectory() as folder:
-            copy = ConfigCopy(Path(folder), sources)
-            printed = _ask(ssh, address, copy, files)
+        with tempfile.TemporaryDirectory(dir=_folder_in_memory()) as folder:
+            copy = ConfigCopy(files, Path(folder), variables, sources)
+            printed = _ask(os.path.abspath(ssh), address, copy, variables)
         applying = [
             copy.numbered[int(value)] for key, value in printed if key == "sendenv" and value.isdigit()
         ]
-        return _settings(address, dict(printed), applying, sources)
+        return _settings(address, dict(printed), applying, variables, sources)
     except (OSError, ValueError) as error:
         raise CallFailure(
             Cause.LOCAL_FAULT, f"The ssh config cannot be used: {error}. The user has to mend it."
         ) from error
 
 
-def _ask(ssh: str, address: Address, copy: ConfigCopy, files: dict[Path, Path]) -> list[tuple[str, str]]:
-    command = [ssh, "-G", "-T", "-F", str(copy.of(files))]
+def _folder_in_memory() -> str | None:
+    """Logins must work while the disk is full. ssh needs files: it may read them twice, and inherits no descriptor."""
+    usable = os.access(_MEMORY_FOLDER, os.W_OK) and shutil.disk_usage(_MEMORY_FOLDER).free > _COPY_BYTES
+    return _MEMORY_FOLDER if usable else None
+
+
+def _ask(ssh: str, address: Address, copy: ConfigCopy, variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    command = [ssh, "-G", "-T", "-F", str(copy.path)]
     command += ["-l", address.user] if address.user else []
     command += ["-p", str(address.port)] if address.port else []
     try:
@@ -89,6 +92,10 @@ def _ask(ssh: str, address: Address, copy: ConfigCopy, files: dict[Path, Path]) 
             [*command, "--", address.host],
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            # As in the daemon, `Match exec` has no terminal and no project folder.
+            env=variables,
+            cwd="/",
+            start_new_session=True,
             encoding="utf-8",
             errors="replace",
             timeout=_RESOLVE_SECONDS,
@@ -102,7 +109,11 @@ def _ask(ssh: str, address: Address, copy: ConfigCopy, files: dict[Path, Path]) 
 
 
 def _settings(
-    address: Address, said: dict[str, str], applying: list[tuple[str, list[str]]], sources: Sources
+    address: Address,
+    said: dict[str, str],
+    applying: list[tuple[str, list[str]]],
+    variables: Mapping[str, str],
+    sources: Sources,
 ) -> Settings:
     tokens = _tokens(address, said)
 
@@ -123,13 +134,13 @@ def _settings(
     values = {keyword: value for keyword, value in given.items() if value}
     values["PubkeyAuthentication"] = said["pubkeyauthentication"] not in ("no", "false")
     for keyword, words in applying:
-        paths = [expand(os.path.expandvars(word)) for word in words if word.lower() != "none"]
+        paths = [expand(expand_variables(word, variables)) for word in words if word.lower() != "none"]
         if keyword in ALGORITHM_KEYWORDS:
             values.setdefault(keyword, words[0])
         elif keyword in ("IdentityFile", "CertificateFile"):
             values[keyword] = list(dict.fromkeys([*values.get(keyword, ()), *paths]))
         elif keyword == "IdentityAgent":
-            # A variable is looked up in the recorded environment, which may be newer than ours.
+            # A variable is looked up at each login, since the recorded environment may change.
             variable = re.fullmatch(r"\$\{?(\w+)\}?", words[0])
             values.setdefault(keyword, f"${variable[1]}" if variable else next(iter(paths), None))
         else:
