@@ -11,6 +11,7 @@ from pydantic import HttpUrl
 from bridgelog.errors import BridgelogError, UsageError
 
 DEFAULT_PORT = 7433
+_LOOPBACK = "127.0.0.1"
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -23,15 +24,19 @@ class Address:
 
     @classmethod
     def chosen(cls, listen: str | None, url: str | None, before: Self | None) -> Self:
-        """What is not given stays as it was, so that paired phones still find it. An empty `url` drops it."""
+        """What is not given stays as it was, so that paired phones still find it. An empty `url` drops it.
+
+        Only `listen` widens the bind. A first tunnel narrows it from every interface to loopback.
+        """
         proxy_url = before.proxy_url if before else None
         if url is not None:
             proxy_url = _checked_url(url.strip())
         if listen:
             return cls(*_host_and_port(listen.strip()), proxy_url)
-        if before and before.host != _usual_host(before.proxy_url):
-            return cls(before.host, before.port, proxy_url)
-        return cls(_usual_host(proxy_url), before.port if before else DEFAULT_PORT, proxy_url)
+        if before is None:
+            return cls(_LOOPBACK if proxy_url else "0.0.0.0", DEFAULT_PORT, proxy_url)
+        narrows = proxy_url and not before.proxy_url and before.host == "0.0.0.0"
+        return cls(_LOOPBACK if narrows else before.host, before.port, proxy_url)
 
     @property
     def listen(self) -> str:
@@ -49,10 +54,6 @@ class Address:
         if self.proxy_url:
             return self.proxy_url
         return f"http://{_joined(_lan_address() if self.host in _EVERY_INTERFACE else self.host, self.port)}/"
-
-
-def _usual_host(proxy_url: str | None) -> str:
-    return "127.0.0.1" if proxy_url else "0.0.0.0"
 
 
 def _joined(host: str, port: int) -> str:
