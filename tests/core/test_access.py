@@ -24,6 +24,45 @@ def test_a_link_signs_in_once(served, stranger):
     assert stranger.get("/api/journal").status_code == 401
 
 
+@pytest.mark.parametrize("accept", ["*/*", "text/html"])
+def test_a_link_checker_does_not_spend_a_link(served, stranger, accept):
+    link = served.sign_in_link()
+    with http_client(
+        base_url=stranger.base_url, headers={"accept": accept}, follow_redirects=True
+    ) as checker:
+        for method in ("HEAD", "GET", "GET"):
+            assert "expired" not in str(checker.request(method, link).url)
+        assert stranger.get(link, follow_redirects=True).status_code == 200
+        assert stranger.get("/api/journal").status_code == 200
+        assert checker.get("/api/journal").status_code == 401
+
+
+def test_a_spent_link_is_no_credential(served, stranger):
+    link = served.sign_in_link()
+    stranger.get(link)
+    assert stranger.get("/api/journal").status_code == 200
+    [name], token = stranger.cookies, link.partition("token=")[2]
+    for value in (token, f"{token}.other"):
+        headers = {"cookie": f"{name}={value}", "bridgelog-key": value}
+        assert stranger.get("/api/journal", headers=headers).status_code == 401
+
+
+def test_a_new_link_replaces_that_persons_old_one_and_both_ends_are_logged(served, stranger):
+    old = served.json("people", "add", "ada")["url"]
+    owners = served.sign_in_link()
+    stranger.get(old)
+    new = served.json("people", "link", "ada")["url"]
+    assert stranger.get("/api/journal").status_code == 401
+    assert stranger.get(old).headers["location"] == "/?sign-in=expired"
+    assert stranger.get(owners).headers["location"] == stranger.get(new).headers["location"] == "/"
+    assert stranger.get("/api/people").status_code == 403
+
+    used, made = served.json("activity")["lines"][:2]
+    assert (used["text"], used["human"]) == ("Sign-in link used by a script", "ada")
+    assert made["text"] == "Sign-in link made for ada"
+    assert made["human"] != "ada"
+
+
 @pytest.mark.parametrize("path", PATHS)
 def test_other_hosts_and_origins_are_refused_even_when_signed_in(served, path):
     assert served.http.get(path, headers={"Host": "rebound.example"}).status_code == 421

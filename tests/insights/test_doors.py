@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from bridgelog.home.layout import Home
 from tests.insights.scripts import Script, record
-from tests.support.browser import sign_in
+from tests.support.browser import get_as_page, sign_in
 
 
 def test_the_commands_need_no_daemon(bridge):
@@ -48,5 +48,5 @@ def test_a_live_loop_raises_a_notice_and_the_page_sets_a_mark(bridge, page):
     base = bridge.http.base_url.join("/api/telemetry/")
     for route, rows in (("notices", "notices"), ("insights", "findings"), ("marks", "marks")):
         assert bridge.http.get(base.join(route)).json()[rows]
-        assert page.request.get(str(base.join(route))).json()[rows] == []
-    assert page.request.get(str(base.join("compare?mark=1"))).status == 404
+        assert get_as_page(page, base.join(route)).json()[rows] == []
+    assert get_as_page(page, base.join("compare?mark=1")).status == 404

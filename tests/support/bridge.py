@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from urllib.parse import urljoin
 
 import psutil
 
@@ -75,7 +76,10 @@ class Bridge:
         """An HTTP client that is signed in to the running daemon."""
         if self._browser is None:
             self._browser = http_client()
-            self._browser.get(self.sign_in_link())
+            link = self.sign_in_link()
+            self._browser.get(link)
+            # The first request to the API spends the link. Until then, a new link would replace it.
+            self._browser.get(urljoin(link, "/api/status")).raise_for_status()
         self._browser.base_url = self._state()["url"]
         return self._browser
 

@@ -27,6 +27,12 @@ def sign_in(page, bridge, path="/"):
     expect(page.get_by_role("status").filter(has_text="Live")).to_be_visible()
 
 
+def get_as_page(page, url):
+    """Asks the API with the page's cookie and key."""
+    key = page.evaluate("localStorage.getItem('bridgelog-key')")
+    return page.request.get(str(url), headers={"Bridgelog-Key": key})
+
+
 @pytest.fixture(scope="module")
 def browser_arguments():
     return []

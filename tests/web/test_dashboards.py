@@ -9,6 +9,7 @@ from bridgelog.demo import samples
 from bridgelog.home.layout import Home
 from bridgelog.telemetry.facts import Sighting
 from bridgelog.telemetry.ledger.store import Ledger
+from tests.support.browser import get_as_page
 from tests.support.http import http_client
 from tests.telemetry.intake import hook_event
 
@@ -134,7 +135,7 @@ def test_a_member_sees_nothing_of_the_owners(page, shared_bridge):
     expect(page.get_by_role("heading", name="No agent has reported yet")).to_be_visible()
 
     def get(route):
-        return page.request.get(str(shared_bridge.http.base_url.join(f"/api/telemetry/{route}")))
+        return get_as_page(page, shared_bridge.http.base_url.join(f"/api/telemetry/{route}"))
 
     assert get("events").json() == {"events": [], "total": 0, "next": None}
     assert get("sessions").json()["sessions"] == get("choices").json()["project"] == []

@@ -9,10 +9,12 @@ import { Services } from "./model/services";
 import { createStore } from "./model/store";
 import { App } from "./shell/App";
 import { httpApi } from "./transport/http";
+import { finishSignIn } from "./transport/session";
 import { followInTurns } from "./transport/tabs";
 
 const store = createStore();
 applyTheme(savedTheme());
+await finishSignIn();
 startRouter();
 keepTitle(followInTurns(store));
 render(

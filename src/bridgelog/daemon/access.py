@@ -13,6 +13,7 @@ from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
 from bridgelog.daemon.strangers import vouch_for
 from bridgelog.errors import OwnerOnlyError
+from bridgelog.identity.browsers import Credentials
 
 _FROM_CONTROL_SOCKET = "bridgelog.control"
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?")
@@ -48,11 +49,21 @@ def bearer_token(authorization: str) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
+def credentials_of(parts: Parts, request: HTTPConnection) -> Credentials:
+    return Credentials(request.cookies.get(cookie_name(parts), ""), request.headers.get("bridgelog-key", ""))
+
+
 def signed_in(parts: Parts, request: HTTPConnection) -> Person | None:
     """Looked up afresh, so that a stream can tell when its viewer has been signed out or removed."""
     if request.scope.get(_FROM_CONTROL_SOCKET):
         return parts.directory.people.owner
-    return parts.directory.browsers.person(request.cookies.get(cookie_name(parts), ""))
+    credentials = credentials_of(parts, request)
+    sign_in = parts.directory.browsers.sign_in_of(credentials.cookie)
+    if sign_in is None:
+        return None
+    if request.scope["method"] in ("GET", "HEAD") and (signature := request.query_params.get("signature")):
+        return sign_in.person if sign_in.accepts_signature(request.scope["path"], signature) else None
+    return sign_in.person if sign_in.accepts_key(credentials.key) else None
 
 
 def person_of(request: HTTPConnection) -> Person:
@@ -110,9 +121,16 @@ class BrowserGate:
                 return respond({"error": f"Open Bridgelog as {public_url or self._parts.url}."}, status)
         if origin not in origins:
             return respond({"error": "Requests from other sites are refused."}, 403)
-        request.scope["user"] = signed_in(self._parts, request)
-        if request.scope["user"]:
+        if request.scope["path"].startswith("/api/"):
+            request.scope["user"] = signed_in(self._parts, request) or self._redeem_link(request)
+            if request.scope["user"] is None:
+                return respond({"error": "Sign in with `bridgelog open`."}, 401)
             vouch_for(request)
-        elif request.scope["path"].startswith("/api/"):
-            return respond({"error": "Sign in with `bridgelog open`."}, 401)
         return None
+
+    def _redeem_link(self, request: HTTPConnection) -> Person | None:
+        credentials = credentials_of(self._parts, request)
+        person = self._parts.directory.browsers.redeem_link(credentials)
+        if person:
+            self._parts.note(person, f"Sign-in link used by a {'browser' if credentials.key else 'script'}")
+        return person

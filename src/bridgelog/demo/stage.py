@@ -101,7 +101,7 @@ async def _perform(folder: Path, options: Options, show_link: Narrator, narrate:
         if options.exit_when_done:
             await actors.finish(clients, held, patience=0 if options.fast else _SHORT_WAIT, narrate=narrate)
             return
-        narrate(f"A new link: {await installation.sign_in_link()}")
+        narrate(f"To sign in another browser: {installation.spell('open')}")
         narrate("What lasts is under History, Log and My agents in the browser, or:")
         narrate("\n".join(f"  {installation.spell(record)}" for record in ("history", "activity", "audit")))
         narrate("Overview and Sessions in the browser are filled with sample data.")

@@ -63,4 +63,9 @@ MIGRATIONS = (
         agent TEXT, agent_name TEXT, connection TEXT, person_id INTEGER NOT NULL, since REAL NOT NULL
     )
     """,
+    # Earlier sign-ins have no key, so any server that was sent their cookie could use them.
+    """
+    ALTER TABLE browsers ADD COLUMN key_hash BLOB;
+    DELETE FROM browsers WHERE NOT is_link
+    """,
 )

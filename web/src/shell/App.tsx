@@ -6,6 +6,7 @@ import { address, param, setParams } from "../browser/router";
 import { useServices } from "../model/services";
 import { ConsentPage } from "../pages/consent/ConsentPage";
 import { LiveNotices } from "../pages/insights/LiveNotices";
+import { onSignInElsewhere } from "../transport/session";
 import { Empty } from "../ui/Page";
 import { Route } from "./routes";
 import { Sidebar } from "./Sidebar";
@@ -53,9 +54,13 @@ export function App() {
 
 function SignIn() {
   const expired = param("sign-in") === "expired";
+  useEffect(() => onSignInElsewhere(() => location.reload()), []);
   return (
     <main class="sign-in">
-      <Empty icon="lock" title={expired ? "This link was used, or has expired" : "Sign in to Bridgelog"}>
+      <Empty
+        icon="lock"
+        title={expired ? "This link was used or replaced, or has expired" : "Sign in to Bridgelog"}
+      >
         <p>Run this in a terminal. It opens a link that signs in one browser, once.</p>
         <code>bridgelog open</code>
         <p>If this is your team's Bridgelog, ask its owner for a new link.</p>

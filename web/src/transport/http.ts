@@ -1,14 +1,11 @@
 import { type Api, Refusal } from "../model/services";
 import type { Store } from "../model/store";
 import { apiOver } from "./api";
+import { fetchWithKey } from "./session";
 
 export function httpApi(store: Store): Api {
   async function request<Reply>(method: string, path: string, body?: object): Promise<Reply> {
-    const response = await fetch(`/api/${path}`, {
-      method,
-      headers: { "Content-Type": "application/json" },
-      body: body && JSON.stringify(body),
-    }).catch(() => {
+    const response = await fetchWithKey(`/api/${path}`, method, body).catch(() => {
       throw new Refusal("Bridgelog did not answer. Check that it runs, with `bridgelog status`.");
     });
     if (response.status === 401) store.link.value = "signed-out";

@@ -1,5 +1,6 @@
 import { href } from "../browser/router";
 import type { Agent, Person, RecordsApi } from "../model/records";
+import { signedUrl } from "./session";
 
 export type Request = <Reply>(method: string, path: string, body?: object) => Promise<Reply>;
 
@@ -12,7 +13,7 @@ export function recordsApi(request: Request): RecordsApi {
     agents: async () => (await request<{ agents: Agent[] }>("GET", "me/agents")).agents,
     agent: (id) => request("GET", `${agent(id)}?limit=1`),
     agentCalls: (id, query) => request("GET", href(agent(id), query)),
-    exportHref: (id, query) => href(`/api/${agent(id)}/export`, query),
+    exportHref: (id, query) => signedUrl(href(`/api/${agent(id)}/export`, query)),
     addAgent: async (form) => (await request<{ token: string }>("POST", "me/agents", form)).token,
     revokeAgent: (id) => request("POST", `${agent(id)}/revoke`, {}),
     restoreAgent: (id) => request("POST", `${agent(id)}/restore`, {}),

@@ -1,4 +1,6 @@
+import { untracked } from "@preact/signals";
 import type { Store } from "../model/store";
+import { fetchWithKey, signedUrl } from "./session";
 
 const EVENTS = ["reset", "ready", "state", "call", "drop", "ledger"] as const;
 const FIRST_RETRY_MS = 250;
@@ -15,7 +17,7 @@ export function followEvents(store: Store): () => void {
   }
 
   function open(): EventSource {
-    const stream = new EventSource("/api/events");
+    const stream = new EventSource(untracked(() => signedUrl("/api/events")));
     for (const name of EVENTS) {
       stream.addEventListener(name, (event) => store.apply({ name, data: JSON.parse(event.data) }));
     }
@@ -25,7 +27,7 @@ export function followEvents(store: Store): () => void {
     stream.addEventListener("error", async () => {
       stream.close();
       // EventSource does not tell a refusal from a daemon that is down.
-      const response = await fetch("/api/status").catch(() => null);
+      const response = await fetchWithKey("/api/status").catch(() => null);
       if (stream !== source) return;
       if (response?.status === 401) {
         store.link.value = "signed-out";

@@ -3,22 +3,24 @@
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from bridgelog.calls import Person
-from bridgelog.daemon.access import cookie_name, person_of, signed_in
+from bridgelog.daemon.access import cookie_name, credentials_of, person_of
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
 from bridgelog.errors import NotFoundError
-from bridgelog.identity.browsers import LINK_SECONDS, SIGN_IN_SECONDS
+from bridgelog.identity.browsers import LINK_SECONDS, SIGN_IN_SECONDS, Credentials
 
 _STATIC = Path(__file__).parent.parent / "static"
 
 
 def sign_in_link(parts: Parts, person: Person, seconds: float) -> str:
+    """Only the owner makes links."""
     token = parts.directory.browsers.issue_link(person, seconds)
+    parts.note(parts.directory.people.owner, f"Sign-in link made for {person.name}")
     return f"{parts.public_url or parts.url}/sign-in?token={token}"
 
 
@@ -31,20 +33,28 @@ def control_routes(parts: Parts) -> list[Route]:
 
 def routes(parts: Parts) -> list[BaseRoute]:
     """These come last, since the page answers every path that is left."""
+    browsers = parts.directory.browsers
 
     async def sign_in(request: Request) -> Response:
-        cookie = parts.directory.browsers.redeem_link(request.query_params.get("token", ""))
-        if cookie is None:
+        token = request.query_params.get("token", "")
+        if browsers.link_holder(token) is None:
             return RedirectResponse("/?sign-in=expired", 303)
-        response = RedirectResponse("/", 303)
+        is_browser = "text/html" in request.headers.get("accept", "")
+        credentials = Credentials.for_link(token, is_browser=is_browser)
+        response = _page_with_key(credentials.key) if is_browser else RedirectResponse("/", 303)
         secure = parts.public_url is not None
         response.set_cookie(
-            cookie_name(parts), cookie, SIGN_IN_SECONDS, secure=secure, httponly=True, samesite="strict"
+            cookie_name(parts),
+            credentials.cookie,
+            SIGN_IN_SECONDS,
+            secure=secure,
+            httponly=True,
+            samesite="strict",
         )
         return response
 
     async def sign_out(request: Request) -> Response:
-        parts.directory.browsers.sign_out(request.cookies.get(cookie_name(parts), ""))
+        browsers.sign_out(credentials_of(parts, request).cookie)
         parts.changed()
         response = respond({})
         response.delete_cookie(cookie_name(parts))
@@ -53,7 +63,16 @@ def routes(parts: Parts) -> list[BaseRoute]:
     async def page(request: Request) -> Response:
         if request.url.path.startswith("/api/"):
             raise NotFoundError("There is no such route.")
-        return FileResponse(_STATIC / "index.html", 200 if signed_in(parts, request) else 401)
+        return FileResponse(_STATIC / "index.html", status_of_page(request))
+
+    def status_of_page(request: Request) -> int:
+        """A page load has the cookie and no key. That will do, since the page itself holds no data."""
+        credentials = credentials_of(parts, request)
+        known = browsers.sign_in_of(credentials.cookie)
+        person = known.person if known else browsers.link_holder(credentials.link_token)
+        if person is None:
+            return 401
+        return 200
 
     return [
         Route("/sign-in", sign_in),
@@ -61,3 +80,9 @@ def routes(parts: Parts) -> list[BaseRoute]:
         Mount("/assets", StaticFiles(directory=_STATIC / "assets", check_dir=False)),
         Route("/{path:path}", page),
     ]
+
+
+def _page_with_key(key: str) -> Response:
+    # In a redirect's URL, the key would stay in the browser's history.
+    page = (_STATIC / "index.html").read_text(encoding="utf-8")
+    return HTMLResponse(page.replace("</head>", f'<meta name="bridgelog-key" content="{key}"></head>'))
