@@ -30,6 +30,13 @@ class Action:
     aliases: tuple[tuple[Word, ...], ...] = ()
     # What else decides what the words do, such as the folder and `sudo`. A grant holds only under the same.
     circumstances: Hashable = field(default=None, compare=False)
+    # What the words leave out and a reader would assume, such as the kind of ALTER TABLE. A pattern that Bridgelog
+    # offered covers only the same variant. None when the words say too little for any to be offered.
+    variant: Hashable = field(default=(), compare=False)
+    # False for what needs an answer each time, such as an UPDATE with no WHERE.
+    grantable: bool = field(default=True, compare=False)
+    # A SQL statement without its comments, of which `words` has only the start.
+    statement: str = field(default="", compare=False, repr=False)
 
 
 def gravest(actions: Iterable[Action]) -> Action:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 OWNER_ID = 1
+# The `rule` of a call that ran under a grant.
+GRANT_RULE = "grant"
 # In the reason of a call that was told to stop, and may still run.
 STOP_UNCONFIRMED = "The stop could not be confirmed"
 
@@ -161,7 +163,7 @@ class Facts:
 class Hold:
     """Why a call waits. `digest` names this one wait, so that an answer cannot reach a later one."""
 
-    kind: Literal["approval", "pause"]
+    kind: Literal["approval", "pause", "queue"]
     why: str
     expires_at: float | None = None
     digest: str = field(default_factory=lambda: secrets.token_hex(16))
@@ -191,6 +193,8 @@ class Call:
     tool: str
     id: str = field(default_factory=new_call_id)
     started_at: float = field(default_factory=time.time)
+    # On the monotonic clock, which gives the order of calls even if the wall clock is set back.
+    arrived: float = field(default_factory=time.monotonic)
     cli_call: CliCall | None = None
     connection: str | None = None
     # What the audit log may keep of the arguments: their names, and what they refer to.
@@ -202,6 +206,7 @@ class Call:
     hold: Hold | None = None
     # How long it waited for the human, in the holds that are over.
     held_seconds: float = 0
+    # Who approved it, or who gave the grant that it ran under.
     approved_by: str | None = None
     status: Status = Status.RUNNING
     cause: Cause | None = None
@@ -210,6 +215,10 @@ class Call:
     signal: str | None = None
     progress: str | None = None
     duration_ms: int | None = None
+
+    @property
+    def granted_by(self) -> str | None:
+        return self.approved_by if self.rule == GRANT_RULE else None
 
 
 def timestamp(seconds: float) -> str:

@@ -1,10 +1,12 @@
 """Agents' identities."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 import typer
 
-from bridgelog.cli.output import JsonFlag, local_time, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, local_time, print_json, print_table, say, say_if_unsaved
 from bridgelog.config.times import parse_seconds
 from bridgelog.home.layout import Home
 
@@ -24,6 +26,28 @@ def owner() -> "Owner":
     from bridgelog.connectors.catalog import Catalog
 
     return Owner(Catalog(Home.current()))
+
+
+def revoke_access(locally: Callable[["Owner"], dict[str, Any]], method: str, path: str) -> dict[str, Any]:
+    """Writes a revocation to the database, which needs no daemon, or else has the daemon's route make it.
+
+    On a full disk only the daemon can enforce it, and only the daemon knows the agents that it could not save.
+    """
+    import sqlite3
+
+    from bridgelog.cli.client import Client, DaemonDown, DaemonHung
+    from bridgelog.errors import BridgelogError
+
+    try:
+        return locally(owner()) | {"saved": True}
+    except DaemonHung:
+        raise
+    except (BridgelogError, sqlite3.Error, OSError) as error:
+        try:
+            answer: dict[str, Any] = Client(Home.current()).request(method, path)
+        except DaemonDown:
+            raise error from None
+        return answer
 
 
 @commands.command("list")
@@ -87,10 +111,16 @@ def edit(name: Name, profile: Profile) -> None:
 @commands.command()
 def revoke(name: Name, as_json: JsonFlag = False) -> None:
     """Cut an agent off at once, with its held and running calls."""
-    agent = owner().roster.revoke(name)
+
+    def locally(me: "Owner") -> dict[str, Any]:
+        agent = me.roster.revoke(name)
+        return {"id": agent.id, "name": agent.name}
+
+    revoked = revoke_access(locally, "POST", f"/api/me/agents/{quote(name, safe='')}/revoke")
     if as_json:
-        print_json({"revoked": agent.id})
-    say(f"Revoked {agent.name}.")
+        print_json({"revoked": revoked["id"]})
+    say(f"Revoked {revoked['name']}.")
+    say_if_unsaved(revoked["saved"])
 
 
 @commands.command()

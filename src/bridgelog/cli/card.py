@@ -63,6 +63,8 @@ def describe_hold(client: Client, call: dict[str, Any]) -> Iterator[str]:
     """What `watch` and `journal` show under a held call."""
     if call["hold"]["kind"] == "pause":
         yield "Paused. `bridgelog resume` sends it through the guard."
+    elif call["hold"]["kind"] == "queue":
+        yield call["hold"]["why"]
     elif not running_agent():
         # It may be answered before its card is fetched.
         with suppress(BridgelogError):

@@ -12,7 +12,7 @@ from bridgelog.cli.card import card_lines, visible
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import running_client
-from bridgelog.cli.output import JsonFlag, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
 from bridgelog.cli.status import say_pauses
 from bridgelog.config.times import parse_seconds
 from bridgelog.errors import BridgelogError, UsageError
@@ -23,7 +23,11 @@ commands = typer.Typer()
 CallId = Annotated[
     str, typer.Argument(metavar="ID", help="The call's id, as `watch` and `approvals` show it.")
 ]
-Agent = Annotated[str | None, typer.Option(help="Only this agent: an identity, or one session's name.")]
+Agent = Annotated[
+    str | None,
+    typer.Option(help="Only this agent, in all its sessions, also later ones. Give its name or a session's."),
+]
+OneSession = Annotated[str | None, typer.Option(help="Only this one session of an agent, by its name or id.")]
 Connection = Annotated[
     str | None, typer.Option(help="Only this connection.", autocompletion=connection_names)
 ]
@@ -57,7 +61,8 @@ def approvals(as_json: JsonFlag = False) -> None:
 def approve(
     call_id: CallId,
     duration: Annotated[
-        str | None, typer.Option("--for", help="Also allow the like, for this agent and connection: 15m, 8h.")
+        str | None,
+        typer.Option("--for", help="Also allow similar calls, for this session and connection: 15m, 8h."),
     ] = None,
     allow: Annotated[
         list[str] | None, typer.Option(help="A pattern to allow instead of those offered.")
@@ -123,23 +128,35 @@ def cancel(call_id: CallId, as_json: JsonFlag = False) -> None:
 
 
 @commands.command()
-def pause(agent: Agent = None, connection: Connection = None, as_json: JsonFlag = False) -> None:
+def pause(
+    agent: Agent = None, session: OneSession = None, connection: Connection = None, as_json: JsonFlag = False
+) -> None:
     """Hold all new calls to targets until `resume`. Running calls go on."""
-    report = running_client().request("POST", "/api/pause", {"agent": agent, "connection": connection})
+    scope = {"agent": agent, "session": session, "connection": connection}
+    report = running_client().request("POST", "/api/pause", scope)
     if as_json:
         print_json(report)
     say_pauses(report)
+    say_if_unsaved(report["saved"])
 
 
 @commands.command()
-def resume(agent: Agent = None, connection: Connection = None, as_json: JsonFlag = False) -> None:
-    """Lift a pause, or all of them. The calls that it held go through the guard."""
-    report = running_client().request("POST", "/api/resume", {"agent": agent, "connection": connection})
+def resume(
+    agent: Agent = None,
+    session: OneSession = None,
+    connection: Connection = None,
+    lift_all: Annotated[bool, typer.Option("--all", help="Lift every pause.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Lift the pause that the flags name. With none, lift the pause on everything, or else all pauses."""
+    scope = {"agent": agent, "session": session, "connection": connection, "all": lift_all}
+    report = running_client().request("POST", "/api/resume", scope)
     if as_json:
         print_json(report)
-    wider = " `bridgelog resume` with no flag lifts them all." if report["pauses"] else ""
-    say("Resumed." if report["lifted"] else f"There was no such pause.{wider}")
-    say_pauses(report)
+    say("Resumed." if report["lifted"] else "There was no such pause.")
+    say_pauses(report, "Still paused")
+    if report["pauses"]:
+        say("`bridgelog resume --all` lifts every pause.")
 
 
 def _in_path(call_id: str) -> str:

@@ -47,3 +47,8 @@ def print_page(columns: Sequence[str], rows: Sequence[Sequence[object]], next_cu
 
 def local_time(rfc_3339: str | None) -> str:
     return datetime.fromisoformat(rfc_3339).astimezone().strftime("%Y-%m-%d %H:%M:%S") if rfc_3339 else ""
+
+
+def say_if_unsaved(saved: bool) -> None:
+    if not saved:
+        say("It is in force, but could not be saved yet. Free some disk space before the daemon stops.")

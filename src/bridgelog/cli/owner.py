@@ -1,5 +1,6 @@
 """What the owner's commands share: they work with or without a daemon, and leave a line in the activity log."""
 
+import sqlite3
 import time
 from contextlib import closing, suppress
 
@@ -7,8 +8,10 @@ from bridgelog.audit import activity
 from bridgelog.audit.schema import AUDIT_MIGRATIONS
 from bridgelog.audit.settings_changes import note_changes
 from bridgelog.cli.client import Client
+from bridgelog.cli.output import say
 from bridgelog.config.mistakes import ConfigError
 from bridgelog.connectors.catalog import Catalog
+from bridgelog.errors import BridgelogError
 from bridgelog.identity.directory import Directory
 from bridgelog.identity.roster import Roster
 from bridgelog.store.database import open_database
@@ -32,5 +35,7 @@ class Owner:
                     note_changes(database, catalog.config(), catalog.vault, self.person, time.time())
                 if text:
                     activity.add(database, activity.by_human(self.person, text, connection), time.time())
+        except (sqlite3.Error, BridgelogError) as error:
+            say(f"The change is made, but the activity log could not record it: {error}")
         finally:
             Client(catalog.home).announce_change()

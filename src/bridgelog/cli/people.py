@@ -1,10 +1,16 @@
 """The people who share a daemon."""
 
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
 import typer
 
-from bridgelog.cli.agents import owner
+from bridgelog.cli.agents import owner, revoke_access
 from bridgelog.cli.daemon import running_client
-from bridgelog.cli.output import JsonFlag, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
+
+if TYPE_CHECKING:
+    from bridgelog.cli.owner import Owner
 
 commands = typer.Typer(help="Share this daemon with a team.", no_args_is_help=True)
 
@@ -36,8 +42,14 @@ def link(name: str, as_json: JsonFlag = False) -> None:
 @commands.command()
 def remove(name: str) -> None:
     """Sign a member out, and revoke their agents."""
-    owner().roster.remove_person(name)
+
+    def locally(me: "Owner") -> dict[str, Any]:
+        me.roster.remove_person(name)
+        return {}
+
+    removed = revoke_access(locally, "DELETE", f"/api/people/{quote(name, safe='')}")
     say(f"Removed {name}.")
+    say_if_unsaved(removed["saved"])
 
 
 def _print_link(answer: dict[str, str], as_json: bool) -> None:

@@ -45,9 +45,13 @@ def is_reinstalled(home: Home) -> bool:
         return False
 
 
-def say_pauses(report: dict[str, Any]) -> None:
+def say_pauses(report: dict[str, Any], label: str = "Paused") -> None:
     for each in report["pauses"]:
-        say(f"Paused: {each['agent_name'] or 'every agent'} on {each['connection'] or 'every connection'}.")
+        agent = each["agent_name"] or "every agent"
+        if each["agent"] != each["agent_name"]:
+            agent = f"the session {agent}"
+        whose = f", for {each['member']}'s agents" if each["member"] else ""
+        say(f"{label}: {agent} on {each['connection'] or 'every connection'}{whose}.")
     if report["pauses"]:
         say("Commands in an agent's own shell are not held.")
 

@@ -12,7 +12,7 @@ from pathlib import PurePath
 
 from rich.style import Style
 
-from bridgelog.calls import Status
+from bridgelog.calls import GRANT_RULE, Status
 from bridgelog.cli.journal_feed import Update, is_final
 from bridgelog.cli.output import harmless, say
 from bridgelog.cli.screen import Screen, crop
@@ -25,6 +25,7 @@ _GOOD = Style(color="green")
 _BAD = Style(color="red")
 _NOTICE = Style(color="yellow")
 _CALL_COLOURS = ("cyan", "magenta", "blue", "bright_cyan", "bright_magenta", "bright_blue")
+_HOLDS = {"pause": "Paused", "queue": "Queued"}
 _STATUSES = {
     Status.RUNNING: ("Running", _NOTICE),
     Status.AWAITING_APPROVAL: ("Awaiting approval", _NOTICE),
@@ -157,13 +158,12 @@ def _ending(call: Update) -> Iterator[Line]:
 
 def _status_words(call: Update) -> str:
     parts = [
-        "Paused"
-        if call["hold"] and call["hold"]["kind"] == "pause"
-        else _STATUSES[Status(call["status"])][0],
+        _HOLDS.get(call["hold"] and call["hold"]["kind"]) or _STATUSES[Status(call["status"])][0],
         call["exit_code"] is not None and f"code {call['exit_code']}",
         call["signal"] and f"signal {call['signal']}",
         call["progress"],
-        call["approved_by"] and f"approved by {call['approved_by']}",
+        call["approved_by"]
+        and f"{'granted' if call['rule'] == GRANT_RULE else 'approved'} by {call['approved_by']}",
         call["duration_ms"] is not None and _duration(call["duration_ms"]),
     ]
     return _one_line(" · ".join(part for part in parts if part))

@@ -38,6 +38,10 @@ class LocalFiles:
     def pinned(self) -> bool:
         return self._shown is not None
 
+    @property
+    def is_folder(self) -> bool:
+        return self._workspace.disk.is_folder(self._workspace.resolve(self._path))
+
     async def preview(self) -> Preview:
         """Pins the files as they are now. Content and hash come from one reading."""
         tree = await walk(self._side, self._path)

@@ -24,7 +24,7 @@ def normalised(remote_path: str) -> str:
     return posixpath.normpath(remote_path).replace("//", "/")
 
 
-def upload_action(arguments: TransferArguments) -> Action:
+def upload_action(arguments: TransferArguments, is_folder: bool = False) -> Action:
     path = normalised(arguments.remote_path)
     if is_disk(path, "~"):
         why = f"It would overwrite the disk {path}."
@@ -32,7 +32,11 @@ def upload_action(arguments: TransferArguments) -> Action:
     # Only the server knows whether the destination is a folder that receives the source.
     inside = normalised(posixpath.join(path, posixpath.basename(arguments.local_path.rstrip("/"))))
     aliases: tuple[tuple[Word, ...], ...] = (("upload", inside),)
-    return Action(Effect.WRITE, "transfer.upload", f"It uploads to {path}.", ("upload", path), aliases)
+    # A folder replaces files at any depth, so a grant for one is for that folder and that destination.
+    variant = (arguments.local_path, path) if is_folder else ()
+    return Action(
+        Effect.WRITE, "transfer.upload", f"It uploads to {path}.", ("upload", path), aliases, variant=variant
+    )
 
 
 class DownloadEffects:

@@ -23,7 +23,9 @@ class CopyingJob(Job):
 
     def __init__(self, arguments: TransferArguments, local: LocalFiles | DownloadEffects) -> None:
         self.facts = Facts(arguments.summary)
-        self.actions = [upload_action(arguments)] if isinstance(local, LocalFiles) else local.actions
+        self.actions = (
+            [upload_action(arguments, local.is_folder)] if isinstance(local, LocalFiles) else local.actions
+        )
         self._local = local
         self._copier: Copier | None = None
         self._copying: asyncio.Task[None] | None = None

@@ -47,18 +47,18 @@ class Parts:
         self.listen = self.catalog.config().listen
         # Where people and HTTP agents reach the daemon, if that is not `url`.
         self.public_url = self.listen.url
-        self.directory = Directory(home)
-        self.authority = Authority(self.catalog, self.directory)
         self.journal = Journal()
+        self.directory = Directory(home, self.journal.state_changed)
+        self.authority = Authority(self.catalog, self.directory)
         self.sessions = Sessions(self.directory.agents, self.journal.state_changed)
-        self.pauses = Pauses(self.directory.database, self.journal.state_changed)
+        self.pauses = Pauses(self.directory.database, self.directory.saver, self.journal.state_changed)
         self.grants = Grants(self.journal.state_changed)
-        self.phones = Devices(self.directory.database)
+        self.phones = Devices(self.directory)
         # By the part that has one. See `problems`.
         self.troubles: dict[str, str | None] = {}
         self._desktop = DesktopNotifier(self.catalog)
         self._remote = RemoteNotifier(self.catalog, self.phones, self._report_on_notice)
-        self.holds = Holds(self.journal, self._announce)
+        self.holds = Holds(self.journal, self.grants, self._announce)
         self.records = Records(home, self.catalog.config, self.catalog.vault)
         self.ledger = Desk(home)
         self.exporting = Exporting(home, self.ledger, self.journal.state_changed)
@@ -106,6 +106,11 @@ class Parts:
             problems.append(str(mistake))
         if fault := self.records.log.problem:
             problems.append(f"Writes are rejected, because the audit log cannot be written: {fault}")
+        if fault := self.directory.saver.problem:
+            problems.append(
+                f"Recent pauses, revocations and new agents are in force, but not saved yet ({fault}). "
+                "They would be lost if the daemon stopped now."
+            )
         return problems
 
     def note(self, person: Person, text: str, connection: str | None = None) -> None:
@@ -127,4 +132,5 @@ class Parts:
 
     def close(self) -> None:
         self.records.close()
+        self.directory.saver.close()
         self.directory.database.close()

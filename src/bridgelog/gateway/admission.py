@@ -4,12 +4,14 @@ import asyncio
 import time
 from contextlib import ExitStack
 from functools import partial
+from typing import Any, Literal
 
 from bridgelog.actions import Effect
-from bridgelog.calls import CallFailure, Cause, Hold
+from bridgelog.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Target
 from bridgelog.gateway.holds import Held, Holds, shown_why
+from bridgelog.gateway.pause_queue import PauseQueue
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
@@ -46,22 +48,24 @@ class Admission:
         self._authority = authority
         self._recorder = recorder
         self._holds = holds
-        self._pauses = pauses
+        self._queue = PauseQueue(pauses)
         self.grants = grants
 
     async def admit(self, request: Request) -> None:
         """Returns when the job may run at once. Raises `CallFailure` when it may not. Cancel it to withdraw."""
         # A call that was judged before has come back from its job, so its rights are read again.
         rights = request.rights if request.call.writes is None else None
-        if self._pauses.holds(request.call.session, request.target.name):
+        if self._queue.must_join(request.call):
             rights = None
             self._recorder.begin(request)
-            await self._wait_out_pause(request)
+            await self._wait_for_turn(request)
             self._require_same_target(request)
         verdict = self._judge(request, rights)
         if verdict.decision is Decision.ASK:
             self._recorder.begin(request)
             await self._ask(request, verdict)
+        elif verdict.granted_by:
+            request.call.rule, request.call.approved_by = GRANT_RULE, verdict.granted_by
         self._recorder.begin(request)
 
     def _judge(self, request: Request, rights: Rights | None = None) -> Verdict:
@@ -72,7 +76,7 @@ class Admission:
             raise _changed(name)
         if not rights.may_call(call.tool):
             raise CallFailure(Cause.PROFILE, f"Nothing ran. Your profile no longer includes {call.tool}.")
-        granted = partial(self.grants.cover, call.session, request.setting)
+        granted = partial(self.grants.giver, call.session, name, request.setting)
         verdict = judge(request.job.actions, connection, rights.config, granted)
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if cause := verdict.deciding.cause:
@@ -84,12 +88,29 @@ class Admission:
             raise CallFailure(Cause.MASK_MARKER, _MARKER_ADVICE)
         return verdict
 
-    async def _wait_out_pause(self, request: Request) -> None:
-        with self._holds.hold(request, Hold("pause", "The user has paused calls.")) as held:
-            lifted = asyncio.ensure_future(
-                self._pauses.until_lifted(request.call.session, request.target.name)
+    async def _wait_for_turn(self, request: Request) -> None:
+        call, task = request.call, asyncio.current_task()
+        assert task
+        self._queue.join(call, task)
+        while reason := self._reason_to_wait(call):
+            hold = Hold(*reason)
+            if hold.kind == "queue":
+                # What the guard rejects need not wait to hear so.
+                self._judge(request)
+            with self._holds.hold(request, hold) as held:
+                while self._reason_to_wait(call) == reason:
+                    await _first_of(asyncio.ensure_future(self._queue.moved(call).wait()), held)
+        self._queue.release(call)
+
+    def _reason_to_wait(self, call: Call) -> tuple[Literal["pause", "queue"], str] | None:
+        if self._queue.is_paused(call):
+            return "pause", "The user has paused calls."
+        if previous := self._queue.previous(call):
+            return "queue", (
+                f"It is queued behind call {previous.id}, which was sent before it and has not ended. "
+                "After a pause, an agent's calls run one at a time, in order."
             )
-            await _first_of(lifted, held)
+        return None
 
     async def _ask(self, request: Request, verdict: Verdict) -> None:
         seconds = self._catalog.config().approvals.expire_minutes * 60
@@ -128,9 +149,9 @@ class Admission:
             raise _changed(name)
 
 
-async def _first_of(step: asyncio.Future[None], held: Held) -> None:
+async def _first_of(step: asyncio.Future[Any], held: Held) -> None:
     """Waits for a step, unless the human refuses first."""
-    either: list[asyncio.Future[None] | asyncio.Future[str | CallFailure]] = [step, held.answer]
+    either: list[asyncio.Future[Any]] = [step, held.answer]
     try:
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     finally:

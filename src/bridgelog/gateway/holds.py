@@ -2,20 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from bridgelog.actions import Effect
 from bridgelog.calls import CallFailure, Cause, Hold, Person, Status, timestamp
 from bridgelog.connectors.contract import Preview
-from bridgelog.errors import BridgelogError, NotFoundError
+from bridgelog.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.gateway.request import Request
 from bridgelog.journal.journal import Journal
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.quotes import quoting_only
+from bridgelog.policy.grants import Grant, Grants, offers
 from bridgelog.policy.guard import Verdict
-from bridgelog.policy.patterns import like
+from bridgelog.policy.patterns import covers, like
 
 Card = dict[str, Any]
 
@@ -74,8 +76,9 @@ class Held:
 
 
 class Holds:
-    def __init__(self, journal: Journal, announce: Callable[[Request], None]) -> None:
+    def __init__(self, journal: Journal, grants: Grants, announce: Callable[[Request], None]) -> None:
         self._journal = journal
+        self._grants = grants
         self._announce = announce
         self._held: dict[str, Held] = {}
 
@@ -105,17 +108,44 @@ class Holds:
         held = self._open(person, call_id)
         if held.hold.kind == "pause":
             raise BridgelogError(f"Call {call_id} is paused. `bridgelog resume` sends it through the guard.")
+        if held.hold.kind == "queue":
+            raise BridgelogError(f"Call {call_id} has no card yet. {held.hold.why}")
         await held.settled.wait()
         if not held.is_open:
             raise _not_held(call_id)
         return held
 
-    async def approve(self, person: Person, call_id: str, digest: str | None) -> Held:
+    async def approve(
+        self, person: Person, call_id: str, digest: str | None, allow: Sequence[str], minutes: float
+    ) -> tuple[Held, Grant | None]:
+        """With `allow`, also makes a grant, unless the call is rejected after all."""
         held = await self.with_card(person, call_id)
+        request, actions = held.request, held.request.job.actions
         if digest not in (None, held.hold.digest):
             raise BridgelogError("That card no longer stands. Look at the call again.")
+        for pattern in allow:
+            if not any(covers(pattern, action) for action in actions):
+                raise UsageError(
+                    f"`{pattern}` does not cover any command of this call, so nothing was approved."
+                )
         held.answer.set_result(person.name)
-        return held
+        self._grants.include(request.target.name, actions)
+        if allow:
+            await held.rechecked.wait()
+        if not (allow and held.admitted):
+            return held, None
+        grant = Grant(
+            session=request.call.session,
+            connection=request.target.name,
+            given_by=person,
+            setting=request.setting,
+            circumstances=[action.circumstances for action in actions],
+            patterns=allow,
+            offered=offers(actions),
+            expires_at=time.time() + minutes * 60,
+        )
+        self._grants.add(grant)
+        return held, grant
 
     def deny(self, person: Person, call_id: str, reason: str) -> Held:
         held = self._open(person, call_id)
@@ -127,7 +157,15 @@ class Holds:
         held.answer.set_result(
             CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {told}")
         )
+        self.exclude_from_grants(held.request)
         return held
+
+    def exclude_from_grants(self, request: Request) -> None:
+        """If the agent sends this call again, the human is asked, whatever has been granted."""
+        actions = request.job.actions
+        # A call of reads alone was held by an `ask` rule, which a grant also lifts.
+        writes = [action for action in actions if action.effect is not Effect.READ]
+        self._grants.exclude(request.target.name, writes or actions)
 
     def _open(self, person: Person, call_id: str) -> Held:
         held = self._held.get(call_id)

@@ -1,6 +1,5 @@
 """A call to a target with everything that was fixed when it arrived."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bridgelog.calls import Call
@@ -9,7 +8,6 @@ from bridgelog.connectors.tools import TargetArguments, Tool
 from bridgelog.gateway.rights import Rights
 from bridgelog.journal.entry import Entry
 from bridgelog.masking.masker import Masker
-from bridgelog.policy.grants import Grant
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,7 +29,3 @@ class Request:
     @property
     def setting(self) -> object:
         return self.target.route, self.job.facts.input
-
-    def grant(self, patterns: Sequence[str], until: float) -> Grant:
-        circumstances = [action.circumstances for action in self.job.actions]
-        return Grant(self.call.session, self.target.name, self.setting, circumstances, patterns, until)

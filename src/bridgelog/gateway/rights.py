@@ -103,9 +103,11 @@ class Authority:
             self._version, self._bindings = version, {}
         key = session.agent_id, session.person.id, session.identity, session.client
         if key not in self._bindings:
-            agents = [self._directory.agents.get(session.agent_id)]
+            # An identity that waited for room on the disk may have been saved under another id.
+            known = self._directory.agents
+            agents = [known.get(session.agent_id) or known.of(session.person, session.identity)]
             if session.client and session.client != session.identity:
-                agents.append(self._directory.agents.of(session.person, session.client))
+                agents.append(known.of(session.person, session.client))
             self._bindings[key] = agents
         return self._bindings[key]
 

@@ -48,7 +48,7 @@ class Sightings:
             self._hold(call.session.person.id, sighting)
 
     def ended(self, call: Call) -> None:
-        if call.approved_by and (sighting := self._of(call, "approval")):
+        if call.approved_by and not call.granted_by and (sighting := self._of(call, "approval")):
             sighting.approved_rule = call.rule
             self._hold(call.session.person.id, sighting)
 

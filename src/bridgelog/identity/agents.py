@@ -3,14 +3,16 @@
 import secrets
 import sqlite3
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from bridgelog.calls import Person
 from bridgelog.errors import BridgelogError, NotFoundError, UsageError
-from bridgelog.identity.people import checked_name
+from bridgelog.identity.people import People, checked_name
 from bridgelog.identity.tokens import hash_of, new_token
 from bridgelog.names import suggest
+from bridgelog.store.saving import Saver
 
 TOKEN_PREFIX = "blt_"
 
@@ -44,17 +46,25 @@ class Agent:
 
 
 class Agents:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, saver: Saver, people: People) -> None:
         self._database = database
+        self._saver = saver
+        self._people = people
+        # By id, the stdio agents that arrived while they could not be saved.
+        self._newcomers: dict[str, Agent] = {}
 
     def visible_to(self, person: Person) -> list[Agent]:
-        return self._select("? OR person_id = ? ORDER BY agents.created_at", person.is_owner, person.id)
+        saved = self._select("? OR person_id = ? ORDER BY agents.created_at", person.is_owner, person.id)
+        return saved + [agent for agent in self._unsaved() if person.is_owner or agent.person == person]
 
     def get(self, agent_id: str) -> Agent | None:
-        return self._one("agents.id = ?", agent_id)
+        return self._one("agents.id = ?", agent_id) or next(
+            (agent for agent in self._unsaved() if agent.id == agent_id), None
+        )
 
     def of(self, person: Person, name: str) -> Agent | None:
-        return self._one("person_id = ? AND agents.name = ?", person.id, name)
+        unsaved = (agent for agent in self._unsaved() if (agent.person, agent.name) == (person, name))
+        return self._one("person_id = ? AND agents.name = ?", person.id, name) or next(unsaved, None)
 
     def with_token(self, token: str) -> Agent | None:
         return self._one("token_hash = ?", hash_of(token))
@@ -78,7 +88,16 @@ class Agents:
 
     def local(self, person: Person, name: str) -> Agent:
         """A stdio agent's identity, which is made the first time that it is seen."""
-        return self.of(person, name) or self.create(person, name, "local", None)
+        if known := self.of(person, name):
+            return known
+        agent = Agent(
+            secrets.token_hex(6), name, "local", None, time.time(), None, None, 0, None, None, person
+        )
+        insert = "INSERT OR IGNORE INTO agents (id, person_id, name, kind, created_at) VALUES (?, ?, ?, ?, ?)"
+        self._newcomers[agent.id] = agent
+        row = agent.id, person.id, name, agent.kind, agent.created_at
+        self._saver.save(("add agent", agent.id), partial(self._database.execute, insert, row))
+        return agent
 
     def add_with_token(
         self, person: Person, name: str, profile: str, expires_at: float | None
@@ -109,11 +128,14 @@ class Agents:
         return self.find(person, agent_id)
 
     def set_profile(self, agent: Agent, profile: str) -> None:
+        self._saver.require_saved()
         self._database.execute("UPDATE agents SET profile = ? WHERE id = ?", (profile, agent.id))
 
     def revoke(self, agent: Agent) -> None:
         revoke = "UPDATE agents SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL"
-        self._database.execute(revoke, (time.time(), agent.id))
+        self._saver.save(
+            ("revoke agent", agent.id), partial(self._database.execute, revoke, (time.time(), agent.id))
+        )
 
     def count_refresh(self, agent: Agent, expires_at: float) -> None:
         self._database.execute(
@@ -123,13 +145,15 @@ class Agents:
 
     def revoke_for_reuse(self, agent: Agent) -> None:
         revoke = "UPDATE agents SET revoked_at = :now, reuse_detected_at = :now WHERE id = :id"
-        self._database.execute(revoke, {"now": time.time(), "id": agent.id})
+        values = {"now": time.time(), "id": agent.id}
+        self._saver.save(("revoke agent", agent.id), partial(self._database.execute, revoke, values))
 
     def restore(self, agent: Agent) -> None:
         if agent.kind != "local":
             raise BridgelogError(
                 f"{agent.name} signed in with a token, which may have leaked. Add a new agent."
             )
+        self._saver.require_saved()
         self._database.execute("UPDATE agents SET revoked_at = NULL WHERE id = ?", (agent.id,))
 
     def _one(self, condition: str, *values: Any) -> Agent | None:
@@ -137,4 +161,16 @@ class Agents:
 
     def _select(self, condition: str, *values: Any) -> list[Agent]:
         rows = self._database.execute(f"{_SELECT} WHERE {condition}", values)
-        return [Agent(*row[:-2], person=Person(*row[-2:])) for row in rows]  # type: ignore[misc]
+        agents = (Agent(*row[:-2], person=Person(*row[-2:])) for row in rows)  # type: ignore[misc]
+        return list(map(self._with_unsaved_revocation, agents))
+
+    def _unsaved(self) -> list[Agent]:
+        self._newcomers = {
+            key: agent for key, agent in self._newcomers.items() if ("add agent", key) in self._saver
+        }
+        return list(map(self._with_unsaved_revocation, self._newcomers.values()))
+
+    def _with_unsaved_revocation(self, agent: Agent) -> Agent:
+        if ("revoke agent", agent.id) in self._saver or self._people.is_being_removed(agent.person.id):
+            return replace(agent, revoked_at=agent.revoked_at or time.time())
+        return agent

@@ -1,5 +1,7 @@
 """People, their agents and their browsers, as `bridgelog.db` has them."""
 
+from collections.abc import Callable
+
 from bridgelog.home.layout import Home
 from bridgelog.identity.agents import Agent, Agents
 from bridgelog.identity.browsers import Browsers
@@ -7,24 +9,30 @@ from bridgelog.identity.oauth_sessions import OAuthSessions
 from bridgelog.identity.os_users import OsUsers
 from bridgelog.identity.people import People
 from bridgelog.store.database import open_database
+from bridgelog.store.saving import Saver
 from bridgelog.store.schema import MIGRATIONS
 
 
 class Directory:
     """The daemon and the human's commands each open their own."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, saving_changed: Callable[[], None] | None = None) -> None:
+        """With `saving_changed`, a revocation that cannot be written holds in memory until it can. See `Saver`."""
         self.database = open_database(home.create().database, MIGRATIONS)
-        self.people = People(self.database)
+        # A power cut must not undo a revocation or a pause. The file is written too seldom for that to cost.
+        self.database.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        self.saver = Saver(self.database, saving_changed)
+        self.people = People(self.database, self.saver)
         self.os_users = OsUsers(self.database, self.people)
-        self.agents = Agents(self.database)
+        self.agents = Agents(self.database, self.saver, self.people)
         self.browsers = Browsers(self.database)
         self.oauth_sessions = OAuthSessions(self.database, self.agents)
 
     @property
     def version(self) -> object:
         """Changes with each write, by this process or another."""
-        return self.database.execute("PRAGMA data_version").fetchone()[0], self.database.total_changes
+        (others,) = self.database.execute("PRAGMA data_version").fetchone()
+        return others, self.database.total_changes, self.saver.changes
 
     def bearer_of(self, token: str) -> Agent | None:
         """Whose token it is, even if they are revoked."""

@@ -107,8 +107,8 @@ class OAuthSessions:
             ).fetchone()
             if retried:
                 return _successors(token, retried["salt"])
-            self._agents.revoke_for_reuse(agent)
-            return None
+        self._agents.revoke_for_reuse(agent)
+        return None
 
     def _one(self, condition: str, **values: object) -> OAuthSession | None:
         select = f"SELECT agent_id, client_id, scope FROM oauth_sessions WHERE {condition}"

@@ -8,20 +8,26 @@ import time
 from bridgelog.calls import OWNER_ID, Person
 from bridgelog.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.names import suggest
-from bridgelog.store.database import transaction
+from bridgelog.store.saving import Saver
 
 _PRESENT = "SELECT id, name FROM people WHERE removed_at IS NULL"
 
 
 class People:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, saver: Saver) -> None:
         self._database = database
+        self._saver = saver
         if self.find(OWNER_ID) is None:
             insert = "INSERT OR IGNORE INTO people (id, name, created_at) VALUES (?, ?, ?)"
             database.execute(insert, (OWNER_ID, getpass.getuser(), time.time()))
 
     def all(self) -> list[Person]:
-        return [Person(*row) for row in self._database.execute(f"{_PRESENT} ORDER BY id")]
+        people = (Person(*row) for row in self._database.execute(f"{_PRESENT} ORDER BY id"))
+        return [person for person in people if not self.is_being_removed(person.id)]
+
+    def is_being_removed(self, person_id: int) -> bool:
+        """Whether their removal is in force, but not yet saved."""
+        return ("remove person", person_id) in self._saver
 
     @property
     def owner(self) -> Person:
@@ -31,7 +37,7 @@ class People:
 
     def find(self, person_id: int) -> Person | None:
         row = self._database.execute(f"{_PRESENT} AND id = ?", (person_id,)).fetchone()
-        return Person(*row) if row else None
+        return Person(*row) if row and not self.is_being_removed(person_id) else None
 
     def named(self, name: str) -> Person:
         people = {person.name: person for person in self.all()}
@@ -52,11 +58,14 @@ class People:
         if person.is_owner:
             raise BridgelogError(f"{person.name} owns this home, and cannot be removed.")
         values = {"now": time.time(), "id": person.id}
-        with transaction(self._database):
+
+        def write() -> None:
             self._database.execute("UPDATE people SET removed_at = :now WHERE id = :id", values)
             self._database.execute("DELETE FROM browsers WHERE person_id = :id", values)
             revoke = "UPDATE agents SET revoked_at = :now WHERE person_id = :id AND revoked_at IS NULL"
             self._database.execute(revoke, values)
+
+        self._saver.save(("remove person", person.id), write)
 
 
 def checked_name(name: str) -> str:

@@ -3,12 +3,14 @@
 import sqlite3
 import time
 from dataclasses import astuple, dataclass
+from functools import partial
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from bridgelog.calls import Person, timestamp
 from bridgelog.errors import NotFoundError, UsageError
+from bridgelog.identity.directory import Directory
 from bridgelog.names import suggest
 from bridgelog.phone.address import Address
 
@@ -46,18 +48,27 @@ class Device:
 
 
 class Devices:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, directory: Directory) -> None:
+        self._database = directory.database
+        self._saver = directory.saver
+        self._people = directory.people
 
     def all(self) -> list[Device]:
-        return [_device(row) for row in self._database.execute(f"{_PAIRED} ORDER BY paired_at")]
+        return self._select("ORDER BY paired_at")
 
     def visible_to(self, person: Person) -> list[Device]:
         return [device for device in self.all() if person.is_owner or device.person.id == person.id]
 
     def find(self, device_id: str) -> Device | None:
-        row = self._database.execute(f"{_PAIRED} AND phones.id = ?", (device_id,)).fetchone()
-        return _device(row) if row else None
+        return next(iter(self._select("AND phones.id = ?", device_id)), None)
+
+    def _select(self, clause: str, *values: str) -> list[Device]:
+        return [
+            device
+            for device in map(_device, self._database.execute(f"{_PAIRED} {clause}", values))
+            if ("revoke phone", device.id) not in self._saver
+            and not self._people.is_being_removed(device.person.id)
+        ]
 
     def named(self, person: Person, wanted: str) -> Device:
         visible = self.visible_to(person)
@@ -75,10 +86,14 @@ class Devices:
         self._database.execute("INSERT INTO phones VALUES (?, ?, ?, ?, ?, ?, ?)", (*fields, device.person.id))
 
     def note_use(self, device_id: str) -> None:
-        self._database.execute("UPDATE phones SET used_at = ? WHERE id = ?", (time.time(), device_id))
+        update = "UPDATE phones SET used_at = ? WHERE id = ?"
+        self._saver.save(
+            ("use phone", device_id), partial(self._database.execute, update, (time.time(), device_id))
+        )
 
     def remove(self, device: Device) -> None:
-        self._database.execute("DELETE FROM phones WHERE id = ?", (device.id,))
+        delete = "DELETE FROM phones WHERE id = ?"
+        self._saver.save(("revoke phone", device.id), partial(self._database.execute, delete, (device.id,)))
 
     @property
     def address(self) -> Address | None:

@@ -6,11 +6,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bridgelog.actions import Action, Effect, gravest
-from bridgelog.calls import Cause
+from bridgelog.calls import GRANT_RULE, Cause
 from bridgelog.config.model import Config, Connection, Mode
 from bridgelog.policy.patterns import catches, covers, may_be_inside, may_expand_to
 
-Granted = Callable[[Action], bool]
+# Who gave a grant that covers the action, if anyone did.
+Granted = Callable[[Action], str | None]
 
 _UNCLASSIFIED = Action(Effect.WRITE, "unclassified", "Bridgelog cannot tell what it does.")
 # How the rules end for text whose commands were not all seen. A shell still runs the lines before a mistake.
@@ -32,6 +33,7 @@ class Ruling:
     rule: str
     why: str
     cause: Cause | None = None
+    granted_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,11 @@ class Verdict:
     def asked(self) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.decision is Decision.ASK]
 
+    @property
+    def granted_by(self) -> str | None:
+        """Who gave the grants that the call relies on."""
+        return ", ".join(dict.fromkeys(filter(None, (ruling.granted_by for ruling in self.rulings)))) or None
+
 
 class _Rules(NamedTuple):
     """Those for every connection, and then the connection's own."""
@@ -60,9 +67,8 @@ class _Rules(NamedTuple):
 
 
 def judge(
-    actions: Sequence[Action], connection: Connection, config: Config, granted: Granted = lambda action: False
+    actions: Sequence[Action], connection: Connection, config: Config, granted: Granted = lambda action: None
 ) -> Verdict:
-    """`granted` says whether the human allows this agent the like for now."""
     shared, own = config.rules, connection.rules
     rules = _Rules(
         shared.read + own.read, shared.allow + own.allow, shared.ask + own.ask, shared.deny + own.deny
@@ -87,9 +93,9 @@ def _rule_on(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Rul
     if writes and mode is Mode.READ_ONLY:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.MODE)
     ruling = _held_by_rule(action, rules) or _by_mode(action, mode, rules)
-    if ruling.decision is Decision.ASK and granted(action):
+    if ruling.decision is Decision.ASK and (giver := granted(action)):
         # The pattern may quote a call, so it stays out of the rule's name.
-        return Ruling(action, Decision.ALLOW, "grant", "The user allows the like for now.")
+        return Ruling(action, Decision.ALLOW, GRANT_RULE, "A grant covers it.", granted_by=giver)
     return ruling
 
 

@@ -20,6 +20,11 @@ _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 _SHORT_FORMS = {"--force": "-f", "--recursive": "-r", "--all": "-a"}
 _GLOB = re.compile(r"[*?\[]")
 _REDIRECTION = re.compile(r"[0-9&]?(?:(?P<input><)|>[>|]?)(?P<path>[^<>]*)")
+# Their last operand is a file that they change. Another program's may be a script, an image or a branch.
+_FILE_COMMANDS = frozenset(
+    "> upload rm unlink rmdir touch mkdir cp mv ln install tee truncate sed chmod chown chgrp gzip gunzip".split()  # noqa: SIM905
+)
+_RECURSIVE = re.compile(r"-[A-Za-z]*[rRa][A-Za-z]*|--(rec|ar)[a-z]*")
 # Whether a pattern's word stands for a command's.
 _Alike = Callable[[str, Word], bool]
 
@@ -155,7 +160,9 @@ def may_be_inside(pattern: str, action: Action) -> bool:
 
 
 def like(action: Action) -> str | None:
-    """A pattern for this command with another last operand, such as another file of the same folder."""
+    """The pattern to offer for a grant: the command itself, or a file command on any file of the same folder."""
+    if not action.grantable or action.variant is None:
+        return None
     words = [word for word in action.words if word is not None]
     # No pattern names the local file, so one for a download would let it replace any.
     if not words or len(words) < len(action.words) or action.rule == "transfer.replaces-local-file":
@@ -163,10 +170,12 @@ def like(action: Action) -> str | None:
     literal = [_GLOB.sub(r"[\g<0>]", word) for word in words]
     *start, last = literal
     folder = posixpath.dirname(last.rstrip("/"))
-    is_file = not (last.startswith("-") or last.split()[1:] or "://" in last)
+    is_file = words[0] in _FILE_COMMANDS and not (last.startswith("-") or last.split()[1:] or "://" in last)
+    # `rm -r /var/lib/app` is no reason to allow it on the folders beside that one.
+    is_tree = action.variant or any(map(_RECURSIVE.fullmatch, words))
     # One secret is not like the next, and a wildcard would not cover a hidden file.
     stands_alone = "credential" in action.rule or _hidden(posixpath.basename(last.rstrip("/")))
-    if start and folder.count("/") > 1 and is_file and not stands_alone:
+    if start and folder.count("/") > 1 and is_file and not (is_tree or stands_alone):
         literal[-1] = f"{folder}/*"
     pattern = " ".join(
         word if re.fullmatch(r"[\w@%+=:,./*>-]+", word) else shlex.quote(word) for word in literal

@@ -145,8 +145,20 @@ class Context:
             aliases += self.wrappers
         others = tuple(alias for alias in dict.fromkeys(aliases) if alias and alias != words)
         circumstances = self.folders, self.elevated, self.stdin.text, self.stdin.files
+        # The words do not show what a pipe feeds it.
+        variant = action.variant if is_exact(self.stdin.text) else None
         self.inquiry.actions.append(
-            Action(action.effect, action.rule, action.why, words, others, circumstances)
+            Action(
+                action.effect,
+                action.rule,
+                action.why,
+                words,
+                others,
+                circumstances,
+                variant,
+                action.grantable,
+                action.statement,
+            )
         )
 
     def _redirections(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
@@ -52,7 +52,10 @@ def classify(script: str) -> list[Action]:
     lists_files = any(_cmdlet(command.name).lower() in ("get-childitem", "get-item") for command in commands)
     actions = [_judge(command, lists_files) for command in commands]
     if any(action.effect is not Effect.READ for action in actions):
-        return actions + _forbidden(script)
+        # An earlier command can choose what a later one acts on: by a pipe, a variable or the current folder.
+        reads = tuple(action.words for action in actions if action.effect is Effect.READ)
+        is_piped = any(command.piped for command in commands)
+        return [replace(each, variant=None if is_piped else reads) for each in actions] + _forbidden(script)
     return actions or [Action(Effect.READ, "powershell.expression", "It only computes a value.")]
 
 

@@ -1,14 +1,13 @@
 """The human's controls: approve, deny, stop and pause."""
 
-import time
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bridgelog.calls import OWNER_ID, Cause, Person, timestamp
+from bridgelog.calls import OWNER_ID, Cause, Person, Session, timestamp
 from bridgelog.config.model import Pattern
 from bridgelog.daemon.access import person_of, require_owner
 from bridgelog.daemon.parts import Parts
@@ -16,7 +15,6 @@ from bridgelog.daemon.routes.json import body, respond
 from bridgelog.errors import NotFoundError, UsageError
 from bridgelog.identity.sessions import KNOWN_IDENTITIES
 from bridgelog.policy.grants import Grant
-from bridgelog.policy.patterns import covers
 from bridgelog.policy.pauses import Pause
 
 
@@ -32,7 +30,14 @@ class _Denial(BaseModel):
 
 class _Scope(BaseModel):
     agent: str | None = Field(None, min_length=1, max_length=200)
+    session: str | None = Field(None, min_length=1, max_length=200)
     connection: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _check_agent(self) -> Self:
+        if self.agent and self.session:
+            raise ValueError("give an agent or a session, not both")
+        return self
 
 
 class _Resumption(_Scope):
@@ -40,6 +45,14 @@ class _Resumption(_Scope):
     model_config = ConfigDict(extra="forbid")
 
     member: str | None = None
+    all: bool = False
+    exact: bool = False
+
+    @model_validator(mode="after")
+    def _check_all(self) -> Self:
+        if self.all and (self.agent or self.session or self.connection or self.exact):
+            raise ValueError("`all` lifts every pause, so it takes no agent, session or connection")
+        return self
 
 
 def _grant_json(grant: Grant) -> dict[str, Any]:
@@ -48,6 +61,7 @@ def _grant_json(grant: Grant) -> dict[str, Any]:
         "agent": grant.session.name,
         "session": grant.session.id,
         "connection": grant.connection,
+        "given_by": grant.given_by.name,
         "patterns": list(grant.patterns),
         "expires_at": timestamp(grant.expires_at),
     }
@@ -95,20 +109,11 @@ def routes(parts: Parts) -> list[Route]:
 
     async def approve(request: Request) -> Response:
         approval = await body(request, _Approval)
-        held = await holds.with_card(person_of(request), request.path_params["id"])
-        for pattern in approval.allow:
-            if not any(covers(pattern, action) for action in held.request.job.actions):
-                raise UsageError(
-                    f"`{pattern}` does not cover any command of this call, so nothing was approved."
-                )
-        held = await holds.approve(person_of(request), request.path_params["id"], approval.digest)
-        if approval.allow:
-            await held.rechecked.wait()
-        granted = bool(approval.allow) and held.admitted
-        also = f", and the like allowed for {approval.minutes:g} min" if granted else ""
+        held, granted = await holds.approve(
+            person_of(request), request.path_params["id"], approval.digest, approval.allow, approval.minutes
+        )
+        also = f", and similar calls allowed for {approval.minutes:g} min" if granted else ""
         parts.note_on_call(person_of(request), f"Call approved{also}", held.request.call)
-        if granted:
-            parts.grants.add(held.request.grant(approval.allow, time.time() + approval.minutes * 60))
         return respond({"granted": False} if approval.allow and not granted else {})
 
     async def deny(request: Request) -> Response:
@@ -120,6 +125,8 @@ def routes(parts: Parts) -> list[Route]:
     async def cancel(request: Request) -> Response:
         operation = parts.pipeline.operations.live(person_of(request), request.path_params["id"])
         parts.note_on_call(person_of(request), "Call stopped", operation.call)
+        if operation.call.writes is not False:
+            holds.exclude_from_grants(operation.request)
         reply = await operation.stop_and_wait(Cause.STOPPED)
         return respond({"status": reply["status"], "reason": reply.get("reason")})
 
@@ -133,10 +140,10 @@ def routes(parts: Parts) -> list[Route]:
         person, scope = person_of(request), await body(request, _Scope)
         if scope.connection:
             parts.catalog.connection(scope.connection)
-        agent, name = _find_agent(parts, person, scope.agent) if scope.agent else (None, None)
+        agent, name = _find_agent(parts, person, scope)
         pauses.add(Pause(agent, name, scope.connection, person.id))
         parts.note(person, "One agent paused" if agent else "Calls paused", scope.connection)
-        return respond(controls_in_force(parts, person))
+        return respond(controls_in_force(parts, person) | {"saved": not parts.directory.saver.problem})
 
     async def resume(request: Request) -> Response:
         person, scope = person_of(request), await body(request, _Resumption)
@@ -146,7 +153,12 @@ def routes(parts: Parts) -> list[Route]:
             whose = parts.directory.people.named(scope.member)
             if whose.is_owner:
                 raise UsageError(f"{whose.name} is the owner, and not a member.")
-        lifted = pauses.lift(whose, scope.agent, scope.connection)
+        if scope.all:
+            lifted = pauses.lift_all(whose)
+        else:
+            lifted = pauses.lift(
+                whose, _paused_agent(parts, person, scope), scope.connection, exact=scope.exact
+            )
         for each in lifted:
             parts.note(person, "One agent resumed" if each.agent else "Calls resumed", each.connection)
         return respond(controls_in_force(parts, person) | {"lifted": len(lifted)})
@@ -163,15 +175,51 @@ def routes(parts: Parts) -> list[Route]:
     ]
 
 
-def _find_agent(parts: Parts, person: Person, wanted: str) -> tuple[str, str]:
-    """A mistyped name is refused, since a pause that holds nobody would look like one that works."""
-    sessions = [*parts.sessions, *(entry.call.session for entry in parts.journal)]
-    sessions = [session for session in sessions if person.sees(session)]
-    identities = {*KNOWN_IDENTITIES, *(agent.name for agent in parts.directory.agents.visible_to(person))}
+def _known_sessions(parts: Parts, person: Person) -> list[Session]:
+    """The connected ones, and then the others from the newest, since a name may have been used before."""
+    earlier = [entry.call.session for entry in parts.journal]
+    return [session for session in (*parts.sessions, *reversed(earlier)) if person.sees(session)]
+
+
+def _find_agent(parts: Parts, person: Person, scope: _Scope) -> tuple[str | None, str | None]:
+    """A pause's `agent` and `agent_name`. A session's name stands for its agent, and its id for itself alone.
+
+    A mistyped name is refused, since a pause that holds nobody would look like one that works.
+    """
+    wanted = scope.agent or scope.session
+    if wanted is None:
+        return None, None
+    sessions = _known_sessions(parts, person)
+    identities = set()
+    if scope.agent:
+        identities = {*KNOWN_IDENTITIES, *(agent.name for agent in parts.directory.agents.visible_to(person))}
     if wanted in identities:
         return wanted, wanted
     for session in sessions:
         if wanted in (session.id, session.name):
-            return session.id, session.name
-    known = ", ".join(sorted({*identities, *(session.name for session in sessions)}))
-    raise NotFoundError(f"There is no agent named {wanted!r}. There are: {known}.")
+            is_alone = scope.session or wanted == session.id
+            return (session.id, session.name) if is_alone else (session.identity, session.identity)
+    known = ", ".join(sorted({*identities, *(session.name for session in sessions)})) or "none"
+    raise NotFoundError(
+        f"There is no {'agent' if scope.agent else 'session'} named {wanted!r}. There are: {known}."
+    )
+
+
+def _paused_agent(parts: Parts, person: Person, scope: _Resumption) -> str | None:
+    """The `agent` of the pause that a resume names. That pause may have outlived the session that it holds."""
+    wanted = scope.agent or scope.session
+    candidates = [
+        pause
+        for pause in parts.pauses
+        if pause.connection == scope.connection and (scope.agent or pause.is_for_session)
+    ]
+    if wanted is None or scope.exact or any(pause.agent == wanted for pause in candidates):
+        return wanted
+    for pause in candidates:
+        if pause.agent_name == wanted:
+            return pause.agent
+    if scope.session:
+        raise NotFoundError(
+            f"No session named {wanted!r} has that pause. `bridgelog approvals` lists the pauses."
+        )
+    return next((each.identity for each in _known_sessions(parts, person) if each.name == wanted), wanted)

@@ -48,8 +48,8 @@ def routes(parts: Parts) -> list[Route]:
         return done(roster(request).add_agent(new.name, new.profile, person_of(request), seconds))
 
     async def revoke(request: Request) -> Response:
-        roster(request).revoke(request.path_params["id"])
-        return done()
+        agent = roster(request).revoke(request.path_params["id"])
+        return done({"id": agent.id, "name": agent.name, "saved": not parts.directory.saver.problem})
 
     async def edit_agent(request: Request) -> Response:
         agent = parts.directory.agents.find(person_of(request), request.path_params["id"])
@@ -77,12 +77,12 @@ def routes(parts: Parts) -> list[Route]:
     async def remove_person(request: Request) -> Response:
         require_owner(request)
         roster(request).remove_person(request.path_params["name"])
-        return done()
+        return done({"saved": not parts.directory.saver.problem})
 
     return [
         Route("/api/profiles", profiles),
         Route("/api/me/agents", add_agent, methods=["POST"]),
-        Route("/api/me/agents/{id}/revoke", revoke, methods=["POST"]),
+        Route("/api/me/agents/{id:path}/revoke", revoke, methods=["POST"]),
         Route("/api/me/agents/{id}/restore", edit_agent, methods=["POST"]),
         Route("/api/me/agents/{id}/profile", edit_agent, methods=["PUT"]),
         Route("/api/people", list_people),

@@ -1,6 +1,7 @@
 """Describes a statement for rules, approval cards and the code that runs it."""
 
 import re
+from collections.abc import Hashable
 
 from bridgelog.connectors.sql.classifier.queries import CHANGES, main_verb
 from bridgelog.connectors.sql.classifier.tokens import Phrase, unquoted
@@ -12,6 +13,9 @@ _KINDS = re.compile(
 _FILLERS = re.compile(
     "INTO|FROM|ONLY|OR|REPLACE|IGNORE|ABORT|FAIL|ROLLBACK|LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IF|NOT|EXISTS"
     "|UNIQUE|TEMP|TEMPORARY|UNLOGGED|MATERIALIZED|VIRTUAL|CONCURRENTLY|FULL|VERBOSE|FREEZE|ANALYZE"
+)
+_NOT_COLUMNS = frozenset(
+    {"TRUE", "FALSE", "NULL", "UNKNOWN", "NOT", "IS", "IN", "LIKE", "BETWEEN", "SELECT", "EXISTS"}
 )
 _AUTOCOMMIT_ONLY = {
     "postgresql": re.compile(
@@ -85,6 +89,52 @@ def inner_changes(phrase: Phrase) -> list[Phrase]:
 def lacks_where(phrase: Phrase) -> bool:
     at = main_verb(phrase)
     return phrase[at] in ("UPDATE", "DELETE") and "WHERE" not in phrase.outermost(at)
+
+
+def may_change_every_row(phrase: Phrase) -> bool:
+    """Whether it has no WHERE, or one that does not depend on the row, such as `1 = 1` or `id = 7 OR true`."""
+    at = main_verb(phrase)
+    if phrase[at] not in ("UPDATE", "DELETE"):
+        return False
+    _, *conditions = _split(phrase, range(at, len(phrase.keys)), "WHERE")
+    return not (
+        conditions and _filters(phrase, _split(phrase, conditions[0], "RETURNING", "ORDER", "LIMIT")[0])
+    )
+
+
+def _filters(phrase: Phrase, span: range) -> bool:
+    if len(parts := _split(phrase, span, "OR")) > 1:
+        return all(_filters(phrase, part) for part in parts)
+    if len(parts := _split(phrase, span, "AND")) > 1:
+        return any(_filters(phrase, part) for part in parts)
+    if phrase[span.start] == "(" and phrase.past(span.start) == span.stop:
+        return _filters(phrase, span[1:-1])
+    sides = [[unquoted(phrase.tokens[at]).lower() for at in side] for side in _split(phrase, span, "=")]
+    if len(sides) == 2 and sides[0] == sides[1]:
+        return False
+    return any(phrase.is_name(at) and phrase[at] not in _NOT_COLUMNS and phrase[at + 1] != "(" for at in span)
+
+
+def _split(phrase: Phrase, span: range, *separators: str) -> list[range]:
+    """Cuts a span of tokens at the separators that are outside parentheses."""
+    parts, start, at = [], span.start, span.start
+    while at < span.stop:
+        if phrase[at] in separators:
+            parts.append(range(start, at))
+            start = at + 1
+        at = phrase.past(at)
+    return [*parts, range(start, span.stop)]
+
+
+def variant(phrase: Phrase, words: tuple[str, ...], statement: str) -> Hashable:
+    """What an offered grant requires of a statement, beside its `words`. None if they name no object."""
+    if len(words) < 2 or _KINDS.fullmatch(words[-1]):
+        return None
+    if words[0] not in ("INSERT", "UPDATE", "DELETE"):
+        # `ALTER TABLE orders` may add a column or drop one.
+        return statement
+    # An upsert, or SQLite's OR REPLACE, overwrites rows that the verb alone would leave.
+    return "UPDATE" in phrase.keys, phrase.has("OR", "REPLACE")
 
 
 def is_autocommit_only(phrase: Phrase) -> bool:

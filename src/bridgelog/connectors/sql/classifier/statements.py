@@ -1,7 +1,8 @@
 """Splits SQL into statements and says what each would do."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bridgelog.actions import Action, Effect
@@ -55,10 +56,25 @@ def _analyse(sql: str, dialect: Dialect) -> tuple[Statement, ...]:
         return (_unread(sql, dialect, "The SQL holds a NUL character."),)
     try:
         tokens = list(scan(sql, dialect, int(sql.startswith("\ufeff"))))
-        return tuple(_statement(sql, phrase) for phrase in split(tokens, dialect))
+        return tuple(_with_settings(_statement(sql, phrase) for phrase in split(tokens, dialect)))
     except Exception:
         # A guard that crashes must not let the call through.
         return (_unread(sql, dialect, UNPARSED.why),)
+
+
+def _with_settings(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """After `SET search_path` or `USE`, a name may be another table, which an offered grant must not cover."""
+    settings = hashlib.sha256()
+    any_set = False
+    for each in statements:
+        action = each.action
+        if any_set and action.variant is not None:
+            yield replace(each, action=replace(action, variant=(action.variant, settings.digest())))
+        else:
+            yield each
+        if action.words[:1] in (("SET",), ("USE",)) or "set_config" in each.text.lower():
+            any_set = True
+            settings.update(each.text.encode(errors="replace"))
 
 
 def _unread(sql: str, dialect: Dialect, why: str) -> Statement:
@@ -113,4 +129,14 @@ def _action(phrase: Phrase, finding: Finding | None, inner: list[Phrase], is_par
     # A rule for the outer statement says nothing of the writes inside it.
     if inner or words[:1] in (("SELECT",), ("VALUES",), ("EXPLAIN",), ("SHOW",)):
         words, aliases = (), [words, *aliases]
-    return Action(Effect.WRITE, f"sql.{finding.rule}", finding.why, words, tuple(aliases))
+    statement = " ".join(token.text for token in phrase.tokens)
+    return Action(
+        Effect.WRITE,
+        f"sql.{finding.rule}",
+        finding.why,
+        words,
+        tuple(aliases),
+        variant=changes.variant(phrase, words, statement),
+        grantable=not any(map(changes.may_change_every_row, [phrase, *inner])),
+        statement=statement,
+    )
