@@ -173,6 +173,16 @@ def test_a_faulty_request_sends_nobody_to_another_site(app):
     assert "/consent?" in app.authorize(redirect_uri=site).headers["location"]
 
 
+def test_an_oauth_agent_does_not_get_a_local_agents_name(bridge):
+    bridge.agent("deploy-bot").call("connections_list")
+    with http_client(base_url=bridge.http.base_url) as http:
+        app = App(bridge, http)
+        for name in ("claude-code", "Claude Code", "Deploy Bot"):
+            assert app.redeem(app.code(name))["access_token"]
+    names = {each["name"] for each in bridge.json("agents", "list")["agents"] if each["kind"] == "oauth"}
+    assert names == {"claude-code 2", "Claude Code 2", "Deploy Bot 2"}
+
+
 def test_only_a_signed_in_human_on_our_own_page_answers_and_only_once(served, app):
     path, choice = app.consent_path(), {"name": "x", "profile": "standard"}
     assert app.http.post(f"{path}/allow", json=choice).status_code == 401

@@ -8,6 +8,7 @@ from bridgelog.identity.browsers import Browsers
 from bridgelog.identity.oauth_sessions import OAuthSessions
 from bridgelog.identity.os_users import OsUsers
 from bridgelog.identity.people import People
+from bridgelog.identity.reserved_names import release_cli_identities
 from bridgelog.store.database import open_database
 from bridgelog.store.saving import Saver
 from bridgelog.store.schema import MIGRATIONS
@@ -27,6 +28,7 @@ class Directory:
         self.agents = Agents(self.database, self.saver, self.people)
         self.browsers = Browsers(self.database)
         self.oauth_sessions = OAuthSessions(self.database, self.agents)
+        release_cli_identities(self.database, self.people, self.agents)
 
     @property
     def version(self) -> object:

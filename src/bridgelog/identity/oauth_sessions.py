@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from bridgelog.calls import Person
 from bridgelog.identity.agents import Agent, Agents
-from bridgelog.identity.sessions import KNOWN_IDENTITIES, LONGEST_NAME
+from bridgelog.identity.reserved_names import reserved_by
+from bridgelog.identity.sessions import LONGEST_NAME
 from bridgelog.identity.tokens import hash_of, new_token
 from bridgelog.store.database import transaction
 
@@ -51,10 +52,13 @@ class OAuthSessions:
         self._agents = agents
 
     def free_name(self, person: Person, wanted: str) -> str:
-        """`wanted`, numbered if it is taken or would pass for a stdio CLI's identity."""
+        """`wanted`, numbered if it is taken or would pass for a local agent."""
         stem = wanted[: LONGEST_NAME - 5]
         names = itertools.chain([wanted], (f"{stem} {number}" for number in itertools.count(2)))
-        return next(name for name in names if not (name in KNOWN_IDENTITIES or self._agents.of(person, name)))
+        agents = self._agents.visible_to(person)
+        return next(
+            name for name in names if not (reserved_by(name, agents) or self._agents.of(person, name))
+        )
 
     def begin(
         self, person: Person, name: str, profile: str, client_id: str, scope: str

@@ -9,6 +9,7 @@ from bridgelog.config.model import Config
 from bridgelog.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.directory import Directory
+from bridgelog.identity.reserved_names import reserved_by
 from bridgelog.names import suggest
 
 _LONGEST_TOKEN_DAYS = 3650
@@ -30,6 +31,10 @@ class Roster:
         if seconds is not None and not 0 < seconds <= _LONGEST_TOKEN_DAYS * 86400:
             raise UsageError(
                 f"A token that expires lasts more than no time, and up to {_LONGEST_TOKEN_DAYS} days."
+            )
+        if local := reserved_by(name, self._agents.visible_to(self._by)):
+            raise BridgelogError(
+                f"The name {name[:100]!r} is reserved for the local agent {local}. Choose another name."
             )
         expires_at = None if seconds is None else time.time() + seconds
         agent, token = self._agents.add_with_token(

@@ -21,6 +21,7 @@ _KNOWN_CLIENTS = {
 }
 
 KNOWN_IDENTITIES = tuple(identity for identity, _ in _KNOWN_CLIENTS.values())
+KNOWN_TITLES = tuple(title for _, title in _KNOWN_CLIENTS.values())
 
 _NICKNAMES = """
     alpaca badger beaver bison camel cobra condor crane dingo dolphin eagle falcon ferret finch gecko gibbon
