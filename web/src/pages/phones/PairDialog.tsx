@@ -14,6 +14,8 @@ interface Step {
   onClose(): void;
 }
 
+const ON_LOOPBACK = /^http:\/\/(127\.|localhost:|\[::1\]:)/;
+
 /** Three steps: where the phone connects, the QR code, and the code that both screens show. */
 export function PairDialog({ phones, onClose }: Step & { phones: Phones }) {
   const { api } = useServices();
@@ -40,6 +42,11 @@ export function PairDialog({ phones, onClose }: Step & { phones: Phones }) {
               <span class="mono">{link.url.split("#")[0]}</span> · works once ·{" "}
               <TimeLeft until={link.expires_at} />
             </p>
+            {ON_LOOPBACK.test(link.url) && (
+              <Notice tone="warn">
+                Only this computer can open it. For a phone, listen on `0.0.0.0:7433`, or give a tunnel's URL.
+              </Notice>
+            )}
           </>
         )}
       </div>
@@ -89,7 +96,7 @@ function Where({ phones, onLink, onClose }: Step & { phones: Phones; onLink(link
           </Field>
           <Field
             label="Listen on"
-            help="If empty: your last choice, or else port 7433, on loopback behind a tunnel and otherwise on every interface."
+            help="If empty: the last address, or at first port 7433, on loopback behind a tunnel and otherwise on every interface."
           >
             {(attributes) => (
               <input {...attributes} name="listen" placeholder="HOST:PORT" autocomplete="off" />
