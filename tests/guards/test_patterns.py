@@ -11,6 +11,10 @@ OFFERS = {
     "rm /srv/app/old.log": "rm /srv/app/*",
     "rm /home/me/.cache/old": "rm /home/me/.cache/*",
     "rm /srv/app/.lock": "rm /srv/app/.lock",
+    "rm -rf /var/lib/app": "rm -rf /var/lib/app",
+    "chown -R me /var/lib/app": "chown -R me /var/lib/app",
+    "deploy /opt/app/staging": "deploy /opt/app/staging",
+    "git push origin a/b/c/d": "git push origin a/b/c/d",
     "cat /srv/app/id_rsa": "cat /srv/app/id_rsa",
     "curl -X POST http://web/reload": "curl -X POST http://web/reload",
 }
