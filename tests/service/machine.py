@@ -42,7 +42,8 @@ class Machine:
             "PATH": str(self.programs.folder),
             "HOME": str(root),
             "LANG": "C.UTF-8",
-            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+            # As on macOS, keyring picks a keychain that the service's user cannot use.
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.macOS.Keyring",
         }
         self._agents = []
         self.daemon = None

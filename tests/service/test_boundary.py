@@ -82,6 +82,11 @@ def test_an_allowed_user_runs_a_call_in_a_project_that_the_daemon_cannot_read(ma
     machine.run(*as_user(machine.uid), shutil.which("ls"), machine.home_of(ALICE), code=2)
 
 
+def test_the_vault_has_a_key_file_though_keyring_offers_a_keychain(machine):
+    key = (machine.home / "vault.key").stat()
+    assert (key.st_uid, key.st_mode & 0o777) == (machine.uid, 0o600)
+
+
 def test_files_are_carried_both_ways(agent, folder, tmp_path):
     big = os.urandom(3_000_000)
     (folder / "site/empty").mkdir(parents=True)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from enum import StrEnum
 
 from bridgelog.errors import BridgelogError
+from bridgelog.home import location
 from bridgelog.home.files import write_atomically
 from bridgelog.home.layout import Home
 
@@ -28,11 +29,20 @@ def create(home: Home, vault_id: str) -> tuple[KeyPlace, bytes]:
     if home.vault_key.exists():
         # Replacing it would make a backup of the earlier vault unreadable.
         return KeyPlace.KEY_FILE, load(home, vault_id, KeyPlace.KEY_FILE)
+    key = os.urandom(_KEY_BYTES)
+    # A system service's user never logs in, and so has no keychain, though on macOS keyring would offer one.
+    if not location.shared_socket(str(home.path)) and _save_in_keychain(vault_id, key):
+        # Read back, so that nothing is encrypted with a key that the keychain did not keep.
+        return KeyPlace.KEYCHAIN, load(home, vault_id, KeyPlace.KEYCHAIN)
+    write_atomically(home.vault_key, f"{key.hex()}\n".encode())
+    return KeyPlace.KEY_FILE, key
 
+
+def _save_in_keychain(vault_id: str, key: bytes) -> bool:
+    """False on a machine that has none."""
     import keyring
     from keyring.backends import fail, null
 
-    key = os.urandom(_KEY_BYTES)
     with _keychain_errors(
         "Unlock it and try again, or set PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring to use a key file."
     ):
@@ -40,11 +50,7 @@ def create(home: Home, vault_id: str) -> tuple[KeyPlace, bytes]:
         has_keychain = not isinstance(backend, fail.Keyring | null.Keyring)
         if has_keychain:
             backend.set_password(_SERVICE, _account(vault_id), key.hex())
-    if has_keychain:
-        # Read back, so that nothing is encrypted with a key that the keychain did not keep.
-        return KeyPlace.KEYCHAIN, load(home, vault_id, KeyPlace.KEYCHAIN)
-    write_atomically(home.vault_key, f"{key.hex()}\n".encode())
-    return KeyPlace.KEY_FILE, key
+    return has_keychain
 
 
 def load(home: Home, vault_id: str, place: KeyPlace) -> bytes:
