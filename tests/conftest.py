@@ -29,7 +29,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # What a test that uses the fixture takes, compared with others.
-_ROUGH_COST = {"page": 6, "cluster": 4, "bridge": 4, "shared_bridge": 1}
+_ROUGH_COST = {"installed": 100, "page": 6, "cluster": 4, "bridge": 4, "shared_bridge": 1}
 
 
 def pytest_addoption(parser):

@@ -4,6 +4,15 @@ import sys
 
 
 def main() -> None:
+    try:
+        _dispatch()
+    except Exception as error:
+        from bridgelog.home import crashes
+
+        sys.exit(f"bridgelog: {crashes.report(error)}")
+
+
+def _dispatch() -> None:
     if sys.argv[1:2] == ["mcp"]:
         from bridgelog.shims import relay
 

@@ -75,6 +75,11 @@ def serve(
             # On a full disk its log could not tell this.
             report(f"The daemon cannot start in {home.path}: {error.strerror or error}.")
             raise
+        except Exception as error:
+            from bridgelog.home import crashes
+
+            report(f"The daemon did not start. {crashes.report(error)}")
+            raise typer.Exit(1) from None
 
 
 @commands.command()

@@ -1,6 +1,7 @@
 """What a connector gives the rest of Bridgelog, and what it is given."""
 
 import builtins
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -243,6 +244,10 @@ class Connector(ABC):
     @abstractmethod
     async def check(self, target: Target) -> str:
         """Logs in afresh and says in a line what answered. Raises `CallFailure` or `UntrustedPeer`."""
+
+    def trial_connection(self, port: int, folder: Path) -> Connection:
+        """For `doctor` to `check` the driver with. It leads to `port` on 127.0.0.1, or to a new file in `folder`."""
+        return Connection(target=re.sub(r"@host(:\d+)?", f"@127.0.0.1:{port}", self.example_target))
 
     @abstractmethod
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:

@@ -8,10 +8,12 @@ import os
 import resource
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
+from typing import Any
 
 from bridgelog import __version__
 from bridgelog.daemon import listeners
@@ -24,12 +26,11 @@ from bridgelog.daemon.routes import phone
 from bridgelog.daemon.routes.lifecycle import status_of
 from bridgelog.daemon.strangers import bounded_http
 from bridgelog.daemon.versions import refuse_newer_home
-from bridgelog.home import environment, location
+from bridgelog.home import crashes, environment, location
 from bridgelog.home.files import write_atomically
 from bridgelog.home.layout import Home
 from bridgelog.home.ports import chosen_port
 
-_LOG_BYTES = 5 * 1024 * 1024
 # macOS starts a process with 256, which 45 agents and their logins would use up.
 _DESCRIPTORS = 8192
 _LOGOUT_SECONDS = 3
@@ -62,16 +63,27 @@ def _shed_starter(home: Home, variables: dict[str, str]) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_DESCRIPTORS, hard)), hard))
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-        handlers=[RotatingFileHandler(home.daemon_log, maxBytes=_LOG_BYTES, backupCount=1)],
-    )
+    handler = RotatingFileHandler(home.daemon_log, maxBytes=crashes.LOG_BYTES, backupCount=1)
+    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    threading.excepthook = lambda crash: logger.error("A thread crashed", exc_info=crash.exc_value)
     logging.getLogger("bridgelog").setLevel(logging.INFO)
     # The SDK logs a malformed message with its content, which may be a command or a secret.
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
 
+class _Formatter(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        return crashes.describe(ei[1]) if ei[1] else ""
+
+
+def _log_loop_error(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # asyncio's own report quotes the error's message, and a callback's arguments.
+    logger.error("Event loop: %s", context["message"].partition("(")[0], exc_info=context.get("exception"))
+
+
 async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], None]) -> None:
+    asyncio.get_running_loop().set_exception_handler(_log_loop_error)
     parts = Parts(home, port_listener.getsockname()[1])
     mcp = McpDoor(parts)
     phone_door = PhoneDoor(parts)

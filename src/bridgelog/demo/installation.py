@@ -17,6 +17,7 @@ from anyio.abc import Process
 from anyio.streams.text import TextReceiveStream
 
 from bridgelog.errors import BridgelogError
+from bridgelog.home import crashes
 from bridgelog.home.layout import Home
 
 COMMAND = (sys.executable, "-P", "-m", "bridgelog")
@@ -76,14 +77,26 @@ class Installation:
             cwd=self._user_home,
             start_new_session=True,
         )
+        failed = False
         try:
             yield daemon
+        except Exception:
+            failed = True
+            raise
         finally:
             with suppress(ProcessLookupError):
                 daemon.terminate()
             # When the time is up, closing kills it.
             with anyio.move_on_after(_STOP_SECONDS, shield=True):
                 await daemon.aclose()
+            if failed:
+                self._report_crash()
+
+    def _report_crash(self) -> None:
+        """The daemon's log goes with the demo's folder, so an internal error in it is copied to the user's."""
+        log = Home(self.home).daemon_log
+        if log.exists() and crashes.HEADING in (text := log.read_text(errors="replace")):
+            raise BridgelogError(f"The demo's daemon had an internal error. {crashes.save(text)}")
 
 
 async def wait_until_ready(daemon: Process) -> None:

@@ -1,13 +1,13 @@
 """The JSON object that an agent gets back."""
 
 import logging
-import traceback
 from typing import Any
 
 from pydantic_core import to_json
 
 from bridgelog.calls import Call, CallFailure, Cause, Status
 from bridgelog.errors import BridgelogError
+from bridgelog.home import crashes
 from bridgelog.masking.masker import Masker
 
 Reply = dict[str, Any]
@@ -48,9 +48,7 @@ def fail(call: Call, error: Exception, masker: Masker) -> None:
 
 
 def _crash(call: Call, error: Exception) -> CallFailure:
-    # An exception's message may quote a command or a secret, so only its type and place are logged.
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("Call %s crashed with %s\n%s", call.id, type(error).__name__, frames)
+    logger.error("Call %s crashed with %s\n%s", call.id, type(error).__name__, crashes.describe(error))
     if call.connection and call.writes is None:
         return CallFailure(
             Cause.GUARD_FAILED,

@@ -9,6 +9,7 @@ from bridgelog.agent_clis.registry import AGENT_CLIS
 from bridgelog.agent_clis.server_entry import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
+from bridgelog.cli.checks.drivers import check_drivers, check_packages
 from bridgelog.cli.checks.exports import check_exports
 from bridgelog.cli.checks.finding import Finding
 from bridgelog.cli.checks.handshake import check_handshake
@@ -23,6 +24,7 @@ from bridgelog.home.layout import Home
 
 
 def examine(home: Home) -> Iterator[Finding]:
+    yield check_packages()
     yield (folder := check_folder(home))
     if folder.status == "fail" and not (home.path.is_dir() and os.access(home.path, os.R_OK | os.X_OK)):
         return
@@ -54,7 +56,13 @@ def examine(home: Home) -> Iterator[Finding]:
     yield from check_senders(home)
     yield from check_exports(home)
     with _daemon_environment(home):
-        connections = asyncio.run(check_connections(catalog))
+        try:
+            drivers = asyncio.run(check_drivers())
+        except OSError as error:
+            drivers = {"": Finding("drivers", "note", f"Not tried: {error.strerror}.")}
+        broken = {kind for kind, finding in drivers.items() if finding.status == "fail"}
+        connections = asyncio.run(check_connections(catalog, broken))
+    yield from drivers.values()
     yield from connections
 
 

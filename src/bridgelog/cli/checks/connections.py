@@ -1,17 +1,21 @@
 """Each connection's own test."""
 
-from bridgelog.calls import CallFailure
+from bridgelog.calls import CallFailure, Cause
 from bridgelog.cli.checks.finding import Finding
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check_all, open_targets
 
 
-async def check_connections(catalog: Catalog) -> list[Finding]:
+async def check_connections(catalog: Catalog, broken_types: set[str]) -> list[Finding]:
     if catalog.store.problem:
         return [Finding("connections", "note", "Not tested, because config.toml has a mistake.")]
     if not (names := list(catalog.config().connections)):
         return [Finding("connections", "note", "There are none yet.", "Run `bridgelog add NAME TARGET`.")]
     targets, failures = open_targets(catalog, names)
+    for target in targets:
+        if catalog.connector(target).type in broken_types:
+            failures[target.name] = CallFailure(Cause.LOCAL_FAULT, "Not tried, because its driver is broken.")
+    targets = [target for target in targets if target.name not in failures]
     answers = await check_all(catalog, targets, trust=lambda _: False)
     results = failures | dict(zip((target.name for target in targets), answers, strict=True))
     return [_finding(name, results[name]) for name in names]

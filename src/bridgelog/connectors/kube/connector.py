@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -94,6 +95,15 @@ class KubeConnector(Connector):
                 return f"Reached {server} (Kubernetes {json.loads(said['stdout'])['serverVersion']['gitVersion']})."
         cause = Cause.LOGIN_REFUSED if "must be logged in" in said["stderr"] else Cause.UNREACHABLE
         raise CallFailure(cause, f"kubectl could not use {server}: {said['stderr'].strip()[-1000:]}")
+
+    def trial_connection(self, port: int, folder: Path) -> Connection:
+        config = {
+            "clusters": [{"name": "trial", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+            "contexts": [{"name": "trial", "context": {"cluster": "trial"}}],
+        }
+        (file := folder / "kubeconfig").write_text(json.dumps(config))
+        options = {"kubeconfig": str(file), "environment": {"PATH": os.environ["PATH"], "HOME": str(folder)}}
+        return Connection.model_validate({"target": f"{SCHEME}trial", **options})
 
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         return self._classifier.classify_text(facts.command, facts.input)

@@ -46,7 +46,7 @@ def servers(files: Sequence[Path]) -> dict[str, str]:
             raise _fault(f"{file} could not be read: {error.strerror}.") from None
         except yaml.YAMLError as error:
             # The parser's own message quotes the line, which may hold a token.
-            mark = getattr(error, "problem_mark", None)
+            mark = error.problem_mark if isinstance(error, yaml.MarkedYAMLError) else None
             raise _fault(f"{file} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
             raise _fault(

@@ -103,6 +103,8 @@ def expand_variables(text: str, variables: Mapping[str, str]) -> str:
 
 def top_files(file: str | None, sources: Sources) -> list[Path]:
     """The files that ssh starts from, as with `-F file` if there is one."""
+    if file == "none":
+        return []
     if file:
         return [Path(os.path.expanduser(file))]
     usual = [user_config(), SYSTEM_CONFIG]

@@ -78,6 +78,11 @@ class SshConnector(Connector):
         await connection.wait_closed()
         return f"Logged in as {user} ({server.removeprefix('SSH-2.0-')})."
 
+    def trial_connection(self, port: int, folder: Path) -> Connection:
+        # With none of the user's config or keys.
+        options = {"ssh_config": "none", "identity": str(folder / "no key")}
+        return Connection.model_validate({"target": f"{SCHEME}trial@127.0.0.1:{port}", **options})
+
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         return self.services.shell.classify(facts.command, stdin=facts.input, sudo=facts.sudo, cwd=facts.cwd)
 

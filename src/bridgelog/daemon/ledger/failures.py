@@ -2,9 +2,9 @@
 
 import sqlite3
 import sys
-import traceback
 
 from bridgelog.errors import BridgelogError
+from bridgelog.home import crashes
 from bridgelog.telemetry.otlp.wire import Refusal
 
 
@@ -14,8 +14,11 @@ def explained(error: Exception) -> BridgelogError | Refusal:
         return error
     if isinstance(error, sqlite3.OperationalError):
         return BridgelogError(f"The ledger cannot be used: {error}.")
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    print(f"The ledger's worker met {type(error).__name__}:\n{frames}", file=sys.stderr, flush=True)
+    print(
+        f"The ledger's worker met {type(error).__name__}\n{crashes.describe(error)}",
+        file=sys.stderr,
+        flush=True,
+    )
     return BridgelogError(
         "The ledger's worker had an internal error. daemon.log in the home has the details."
     )

@@ -10,7 +10,7 @@ from bridgelog.telemetry.facts import MOST_USD
 from bridgelog.telemetry.ledger.event import Event
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, TieredPrices
 
 # Dollars for a million tokens: fresh, read from the cache, written to it, written for an hour, and of output.
 Rates = tuple[float, ...]
@@ -66,13 +66,20 @@ def _list_prices(model: str, hour: int) -> list[tuple[int, Rates]]:
         prices.get("cache_write_1h_mtok", written),
         output,
     )
-    starts = {-1, *(tier.start for price in each for tier in getattr(price, "tiers", ()))}
+    starts = {-1, *(tier.start for price in each for tier in _tiered(price).tiers)}
     return [(start, tuple(_rate(price, start) for price in each)) for start in sorted(starts)]
 
 
 def _rate(price: Any, above: int) -> float:
-    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= above]
-    return float(reached[-1] if reached else getattr(price, "base", price))
+    tiered = _tiered(price)
+    reached = [tier.price for tier in tiered.tiers if tier.start <= above]
+    return float(reached[-1] if reached else tiered.base)
+
+
+def _tiered(price: Any) -> "TieredPrices":
+    from genai_prices.types import TieredPrices
+
+    return price if isinstance(price, TieredPrices) else TieredPrices(base=price, tiers=[])
 
 
 @lru_cache(1024)

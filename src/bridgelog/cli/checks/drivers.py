@@ -1,0 +1,83 @@
+"""Whether the libraries are the ones that Bridgelog needs, and each connector can work. No server is needed."""
+
+import asyncio
+import pkgutil
+import tempfile
+from importlib import import_module, metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from bridgelog.calls import CallFailure, Cause
+from bridgelog.cli.checks.finding import Finding
+from bridgelog.connectors.contract import Connector, Target
+from bridgelog.connectors.registry import Registry
+from bridgelog.home.layout import Home
+from bridgelog.vault.secret import Secret
+
+_REINSTALL = "Reinstall Bridgelog, as with `uv tool install --reinstall`, and then run `bridgelog stop`."
+_TRIAL_SECONDS = 30
+# Every driver refuses this greeting at once, and without a second attempt.
+_NONSENSE = b"SSH-0.0-nonsense\r\n"
+
+
+def check_packages() -> Finding:
+    problems = []
+    for wanted in map(Requirement, metadata.requires("bridgelog") or ()):
+        found = next(iter(metadata.distributions(name=wanted.name)), None)
+        if found and not wanted.specifier.contains(found.version, prereleases=True):
+            problems.append(f"{wanted.name} is {found.version}, and Bridgelog needs {wanted.specifier}.")
+        # One with a marker belongs to an extra.
+        elif not found and not wanted.marker:
+            problems.append(f"{wanted.name} is not installed.")
+    if problems:
+        return Finding("packages", "fail", " ".join(dict.fromkeys(problems)), _REINSTALL)
+    return Finding("packages", "ok", "Each has a version that Bridgelog supports.")
+
+
+async def check_drivers() -> dict[str, Finding]:
+    """By connector type. Each begins a login to a listener of ours, from a scratch home."""
+    with tempfile.TemporaryDirectory(prefix="bridgelog-doctor-") as folder:
+        registry = Registry(Home(Path(folder, "home")))
+        return {connector.type: await _check(connector, Path(folder)) for connector in registry}
+
+
+async def _check(connector: Connector, folder: Path) -> Finding:
+    name = f"driver {connector.type}"
+    try:
+        if absent := await _try_login(connector, folder):
+            return Finding(name, "note", absent)
+        _import_package_of(connector)
+    except Exception as error:
+        # The trial holds no secret, so the message may be shown.
+        problem = error.reason if isinstance(error, CallFailure) else f"{type(error).__name__}: {error}"
+        return Finding(name, "fail", f"{connector.title} connections cannot work. {problem}", _REINSTALL)
+    return Finding(name, "ok", "It loads, and can begin a login.")
+
+
+async def _try_login(connector: Connector, folder: Path) -> str | None:
+    """Returns what is missing, if that is an optional extra or program. Raises if the driver is broken."""
+    reached = asyncio.Event()
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        reached.set()
+        writer.write(_NONSENSE)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1") as server, asyncio.timeout(_TRIAL_SECONDS):
+        connection = connector.trial_connection(server.sockets[0].getsockname()[1], folder)
+        try:
+            await connector.check(Target("trial", connection, {"password": Secret("made up for a trial")}))
+        except CallFailure as failure:
+            if not reached.is_set():
+                if failure.cause is Cause.LOCAL_FAULT:
+                    return failure.reason
+                raise
+    return None
+
+
+def _import_package_of(connector: Connector) -> None:
+    """Calls need modules that a login does not, such as the SQL parser. An engine's are its own connector's."""
+    package = import_module(type(connector).__module__.rpartition(".")[0])
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
