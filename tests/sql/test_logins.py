@@ -1,15 +1,17 @@
 import asyncio
 import ssl
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from bridgelog.calls import CallFailure
-from bridgelog.connectors.sql.address import POSTGRESQL, parse_address
+from bridgelog.config.model import Connection
+from bridgelog.connectors.contract import Target
+from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.engines import mysql_login, postgresql_login
 from bridgelog.connectors.sql.pgpass import read_pgpass
+from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 from bridgelog.errors import UsageError
 from bridgelog.vault.secret import Secret
 from tests.sql.conftest import SERVERS, only, save
@@ -177,9 +179,7 @@ def test_pgpassfile_names_the_file(site, tmp_path):
 
 
 def target_of(url, password):
-    return SimpleNamespace(
-        name="db", connection=SimpleNamespace(target=url), secrets={"password": Secret(password)}
-    )
+    return Target("db", Connection(target=url), {"password": Secret(password)})
 
 
 def test_the_system_s_authorities_are_this_machine_s_and_not_the_wheel_s(postgres, monkeypatch):

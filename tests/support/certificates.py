@@ -3,7 +3,7 @@
 import subprocess
 
 
-def make_certificate(folder, name="DNS:localhost"):
+def make_certificate(folder, name="DNS:localhost,DNS:127.1"):
     """The files of a self-signed certificate and its key. It is good for `name` alone."""
     certificate, key = folder / "server.crt", folder / "server.key"
     request = (

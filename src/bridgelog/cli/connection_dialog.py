@@ -17,7 +17,8 @@ from bridgelog.cli.owner import Owner
 from bridgelog.connectors.admin import Admin, Change, Plan
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import Trust, check_all, open_targets
-from bridgelog.connectors.contract import LoginRefused, Target, UntrustedPeer
+from bridgelog.connectors.contract import LoginRefused, Target, UntrustedPeer, WeakTls
+from bridgelog.connectors.tls import Tls
 from bridgelog.connectors.validation import secret_names
 from bridgelog.errors import BridgelogError, UsageError
 from bridgelog.home import environment
@@ -25,14 +26,20 @@ from bridgelog.home.layout import Home
 from bridgelog.vault.secret import Secret
 
 _SECRET_TRIES = 3
+_NAME_AUTHORITY = "Name the certificate's authority in the URL (sslrootcert=FILE, or ssl-ca=FILE for MySQL)"
 
 
 class Dialog:
-    def __init__(self, *, accept_host_key: bool = False, no_check: bool = False) -> None:
+    def __init__(
+        self, *, accept_host_key: bool = False, accept_weak_tls: bool = False, no_check: bool = False
+    ) -> None:
         self.catalog = Catalog(Home.current())
         self._admin = Admin(self.catalog)
         self._accept_host_key = accept_host_key
+        self._accept_weak_tls = accept_weak_tls
         self._no_check = no_check
+        # What the human has said yes to, so that a second try with another password does not ask again.
+        self._agreed: set[tuple[str, str]] = set()
         self._can_ask = sys.stdin.isatty() and sys.stderr.isatty()
 
     def add(self, change: Change) -> dict[str, Any]:
@@ -60,7 +67,8 @@ class Dialog:
         environment.record(self.catalog.home)
         targets, failures = open_targets(self.catalog, names)
         results = failures | dict(zip((target.name for target in targets), self._test(targets), strict=True))
-        return [_report(name, results[name]) for name in names]
+        levels = {target.name: target.tls.found for target in targets}
+        return [_report(name, results[name]) | _tls_field(levels.get(name)) for name in names]
 
     def take_over(self, source: str, file: Path | None, shared: Change) -> dict[str, Any]:
         """Saves each connection of another program's file, reachable or not, with the `shared` settings."""
@@ -85,8 +93,7 @@ class Dialog:
         if wrong_flags and not plans:
             raise wrong_flags[0]
         if plans:
-            self._admin.save(*plans)
-            self._announce()
+            self._save(*plans)
         results = self._test_unless_told_not_to([plan.target for plan in plans])
         reports = [_report(plan.change.name, result) for plan, result in zip(plans, results, strict=False)]
         return {
@@ -95,6 +102,7 @@ class Dialog:
             "unreachable": [
                 {"name": each["name"], "reason": each["detail"]} for each in reports if not each["ok"]
             ],
+            "tls": {plan.change.name: plan.target.tls.found for plan in plans if plan.target.tls.found},
             "warnings": list(dict.fromkeys(warning for plan in plans for warning in plan.warnings)),
         }
 
@@ -108,7 +116,7 @@ class Dialog:
                 "--password-stdin avoids that."
             )
         result = None
-        if plan.needs_test or self._accept_host_key:
+        if plan.needs_test or self._accept_host_key or self._accept_weak_tls:
             result = next(iter(self._test_unless_told_not_to([plan.target])), None)
         for _ in range(_SECRET_TRIES):
             if not (isinstance(result, CallFailure) and (typed := self._ask_for_secret(result))):
@@ -117,11 +125,19 @@ class Dialog:
             plan = make_plan(change)
             [result] = self._test([plan.target])
         if isinstance(result, CallFailure):
-            raise BridgelogError(f"{_explain(result)}\nNothing was saved. --no-check saves without a test.")
-        self._admin.save(plan)
-        self._announce()
+            hint = "" if isinstance(result, WeakTls) else " --no-check saves without a test."
+            raise BridgelogError(f"{_explain(result)}\nNothing was saved.{hint}")
+        self._save(plan)
         connection = self.catalog.describe(change.name)
-        return {"connection": connection, "detail": result, "warnings": warnings + plan.warnings}
+        saved = {"connection": connection, "detail": result, "warnings": warnings + plan.warnings}
+        return saved | _tls_field(plan.target.tls.found)
+
+    def _save(self, *plans: Plan) -> None:
+        if self._accept_weak_tls:
+            for plan in plans:
+                plan.target.tls.accept_next()
+        self._admin.save(*plans)
+        self._announce()
 
     def _test_unless_told_not_to(self, targets: Sequence[Target]) -> list[str | CallFailure]:
         if not self._no_check:
@@ -136,8 +152,9 @@ class Dialog:
         results = self._run(targets, self._trust_by_flag)
         # Questions come afterwards, since logins that are under way would time out during one.
         for index, target in enumerate(targets):
-            if self._can_ask and not self._accept_host_key and isinstance(results[index], UntrustedPeer):
-                [results[index]] = self._run([target], _ask_about_key)
+            peer = results[index]
+            if self._can_ask and isinstance(peer, UntrustedPeer) and not self._has_flag_for(peer):
+                [results[index]] = self._run([target], self._trust_by_asking)
         return results
 
     def _run(self, targets: Sequence[Target], trust: Trust) -> list[str | CallFailure]:
@@ -145,10 +162,28 @@ class Dialog:
         with closing(asyncio.new_event_loop()) as loop:
             return loop.run_until_complete(check_all(self.catalog, targets, trust))
 
+    def _has_flag_for(self, peer: UntrustedPeer) -> bool:
+        return self._accept_weak_tls if isinstance(peer, WeakTls) else self._accept_host_key
+
     def _trust_by_flag(self, peer: UntrustedPeer) -> bool:
-        if self._accept_host_key:
+        if not self._has_flag_for(peer):
+            return (peer.host, peer.fingerprint) in self._agreed
+        if isinstance(peer, WeakTls):
+            say(f"Accepting weak TLS. {peer.detail}")
+        else:
             say(f"Trusting the new key of {peer.host}: {peer.fingerprint}")
-        return self._accept_host_key
+        return True
+
+    def _trust_by_asking(self, peer: UntrustedPeer) -> bool:
+        if isinstance(peer, WeakTls):
+            say(peer.detail)
+            question = "Log in anyway, now and from now on?"
+        else:
+            say(f"{peer.host} shows a key that is new to this machine:\n  {peer.fingerprint}")
+            question = "Trust it?"
+        if agreed := typer.confirm(question, err=True):
+            self._agreed.add((peer.host, peer.fingerprint))
+        return agreed
 
     def _ask_for_secret(self, failure: CallFailure) -> dict[str, Secret]:
         if self._can_ask and isinstance(failure, LoginRefused) and failure.wants:
@@ -165,12 +200,17 @@ class Dialog:
             say(f"The change is saved, but open pages may not show it yet. {error}")
 
 
-def _ask_about_key(peer: UntrustedPeer) -> bool:
-    say(f"{peer.host} shows a key that is new to this machine:\n  {peer.fingerprint}")
-    return typer.confirm("Trust it?", err=True)
+def _tls_field(level: Tls | None) -> dict[str, Tls]:
+    return {"tls": level} if level else {}
 
 
 def _explain(failure: CallFailure) -> str:
+    if isinstance(failure, WeakTls):
+        remedy = "Turn on TLS at the server" if failure.level is Tls.ABSENT else _NAME_AUTHORITY
+        return (
+            f"{failure.detail} No password was sent. {remedy}, go through SSH with --via, "
+            "or accept this with --accept-weak-tls."
+        )
     if isinstance(failure, UntrustedPeer):
         return (
             f"{failure.host} shows a key that is new to this machine: {failure.fingerprint}. "

@@ -56,6 +56,9 @@ SudoPassword = Annotated[
 AcceptHostKey = Annotated[
     bool, Option("--accept-host-key", help="Trust a new host key. A changed one is still refused.")
 ]
+AcceptWeakTls = Annotated[
+    bool, Option("--accept-weak-tls", help="Accept a database whose TLS is unverified or absent.")
+]
 NoCheck = Annotated[bool, Option("--no-check", help="Save without testing.")]
 
 

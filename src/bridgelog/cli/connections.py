@@ -41,6 +41,7 @@ def add(
     sudo_password: flags.SudoPassword = False,
     identity: flags.Identity = None,
     accept_host_key: flags.AcceptHostKey = False,
+    accept_weak_tls: flags.AcceptWeakTls = False,
     via: flags.Via = None,
     kubeconfig: flags.Kubeconfig = None,
     project: flags.Projects = None,
@@ -67,7 +68,7 @@ def add(
         ),
         flags.secrets(password=password, passphrase=passphrase, sudo_password=sudo_password),
     )
-    dialog = Dialog(accept_host_key=accept_host_key, no_check=no_check)
+    dialog = Dialog(accept_host_key=accept_host_key, accept_weak_tls=accept_weak_tls, no_check=no_check)
     if source is None:
         _print_saved(dialog.add(change), as_json)
     else:
@@ -105,6 +106,7 @@ def edit(
     sudo_password: flags.SudoPassword = False,
     identity: flags.Identity = None,
     accept_host_key: flags.AcceptHostKey = False,
+    accept_weak_tls: flags.AcceptWeakTls = False,
     via: flags.Via = None,
     kubeconfig: flags.Kubeconfig = None,
     project: flags.Projects = None,
@@ -132,9 +134,9 @@ def edit(
         ),
         flags.secrets(password=password, passphrase=passphrase, sudo_password=sudo_password),
     )
-    if not (change.keys or change.secrets or clear or accept_host_key):
+    if not (change.keys or change.secrets or clear or accept_host_key or accept_weak_tls):
         raise UsageError("Say what to change. `bridgelog edit --help` lists the flags.")
-    dialog = Dialog(accept_host_key=accept_host_key, no_check=no_check)
+    dialog = Dialog(accept_host_key=accept_host_key, accept_weak_tls=accept_weak_tls, no_check=no_check)
     _print_saved(dialog.edit(change, clear or ()), as_json)
 
 
@@ -157,12 +159,13 @@ def check(
         typer.Argument(metavar="[NAME]", help="Without it, all are tested.", autocompletion=connection_names),
     ] = None,
     accept_host_key: flags.AcceptHostKey = False,
+    accept_weak_tls: flags.AcceptWeakTls = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Log in to a connection, and say what answered."""
     from bridgelog.cli.connection_dialog import Dialog
 
-    dialog = Dialog(accept_host_key=accept_host_key)
+    dialog = Dialog(accept_host_key=accept_host_key, accept_weak_tls=accept_weak_tls)
     checks = dialog.check(list(dialog.catalog.config().connections) if name is None else [name])
     failed = [each for each in checks if not each["ok"]]
     if as_json:
@@ -200,6 +203,7 @@ def _print_taken_over(result: dict[str, Any], as_json: bool) -> None:
         print_json(result)
         return
     lines = [f"Added {', '.join(result['added'])}." if result["added"] else "Found no new host to add."]
+    lines += [f"  {name}: TLS is {level}." for name, level in result["tls"].items()]
     for key, heading in (
         ("skipped", "Skipped:"),
         ("unreachable", "Saved, but could not be reached (`bridgelog check NAME` tries again):"),

@@ -4,7 +4,7 @@ A change is planned first, which checks it and touches nothing. The caller tests
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,6 +41,7 @@ class Plan:
     change: Change
     target: Target
     is_new: bool
+    notes: Sequence[str]
 
     @property
     def needs_test(self) -> bool:
@@ -48,7 +49,7 @@ class Plan:
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        return [*self.notes] + [
             f"The {name.replace('_', ' ')} is short or a common word, so it is masked only where it is "
             "labelled, as in `password=…`. Elsewhere in output, an agent can read it."
             for name, secret in self.change.secrets.items()
@@ -112,6 +113,7 @@ class Admin:
                 if plan.is_new:
                     self._catalog.vault.remove(plan.change.name)
                 self._catalog.vault.update(plan.change.name, plan.change.secrets)
+                plan.target.tls.commit()
 
     def remove(self, name: str) -> None:
         """Also removes the secrets of a connection that was deleted from the file by hand."""
@@ -129,6 +131,7 @@ class Admin:
             elif not self._catalog.vault.names(name):
                 raise no_such_connection(name, connections)
             self._catalog.vault.remove(name)
+            self._catalog.tls_record(name).remove()
 
     def _config(self) -> Config:
         """The file as it stands: a change must not build on an earlier, good one."""
@@ -141,8 +144,10 @@ class Admin:
         old = before.model_dump(mode="json", exclude_unset=True) if before else {}
         text = (old | keys)["target"].strip()
         connector = self._catalog.registry.for_target(text)
+        notes: Sequence[str] = ()
         if "target" in keys:
             draft = connector.parse(text)
+            notes = draft.notes
             keys = {"target": None, **draft.options, **keys} | {"target": draft.target}
             secrets = {**draft.secrets, **secrets}
         saved = self._catalog.vault.names(name) if before else []
@@ -161,8 +166,10 @@ class Admin:
         secrets = {key: value for key, value in secrets.items() if value is not None or key in saved}
         kept = {key: self._catalog.vault.secret(name, key) for key in saved if key not in secrets}
         via = self._catalog.target(connection.via) if connection.via else None
-        target = Target(name, connection, kept | _without_none(secrets), via)
-        return Plan(Change(name, keys, secrets), target, is_new=before is None)
+        tls = self._catalog.tls_record(name)
+        tls.stage(connector.tls_server(connection), afresh="target" in keys or "via" in keys)
+        target = Target(name, connection, kept | _without_none(secrets), via, tls)
+        return Plan(Change(name, keys, secrets), target, before is None, notes)
 
     def _accept(self, name: str, table: Mapping[str, Any], config: Config) -> Connection:
         """Validates one table beside those that it goes through, so that a bulk import stays linear."""

@@ -8,6 +8,7 @@ from bridgelog.config.model import Config, Connection
 from bridgelog.config.store import ConfigStore
 from bridgelog.connectors.contract import Connector, Target
 from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.tls import TlsRecord
 from bridgelog.connectors.validation import find_mistakes
 from bridgelog.errors import NotFoundError
 from bridgelog.home.layout import Home
@@ -21,6 +22,7 @@ class Catalog:
         self.registry = Registry(home)
         self.store = ConfigStore(home.config, partial(find_mistakes, self.registry))
         self.vault = Vault(home)
+        self._tls_records = home.tls_records
 
     def config(self) -> Config:
         return self.store.current()
@@ -30,6 +32,9 @@ class Catalog:
 
     def target(self, name: str) -> Target:
         return self._target(self.config(), name)
+
+    def tls_record(self, name: str) -> TlsRecord:
+        return TlsRecord(self._tls_records, name)
 
     def connector(self, target: Target) -> Connector:
         return self.registry.for_target(target.connection.target)
@@ -48,7 +53,7 @@ class Catalog:
     def _target(self, config: Config, name: str) -> Target:
         connection = _find(config, name)
         via = self._target(config, connection.via) if connection.via else None
-        return Target(name, connection, self.vault.secrets(name), via)
+        return Target(name, connection, self.vault.secrets(name), via, self.tls_record(name))
 
 
 def no_such_connection(name: str, known: Iterable[str]) -> NotFoundError:

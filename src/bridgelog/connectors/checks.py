@@ -1,4 +1,4 @@
-"""Tests connections, and trusts the new keys that the human has agreed to."""
+"""Tests connections, and accepts the new keys and weak TLS that the human has agreed to."""
 
 import asyncio
 from collections.abc import Callable, Sequence

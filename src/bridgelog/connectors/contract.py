@@ -14,6 +14,7 @@ from bridgelog.actions import Action
 from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection, Section
 from bridgelog.connectors.clients import Clients
+from bridgelog.connectors.tls import Tls, TlsRecord
 from bridgelog.connectors.tools import TargetArguments, Tool
 from bridgelog.home.layout import Home
 from bridgelog.policy.workspace import Workspace
@@ -31,6 +32,9 @@ class Target:
     connection: Connection
     secrets: Mapping[str, Secret]
     via: "Target | None" = None
+    tls: TlsRecord = field(default_factory=TlsRecord, compare=False)
+    # Whether the login is the human's test, which looks for stronger TLS than is on record.
+    is_test: bool = False
 
     @property
     def route(self) -> Hashable:
@@ -51,6 +55,8 @@ class Draft:
     target: str
     options: Mapping[str, Any] = field(default_factory=dict)
     secrets: Mapping[str, Secret] = field(default_factory=dict)
+    # For the human: what the text had that is not kept.
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +80,17 @@ class UntrustedPeer(CallFailure):
         self.host = host
         self.fingerprint = fingerprint
         self.accept = accept
+
+
+class WeakTls(UntrustedPeer):
+    """The target's TLS is unverified or absent, and the human has not accepted that. No credential was sent."""
+
+    def __init__(
+        self, reason: str, *, host: str, level: Tls, detail: str, accept: Callable[[], None]
+    ) -> None:
+        super().__init__(reason, host=host, fingerprint=f"TLS {level} at {host}", accept=accept)
+        self.level = level
+        self.detail = detail
 
 
 class LoginRefused(CallFailure):
@@ -252,6 +269,10 @@ class Connector(ABC):
     @abstractmethod
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         """What a call of this connector's main tool would do, for `bridgelog explain`."""
+
+    def tls_server(self, connection: Connection) -> str | None:
+        """The host and port whose TLS is recorded for this connection, if any is."""
+        return None
 
     def history_text(self, arguments: TargetArguments) -> str | None:
         """All that the history may keep of a call, if not its command, input and first output."""

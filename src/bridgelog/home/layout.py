@@ -40,6 +40,10 @@ class Home:
         return self.path / "known_hosts"
 
     @property
+    def tls_records(self) -> Path:
+        return self.path / "tls"
+
+    @property
     def environment(self) -> Path:
         return self.path / "environment.json"
 

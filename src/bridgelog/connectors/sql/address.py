@@ -1,12 +1,12 @@
 """Reads database URLs. No message quotes the text, since any part of a mistyped URL may be the password."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
+from bridgelog.connectors.sql.url_parameters import POSTGRESQL, TLS_MODES, URL_PARTS, Scheme, bare, translate
 from bridgelog.errors import UsageError
 from bridgelog.vault.secret import Secret
 
@@ -15,56 +15,13 @@ _PLACE = re.compile(
     rf"(?:\[(?P<ipv6>{_IPV6})\]|(?P<name>[\w.%~-]*))(?::(?P<port>[0-9]{{0,5}}))?(?:/(?P<database>[^/]*)/?)?"
 )
 _ENCODED = re.compile(r"(?:[^@/?#%\s]|%[0-9a-fA-F]{2})*")
-_URL_PARTS = ("user", "password", "host", "port", "dbname")
 # libpq's other form, as in `host=db dbname=orders`.
-KEYWORD_STRING = re.compile(rf"\s*(?:{'|'.join(_URL_PARTS)}|hostaddr|service|sslmode)\s*=")
-
-
-@dataclass(frozen=True, slots=True)
-class Scheme:
-    name: str
-    port: int
-    # What may follow `?`, with the values that each takes. None given means any.
-    parameters: Mapping[str, tuple[str, ...]]
-    files: tuple[str, ...]
-    older_spellings: Mapping[str, str] = field(default_factory=dict)
-
-
-POSTGRESQL = Scheme(
-    "postgresql",
-    5432,
-    {
-        "sslmode": ("disable", "allow", "prefer", "require", "verify-ca", "verify-full"),
-        "sslnegotiation": ("postgres", "direct"),
-        "channel_binding": ("disable", "prefer", "require"),
-        "gssencmode": ("disable", "prefer", "require"),
-        "target_session_attrs": (),
-        "application_name": (),
-        "connect_timeout": (),
-        "options": (),
-        "client_encoding": ("UTF8",),
-        "sslsni": ("0", "1"),
-        "ssl_min_protocol_version": (),
-        "ssl_max_protocol_version": (),
-        "require_auth": (),
-        "krbsrvname": (),
-        "keepalives": (),
-        "keepalives_idle": (),
-        "keepalives_interval": (),
-        "keepalives_count": (),
-        "tcp_user_timeout": (),
-    },
-    ("sslrootcert", "sslcert", "sslkey", "sslcrl", "sslcrldir"),
-    {"ssl=true": "sslmode=require", "requiressl=1": "sslmode=require", "requiressl=0": "sslmode=prefer"},
-)
-MYSQL = Scheme(
-    "mysql",
-    3306,
-    {
-        "ssl-mode": ("disabled", "preferred", "required", "verify_ca", "verify_identity"),
-        "charset": ("utf8mb4", "utf8"),
-    },
-    ("ssl-ca", "ssl-cert", "ssl-key", "socket"),
+KEYWORD_STRING = re.compile(rf"\s*(?:{'|'.join(URL_PARTS)}|hostaddr|service|sslmode)\s*=")
+# How Go's MySQL driver names a server, as in `app@tcp(db:3306)/shop`.
+GO_SERVER = re.compile(r"(?:^|(?<=[@/]))(?:tcp[46]?\((?P<place>[^()/]*)\)|unix\((?P<socket>/[^()]*)\))(?=/)")
+# Pools, caches and locks of SQLite's drivers.
+_SQLITE_DROPPED = re.compile(
+    r"cache|uri|checksamethread|connectionlimit|pool|\w*timeout|txlock|journal(mode)?"
 )
 
 
@@ -78,6 +35,18 @@ class Address:
     database: str = ""
     parameters: Mapping[str, str] = field(default_factory=dict)
     password: Secret | None = None
+    # The names of the parameters that were left out.
+    dropped: tuple[str, ...] = ()
+
+    @property
+    def tls_mode(self) -> str:
+        """What the URL asks for, by libpq's name, with the defaults of psql and mysql."""
+        given, scheme = self.parameters, self.scheme
+        if mode := given.get(scheme.mode):
+            return dict(zip(scheme.modes, TLS_MODES, strict=True))[mode]
+        if given.get("sslrootcert") == "system":
+            return "verify-full"
+        return "verify-ca" if given.get("ssl-ca") else "require" if given.get("ssl-cert") else "prefer"
 
     @property
     def url(self) -> str:
@@ -93,10 +62,14 @@ class Address:
 def parse_address(text: str, scheme: Scheme) -> Address:
     if KEYWORD_STRING.match(text):
         text = _as_url(text)
-    _, slashes, rest = text.strip().partition("://")
-    known = {_bare(name): name for name in (*scheme.parameters, *scheme.files, *_URL_PARTS)}
+    text = text.strip()
+    if server := GO_SERVER.search(text):
+        place = server["place"] or quote(server["socket"] or "", safe="")
+        text = text[: server.start()] + place + text[server.end() :]
+        text = text if re.match(r"[\w+]+://", text) else f"{scheme.name}://{text}"
+    prefix, slashes, rest = text.partition("://")
     # A password may hold `?`, and a parameter `@`.
-    starts = (mark.start() for mark in re.finditer(r"\?([\w-]+)=", rest) if _bare(mark[1]) in known)
+    starts = (mark.start() for mark in re.finditer(r"\?([\w-]+)=", rest) if scheme.knows(mark[1]))
     account = rest[: next(starts, None)].rpartition("@")[0]
     place, _, query = rest[len(account) :].removeprefix("@").partition("?")
     user, _, password = account.partition(":")
@@ -106,7 +79,7 @@ def parse_address(text: str, scheme: Scheme) -> Address:
             "The target's host, port or database is not valid. "
             f"Write {scheme.name}://user@host:port/database, with one host."
         )
-    given = _parameters(query, scheme, known)
+    given, dropped = translate(_pairs(query), scheme, is_jdbc=prefix.lower().startswith("jdbc:"))
     port = given.pop("port", found["port"]) or str(scheme.port)
     if not (port.isdecimal() and len(port) <= 5 and 0 < int(port) < 65536):
         raise UsageError("The target's port must be between 1 and 65535.")
@@ -120,6 +93,7 @@ def parse_address(text: str, scheme: Scheme) -> Address:
         given.pop("dbname", unquote(found["database"] or "")),
         given,
         Secret(password) if password else None,
+        tuple(dropped),
     )
 
 
@@ -139,33 +113,26 @@ def _as_url(keywords: str) -> str:
     return f"{POSTGRESQL.name}://?{urlencode(settings, quote_via=quote)}"
 
 
-def _parameters(query: str, scheme: Scheme, known: Mapping[str, str]) -> dict[str, str]:
-    given = {}
-    for pair in filter(None, query.split("&")):
-        key, _, value = scheme.older_spellings.get(pair, pair).partition("=")
-        name, value = known.get(_bare(key)), unquote(value)
-        if name is None:
-            names = ", ".join([*scheme.parameters, *scheme.files])
-            raise UsageError(f"The target has a parameter that Bridgelog does not know. It takes: {names}.")
-        if choices := scheme.parameters.get(name):
-            matching = [choice for choice in choices if _bare(choice) == _bare(value)]
-            if not matching:
-                raise UsageError(f"The target's {name} must be one of: {', '.join(choices)}.")
-            value = matching[0]
-        elif name in scheme.files and value not in ("", "system"):
-            # The daemon has another working folder.
-            value = os.path.abspath(os.path.expanduser(value))
-        given[name] = value
-    return given
-
-
-def _bare(name: str) -> str:
-    """Clients spell one name as `ssl-mode`, `ssl_mode` and `sslMode`."""
-    return name.lower().replace("-", "").replace("_", "")
+def _pairs(query: str) -> list[tuple[str, str]]:
+    # Not `parse_qsl`: libpq leaves a plus as it is.
+    pairs = (pair.partition("=") for pair in query.split("&") if pair)
+    return [(unquote(key), unquote(value)) for key, _, value in pairs]
 
 
 def sqlite_path(text: str) -> Path:
-    found = re.fullmatch(r"[^:]+://(/[^?]+)", text.strip())
+    found = re.fullmatch(r"(?i)(?:jdbc:)?[^:]+:(?://|(?!//))(/[^?]+)(?:\?.*)?", text.strip())
     if not found or found[1] == "/:memory:" or "\0" in unquote(found[1]):
-        raise UsageError("Write a SQLite target as sqlite:///absolute/path, with three slashes and no `?`.")
+        raise UsageError("Write a SQLite target as sqlite:///absolute/path, with three slashes.")
     return Path("/" + unquote(found[1]).lstrip("/"))
+
+
+def sqlite_dropped(text: str) -> list[str]:
+    """The names of a SQLite URL's parameters. One that would change what a call may do is refused."""
+    names = [key for key, _ in _pairs(text.strip().partition("?")[2])]
+    for name in names:
+        if not _SQLITE_DROPPED.fullmatch(bare(name)):
+            raise UsageError(
+                f"A SQLite target cannot have the parameter `{name[:64]}`. Leave it out, and write a `?` in the "
+                "file's name as %3F. `--mode read-only` keeps agents from writing."
+            )
+    return names

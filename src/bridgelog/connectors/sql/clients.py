@@ -7,8 +7,9 @@ from typing import ClassVar
 from bridgelog.config.listen import is_loopback
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients, Fit, Place, Reach, is_same_host, options, port_of
-from bridgelog.connectors.sql.address import MYSQL, POSTGRESQL, Scheme, libpq_settings, parse_address
+from bridgelog.connectors.sql.address import libpq_settings, parse_address
 from bridgelog.connectors.sql.options import QUERY, SCHEMA
+from bridgelog.connectors.sql.url_parameters import MYSQL, POSTGRESQL, Scheme
 from bridgelog.shell.outline import Invocation
 
 # For each setting, its flags and its variable.

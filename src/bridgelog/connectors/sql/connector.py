@@ -5,6 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -14,7 +15,7 @@ from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.contract import Connector, Draft, FormField, Job, Services, Target
-from bridgelog.connectors.sql import address
+from bridgelog.connectors.sql import address, tls, url_parameters
 from bridgelog.connectors.sql.engines import catalogues
 from bridgelog.connectors.sql.options import QUERY, SCHEMA, QueryArguments, SchemaArguments, SqlOptions
 from bridgelog.connectors.sql.pgpass import read_pgpass
@@ -36,6 +37,15 @@ _MASKED_COLUMNS = FormField(
 )
 
 
+def _dropped_notes(names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    notes = [f"Dropped from the target, as settings of the application's own driver: {', '.join(names)}."]
+    if "readonly" in map(url_parameters.bare, names):
+        notes.append("To keep agents from writing, set the connection's mode to read-only.")
+    return notes
+
+
 class _SqlConnector(Connector):
     type: ClassVar["Dialect"]
     tools = (QUERY, SCHEMA)
@@ -49,7 +59,7 @@ class _SqlConnector(Connector):
 
     def claims(self, target: str) -> bool:
         # SQLAlchemy's URLs name a driver after a plus.
-        return bool(re.match(rf"\s*({self.schemes})(\+\w+)?:/", target, re.IGNORECASE))
+        return bool(re.match(rf"\s*(jdbc:)?({self.schemes})(\+\w+)?:/", target, re.IGNORECASE))
 
     async def check(self, target: Target) -> str:
         async with AsyncExitStack() as ending:
@@ -99,11 +109,19 @@ class _SqlConnector(Connector):
 class _ServerConnector(_SqlConnector):
     takes_via = True
     form = (FormField("password", "Password", secret=True), _MASKED_COLUMNS)
-    scheme: ClassVar[address.Scheme]
+    scheme: ClassVar[url_parameters.Scheme]
 
     def parse(self, target: str) -> Draft:
         found = address.parse_address(target, self.scheme)
-        return Draft(found.url, secrets={"password": found.password} if found.password else {})
+        secrets = {"password": found.password} if found.password else {}
+        return Draft(found.url, secrets=secrets, notes=_dropped_notes(found.dropped))
+
+    def tls_server(self, connection: Connection) -> str | None:
+        return tls.remote_server(address.parse_address(connection.target, self.scheme), connection.via)
+
+    async def check(self, target: Target) -> str:
+        greeting = await super().check(replace(target, is_test=True))
+        return f"{greeting} {tls.describe(target.tls.found)}" if target.tls.found else greeting
 
     async def _tunnel(self, target: Target, ending: AsyncExitStack) -> int | None:
         if not target.via:
@@ -121,8 +139,8 @@ class PostgresConnector(_ServerConnector):
     title = "PostgreSQL"
     example_target = "postgresql://user@host:5432/db"
     import_source = "pgpass"
-    schemes = "postgres|postgresql"
-    scheme = address.POSTGRESQL
+    schemes = "postgres|postgresql|postgis|pgsql|psql|pgx5?"
+    scheme = url_parameters.POSTGRESQL
     catalogue = catalogues.POSTGRESQL
 
     def claims(self, target: str) -> bool:
@@ -153,9 +171,12 @@ class MysqlConnector(_ServerConnector):
     type = "mysql"
     title = "MySQL or MariaDB"
     example_target = "mysql://user@host:3306/db"
-    schemes = "mysql|mariadb"
-    scheme = address.MYSQL
+    schemes = "mysql2?|mariadb|trilogy|mysqlgis|mysql-connector"
+    scheme = url_parameters.MYSQL
     catalogue = catalogues.MYSQL
+
+    def claims(self, target: str) -> bool:
+        return super().claims(target) or bool(address.GO_SERVER.search(target.strip()))
 
     @cached_property
     def clients(self) -> Clients:
@@ -178,7 +199,8 @@ class SqliteConnector(_SqlConnector):
     catalogue = catalogues.SQLITE
 
     def parse(self, target: str) -> Draft:
-        return Draft("sqlite://" + str(address.sqlite_path(target)).replace("%", "%25").replace("?", "%3F"))
+        path = str(address.sqlite_path(target)).replace("%", "%25").replace("?", "%3F")
+        return Draft(f"sqlite://{path}", notes=_dropped_notes(address.sqlite_dropped(target)))
 
     def _session(self, target: Target) -> Session:
         from bridgelog.connectors.sql.engines.sqlite import SqliteSession

@@ -5,7 +5,8 @@ from itertools import product
 from pathlib import Path
 
 from bridgelog.connectors.contract import Draft
-from bridgelog.connectors.sql.address import POSTGRESQL, Address
+from bridgelog.connectors.sql.address import Address
+from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 from bridgelog.errors import BridgelogError
 from bridgelog.vault.secret import Secret
 

@@ -15,7 +15,7 @@ from bridgelog.config.model import Connection, Mode
 from bridgelog.connectors.admin import Admin, Change, Plan, keys_from
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check
-from bridgelog.connectors.contract import LoginRefused, UntrustedPeer
+from bridgelog.connectors.contract import LoginRefused, UntrustedPeer, WeakTls
 from bridgelog.daemon.access import require_owner
 from bridgelog.daemon.routes.json import body, respond
 from bridgelog.errors import UsageError
@@ -27,9 +27,10 @@ class _Request(BaseModel):
 
     name: str = ""
     trust: list[str] = []
+    accept_weak_tls: bool = False
 
     def trusts(self, peer: UntrustedPeer) -> bool:
-        return peer.fingerprint in self.trust
+        return peer.fingerprint in self.trust or (self.accept_weak_tls and isinstance(peer, WeakTls))
 
 
 class _Form(_Request):
@@ -96,6 +97,8 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
             )
         except CallFailure as failure:
             return _refusal(failure)
+        if form.accept_weak_tls:
+            plan.target.tls.accept_next()
         await asyncio.to_thread(admin.save, plan)
         changed()
         connection = catalog.describe(plan.change.name)
@@ -128,8 +131,10 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
 
 def _refusal(failure: CallFailure) -> Response:
     answer: dict[str, Any] = {
-        "error": failure.detail if isinstance(failure, LoginRefused) else failure.reason
+        "error": failure.detail if isinstance(failure, LoginRefused | WeakTls) else failure.reason
     }
     if isinstance(failure, UntrustedPeer):
         answer["untrusted"] = {"host": failure.host, "fingerprint": failure.fingerprint}
+    if isinstance(failure, WeakTls):
+        answer["untrusted"]["tls"] = failure.level
     return respond(answer, status=409)

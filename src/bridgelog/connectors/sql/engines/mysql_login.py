@@ -1,27 +1,51 @@
 """Logs in to MySQL or MariaDB. It blocks."""
 
+import codecs
 import socket
 import ssl
 from collections.abc import Mapping
 from typing import Any
 
 import pymysql
-from pymysql.constants import ER
+from pymysql.constants import CR, ER
 
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.address import MYSQL, Address, parse_address
+from bridgelog.connectors.sql.address import Address, parse_address
 from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
+from bridgelog.connectors.sql.tls import Negotiation
+from bridgelog.connectors.sql.url_parameters import MYSQL
+from bridgelog.connectors.tls import Tls
 
 _CROWDED = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)
 _REFUSED = (ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED)
+# PyMySQL decodes column names strictly, with the connection's encoding, and would lose its place in the result.
+_LENIENT_UTF8 = "bridgelog_lenient_utf8"
+_CODEC = codecs.CodecInfo(
+    codecs.utf_8_encode, lambda data, errors="": codecs.utf_8_decode(data, "replace", True)
+)
+codecs.register(lambda name: _CODEC if name == _LENIENT_UTF8 else None)
 
 
 def log_in(target: Target, tunnel_port: int | None) -> Any:
     address = parse_address(target.connection.target, MYSQL)
+    negotiation = Negotiation(target, address)
+    while True:
+        try:
+            connection = _attempt(target, address, tunnel_port, negotiation.mode)
+        except pymysql.Error as error:
+            offer = _weaker_tls(error)
+            if not (offer and negotiation.step_down(*offer)):
+                raise _failure(target.name, error) from None
+        else:
+            negotiation.finish(encrypted=isinstance(connection._sock, ssl.SSLSocket))
+            return connection
+
+
+def _attempt(target: Target, address: Address, tunnel_port: int | None, mode: str) -> Any:
     password = target.secrets.get("password")
     try:
-        tls = _tls(address.parameters)
+        tls = _tls(address.parameters, mode)
     except OSError as error:
         problem = f"its ssl-ca, ssl-cert or ssl-key cannot be read ({error.strerror})"
         raise not_connected(target.name, problem, Cause.LOCAL_FAULT) from None
@@ -48,8 +72,7 @@ def log_in(target: Target, tunnel_port: int | None) -> Any:
         connection.connect(link)
     except OSError as error:
         raise not_connected(target.name, error.strerror or str(error)) from None
-    except pymysql.Error as error:
-        raise _failure(target.name, error) from None
+    connection.encoding = _LENIENT_UTF8
     # PyMySQL has one timeout for the handshake and for queries, and no public way to change it.
     connection._read_timeout = None
     return connection
@@ -69,19 +92,17 @@ def _dial(address: Address, tunnel_port: int | None) -> socket.socket:
     return link
 
 
-def _tls(parameters: Mapping[str, str]) -> dict[str, Any]:
+def _tls(parameters: Mapping[str, str], mode: str) -> dict[str, Any]:
+    if mode in ("disable", "prefer"):
+        return {"ssl_disabled": mode == "disable"}
     authority, certificate = parameters.get("ssl-ca"), parameters.get("ssl-cert")
-    # The same defaults as the mysql client's.
-    mode = parameters.get(
-        "ssl-mode", "verify_ca" if authority else "required" if certificate else "preferred"
-    )
-    if mode in ("disabled", "preferred"):
-        return {"ssl_disabled": mode == "disabled"}
+    has_own_authority = authority and authority != "system"
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = mode == "verify_identity"
-    if mode == "required":
+    # Anyone can get a certificate from a public authority, so only the name in it proves anything.
+    context.check_hostname = mode == "verify-full" or (mode == "verify-ca" and not has_own_authority)
+    if mode == "require":
         context.verify_mode = ssl.CERT_NONE
-    elif authority and authority != "system":
+    elif has_own_authority:
         context.load_verify_locations(authority)
     else:
         context.load_default_certs()
@@ -90,13 +111,20 @@ def _tls(parameters: Mapping[str, str]) -> dict[str, Any]:
     return {"ssl": context}
 
 
+def _weaker_tls(error: pymysql.Error) -> tuple[Tls, str] | None:
+    """What the server offers instead and why, if the attempt failed for want of TLS."""
+    if isinstance(cause := getattr(error, "original_exception", None), ssl.SSLCertVerificationError):
+        return Tls.UNVERIFIED, f"its certificate is not trusted ({cause.verify_message})"
+    return (Tls.ABSENT, "the server offers none") if error.args[0] == CR.CR_SSL_CONNECTION_ERROR else None
+
+
 def _failure(name: str, error: pymysql.Error) -> CallFailure:
     code, message = error.args[0], str(error.args[-1])
     if code in _CROWDED:
         return Crowded(Cause.UNREACHABLE, not_connected(name, message).reason)
     if code in _REFUSED:
         return login_refused(name, message, wants_password=code == ER.ACCESS_DENIED_ERROR)
-    if isinstance(cause := getattr(error, "original_exception", None), ssl.SSLCertVerificationError):
-        problem = f"its certificate is not trusted ({cause.verify_message})"
+    if offer := _weaker_tls(error):
+        problem = offer[1] if offer[0] is Tls.UNVERIFIED else message
         return not_connected(name, problem, Cause.UNTRUSTED_PEER)
     return not_connected(name, message)

@@ -10,10 +10,18 @@ import psycopg
 
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.address import POSTGRESQL, parse_address
+from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
+from bridgelog.connectors.sql.tls import Negotiation
+from bridgelog.connectors.sql.url_parameters import POSTGRESQL
+from bridgelog.connectors.tls import Tls
 
 _NO_FILE = "/dev/null/none"
+_USER_AUTHORITY = "~/.postgresql/root.crt"
+# libpq gives no code for a failed login.
+_UNTRUSTED = re.compile(r"certificate verify failed|server certificate for .* does not match host name.*")
+_NO_TLS = re.compile(r"server does not support SSL|SSL error: [\w /]*(protocol|handshake failure|too small)")
+_TLS_REJECTED = re.compile(r"pg_hba.conf.*SSL (encryption|on)")
 _DEFAULTS = {
     "application_name": "bridgelog",
     "connect_timeout": CONNECT_SECONDS,
@@ -38,7 +46,6 @@ async def log_in(target: Target, tunnel_port: int | None) -> psycopg.AsyncConnec
     settings: dict[str, Any] = {
         **_DEFAULTS,
         **address.parameters,
-        **_system_authorities(address.parameters),
         "host": address.host,
         "port": tunnel_port or address.port,
         # The certificate is still checked against `host`.
@@ -47,22 +54,61 @@ async def log_in(target: Target, tunnel_port: int | None) -> psycopg.AsyncConnec
         "dbname": address.database or None,
         "password": password and password.reveal(),
     }
-    try:
-        return await psycopg.AsyncConnection.connect(autocommit=True, **settings)
-    except psycopg.Error as error:
-        raise _failure(target.name, str(error)) from None
+    settings.pop("search_path", None)
+    negotiation = Negotiation(target, address)
+    while True:
+        try:
+            connection = await _connect(settings | _tls(address.parameters, negotiation.mode))
+        except psycopg.Error as error:
+            offer = await _weaker_tls(str(error), settings) if negotiation.may_step_down else None
+            if not (offer and negotiation.step_down(*offer)):
+                raise _failure(target.name, str(error)) from None
+        else:
+            negotiation.finish(encrypted=connection.pgconn.ssl_in_use)
+            return connection
 
 
-def _system_authorities(parameters: Mapping[str, str]) -> dict[str, str]:
-    """psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has."""
-    # libpq refuses `system` with any weaker mode.
-    if parameters.get("sslrootcert") != "system" or parameters.get("sslmode", "verify-full") != "verify-full":
-        return {}
-    return {"sslrootcert": ssl.get_default_verify_paths().cafile or "system", "sslmode": "verify-full"}
+async def _connect(settings: dict[str, Any]) -> psycopg.AsyncConnection[Any]:
+    connection = await psycopg.AsyncConnection.connect(autocommit=True, **settings)
+    if connection.pgconn.parameter_status(b"server_encoding") != b"SQL_ASCII":
+        return connection
+    # Such a database holds any bytes, and fails a whole query that would send a UTF8 client one that is not UTF-8.
+    # A SET would not outlast the reset after each call.
+    await connection.close()
+    settings = settings | {"client_encoding": "SQL_ASCII"}
+    return await psycopg.AsyncConnection.connect(autocommit=True, **settings)
+
+
+def _tls(parameters: Mapping[str, str], mode: str) -> dict[str, str]:
+    authority = parameters.get("sslrootcert")
+    lacks_authority = not authority and not os.path.exists(os.path.expanduser(_USER_AUTHORITY))
+    # libpq refuses `system` with any weaker mode: anyone can get a certificate from a public authority.
+    if (authority == "system" and mode == "verify-full") or (lacks_authority and mode.startswith("verify")):
+        # psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has.
+        return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+    return {"sslmode": mode}
+
+
+async def _weaker_tls(text: str, settings: dict[str, Any]) -> tuple[Tls, str] | None:
+    """What the server offers instead and why, if the attempt failed for want of TLS."""
+    if untrusted := _UNTRUSTED.search(text):
+        return Tls.UNVERIFIED, f"its certificate is not trusted ({untrusted[0]})"
+    if _NO_TLS.search(text):
+        return Tls.ABSENT, "the server offers none that can be used"
+    if _TLS_REJECTED.search(text):
+        # A `hostnossl` line may let the account in. Asking without the password shows whether one does.
+        try:
+            await (
+                await _connect(settings | {"sslmode": "disable", "password": None, "sslrootcert": None})
+            ).close()
+        except psycopg.Error as error:
+            if "no password supplied" not in str(error):
+                return None
+        return Tls.ABSENT, "the server lets this account in only without it"
+    return None
 
 
 def _failure(name: str, text: str) -> CallFailure:
-    # libpq gives no code for a failed login.
     message = text.partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
     if re.search(r"too many (clients|connections)|connection slots", message):
         return Crowded(Cause.UNREACHABLE, not_connected(name, message).reason)

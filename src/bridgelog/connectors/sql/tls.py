@@ -1,0 +1,106 @@
+"""Chooses the TLS of a login to a database server, and refuses less than the human has accepted."""
+
+from functools import partial
+
+from bridgelog.config.listen import is_loopback
+from bridgelog.connectors.contract import Target, WeakTls
+from bridgelog.connectors.sql.address import Address
+from bridgelog.connectors.tls import Tls
+
+_SENTENCES = {
+    Tls.VERIFIED: "TLS is verified.",
+    Tls.UNVERIFIED: "TLS is unverified: the link is encrypted, but the server's identity is not checked.",
+    Tls.ABSENT: "TLS is absent: the link is not encrypted.",
+}
+_LEAST = {
+    **dict.fromkeys(("disable", "allow", "prefer"), Tls.ABSENT),
+    "require": Tls.UNVERIFIED,
+    **dict.fromkeys(("verify-ca", "verify-full"), Tls.VERIFIED),
+}
+_RISKS = {
+    Tls.UNVERIFIED: "Someone on the network could pose as the server and take the password.",
+    Tls.ABSENT: "Someone on the network could read every query and result, and take the password.",
+}
+
+
+def remote_server(address: Address, via: object) -> str | None:
+    """The host and port, unless the link stays on this machine, is in a tunnel, or has Kerberos's encryption."""
+    is_local = (
+        address.host.startswith("/") or "socket" in address.parameters or is_loopback(address.host.lower())
+    )
+    if via or is_local or address.parameters.get("gssencmode") == "require":
+        return None
+    return f"[{address.host}]:{address.port}" if ":" in address.host else f"{address.host}:{address.port}"
+
+
+def describe(level: Tls) -> str:
+    return _SENTENCES[level]
+
+
+class Negotiation:
+    """The attempts of one login. Each insists on `mode`, so a server that offers less never gets the password."""
+
+    def __init__(self, target: Target, address: Address) -> None:
+        self._target = target
+        self._asked = address.tls_mode
+        self._server = remote_server(address, target.via)
+        self._has_record, self._recorded = target.tls.read(self._server) if self._server else (False, None)
+        # The least that the URL allows, the least that this login accepts, and what the next attempt insists on.
+        self._least = self._floor = self._level = _LEAST[self._asked]
+        if self._server and self._asked in ("allow", "prefer", "require"):
+            self._follow_record()
+
+    def _follow_record(self) -> None:
+        if self._recorded:
+            self._floor = max(self._recorded, self._least, key=lambda level: level.strength)
+        elif self._has_record and self._asked != "require":
+            self._floor = Tls.VERIFIED
+        # Only a first login and a test look for more, since an attempt that fails costs a handshake.
+        self._level = self._floor if self._recorded and not self._target.is_test else Tls.VERIFIED
+
+    @property
+    def mode(self) -> str:
+        """The next attempt's mode, by libpq's name."""
+        if not self.may_step_down:
+            return self._asked
+        return "verify-full" if self._level is Tls.VERIFIED else "require"
+
+    @property
+    def may_step_down(self) -> bool:
+        """Whether the URL allows less than the next attempt insists on."""
+        return self._level is not self._least
+
+    def step_down(self, offered: Tls, problem: str) -> bool:
+        """After an attempt found only `offered`, says whether to try again. Raises if that needs the human's yes."""
+        if not (self._server and self.may_step_down):
+            return False
+        if offered.strength >= self._level.strength:
+            offered = Tls.ABSENT
+        if offered.strength < self._least.strength:
+            return False
+        if offered.strength < self._floor.strength:
+            raise self._refusal(self._server, offered, problem)
+        self._level = offered
+        return True
+
+    def finish(self, *, encrypted: bool) -> None:
+        """Records what the login has."""
+        if not self._server:
+            return
+        found = Tls.UNVERIFIED if encrypted and self._level is Tls.ABSENT else self._level
+        self._target.tls.found = found
+        if found is not self._recorded and (not self._recorded or self._target.is_test):
+            self._target.tls.write(self._server, found)
+
+    def _refusal(self, server: str, offered: Tls, problem: str) -> WeakTls:
+        name = self._target.name
+        before = f" It was {self._recorded} before." if self._recorded else ""
+        detail = f"TLS to {server} is {offered}: {problem.rstrip('.')}.{before} {_RISKS[offered]}"
+        return WeakTls(
+            f"Cannot connect to {name}. {detail} No password was sent, and nothing was run. "
+            f"Ask the user to run `bridgelog check {name}`.",
+            host=server,
+            level=offered,
+            detail=detail,
+            accept=partial(self._target.tls.write, server, offered),
+        )
