@@ -10,6 +10,13 @@ def guarded(shared_bridge, sshd):
 
 
 @pytest.fixture
+def agent(guarded):
+    agent = guarded.agent()
+    yield agent
+    agent.kill()
+
+
+@pytest.fixture
 def configure(guarded):
     """Changes the text of config.toml for one test."""
     path = guarded.home / "config.toml"

@@ -6,13 +6,6 @@ import pytest
 
 
 @pytest.fixture
-def agent(guarded):
-    agent = guarded.agent()
-    yield agent
-    agent.kill()
-
-
-@pytest.fixture
 def tally(tmp_path):
     return tmp_path / "tally"
 

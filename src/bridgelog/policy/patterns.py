@@ -172,7 +172,7 @@ def like(action: Action) -> str | None:
     folder = posixpath.dirname(last.rstrip("/"))
     is_file = words[0] in _FILE_COMMANDS and not (last.startswith("-") or last.split()[1:] or "://" in last)
     # `rm -r /var/lib/app` is no reason to allow it on the folders beside that one.
-    is_tree = action.variant or any(map(_RECURSIVE.fullmatch, words))
+    is_tree = (words[0] == "upload" and action.variant) or any(map(_RECURSIVE.fullmatch, words))
     # One secret is not like the next, and a wildcard would not cover a hidden file.
     stands_alone = "credential" in action.rule or _hidden(posixpath.basename(last.rstrip("/")))
     if start and folder.count("/") > 1 and is_file and not (is_tree or stands_alone):

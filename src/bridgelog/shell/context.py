@@ -1,7 +1,7 @@
 """What is known at one point of a script, and where findings are gathered."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -124,11 +124,12 @@ class Context:
         why: str,
         argv: Sequence[str] = (),
         aliases: Sequence[Sequence[str]] = (),
+        variant: Hashable = (),
     ) -> None:
         words, spellings = as_words(argv), list(map(as_words, aliases))
         if any(None in spelling for spelling in (words, *spellings)):
             spellings += map(as_typed, (argv, *aliases))
-        self.adopt(Action(effect, f"shell.{rule}", why, words, tuple(spellings)))
+        self.adopt(Action(effect, f"shell.{rule}", why, words, tuple(spellings), variant=variant))
 
     def adopt(self, action: Action) -> None:
         """Records an action with the spellings that its surroundings give it."""

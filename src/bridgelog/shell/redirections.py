@@ -56,7 +56,7 @@ def apply_redirects(
                 if is_silent and _PORT.fullmatch(path) and redirect.descriptor in ("", "0", "1"):
                     continue
                 if ">" in operator:
-                    _judge_output(path, context)
+                    _judge_output(path, context, appends=">>" in operator)
                     outputs += _names_of(path, context)
                 if "<" in operator and path not in _NO_FILES:
                     _judge_input(path, reader, context)
@@ -80,7 +80,7 @@ def _names_of(path: str, context: Context) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names))) if names[0] else ()
 
 
-def _judge_output(path: str, context: Context) -> None:
+def _judge_output(path: str, context: Context, *, appends: bool) -> None:
     if path in _SINKS:
         return
     words = [">", path]
@@ -90,7 +90,9 @@ def _judge_output(path: str, context: Context) -> None:
             Effect.FORBIDDEN, "disk", f"It would overwrite the disk `{shown(path)}`.", words, aliases
         )
     else:
-        context.report(Effect.WRITE, "redirect", f"It writes to `{shown(path)}`.", words, aliases)
+        # Both have the same words, and a grant to append must not let a file be emptied.
+        variant = "append" if appends else ()
+        context.report(Effect.WRITE, "redirect", f"It writes to `{shown(path)}`.", words, aliases, variant)
 
 
 def _judge_input(path: str, reader: Sequence[str], context: Context) -> None:
