@@ -1,10 +1,15 @@
 """Reads `config.toml` whenever it has changed, and edits it without losing a comment."""
 
 import codecs
+import fcntl
+import os
+import signal
+import sys
+import time
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +25,11 @@ if TYPE_CHECKING:
     from tomlkit import TOMLDocument
 
 _MISTAKES_SHOWN = 5
+# An editor that saves in place empties the file first. So for this long after a change, a file is not believed if it
+# is empty, gone or cut short, or if a program has it open for writing.
+_CUT_SECONDS = 2
+_OPEN_SECONDS = 30
+_RETRY_SECONDS = 0.02
 
 _NEW_FILE = f"""\
 # Bridgelog's settings. Edit them freely: a change applies to the next call, and comments are kept.
@@ -36,6 +46,18 @@ class _Reading:
     version: object
     last_good: Config | None
     problem: ConfigError | None
+    content: bytes = b""
+    # The content before that. A file that goes back to it is an edit undone, though it may look cut short.
+    earlier: bytes = b""
+    inode: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Snapshot:
+    content: bytes
+    inode: int | None
+    changed_at: float
+    is_open_for_writing: bool = False
 
 
 class ConfigStore:
@@ -44,6 +66,7 @@ class ConfigStore:
         self.path = path
         self._validate = validate
         self._reading = _Reading(object(), None, None)
+        self._missing_since: float | None = None
 
     @property
     def problem(self) -> ConfigError | None:
@@ -71,7 +94,7 @@ class ConfigStore:
 
         try:
             with locked(self.path):
-                before = self._read()
+                before = self._read_when_saved().content
                 text = self._decode(before)
                 self._parse(text)
                 document = tomlkit.parse(text if text.strip() else _NEW_FILE)
@@ -82,6 +105,10 @@ class ConfigStore:
                     "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
                 )
                 if after != before:
+                    if self._read_when_saved().content != before:
+                        raise ConfigError(
+                            f"{self.path} was changed meanwhile, and is left as it is. Try again."
+                        )
                     write_atomically(self.path, after)
         except OSError as error:
             raise ConfigError(f"Cannot write {self.path}: {error.strerror}.") from error
@@ -95,19 +122,51 @@ class ConfigStore:
             version = error.errno
         if version != reading.version:
             try:
-                reading = _Reading(version, self._parse(self._decode(self._read())), None)
+                file = self._read() if reading.last_good else self._read_when_saved()
+                if reading.last_good and self._is_being_saved(file):
+                    return reading
+                config = self._parse(self._decode(file.content))
+                earlier = reading.earlier if file.content == reading.content else reading.content
+                reading = _Reading(version, config, None, file.content, earlier, file.inode)
             except ConfigError as error:
-                reading = _Reading(version, reading.last_good, error)
+                reading = replace(reading, version=version, problem=error)
             self._reading = reading
         return reading
 
-    def _read(self) -> bytes:
+    def _read_when_saved(self) -> _Snapshot:
+        while self._is_being_saved(file := self._read()):
+            time.sleep(_RETRY_SECONDS)
+        return file
+
+    def _is_being_saved(self, file: _Snapshot) -> bool:
+        last, age = self._reading, abs(time.time() - file.changed_at)
+        if file.is_open_for_writing:
+            return age < _OPEN_SECONDS
+        if file.inode is None:
+            # Some editors move the file aside first.
+            is_cut = bool(last.content)
+        elif not file.content:
+            is_cut = True
+        else:
+            is_shorter = file.content != last.content and last.content.startswith(file.content)
+            is_cut = is_shorter and file.inode == last.inode and file.content != last.earlier
+        return is_cut and age < _CUT_SECONDS
+
+    def _read(self) -> _Snapshot:
         try:
-            return self.path.read_bytes()
+            with self.path.open("rb") as file:
+                is_open = _has_writer(file.fileno())
+                content, status = file.read(), os.fstat(file.fileno())
         except FileNotFoundError:
-            return b""
+            self._missing_since = self._missing_since or time.time()
+            # It went no later than its folder last changed.
+            with suppress(OSError):
+                self._missing_since = min(self._missing_since, self.path.resolve().parent.stat().st_mtime)
+            return _Snapshot(b"", None, self._missing_since)
         except OSError as error:
             raise ConfigError(f"Cannot read {self.path}: {error.strerror}.") from error
+        self._missing_since = None
+        return _Snapshot(content, status.st_ino, status.st_ctime, is_open)
 
     def _decode(self, content: bytes) -> str:
         try:
@@ -142,3 +201,18 @@ class ConfigStore:
 
     def _error(self, problems: Iterable[tuple[int, str]]) -> ConfigError:
         return ConfigError("\n".join(f"{self.path}, line {line}: {text}" for line, text in sorted(problems)))
+
+
+def _has_writer(descriptor: int) -> bool:
+    """Whether any program has the file open for writing. If none has, none can until the descriptor is closed.
+
+    Only Linux can tell, by refusing a read lease, and only for a file of one's own on a local file system.
+    """
+    if sys.platform == "linux":
+        try:
+            # A writer that comes meanwhile is announced with SIGIO, which would end this process. SIGURG is ignored.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
