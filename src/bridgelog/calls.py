@@ -58,6 +58,8 @@ class Cause(Enum):
     LOCAL_PATH = Status.REJECTED, "The local path is outside the allowed folders"
     UNRECORDED = Status.REJECTED, "The audit log could not be written"
     SHUTTING_DOWN = Status.REJECTED, "The daemon was stopping"
+    NEVER_STARTED = Status.REJECTED, "The daemon ended before the call started"
+    TOO_LATE = Status.REJECTED, "The daemon was stalled past the call's wait"
     UNREACHABLE = Status.ERROR, "The target could not be reached"
     UNTRUSTED_PEER = Status.ERROR, "The target's identity is not trusted"
     LOGIN_REFUSED = Status.ERROR, "The target refused the login"

@@ -104,7 +104,7 @@ def test_writes_are_rejected_while_the_log_cannot_be_written(logged, tmp_path):
     assert len(rows_of(logged, "blocked")) == 3
 
 
-def test_a_killed_daemon_leaves_each_call_once_as_unknown(logged, gate, tmp_path):
+def test_a_killed_daemon_leaves_each_call_once(logged, gate, tmp_path):
     agent = logged.agent("killed")
     command = f"echo killed | tee {tmp_path}/x; {gate.wait}"
     running = agent.begin("ssh_exec", connection="web", command=command)
@@ -123,7 +123,8 @@ def test_a_killed_daemon_leaves_each_call_once_as_unknown(logged, gate, tmp_path
 
     assert agent.call("operation_get", operation_id=lost[0], wait=DEADLINE)["status"] == "unknown"
     assert [(row["id"], row["status"]) for row in rows_of(logged, "killed")[:-1]] == [
-        (i, "unknown") for i in lost
+        (lost[0], "unknown"),
+        (lost[1], "rejected"),
     ]
     assert logged.http.get("/api/history").json()["commands"][0]["command"] == command
     assert logged.http.get("/api/activity").json()["lines"][0]["text"].endswith("with an unknown outcome")

@@ -38,9 +38,9 @@ def project_key(root: Path) -> str:
     return str(root).encode(errors="replace").decode()
 
 
-def by_agent(call: Call, subject: str) -> Line:
-    session = call.session
-    text, project = f"{subject} {_ENDINGS[if_lost_now(call)]}", project_key(session.project.root)
+def by_agent(call: Call, subject: str, *, held: bool = False) -> Line:
+    session, status = call.session, Status.REJECTED if held else if_lost_now(call)
+    text, project = f"{subject} {_ENDINGS[status]}", project_key(session.project.root)
     return Line(text, session.person.name, session.person.id, session.name, project, call.connection, call.id)
 
 

@@ -11,16 +11,17 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from bridgelog.audit.reading import Page, page
 from bridgelog.audit.rows import if_lost_now
-from bridgelog.calls import Call, Facts, timestamp
+from bridgelog.calls import Call, Cause, Facts, Status, timestamp
 
 KEY_PURPOSE = "operation results"
 RESULT_SECONDS = 3 * 86400
 
 _NONCE_BYTES = 12
-_NOT_ENDED = "It is still held or running, or the daemon ended during the call"
+_NOT_ENDED = "It is still running, or the daemon ended during the call"
+_NEVER_STARTED = {"status": Status.REJECTED.value, "reason": Cause.NEVER_STARTED.wording}
 
 
-def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str) -> None:
+def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str, *, held: bool) -> None:
     row = {
         "id": call.id,
         "at": call.started_at,
@@ -38,7 +39,20 @@ def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str
         "duration_ms": call.duration_ms,
         "output_head": output_head,
     }
+    if held:
+        row |= {"status": Status.AWAITING_APPROVAL.value, "reason": None}
     database.execute(f"INSERT OR REPLACE INTO commands ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
+def reject_held(database: sqlite3.Connection) -> None:
+    """Ends the calls that a dead daemon was holding."""
+    query = "UPDATE commands SET status = :status, reason = :reason WHERE status = 'awaiting_approval'"
+    database.execute(query, _NEVER_STARTED)
+
+
+def as_left(command: dict[str, Any]) -> dict[str, Any]:
+    """An entry as it stands while no daemon runs."""
+    return command | _NEVER_STARTED if command["status"] == Status.AWAITING_APPROVAL else command
 
 
 def commands(

@@ -4,21 +4,24 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
-from bridgelog.audit.log import as_left
+import orjson
+
+from bridgelog.audit.log import IN_FLIGHT, as_left
 from bridgelog.audit.reading import Page, page
 from bridgelog.audit.rows import shown
 
 _DAY_MINUTES = 24 * 60
 _RECENT_CALLS = 1000
 # With the numbers that the next daemon will give them, so that a cursor holds across its start.
-_LEFT_IN_FLIGHT = """(
-    SELECT row, json_extract(row, '$.result') AS result, json_extract(row, '$.tool') AS tool,
+_LEFT_IN_FLIGHT = f"""(
+    SELECT row, iif(json_extract(row, '$.status') = 'awaiting_approval', 'rejected', json_extract(row, '$.result'))
+        AS result, json_extract(row, '$.tool') AS tool,
         coalesce(json_extract(row, '$.at'), json_extract(row, '$.started_at')) AS at,
         json_extract(row, '$.agent_id') AS agent_id, json_extract(row, '$.connection') AS connection,
         json_extract(row, '$.writes') AS writes,
         (SELECT coalesce(max(seq), 0) FROM calls)
             + row_number() OVER (ORDER BY json_extract(row, '$.started_at')) AS seq
-    FROM in_flight
+    FROM {IN_FLIGHT}
 )"""
 
 
@@ -49,7 +52,7 @@ def calls(database: sqlite3.Connection, filters: Filters, limit: int, cursor: st
     rows, next_cursor = page(database, "calls", conditions, limit, cursor)
     if filters.with_lost:
         left, more = page(database, _LEFT_IN_FLIGHT, conditions, limit, cursor)
-        rows = [as_left(each["row"], each["at"]) | each for each in left] + rows
+        rows = [as_left(orjson.loads(each["row"]), each["at"]) | each for each in left] + rows
         if more or len(rows) > limit:
             rows, next_cursor = rows[:limit], str(rows[limit - 1]["seq"])
     return [shown(row) for row in rows], next_cursor

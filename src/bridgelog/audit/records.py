@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,7 @@ from bridgelog.audit.log import AuditLog
 from bridgelog.audit.rows import row_of
 from bridgelog.audit.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.audit.settings_changes import note_changes
+from bridgelog.audit.spill import Spill
 from bridgelog.calls import Call, Facts, Person, Status
 from bridgelog.config.model import Config
 from bridgelog.errors import BridgelogError
@@ -24,6 +25,7 @@ from bridgelog.store.database import open_database
 from bridgelog.vault.vault import Vault
 
 _SHORTEST_SWEEP_SECONDS = 3600
+_ADVICE = {"unknown": "Check the target before you repeat it.", "rejected": "Nothing ran."}
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +42,11 @@ class Records:
         self._clock = clock
         self._audit = open_database(home.audit, AUDIT_MIGRATIONS)
         self._history: sqlite3.Connection | None = None
-        self.log = AuditLog(self._audit, clock)
+        self.log = AuditLog(self._audit, Spill(home.audit), clock)
+        self.log.adopt_in_flight()
+        if self.log.is_behind and home.history.exists():
+            with _tolerating("A command's history"):
+                history.reject_held(self._open_history())
         self._result_key: bytes | None = None
         self._seen: tuple[Config, object] | None = None
         self._sweeping: asyncio.Task[None] | None = None
@@ -60,9 +66,10 @@ class Records:
         self.log.flush()
         self._sweep_soon()
 
-    def begin(self, call: Call, subject: str | None = None) -> bool:
+    def begin(self, call: Call, subject: str | None = None, *, held: bool = False) -> bool:
         """Notes a call that is about to wait or run, and says whether it is now sure to be recorded."""
-        return self.log.note(row_of(call), activity.by_agent(call, subject) if subject else None)
+        row = row_of(call, Status.AWAITING_APPROVAL if held else Status.RUNNING)
+        return self.log.note(row, activity.by_agent(call, subject, held=held) if subject else None)
 
     def note_outcome(self, call: Call, subject: str) -> None:
         """Makes the row as safe from a crash as `end` does, in a fraction of the time. `end` must follow."""
@@ -73,11 +80,13 @@ class Records:
         self.log.end(row_of(call, status), activity.by_agent(call, subject) if subject else None)
         self._sweep_if_due()
 
-    def add_to_history(self, call: Call, texts: Callable[[], tuple[Facts, str]]) -> None:
+    def add_to_history(
+        self, call: Call, texts: Callable[[], tuple[Facts, str]], *, held: bool = False
+    ) -> None:
         """`texts` gives the call's facts and the start of its output, and is not asked with the history off."""
         with _tolerating("A command's history"):
             if self._config().history:
-                history.add(self._open_history(), call, *texts())
+                history.add(self._open_history(), call, *texts(), held=held)
 
     def keep_result(self, call: Call, reply: dict[str, Any]) -> None:
         with _tolerating("An operation's result"):
@@ -89,15 +98,13 @@ class Records:
         row = queries.own_call(self._audit, agent_id, call_id)
         if row is None:
             return None
-        if self._result_key and self._config().history:
-            kept = history.result(self._open_history(), self._result_key, agent_id, call_id, self._clock())
-            if kept:
-                return row["connection"], kept
-        advice = (
-            "Check the target before you repeat it."
-            if row["status"] == "unknown"
-            else "Its output is not kept."
-        )
+        # Without its history, the log still knows how the call ended.
+        with suppress(sqlite3.Error, BridgelogError):
+            if (key := self._result_key) and self._config().history:
+                kept = history.result(self._open_history(), key, agent_id, call_id, self._clock())
+                if kept:
+                    return row["connection"], kept
+        advice = _ADVICE.get(row["status"], "Its output is not kept.")
         reason = f"{row['reason'] or 'It ended well'}. {advice}"
         return row["connection"], {"id": call_id, "status": row["status"], "reason": reason}
 

@@ -42,8 +42,12 @@ def _is_id(value: object) -> bool:
     return type(value) is int and abs(value) < 2**63
 
 
+def result_of(status: Status) -> str:
+    return _RESULTS.get(status, "error")
+
+
 def if_lost_now(call: Call) -> Status:
-    """What is noted of a call before its end has to stand if the daemon dies."""
+    """What is noted of a call that has started has to stand if the daemon dies before its end."""
     return call.status if call.status.final else Status.UNKNOWN
 
 
@@ -58,7 +62,7 @@ def row_of(call: Call, status: Status | None = None) -> Row:
         "human": call.session.person.name,
         "profile": call.profile,
         "tool": call.tool,
-        "result": _RESULTS.get(call.status, "error"),
+        "result": result_of(call.status),
         "status": (status or call.status).value,
         "writes": None if call.writes is None else int(call.writes),
         "connection": call.references.get("connection"),

@@ -64,6 +64,9 @@ def audit(
     if command and any(source and source.name == "COMMANDLINE" for source in sources):
         raise UsageError(f"Filters go after `{command}`. `bridgelog audit {command} --help` lists them.")
     Client(Home.current()).await_records()
+    _write_spilled(Home.current())
+    if command != "verify" and (unwritten := _unwritten(Home.current())):
+        say(unwritten)
     if command:
         return
     from bridgelog.audit import queries
@@ -116,28 +119,65 @@ def export(
 
 @commands.command()
 def verify(as_json: JsonFlag = False) -> None:
-    """Check the chain of hashes, and name the first row that was changed or removed."""
+    """Check the chain of hashes, and name the first row that was changed or removed, and each gap."""
+    from bridgelog.audit import gaps
     from bridgelog.audit.chain import KEY_PURPOSE, Chain, Finding
     from bridgelog.audit.reading import reading_audit
     from bridgelog.vault.vault import Vault
 
     home = Home.current()
-    finding = Finding(0)
+    finding, found = Finding(0), []
     if home.audit.exists():
         with reading_audit(home) as database:
             # Asking for the key would make a new one, and by that every row would look changed.
-            has_key = home.vault.exists() or home.vault_key.exists()
-            if not has_key and database.execute("SELECT 1 FROM calls").fetchone():
+            if not _has_key(home) and database.execute("SELECT 1 FROM calls").fetchone():
                 raise BridgelogError(f"The log cannot be verified: {home.vault} and its key are missing.")
             finding = Chain(database, Vault(home).derive_key(KEY_PURPOSE)).verify()
+            found = gaps.recorded(database)
+    lines = [finding.problem, *(f"Gap {gap['id']}: {gap['reason']}." for gap in found), _unwritten(home)]
+    problem = "\n".join(filter(None, lines)) or None
     if as_json:
         print_json(
-            {"ok": not finding.problem, "rows": finding.rows, "problem": finding.problem, "id": finding.id}
+            {"ok": not problem, "rows": finding.rows, "problem": problem, "id": finding.id, "gaps": found}
         )
-    if finding.problem:
-        raise BridgelogError(finding.problem)
+    if problem:
+        raise BridgelogError(problem)
     if not as_json:
         print(f"The chain is whole: {finding.rows:,} rows.")
+
+
+def _has_key(home: Home) -> bool:
+    return home.vault.exists() or home.vault_key.exists()
+
+
+def _write_spilled(home: Home) -> None:
+    """Does for the rows that a stopped daemon had no room for what the next one would."""
+    from bridgelog.audit.offline import without_daemon, write_spilled
+    from bridgelog.audit.spill import Spill
+
+    if Spill(home.audit).is_empty or not _has_key(home):
+        return
+    # If this fails, the rows stay where they are, and `_unwritten` says so.
+    with suppress(BridgelogError, OSError), without_daemon(home):
+        write_spilled(home)
+
+
+def _unwritten(home: Home) -> str | None:
+    from bridgelog.audit import gaps
+    from bridgelog.audit.spill import Spill
+
+    spill = Spill(home.audit)
+    if spill.is_empty:
+        return None
+    unsaved, is_running = spill.unsaved, lock_is_held(home)
+    lost = unsaved.lost + (0 if is_running else unsaved.in_memory)
+    waiting = len(spill.found) + (unsaved.in_memory if is_running else 0)
+    lines = [f"Gap: {gaps.describe(lost, unsaved)}."] if lost else []
+    if waiting:
+        lines.append(
+            f"Rows that wait because the log cannot be written: {waiting:,}. `bridgelog doctor` says why."
+        )
+    return "\n".join(lines)
 
 
 def _name_typo(home: Home, filters: "Filters") -> None:

@@ -7,6 +7,7 @@ import typer
 
 from bridgelog.calls import OWNER_ID, Person
 from bridgelog.cli.completion import connection_names
+from bridgelog.cli.daemon import lock_is_held
 from bridgelog.cli.output import Cursor, JsonFlag, Limit, local_time, print_json, print_page, say
 from bridgelog.home.layout import Home
 
@@ -28,6 +29,7 @@ def history(
     as_json: JsonFlag = False,
 ) -> None:
     """The commands that agents ran or tried, masked, newest first."""
+    from bridgelog.audit.history import as_left
     from bridgelog.audit.history import commands as read_commands
     from bridgelog.audit.reading import reading_history
     from bridgelog.audit.retention import history_start
@@ -40,6 +42,8 @@ def history(
         found, next_cursor = read_commands(
             database, since, limit, cursor, connection=connection, search=search
         )
+    if not lock_is_held(catalog.home):
+        found = list(map(as_left, found))
     if connection and not (found or search or cursor):
         catalog.connection(connection)
     if not config.history:

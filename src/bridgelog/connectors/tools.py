@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, Field
 
-DEFAULT_WAIT_SECONDS = 45
+from bridgelog.home.protocol import DEFAULT_WAIT_SECONDS as DEFAULT_WAIT_SECONDS
+
 LONGEST_SECONDS = 7 * 24 * 3600
 
 

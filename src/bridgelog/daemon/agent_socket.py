@@ -16,6 +16,7 @@ from bridgelog.calls import Person, Project, Session
 from bridgelog.daemon.carrier import RelayCarrier
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.peers import peer_uid
+from bridgelog.gateway.relay_link import RelayLink
 from bridgelog.gateway.server import Context, build_server, client_name
 from bridgelog.gateway.shortcut import Shortcut
 from bridgelog.home import location
@@ -36,6 +37,7 @@ class _Hello(BaseModel):
     cwd: Path
     # Given by a relay that carries its files: the main worktree, and its own.
     project: tuple[Path, Path] | None = None
+    notes: bool = False
 
 
 class _Pipes:
@@ -44,6 +46,7 @@ class _Pipes:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+        self.relay = RelayLink(writer)
 
     async def lines(self, shortcut: Shortcut) -> AsyncIterator[bytes]:
         """Those that the shortcut does not take."""
@@ -185,8 +188,10 @@ class AgentSocket:
             )
             return session
 
-        server = build_server(parts.pipeline, identify)
-        shortcut = Shortcut(parts.pipeline, identify, pipes.send)
+        if hello.notes:
+            await pipes.relay.note()
+        server = build_server(parts.pipeline, identify, pipes.relay)
+        shortcut = Shortcut(parts.pipeline, identify, pipes.send, pipes.relay)
         server.middleware.append(shortcut.learn)
         lines = pipes.lines(shortcut)
         try:

@@ -57,12 +57,12 @@ class Admission:
         rights = request.rights if request.call.writes is None else None
         if self._queue.must_join(request.call):
             rights = None
-            self._recorder.begin(request)
+            self._recorder.begin(request, held=True)
             await self._wait_for_turn(request)
             self._require_same_target(request)
         verdict = self._judge(request, rights)
         if verdict.decision is Decision.ASK:
-            self._recorder.begin(request)
+            self._recorder.begin(request, held=True)
             await self._ask(request, verdict)
         elif verdict.granted_by:
             request.call.rule, request.call.approved_by = GRANT_RULE, verdict.granted_by

@@ -17,6 +17,7 @@ from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operations import Operations
 from bridgelog.gateway.own_tools import OwnTool
 from bridgelog.gateway.recorder import Recorder
+from bridgelog.gateway.relay_link import Progress
 from bridgelog.gateway.replies import Reply, basic_reply, fail
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
@@ -46,6 +47,8 @@ class Arrival:
     # Set when it failed on its way here, and is only to be recorded.
     failure: CallFailure | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
+    # None for a call that came through no relay.
+    progress: Progress | None = None
 
 
 class Pipeline:
@@ -135,9 +138,12 @@ class Pipeline:
         return call
 
     async def _dispatch(self, call: Call, arrival: Arrival) -> Reply:
+        progress = arrival.progress
         try:
             if arrival.failure:
                 raise arrival.failure
+            if progress:
+                progress.require_in_time()
             rights = self._authority.rights(call.session)
         except CallFailure:
             call.profile = self._authority.profile_name(call.session)
@@ -147,7 +153,9 @@ class Pipeline:
         arguments = validate(tool, arrival.arguments)
         if not isinstance(arguments, TargetArguments):
             if tool.name != "ping":
-                self._recorder.begin_own(call)
+                self._recorder.begin_own(call, getattr(arguments, "operation_id", None))
+                if progress:
+                    await progress.starting()
             fields = await self._own_tools[tool.name].answer(call, rights, arguments)
             call.status = Status.OK
             return basic_reply(call) | fields
@@ -155,14 +163,37 @@ class Pipeline:
         for operation in in_flight:
             if _is_retry(operation, call, arguments):
                 call.references["operation_id"], call.rule = operation.call.id, "retry"
-                self._recorder.begin_own(call)
+                self._recorder.begin_own(call, operation.call.id)
+                if progress:
+                    await progress.joining(operation.call.id)
                 reply = await operation.wait(arguments.wait)
                 call.status = Status.OK
                 return reply
         admit_in_flight(len(in_flight), rights.config.limits.calls_in_flight)
         request = await self._enter(call, rights, tool, arguments)
-        operation = Operation(request, self._admission.admit, self._journal, self._recorder)
-        return await self.operations.follow(operation, arguments.wait)
+        return await self._operate(request, progress)
+
+    async def _operate(self, request: Request, progress: Progress | None) -> Reply:
+        is_admitted = False
+
+        async def admit(request: Request) -> None:
+            nonlocal is_admitted
+            if is_admitted and progress:
+                # The job turned out to be a write, and has done nothing yet.
+                await progress.waiting()
+            await self._admission.admit(request)
+            is_admitted = True
+            if progress:
+                await progress.starting()
+
+        operation = Operation(request, admit, self._journal, self._recorder)
+        reply = await self.operations.follow(operation, request.arguments.wait)
+        if progress and not is_admitted and not operation.task.done():
+            try:
+                await progress.waiting()
+            except CallFailure as failure:
+                return await operation.stop_and_wait(failure.cause)
+        return reply
 
     def _admit_tool(self, call: Call, rights: Rights) -> Tool:
         if call.tool not in _UNLIMITED_TOOLS:

@@ -34,18 +34,25 @@ class Recorder:
     def claim(self, call: Call) -> None:
         self.in_progress[call.id] = call
 
-    def begin_own(self, call: Call) -> None:
+    def begin_own(self, call: Call, awaited: str | None) -> None:
+        """`awaited` is the id, as the agent gave it, of the call that this one waits for."""
+        if (
+            awaited
+            and (other := self.in_progress.get(awaited))
+            and other.session.agent_id == call.session.agent_id
+        ):
+            call.references["operation_id"] = awaited
         self._records.begin(call)
 
-    def begin(self, request: Request) -> None:
-        """Raises `CallFailure` for a call that must not run unrecorded."""
+    def begin(self, request: Request, *, held: bool = False) -> None:
+        """Notes a call that is about to run, or to be held. Raises `CallFailure` if it must not run unrecorded."""
         call, log = request.call, self._records.log
         # A read that a crash cuts short is not worth the extra write to the history.
-        if call.writes:
+        if call.writes or held or call.held_seconds:
             self._add_to_history(
-                request.entry, request.tool, request.arguments, request.target, request.masker
+                request.entry, request.tool, request.arguments, request.target, request.masker, held=held
             )
-        if not self._records.begin(call, request.tool.subject) and (call.writes or log.is_full):
+        if not self._records.begin(call, request.tool.subject, held=held) and (call.writes or log.is_full):
             raise CallFailure(
                 Cause.UNRECORDED,
                 f"Nothing ran, because the audit log cannot be written ({log.problem}). Tell the user.",
@@ -75,7 +82,14 @@ class Recorder:
         self._records.keep_result(call, reply)
 
     def _add_to_history(
-        self, entry: Entry, tool: Tool, arguments: TargetArguments, target: Target, masker: Masker
+        self,
+        entry: Entry,
+        tool: Tool,
+        arguments: TargetArguments,
+        target: Target,
+        masker: Masker,
+        *,
+        held: bool = False,
     ) -> None:
         def texts() -> tuple[Facts, str]:
             connector = self._catalog.connector(target)
@@ -86,4 +100,4 @@ class Recorder:
             facts = entry.facts
             return replace(facts, input=facts.input and facts.input[:HEAD_CHARACTERS]), entry.output_head
 
-        self._records.add_to_history(entry.call, texts)
+        self._records.add_to_history(entry.call, texts, held=held)

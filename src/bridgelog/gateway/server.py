@@ -16,11 +16,12 @@ from bridgelog import __version__
 from bridgelog.calls import CallFailure, Cause, Session
 from bridgelog.connectors.tools import Tool
 from bridgelog.gateway.pipeline import Arrival, Pipeline
+from bridgelog.gateway.relay_link import Progress, RelayLink
 from bridgelog.gateway.replies import Reply, as_text, is_error
 from bridgelog.gateway.telemetry_tools import prompt
 from bridgelog.gateway.telemetry_tools.arguments import INSIGHTS
 from bridgelog.gateway.validation import input_schema
-from bridgelog.home.protocol import ANSWERED_KEY, CALL_ID_KEY, MOST_ANSWERED, REFUSAL_KEY
+from bridgelog.home.protocol import ANSWERED_KEY, CALL_ID_KEY, DEADLINE_KEY, MOST_ANSWERED, REFUSAL_KEY
 
 INSTRUCTIONS = (
     "Bridgelog runs commands on the user's servers with credentials that it holds, while the user watches. "
@@ -34,6 +35,7 @@ INSTRUCTIONS = (
 _PROGRESS_SECONDS = 30
 _FIRST_PROGRESS_SECONDS = 1
 _CALL_ID = re.compile("[0-9a-f]{12}")
+_RELAY_CAUSES = {"unknown": Cause.DAEMON_LOST, "rejected": Cause.NEVER_STARTED}
 
 Context = ServerRequestContext[Any]
 
@@ -45,19 +47,28 @@ def client_name(context: Context) -> str:
 
 
 async def answer(
-    pipeline: Pipeline, session: Session, tool: str, arguments: object, meta: Mapping[str, Any]
+    pipeline: Pipeline,
+    session: Session,
+    tool: str,
+    arguments: object,
+    meta: Mapping[str, Any],
+    relay: RelayLink | None,
 ) -> Reply:
     """Makes a call, with what a relay has added to its `meta`."""
     for answered in _answered_by_relay(meta):
         await pipeline.adopt(session, answered)
     refusal = meta.get(REFUSAL_KEY)
     failure = CallFailure(Cause.BAD_ARGUMENTS, refusal) if isinstance(refusal, str) else None
-    return await pipeline.call(
-        session, Arrival(tool, arguments, _call_id(meta.get(CALL_ID_KEY)), failure, meta)
+    call_id, deadline = _call_id(meta.get(CALL_ID_KEY)), meta.get(DEADLINE_KEY)
+    progress = (
+        Progress(relay, call_id, deadline) if relay and call_id and isinstance(deadline, float) else None
     )
+    return await pipeline.call(session, Arrival(tool, arguments, call_id, failure, meta, progress))
 
 
-def build_server(pipeline: Pipeline, session_of: Callable[[Context], Session]) -> Server[Any]:
+def build_server(
+    pipeline: Pipeline, session_of: Callable[[Context], Session], relay: RelayLink | None = None
+) -> Server[Any]:
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         # An agent shows as connected from here on, before its first call.
         tools = pipeline.tools_for(session_of(context))
@@ -69,7 +80,7 @@ def build_server(pipeline: Pipeline, session_of: Callable[[Context], Session]) -
             # No relay stands before an HTTP agent, so it may not speak as one.
             meta |= {ANSWERED_KEY: None, CALL_ID_KEY: None}
         with _showing_progress(context) if context.request else nullcontext():
-            reply = await answer(pipeline, session, params.name, arguments, meta)
+            reply = await answer(pipeline, session, params.name, arguments, meta, relay)
         return types.CallToolResult(
             content=[types.TextContent(text=as_text(reply))],
             structured_content=reply,
@@ -142,8 +153,8 @@ def _answered_by_relay(meta: Mapping[str, Any]) -> Iterator[Arrival]:
     listed = meta.get(ANSWERED_KEY)
     for each in listed[:MOST_ANSWERED] if isinstance(listed, list) else ():
         match each:
-            case [call_id, str(tool), list(names), status]:
-                cause = Cause.DAEMON_LOST if status == "unknown" else Cause.DAEMON_DOWN
+            case [call_id, str(tool), list(names), str(status)]:
+                cause = _RELAY_CAUSES.get(status, Cause.DAEMON_DOWN)
                 failure = CallFailure(cause, cause.wording)
                 yield Arrival(tool, dict.fromkeys(map(str, names)), _call_id(call_id), failure)
 

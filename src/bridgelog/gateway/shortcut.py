@@ -20,6 +20,7 @@ from pydantic_core import to_json
 
 from bridgelog.calls import Session
 from bridgelog.gateway.pipeline import Pipeline
+from bridgelog.gateway.relay_link import RelayLink
 from bridgelog.gateway.replies import as_text, is_error
 from bridgelog.gateway.server import Context, answer
 
@@ -47,10 +48,12 @@ class Shortcut:
         pipeline: Pipeline,
         session_of: Callable[[Context], Session],
         send: Callable[[bytes], Awaitable[None]],
+        relay: RelayLink,
     ) -> None:
         self._pipeline = pipeline
         self._session_of = session_of
         self._send = send
+        self._relay = relay
         self._session: Session | None = None
         self._envelope: dict[str, Any] = {}
         self._frame: dict[str, Any] = {}
@@ -95,7 +98,9 @@ class Shortcut:
     async def _serve(self, session: Session, call: _Call) -> None:
         params, message = call.params, {"jsonrpc": "2.0", "id": call.id}
         try:
-            reply = await answer(self._pipeline, session, params.name, params.arguments, params.meta)
+            reply = await answer(
+                self._pipeline, session, params.name, params.arguments, params.meta, self._relay
+            )
             content = [{"type": "text", "text": as_text(reply)}]
             result = self._frame | {
                 "content": content,

@@ -13,11 +13,20 @@ MOST_IN_BATCH = 100
 # Keys of a call's `_meta`: the relay's name for it, and why the relay has emptied its arguments.
 CALL_ID_KEY = "bridgelog/callId"
 REFUSAL_KEY = "bridgelog/refusal"
+# When the relay will answer the call by itself, on the monotonic clock.
+DEADLINE_KEY = "bridgelog/deadline"
 # The session that Claude Code named in the relay's environment.
 FIRST_SESSION_KEY = "bridgelog/firstSession"
 # Earlier calls that the relay answered by itself, for the audit log: each is [id, tool, argument names, status].
 ANSWERED_KEY = "bridgelog/answered"
 MOST_ANSWERED = 1000
+
+# Among its MCP lines, the daemon sends notes to a relay whose first line asked for them. The first is empty. Each
+# other is [call id, state], where the state is one of these two or the id of the earlier call that this one repeats.
+NOTE_KEY = "bridgelog/note"
+WAITING = "waiting"
+STARTED = "started"
+DEFAULT_WAIT_SECONDS = 45
 
 # The hook events after which a transcript is worth reading.
 TURN_ENDS = ("Stop", "StopFailure", "SubagentStop", "SessionEnd", "AfterAgent")

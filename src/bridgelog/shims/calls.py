@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+import time
 
 from bridgelog.home.protocol import (
     ANSWERED_KEY,
     CALL_ID_KEY,
+    DEADLINE_KEY,
+    DEFAULT_WAIT_SECONDS,
     FIRST_SESSION_KEY,
     MESSAGE_BYTES,
     MOST_ANSWERED,
     REFUSAL_KEY,
+    STARTED,
+    WAITING,
 )
 from bridgelog.shims.wire import encode, is_unicode
 
@@ -22,16 +27,97 @@ _NAMES = 32
 _NAME_CHARACTERS = 256
 # The daemon's JSON parser gives up at twice this, and could then neither explain nor record the call.
 _DEEPEST = 100
+# How long after its `wait` a call is answered without the daemon. A long one takes time to classify.
+_GRACE_SECONDS = 5
+_BYTES_A_SECOND = 100_000
+_LONGEST_WAIT_SECONDS = 7 * 86400
+_INSTANT_TOOLS = ("ping", "connections_list")
+_MOST_FOLLOWED = 10_000
+
+_DIED = "Bridgelog's daemon ended"
+STALLED = "Bridgelog's daemon does not answer"
+_TELL_USER = "If this lasts, tell the user: `bridgelog stop --force` ends the daemon."
 
 
 class Call:
-    def __init__(self, params: dict[str, Any]) -> None:
-        arguments = params.get("arguments")
+    def __init__(self, params: dict[str, Any], size: int) -> None:
+        given = params.get("arguments")
+        arguments = given if isinstance(given, dict) else {}
         self.id = os.urandom(6).hex()
         self.tool = _tidy(params.get("name"))
-        self.names = [_tidy(name) for name in arguments][:_NAMES] if isinstance(arguments, dict) else []
+        self.names = [_tidy(name) for name in arguments][:_NAMES]
+        # The call that its reply is about.
+        self.subject = _tidy(arguments.get("operation_id")) or self.id
+        wait = arguments.get("wait", 0 if self.tool in _INSTANT_TOOLS else DEFAULT_WAIT_SECONDS)
+        if not (isinstance(wait, int | float) and 0 <= wait <= _LONGEST_WAIT_SECONDS):
+            wait = DEFAULT_WAIT_SECONDS
+        self._patience = wait + _GRACE_SECONDS + size / _BYTES_A_SECOND
         # The ids of the earlier calls that this one reported.
         self.reported: list[str] = []
+
+    def deadline_from_now(self) -> float:
+        return float(time.monotonic() + self._patience)
+
+
+class States:
+    """How far the calls on one link have come, by the daemon's notes."""
+
+    def __init__(self) -> None:
+        # A daemon that was started before an upgrade may send none, and then their absence proves nothing.
+        self._are_noted = False
+        self._states: dict[str, str | None] = {}
+
+    def add(self, call: Call) -> None:
+        self._states[call.id] = None
+        if len(self._states) > _MOST_FOLLOWED:
+            del self._states[next(iter(self._states))]
+
+    def take_note(self, note: list[str]) -> None:
+        self._are_noted = True
+        if note and note[0] in self._states:
+            self._states[note[0]] = note[1]
+
+    def answered(self, call: Call, status: object) -> None:
+        if call.subject != call.id or status not in ("running", "awaiting_approval"):
+            self._states.pop(call.id, None)
+
+    def reply_for(self, call: Call, *, has_died: bool) -> tuple[str, str, str]:
+        """The id, status and reason with which the relay answers a call that the daemon did not."""
+        noted = self._states.get(call.id)
+        subject = call.subject if noted in (None, WAITING, STARTED) else str(noted)
+        is_known = self._are_noted and subject in self._states
+        state = self._states[subject] if is_known else STARTED
+        poll = f'Do not send it again: call operation_get with operation_id "{subject}".'
+        if not is_known and subject != call.id:
+            return (
+                call.id,
+                "error",
+                f"{_DIED if has_died else STALLED}, so that call's state is not known. {poll}",
+            )
+        if has_died and state == STARTED:
+            return (
+                call.id,
+                "unknown",
+                (
+                    f"{_DIED} during this call, so it may or may not have run. It was not sent again: "
+                    "check its effect before you repeat it."
+                ),
+            )
+        if has_died:
+            return (
+                call.id,
+                "rejected",
+                f"Nothing ran: {_DIED} before the call started. You may send it again.",
+            )
+        if state is None and subject == call.id:
+            return call.id, "rejected", f"Nothing ran, and this call never will: {STALLED}. {_TELL_USER}"
+        if state == STARTED:
+            return (
+                subject,
+                "unknown",
+                f"{STALLED}. The call may have run, or may still run. {poll} {_TELL_USER}",
+            )
+        return subject, "awaiting_approval", f"{STALLED}. The call has not run yet. {poll} {_TELL_USER}"
 
 
 class Answered:
@@ -49,11 +135,11 @@ class Answered:
         for call_id in call.reported:
             self._calls.pop(call_id, None)
 
-    def stamp(self, call: Call, message: dict[str, Any]) -> bytes:
+    def stamp(self, call: Call, message: dict[str, Any], deadline: float) -> bytes:
         """The line to send. A call that cannot be sent goes without its values, to be rejected and recorded."""
         params = message["params"]
         meta = params["_meta"] = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
-        meta[CALL_ID_KEY] = call.id
+        meta[CALL_ID_KEY], meta[DEADLINE_KEY] = call.id, deadline
         if self._first_session:
             meta[FIRST_SESSION_KEY] = self._first_session
         if self._calls:

@@ -13,6 +13,7 @@ from bridgelog.errors import BridgelogError
 from bridgelog.home import location
 from bridgelog.home.disk_operations import OPENING, OPERATIONS
 from bridgelog.home.repositories import find_project
+from bridgelog.shims.calls import STALLED
 from bridgelog.shims.wire import Lines, decode, encode
 
 TYPE_CHECKING = False
@@ -27,6 +28,9 @@ def introduce(link: _socket.socket, home: str, hello: dict[str, Any]) -> None:
         link.sendall(encode(hello | {"project": find_project(hello["cwd"])}) + b"\n")
         while not answer.endswith(b"\n") and (data := link.recv(4096)):
             answer += data
+    except TimeoutError:
+        link.close()
+        raise BridgelogError(f"{STALLED}, so nothing ran.") from None
     except OSError:
         pass
     welcome = decode(answer) or {"refused": "Bridgelog's daemon ended as it was reached. Try again."}

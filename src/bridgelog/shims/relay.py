@@ -1,6 +1,6 @@
 """`bridgelog mcp`: carries MCP lines between an agent's pipes and the daemon's socket.
 
-It outlives the daemon. It answers the calls that a dead daemon took with it, never sends a call twice, and
+It outlives the daemon. It answers the calls that a dead or frozen daemon does not, never sends a call twice, and
 gives a new daemon the handshake that the client made with the old one.
 """
 
@@ -10,13 +10,14 @@ import _socket
 import os
 import select
 import sys
+import time
 
 from bridgelog.errors import BridgelogError
 from bridgelog.home import launcher, location
-from bridgelog.home.protocol import MESSAGE_BYTES
+from bridgelog.home.protocol import MESSAGE_BYTES, NOTE_KEY
 from bridgelog.shims import stand_in
 from bridgelog.shims.answers import INVALID, Answers
-from bridgelog.shims.calls import Answered, Call
+from bridgelog.shims.calls import STALLED, Answered, Call, States
 from bridgelog.shims.wire import Lines, decode, encode, is_message
 
 TYPE_CHECKING = False
@@ -29,11 +30,12 @@ _REPLAY_ID = os.urandom(8).hex()
 _BOM = b"\xef\xbb\xbf"
 # How long replies are still passed on after the client closes its end, as a shell pipeline does at once.
 _PARTING_SECONDS = 1
+# How long the daemon may take over a request that is not a tool call.
+_REQUEST_SECONDS = 20
+# While the daemon leaves this much unread, the client's next messages stay in their pipe.
+_MOST_UNSENT = 4 * MESSAGE_BYTES
 
-_LOST = (
-    "Bridgelog's daemon ended during this call, so it may or may not have run. It was not sent again: "
-    "check its effect before you repeat it."
-)
+_ENDED_AT_ONCE = "Bridgelog's daemon ended as it was reached, so nothing ran. Try again."
 _STOPPED = "The user stopped Bridgelog, so nothing ran. Ask them to run `bridgelog start`."
 
 
@@ -62,35 +64,80 @@ def run(agent: str | None = None) -> int:
     return 0
 
 
+class _Request:
+    def __init__(self, message: dict[str, Any], call: Call | None) -> None:
+        self.message = message
+        # None for a request that is not a tool call.
+        self.call = call
+        self.deadline = call.deadline_from_now() if call else time.monotonic() + _REQUEST_SECONDS
+        # What the relay answered, once the deadline had passed.
+        self.status: str | None = None
+
+
 class Relay:
     def __init__(self, home: str, agent: str | None, cwd: str) -> None:
         self._home = home
-        self._hello = {"kind": "mcp", "session": os.urandom(8).hex(), "agent": agent, "cwd": cwd}
+        self._hello = {
+            "kind": "mcp",
+            "session": os.urandom(8).hex(),
+            "agent": agent,
+            "cwd": cwd,
+            "notes": True,
+        }
         self._link: _socket.socket | None = None
         self._from_daemon = Lines()
+        self._unsent = bytearray()
+        self._states = States()
         self._has_connected = False
         self._has_only_probed = True
         # The client's `initialize`: while it waits for its answer, and once it is accepted.
         self._offered: dict[str, Any] | None = None
         self._initialize: dict[str, Any] | None = None
-        # By request id. None is a request that is not a tool call.
-        self._pending: dict[str | int, Call | None] = {}
+        # By request id: those that wait for the daemon, and those whose late answer is to be dropped.
+        self._pending: dict[str | int, _Request] = {}
+        self._overdue: dict[str | int, _Request] = {}
         self._answered = Answered()
         self._answers = Answers()
 
     def run(self) -> None:
         from_client = Lines()
         while True:
-            ready = select.select([0, self._link.fileno()] if self._link else [0], [], [])[0]
-            if self._link and self._link.fileno() in ready:
-                self._read_daemon()
-            elif data := os.read(0, 65536):
-                for line in from_client.feed(data):
-                    self._receive(line.removeprefix(_BOM))
-            else:
+            if not self._poll(client=len(self._unsent) < _MOST_UNSENT):
+                continue
+            if not (data := os.read(0, 65536)):
                 break
-        while self._pending and self._link and select.select([self._link], [], [], _PARTING_SECONDS)[0]:
+            for line in from_client.feed(data):
+                self._receive(line.removeprefix(_BOM))
+        while self._link and (self._pending or self._unsent):
+            if not any(select.select([self._link], self._to_write(), [], _PARTING_SECONDS)):
+                break
+            self._poll()
+
+    def _poll(self, *, client: bool = False) -> bool:
+        """Waits for one event, and says whether the client can be read. With nothing pending, no timer runs."""
+        now = time.monotonic()
+        due = min((request.deadline for request in self._pending.values()), default=None)
+        sources: list[Any] = [*([0] if client else []), *([self._link] if self._link else [])]
+        timeout = None if due is None else max(0, due - now)
+        readable, writable, _ = select.select(sources, self._to_write(), [], timeout)
+        if self._link in readable:
             self._read_daemon()
+            return False
+        if writable:
+            self._flush()
+        # `now` is from before the link was found empty, so every note that was sent in time has been read.
+        if due is not None and due <= now:
+            self._give_up(now)
+        return 0 in readable
+
+    def _give_up(self, now: float) -> None:
+        for request_id in [key for key, request in self._pending.items() if request.deadline <= now]:
+            request = self._overdue[request_id] = self._pending.pop(request_id)
+            if request.call:
+                call_id, request.status, reason = self._states.reply_for(request.call, has_died=False)
+                self._answers.result(request_id, stand_in.call_result(call_id, request.status, reason))
+            elif request_id != _REPLAY_ID:
+                self._stand_in(request.message, None, f"{STALLED}.")
 
     def _receive(self, line: bytes) -> None:
         message = decode(line)
@@ -114,12 +161,8 @@ class Relay:
             if len(line) <= MESSAGE_BYTES:
                 self._send(line)
             return
-        call = Call(params) if method == "tools/call" else None
-        if call:
-            line = self._answered.stamp(call, message | {"params": params})
-        if len(line) > MESSAGE_BYTES:
-            self._answers.error(request_id, -32600, f"A message may have {MESSAGE_BYTES >> 20} MB.")
-            return
+        message = message | {"params": params}
+        call = Call(params, len(line)) if method == "tools/call" else None
         if self._has_only_probed and method != "server/discover":
             self._has_only_probed = False
             if method == "initialize":
@@ -127,56 +170,70 @@ class Relay:
         try:
             self._connect()
         except BridgelogError as error:
-            self._stand_in(message, params, call, str(error))
-        else:
-            self._pending[request_id] = call
-            if method == "initialize":
-                self._offered = message
-            self._send(line)
+            self._stand_in(message, call, str(error))
+            return
+        request = _Request(message if call is None else {}, call)
+        if call:
+            line = self._answered.stamp(call, message, request.deadline)
+            self._states.add(call)
+        if len(line) > MESSAGE_BYTES:
+            self._answers.error(request_id, -32600, f"A message may have {MESSAGE_BYTES >> 20} MB.")
+            return
+        self._pending[request_id] = request
+        if method == "initialize":
+            self._offered = message
+        self._send(line)
 
-    def _stand_in(
-        self, message: dict[str, Any], params: dict[str, Any], call: Call | None, problem: str
-    ) -> None:
+    def _stand_in(self, message: dict[str, Any], call: Call | None, problem: str) -> None:
         print(f"bridgelog: {problem}", file=sys.stderr)
         method, request_id = message["method"], message["id"]
-        if (result := stand_in.result_of(method, params, problem)) is None:
+        if call:
             self._answer(request_id, call, "error", problem)
-            return
-        self._answers.result(request_id, result)
-        if method == "initialize":
-            self._initialize = message
+        elif (result := stand_in.result_of(method, message["params"], problem)) is None:
+            self._answers.error(request_id, -32603, problem)
+        else:
+            self._answers.result(request_id, result)
+            if method == "initialize":
+                self._initialize = message
 
     def _drop_probed_link(self) -> None:
         """A client that tires of waiting for `server/discover` falls back, which the SDK refuses on the same link."""
         while self._link and self._pending:
-            self._read_daemon()
+            self._poll()
         if self._link:
             self._lose_daemon()
 
     def _connect(self) -> None:
         if self._link:
             return
-        link = self._join_service() if location.shared_socket(self._home) else self._join_own_daemon()
+        is_shared = location.shared_socket(self._home)
+        link = self._join_service() if is_shared else self._join_own_daemon()
+        link.setblocking(False)
         self._link, self._from_daemon, self._has_connected = link, Lines(), True
-        if self._initialize:
-            self._pending[_REPLAY_ID] = None
+        if not is_shared:
+            self._send(encode(self._hello))
+        if self._link and self._initialize:
+            self._pending[_REPLAY_ID] = _Request(self._initialize, None)
             self._send(encode(self._initialize | {"id": _REPLAY_ID}))
-            while self._link and _REPLAY_ID in self._pending:
-                self._read_daemon()
+            while _REPLAY_ID in self._pending:
+                self._poll()
+            if _REPLAY_ID in self._overdue:
+                self._lose_daemon()
+                raise BridgelogError(f"{STALLED}, so nothing ran.")
             self._send(encode({"jsonrpc": "2.0", "method": "notifications/initialized"}))
         if self._link is None:
-            raise BridgelogError("Bridgelog's daemon ended as it was reached, so nothing ran. Try again.")
+            raise BridgelogError(_ENDED_AT_ONCE)
 
-    def _join_own_daemon(self) -> _socket.socket | None:
+    def _join_own_daemon(self) -> _socket.socket:
         link = location.connect_as_agent(self._home)
         if link is None:
             if self._has_connected and not os.path.exists(os.path.join(self._home, location.DAEMON_STATE)):
                 raise BridgelogError(_STOPPED)
             launcher.ensure_daemon(self._home)
             link = location.connect_as_agent(self._home)
-        self._link = link
-        self._send(encode(self._hello))
-        return self._link
+        if link is None:
+            raise BridgelogError(_ENDED_AT_ONCE)
+        return link
 
     def _join_service(self) -> _socket.socket:
         from bridgelog.shims import carrying
@@ -184,47 +241,75 @@ class Relay:
         link = location.connect_as_agent(self._home)
         if link is None:
             raise BridgelogError(launcher.SERVICE_DOWN)
+        link.settimeout(_REQUEST_SECONDS)
         carrying.introduce(link, self._home, self._hello)
         return link
 
     def _send(self, line: bytes) -> None:
         if self._link:
-            try:
-                self._link.sendall(line + b"\n")
-            except OSError:
-                self._lose_daemon()
+            self._unsent += line + b"\n"
+            self._flush()
+
+    def _to_write(self) -> list[_socket.socket]:
+        return [self._link] if self._link and self._unsent else []
+
+    def _flush(self) -> None:
+        assert self._link
+        try:
+            del self._unsent[: self._link.send(self._unsent)]
+        except BlockingIOError:
+            return
+        except OSError:
+            # The daemon is gone. Its last notes and replies are still to be read, and then the link's end.
+            self._unsent.clear()
 
     def _read_daemon(self) -> None:
         assert self._link
         try:
             data = self._link.recv(65536)
+        except BlockingIOError:
+            return
         except OSError:
             data = b""
         if not data:
             self._lose_daemon()
         for line in self._from_daemon.feed(data):
             message = decode(line)
-            answered: Any = None if "method" in message else message.get("id")
-            if (call := self._pending.pop(answered, None)) and "result" in message:
-                self._answered.confirm(call)
-            if self._offered and answered == self._offered["id"]:
-                self._initialize = self._offered if "result" in message else self._initialize
-                self._offered = None
-            if answered != _REPLAY_ID:
-                self._answers.give(answered, line)
+            if NOTE_KEY in message:
+                self._states.take_note(message[NOTE_KEY])
+            else:
+                self._pass_on(message, line)
+
+    def _pass_on(self, message: dict[str, Any], line: bytes) -> None:
+        answered: Any = None if "method" in message else message.get("id")
+        overdue = self._overdue.pop(answered, None)
+        request = overdue or self._pending.pop(answered, None)
+        if request and request.call and "result" in message:
+            self._answered.confirm(request.call)
+            self._states.answered(request.call, message["result"].get("structuredContent", {}).get("status"))
+        if self._offered and answered == self._offered["id"]:
+            self._initialize = self._offered if "result" in message else self._initialize
+            self._offered = None
+        if not overdue and answered != _REPLAY_ID:
+            self._answers.give(answered, line)
 
     def _lose_daemon(self) -> None:
         assert self._link
         self._link.close()
         self._link = self._offered = None
-        lost, self._pending = self._pending, {}
-        lost.pop(_REPLAY_ID, None)
-        for request_id, call in lost.items():
-            self._answer(request_id, call, "unknown", _LOST)
+        self._unsent.clear()
+        self._pending.pop(_REPLAY_ID, None)
+        for request in self._overdue.values():
+            if request.call and request.status:
+                self._answered.add(request.call, request.status)
+        for request_id, request in self._pending.items():
+            if request.call:
+                _, status, reason = self._states.reply_for(request.call, has_died=True)
+                self._answer(request_id, request.call, status, reason)
+            else:
+                self._answers.error(request_id, -32603, "Bridgelog's daemon ended during this request.")
+        self._pending, self._overdue, self._states = {}, {}, States()
 
-    def _answer(self, request_id: str | int, call: Call | None, status: str, reason: str) -> None:
-        if call is None:
-            self._answers.error(request_id, -32603, reason)
-        else:
-            self._answered.add(call, status)
-            self._answers.result(request_id, stand_in.failed_call(call.id, status, reason))
+    def _answer(self, request_id: str | int, call: Call, status: str, reason: str) -> None:
+        self._answered.add(call, status)
+        self._answers.result(request_id, stand_in.call_result(call.id, status, reason))

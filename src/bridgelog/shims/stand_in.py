@@ -15,10 +15,11 @@ _INFO = {"name": "bridgelog", "version": __version__}
 _FRAME = {"resultType": "complete", "_meta": {"io.modelcontextprotocol/serverInfo": _INFO}}
 
 
-def failed_call(call_id: str, status: str, reason: str) -> dict[str, Any]:
+def call_result(call_id: str, status: str, reason: str) -> dict[str, Any]:
     reply = {"id": call_id, "status": status, "reason": reason}
     text = encode(reply).decode()
-    return _FRAME | {"content": [{"type": "text", "text": text}], "structuredContent": reply, "isError": True}
+    content = [{"type": "text", "text": text}]
+    return _FRAME | {"content": content, "structuredContent": reply, "isError": status != "awaiting_approval"}
 
 
 def result_of(method: str, params: dict[str, Any], problem: str) -> dict[str, Any] | None:

@@ -27,6 +27,8 @@ def status_of(parts: Parts) -> dict[str, Any]:
 
 def routes(parts: Parts) -> list[Route]:
     async def status(request: Request) -> Response:
+        # The commands that read the log ask for the status first, and there may be room for its rows by now.
+        parts.records.log.flush()
         person = person_of(request)
         held = sum(person.sees(each.request.call.session) for each in parts.holds)
         pauses = controls_in_force(parts, person)["pauses"]
