@@ -149,6 +149,7 @@ class Admin:
             draft = connector.parse(text)
             notes = draft.notes
             keys = {"target": None, **draft.options, **keys} | {"target": draft.target}
+            keys |= connector.options_from_shell(keys, old)
             secrets = {**draft.secrets, **secrets}
         saved = self._catalog.vault.names(name) if before else []
         _check_secrets(secrets, connector, saved)

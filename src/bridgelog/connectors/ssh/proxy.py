@@ -35,7 +35,8 @@ class Proxy:
         self._reader.start()
 
     def close(self) -> None:
-        if self._process.poll() is None:
+        # The shell may have ended before its children. Until it is reaped, its id can be no other group's.
+        if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGTERM)
 
