@@ -45,10 +45,11 @@ class Pool:
         self._groups: dict[Hashable, _Group] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def acquire(self, target: Target) -> Login:
+    async def acquire(self, target: Target, *, spare: bool = False) -> Login:
+        """With `spare` it may go one over the limit, to ask why the other logins are blocked."""
         key = target.route
         group = self._groups.get(key) or self._groups.setdefault(key, _Group(key))
-        limit = MOST_LOGINS
+        limit = MOST_LOGINS + spare
         group.waiting += 1
         try:
             while not group.idle:

@@ -10,7 +10,7 @@ SECONDS = 2
 async def estimate(dialect: str, query: Query, session: Session) -> int | None:
     if dialect == "postgresql":
         plan = _explained("EXPLAIN (FORMAT JSON) ", query)
-        await session.read([Query(f"SET LOCAL statement_timeout = '{SECONDS}s'"), plan])
+        await session.read([plan])
         if plan.truncated:
             return None
         node = json.loads(str(plan.rows[0][0]))[0]["Plan"]

@@ -12,12 +12,13 @@ from bridgelog.calls import CallFailure, Facts
 from bridgelog.connectors.contract import Job, Outcome, Output, Preview, Table, Target
 from bridgelog.connectors.sql import preview
 from bridgelog.connectors.sql.classifier.statements import Dialect, Statement, analyse
+from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import QueryArguments, SqlOptions
 from bridgelog.connectors.sql.pool import Pool
 from bridgelog.connectors.sql.runner import Runner
-from bridgelog.connectors.sql.script import bind, check_client_commands, check_transactions
+from bridgelog.connectors.sql.script import bind, check_client_commands, check_length, check_transactions
 from bridgelog.connectors.sql.secret_columns import SecretColumns
-from bridgelog.connectors.sql.session import Query, ServerError, Session
+from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, Query, ServerError, Session
 from bridgelog.connectors.sql.transaction import Transaction
 
 # Of a longer script, a reply holds the results that have rows, and totals.
@@ -26,17 +27,23 @@ _MOST_ESTIMATES = 10
 _STEERING = ("begin", "commit", "rollback", "savepoint")
 _SETS_TRANSACTION = re.compile(r"(?i)set\s+transaction\s")
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace|merge")
+# MySQL's functions that return as usual when they are killed or time out.
+_HIDES_A_KILL = re.compile(r"(?i)sleep|benchmark")
+# A reset leaves PostgreSQL's custom settings defined and its libraries loaded, and MySQL's role as it was set.
+_OUTLASTS_RESET = re.compile(r"(?i)\Aload\s+'|set_config|\bset\s+(local\s+\w+\.|role\b)")
 
 
 class QueryJob(Job):
     streams = False
+    read_timeout = READ_TIMEOUT_SECONDS
 
     def __init__(self, pool: Pool, target: Target, arguments: QueryArguments, dialect: Dialect) -> None:
         self._new_runner = partial(Runner, pool, target)
-        self._runner = self._new_runner()
+        self._runner = self._new_runner(self)
         params = arguments.params or []
         self.facts = Facts(arguments.sql, input=json.dumps(params, ensure_ascii=False) if params else None)
         self._dialect = dialect
+        check_length(arguments.sql)
         self._statements = analyse(arguments.sql, dialect)
         self.actions = [statement.action for statement in self._statements]
         check_client_commands(self._statements)
@@ -71,7 +78,9 @@ class QueryJob(Job):
     async def _estimate(self, query: Query) -> int | None:
         # A runner of its own, since the call may be approved and start while this is still being given up.
         try:
-            return await self._new_runner().run(partial(preview.estimate, self._dialect, query))
+            return await self._new_runner().run(
+                partial(preview.estimate, self._dialect, query), preview.SECONDS
+            )
         except CallFailure:
             return None
 
@@ -82,7 +91,7 @@ class QueryJob(Job):
             output.report(committed=False)
             work = partial(self._write, output)
         try:
-            await self._runner.run(work)
+            await self._runner.run(work, self.timeout)
         except CallFailure:
             self._show(output, failed=True)
             raise
@@ -103,21 +112,24 @@ class QueryJob(Job):
             await session.read([query for query in self._queries if not query.done])
         except ServerError as error:
             raise ServerError(await self._located(error, session)) from None
-        # MySQL's SLEEP takes a kill for success.
-        self._runner.require_not_stopped()
+        if self._dialect == "mysql" and any(_HIDES_A_KILL.search(query.sql) for query in self._queries):
+            self._runner.require_not_stopped()
 
     async def _write(self, output: Output, session: Session) -> None:
         await self._secrets.look_up_rows(self._statements, session)
-        # Finds a dead login while it is still safe to take another.
-        await session.execute(Query("SELECT 1"))
+        await session.prepare_to_write()
         self._runner.may_have_written = True
-        # A reset does not undo all of these, such as MySQL's SET ROLE.
-        session.reusable &= not any(statement.control == "set" for statement in self._statements)
+        session.reusable &= not any(
+            each.control == "set" or _OUTLASTS_RESET.search(each.text) for each in self._statements
+        )
         transaction = Transaction(session, self._statements, output.report)
+        locks = LockWatch(self._dialect, self._new_runner, session)
         try:
-            await transaction.run(self._queries, self._runner.require_not_stopped)
+            with locks.watching():
+                await transaction.run(self._queries, self._runner.require_not_stopped)
         except ServerError as error:
-            raise ServerError(f"{await self._located(error, session)} {transaction.account}") from None
+            said = await self._located(error, session) + await locks.explain(error)
+            raise ServerError(f"{said} {transaction.account}") from None
         finally:
             self.aftermath = transaction.account if transaction.may_have_committed else ""
 

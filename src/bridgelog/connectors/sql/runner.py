@@ -1,12 +1,15 @@
 """Borrows a login for a piece of work, tries again where that is safe, and stops it."""
 
 import asyncio
+import math
+import re
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
 from bridgelog.calls import CallFailure, Cause
-from bridgelog.connectors.contract import Target
+from bridgelog.connectors.contract import Job, Target
 from bridgelog.connectors.sql.pool import Login, Pool
 from bridgelog.connectors.sql.session import LinkLost, ServerError, Session
 
@@ -16,12 +19,18 @@ _CANCEL_EVERY_SECONDS = 0.5
 _CANCELLING_SECONDS = 2
 # A cancel takes about as long as a login. A server that needs this much more is not waited for.
 _PATIENCE_SECONDS = 2
+# The server's timeout comes this much after the gateway's, which is the one that normally ends a call.
+_SERVER_GRACE_SECONDS = 0.25
+_TIMED_OUT = re.compile(r"\(SQLSTATE 57014|\(error (1028|1317|1969|3024)\)")
 
 T = TypeVar("T")
 
 
 class Runner:
-    def __init__(self, pool: Pool, target: Target) -> None:
+    def __init__(self, pool: Pool, target: Target, job: Job | None = None) -> None:
+        """The job is told when it waits for a login."""
+        self._job = job
+        self._timeout = self._deadline = math.inf
         self._pool = pool
         self._target = target
         self._login: Login | None = None
@@ -51,14 +60,25 @@ class Runner:
     def require_not_stopped(self) -> None:
         if self.stopped:
             raise CallFailure(Cause.CANCELLED, "The call was stopped.")
+        if time.monotonic() >= self._deadline:
+            raise self._timed_out()
 
-    async def run(self, work: Callable[[Session], Awaitable[T]]) -> T:
+    async def run(
+        self, work: Callable[[Session], Awaitable[T]], timeout: float, *, spare_login: bool = False
+    ) -> T:
+        self._timeout, self._deadline = timeout, time.monotonic() + timeout + _SERVER_GRACE_SECONDS
         retried = False
         while True:
-            login = await self._pool.acquire(self._target)
+            self._note_wait(True)
+            login = await self._pool.acquire(self._target, spare=spare_login)
+            # After a stop nothing is sent, so the wait is still all that happened.
+            self._note_wait(self.stopped)
+            login.session.deadline = self._deadline
             try:
                 return await self._use(login, work)
             except ServerError as error:
+                if time.monotonic() >= self._deadline and _TIMED_OUT.search(str(error)):
+                    raise self._timed_out() from None
                 raise CallFailure(Cause.TARGET_ERROR, str(error)) from None
             except LinkLost as error:
                 # What ended one login, such as a restart, has likely ended the others.
@@ -91,6 +111,18 @@ class Runner:
                 self._pool.release(login)
             else:
                 self._pool.discard(login)
+
+    def _note_wait(self, waits: bool) -> None:
+        if self._job:
+            self._job.waits_for_login = waits
+
+    def _timed_out(self) -> CallFailure:
+        aftermath = self._job and self._job.aftermath
+        return CallFailure(
+            Cause.TIMEOUT,
+            f"The call ran past its timeout of {self._timeout:g} s, and the work was stopped. "
+            f"{aftermath or 'Narrow the work, or give a larger `timeout`.'}",
+        )
 
     def _link_lost(self, error: LinkLost) -> CallFailure:
         lost = f"The link to {self._target.name} was lost ({error})."

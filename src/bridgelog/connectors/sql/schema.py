@@ -14,7 +14,7 @@ from bridgelog.connectors.sql.engines import catalogues
 from bridgelog.connectors.sql.options import SchemaArguments
 from bridgelog.connectors.sql.pool import Pool
 from bridgelog.connectors.sql.runner import Runner
-from bridgelog.connectors.sql.session import Query, ServerError, Session
+from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, Query, ServerError, Session
 from bridgelog.names import suggest
 
 _MOST_ROWS, _MOST_CHARACTERS = 200_000, 20_000_000
@@ -41,11 +41,12 @@ class _Table(NamedTuple):
 
 class SchemaJob(Job):
     streams = False
+    read_timeout = READ_TIMEOUT_SECONDS
 
     def __init__(
         self, pool: Pool, target: Target, arguments: SchemaArguments, catalogue: catalogues.Catalogue
     ) -> None:
-        self._runner = Runner(pool, target)
+        self._runner = Runner(pool, target, self)
         self._arguments = arguments
         self._catalogue = catalogue
         table, search = arguments.table, arguments.search
@@ -53,7 +54,7 @@ class SchemaJob(Job):
         self.actions = [Action(Effect.READ, "sql.schema", "It reads the catalogue.", ("db_schema",))]
 
     async def run(self, output: Output) -> Outcome:
-        fields = await self._runner.run(self._look)
+        fields = await self._runner.run(self._look, self.timeout)
         output.write("stdout", _as_text(fields))
         return Outcome(fields=fields)
 

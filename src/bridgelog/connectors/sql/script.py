@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bridgelog.calls import CallFailure, Cause
-from bridgelog.connectors.sql.classifier.statements import Statement
+from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, Statement
 from bridgelog.connectors.sql.session import Query
 
 _TOGETHER = (
@@ -15,6 +15,15 @@ _TOGETHER = (
 _OUTLASTS_CALL = re.compile(r"(?is)prepare\s+transaction\b|xa\s+prepare\b")
 _CHAINS = re.compile(r"(?is)(commit|rollback|end|abort)\b.*and\s+chain")
 _CLIENT_COMMAND = re.compile(r"\A\\[a-z]|\\[Gg]\Z")
+
+
+def check_length(sql: str) -> None:
+    """Longer SQL is not split into statements, and a server takes only one at a time."""
+    if len(sql) > MAX_CHARACTERS and ";" in sql.rstrip("; \t\r\n"):
+        raise _rejected(
+            f"The SQL has {len(sql):,} characters, and the limit for a script is {MAX_CHARACTERS:,}. "
+            "Send it in several calls, or pass long values in `params`."
+        )
 
 
 def check_client_commands(statements: Sequence[Statement]) -> None:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +14,15 @@ from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Cell, Column, LoginRefused
 
 CONNECT_SECONDS = 10
+READ_TIMEOUT_SECONDS = 60
+# How long a write waits for a lock. The application's own queries queue behind it meanwhile.
+LOCK_SECONDS = 3
 CELL_CHARACTERS = 100_000
 # A little more than a reply holds.
 _RESULT_CHARACTERS = 30_000
 _LARGEST_SAFE_INTEGER = 2**53 - 1
+# Servers keep timeouts as milliseconds in 32 bits.
+_LONGEST_TIMEOUT = 2_000_000
 
 T = TypeVar("T")
 
@@ -81,18 +88,44 @@ class Session(ABC):
     reusable = True
     # What answered, in a line.
     greeting = ""
+    # The number under which the server lists it, during a write.
+    server_id: int | None = None
+    # When the server is to end the present call's work by itself, as a `time.monotonic`.
+    deadline = math.inf
+
+    def seconds_left(self, limit: float = 0) -> float:
+        """Until the deadline, or `limit` if that is less and not 0. It is never 0, which servers take for none."""
+        return max(min(self.deadline - time.monotonic(), limit or math.inf, _LONGEST_TIMEOUT), 0.001)
 
     @abstractmethod
     async def connect(self, tunnel_port: int | None) -> str:
         """Logs in and says what answered. Raises `CallFailure`."""
+
+    async def missing_guards(self) -> list[str]:
+        """A sentence for each safeguard that this server lacks. The login serves no call afterwards."""
+        return []
 
     @abstractmethod
     async def read(self, queries: Sequence[Query]) -> None:
         """Runs them in one read-only transaction. Each ends on the server once enough of it has come."""
 
     @abstractmethod
+    async def prepare_to_write(self) -> None:
+        """Limits the wait for locks. It also finds a dead login while it is still safe to take another."""
+
+    @abstractmethod
     async def execute(self, query: Query) -> None:
         """Runs one statement to its end, however few of its rows are wanted."""
+
+    async def begin(self, query: Query) -> None:
+        await self.execute(query)
+
+    async def commit(self, query: Query) -> None:
+        await self.execute(query)
+
+    async def execute_alone(self, query: Query) -> None:
+        """Runs a statement outside any transaction, so that it commits by itself."""
+        await self.execute(query)
 
     async def roll_back(self) -> bool:
         """Says whether everything since the last commit could be undone."""
@@ -123,6 +156,10 @@ class ThreadedSession(Session):
     def _finish_with(self, work: Callable[[], None]) -> None:
         self._thread.submit(work)
         self._thread.shutdown(wait=False)
+
+
+NO_SERVER_TIMEOUT = "The server takes no statement timeout, so a query runs on if the daemon is killed."
+NO_LOCK_TIMEOUT = "The server takes no lock timeout, so a write waits for a lock until the call's timeout."
 
 
 def misread(setting: str) -> ServerError:

@@ -1,7 +1,7 @@
 """Runs the statements of a call that writes, and keeps a true account of which were committed."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from bridgelog.calls import CallFailure
@@ -47,7 +47,7 @@ class Transaction:
             self._explicit = False
         elif statement.control == "begin":
             await self._commit(Query("COMMIT"))
-            await self._session.execute(query)
+            await self._session.begin(query)
             self._open = self._explicit = True
             self._pending.append(number)
         elif self._stands_alone(statement):
@@ -56,10 +56,10 @@ class Transaction:
             go_on()
             self._open = True
             self._pending.append(number)
-            await self._commit(query)
+            await self._commit(query, self._session.execute_alone)
         else:
             if not self._open:
-                await self._session.execute(Query(self._session.BEGIN))
+                await self._session.begin(Query(self._session.BEGIN))
                 self._open = True
             self._pending.append(number)
             if self._may_commit_within(statement):
@@ -81,7 +81,7 @@ class Transaction:
             )
         return bool(re.match(r"(?i)(call|execute)\b", statement.text))
 
-    async def _commit(self, query: Query) -> None:
+    async def _commit(self, query: Query, send: Callable[[Query], Awaitable[None]] | None = None) -> None:
         if not self._open:
             self._committed += self._pending
             self._pending, query.done = [], True
@@ -90,7 +90,7 @@ class Transaction:
         # It stays so if the link is lost, or the call is given up, before the answer.
         self._report(committed="unknown")
         try:
-            await self._session.execute(query)
+            await (send or self._session.commit)(query)
         except ServerError:
             self._publish()
             raise

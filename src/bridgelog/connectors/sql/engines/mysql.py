@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import math
 import re
 import socket
 import ssl
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -16,9 +18,13 @@ from pymysql.constants.SERVER_STATUS import SERVER_STATUS_NO_BACKSLASH_ESCAPES
 
 from bridgelog.calls import CallFailure
 from bridgelog.connectors.contract import Cell, Column, Target
+from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes
 from bridgelog.connectors.sql.engines.mysql_login import log_in
 from bridgelog.connectors.sql.session import (
+    LOCK_SECONDS,
+    NO_LOCK_TIMEOUT,
+    NO_SERVER_TIMEOUT,
     LinkLost,
     Query,
     ServerError,
@@ -30,11 +36,30 @@ from bridgelog.connectors.sql.session import (
 _COM_RESET_CONNECTION = 0x1F
 _BINARY_CHARSET = 63
 _SETS_ENCODING = re.compile(r"(?i)\bset\s+(names|char)|character_set_client")
+_SETS_TIMEOUT = re.compile(r"(?is)set\b.*max_(execution|statement)_time")
+_ASKS_ABOUT_PREVIOUS = re.compile(r"(?i)row_count|found_rows|warning|errors|error_count|diagnostics")
 _EXPLAINS = re.compile("(?i)explain|desc|analyze")
 # A result that ends this soon after its last wanted row is not worth a KILL, which takes a new login.
 _DRAIN_SECONDS = 0.05
 # The server is shutting down, or the session was killed or timed out. The driver's own codes are 2000 to 2999.
 _ENDED = (0, ER.SERVER_SHUTDOWN, 1927, 4031, *range(2000, 3000))
+# MySQL's timeout, which holds only for a SELECT, and MariaDB's, each with its units in a second.
+_TIMEOUTS = {"max_execution_time": 1000, "max_statement_time": 1}
+_LOCK_TIMEOUTS = ("lock_wait_timeout", "innodb_lock_wait_timeout")
+# Ends a transaction whose daemon is frozen or cut off.
+_IDLE_TIMEOUT = "wait_timeout"
+_IDLE_GRACE_SECONDS = 2
+_LIMITS = (*_TIMEOUTS, *_LOCK_TIMEOUTS, _IDLE_TIMEOUT)
+# In a script, the timeouts are set again only this often.
+_REFRESH_SECONDS = 0.1
+# A syntax error, an unknown variable, or "not supported yet", which is TiDB's answer to READ ONLY.
+_UNSUPPORTED = re.compile(r"\(error (1064|1193|1235)\)")
+_NO_READ_ONLY = (
+    "The server has no READ ONLY transactions, so it would not refuse a write that the guard took for a read. "
+    "For a read-only connection, use an account that can only read."
+)
+_VOLATILE_VARIABLES = re.compile(r"timestamp|statement_id|rand_seed\d|pseudo_thread_id|(warning|error)_count")
+_USER_VARIABLE = re.compile(r"(?<!@)@(?!@)")
 _INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 13: "year"}
 # As text, and with the binary character set.
 _STRINGS = {
@@ -61,7 +86,12 @@ class MysqlSession(ThreadedSession):
         self._tunnel_port: int | None = None
         self._connection: Any = None
         self._database: Cell = None
-        self._id: Cell = None
+        # The limits that the server takes, as a new login has them, and as the present call has set them.
+        self._defaults: dict[str, float] = {}
+        self._limits: dict[str, float] = {}
+        self._timeouts_set_at = -math.inf
+        self._init_connect: Cell = None
+        self._after_reset: list[str] = []
         self._may_be_recoded = False
         self._killing: asyncio.Task[None] | None = None
         self._patience: asyncio.TimerHandle | None = None
@@ -70,16 +100,23 @@ class MysqlSession(ThreadedSession):
         self._tunnel_port = tunnel_port
         return await self._in_thread(self._connect)
 
+    async def missing_guards(self) -> list[str]:
+        present = {
+            _NO_READ_ONLY: await self._in_thread(self._make_read_only),
+            NO_SERVER_TIMEOUT: bool(self._defaults.keys() & _TIMEOUTS),
+            NO_LOCK_TIMEOUT: bool(self._defaults.keys() & _LOCK_TIMEOUTS),
+        }
+        return [sentence for sentence, is_present in present.items() if not is_present]
+
     async def read(self, queries: Sequence[Query]) -> None:
-        # Unlike START TRANSACTION READ ONLY, this also holds for DDL, which ends the transaction first.
-        opening = ["SET SESSION TRANSACTION READ ONLY", "START TRANSACTION"]
+        settings = self._timeouts()
         # With this the server stops a SELECT that has no LIMIT by itself. It would show in a plan.
         if not any(_EXPLAINS.match(query.sql) for query in queries):
-            opening.append(f"SET sql_select_limit = {max(min(q.max_rows, q.room) for q in queries) + 1}")
-        await self._in_thread(self._commands, *opening)
+            settings["sql_select_limit"] = max(min(q.max_rows, q.room) for q in queries) + 1
+        await self._in_thread(self._begin_read, settings)
         for query in queries:
             try:
-                await self._in_thread(self._run, query, True)
+                await self._in_thread(self._run_in_time, query, True)
             finally:
                 if self._patience:
                     self._patience.cancel()
@@ -88,13 +125,22 @@ class MysqlSession(ThreadedSession):
                 await self._killing
                 self._killing = None
 
+    async def prepare_to_write(self) -> None:
+        waits = {
+            name: min(LOCK_SECONDS, self._limits[name]) for name in _LOCK_TIMEOUTS if name in self._limits
+        }
+        await self._in_thread(self._set, {"autocommit": 1, **waits, **self._timeouts()})
+
     async def execute(self, query: Query) -> None:
-        await self._in_thread(self._run, query, False)
+        await self._in_thread(self._run_in_time, query, False)
 
     async def roll_back(self) -> bool:
         warnings = Query("SHOW WARNINGS")
-        await super().roll_back()
-        await self.execute(warnings)
+        # MariaDB's timeout, which may be down to a millisecond by now, would also end these.
+        await self._in_thread(self._set, {name: 0 for name in _TIMEOUTS if name in self._limits})
+        self._timeouts_set_at = -math.inf
+        for query in (Query("ROLLBACK"), warnings):
+            await self._in_thread(self._run, query, False)
         return all(code != ER.WARNING_NOT_COMPLETE_ROLLBACK for _, code, _ in warnings.rows)
 
     async def reset(self) -> None:
@@ -114,13 +160,108 @@ class MysqlSession(ThreadedSession):
             self._connection._sock.shutdown(socket.SHUT_RD)
         self._finish_with(self._close)
 
-    def _connect(self) -> str:
+    def _log_in(self) -> tuple[Cell, Cell]:
         self._connection = log_in(self._target, self._tunnel_port)
         self._run(who := Query("SELECT CURRENT_USER(), VERSION(), DATABASE(), CONNECTION_ID()"), False)
-        user, version, self._database, self._id = who.rows[0]
+        user, version, self._database, number = who.rows[0]
+        self.server_id = int(number or 0)
+        return user, version
+
+    def _connect(self) -> str:
+        user, version = self._log_in()
+        self._probe()
         product = "" if "MariaDB" in str(version) else "MySQL "
         tls = ", TLS" if isinstance(self._connection._sock, ssl.SSLSocket) else ""
         return f"Logged in as {user} ({product}{version}{tls})."
+
+    def _probe(self) -> None:
+        """Each server that speaks this protocol has only some of the limits."""
+        found: dict[str, Cell] = {}
+        with suppress(ServerError):
+            names = ", ".join(f"'{name}'" for name in (*_LIMITS, "init_connect"))
+            found = self._variables(f"WHERE Variable_name IN ({names})")
+        self._init_connect = found.pop("init_connect", None)
+        limits = {name: float(value or 0) for name, value in found.items() if name in _LIMITS}
+        if not self._accepts(limits):
+            limits = {name: value for name, value in limits.items() if self._accepts({name: value})}
+        self._defaults, self._limits = limits, dict(limits)
+        if self._init_connect:
+            self._learn_to_reset(str(self._init_connect))
+
+    def _learn_to_reset(self, init_connect: str) -> None:
+        """A reset skips `init_connect`. The login is reused only if repeating it is seen to make it like new."""
+        statements = analyse(init_connect, "mysql")
+        if any(each.control != "set" or _USER_VARIABLE.search(each.text) for each in statements):
+            self.reusable = False
+            return
+        with suppress(ServerError):
+            new = self._variables()
+            # The server does not run it for an administrator.
+            for commands in ([each.text for each in statements], []):
+                self._after_reset = commands
+                self._reset()
+                if self._variables() == new:
+                    return
+        self._close()
+        self._log_in()
+        self.reusable = False
+
+    def _variables(self, where: str = "") -> dict[str, Cell]:
+        self._run(shown := Query(f"SHOW SESSION VARIABLES {where}", max_rows=10**4, room=10**7), False)
+        return {
+            str(name): value for name, value in shown.rows if not _VOLATILE_VARIABLES.fullmatch(str(name))
+        }
+
+    def _accepts(self, settings: Mapping[str, float]) -> bool:
+        try:
+            self._set(settings)
+        except ServerError:
+            return False
+        return True
+
+    def _set(self, settings: Mapping[str, float]) -> None:
+        if settings:
+            self._commands("SET " + ", ".join(f"{name} = {value:.15g}" for name, value in settings.items()))
+
+    def _timeouts(self) -> dict[str, float]:
+        """What is left of the call's time, unless the call or the database's owner has set less."""
+        self._timeouts_set_at = time.monotonic()
+        settings: dict[str, float] = {
+            name: math.ceil(1000 * self.seconds_left(self._limits[name] / units)) * units / 1000
+            for name, units in _TIMEOUTS.items()
+            if name in self._limits
+        }
+        if _IDLE_TIMEOUT in self._limits:
+            idle = math.ceil(self.seconds_left()) + _IDLE_GRACE_SECONDS
+            settings[_IDLE_TIMEOUT] = min(idle, self._limits[_IDLE_TIMEOUT] or idle)
+        return settings
+
+    def _make_read_only(self) -> bool:
+        try:
+            # Unlike START TRANSACTION READ ONLY, this also holds for DDL, which ends the transaction first.
+            self._commands("SET SESSION TRANSACTION READ ONLY")
+        except ServerError as error:
+            if _UNSUPPORTED.search(str(error)):
+                return False
+            raise
+        return True
+
+    def _begin_read(self, settings: Mapping[str, float]) -> None:
+        self._make_read_only()
+        self._commands("START TRANSACTION")
+        self._set(settings)
+
+    def _run_in_time(self, query: Query, stop_early: bool) -> None:
+        is_due = time.monotonic() - self._timeouts_set_at > _REFRESH_SECONDS
+        # A SET would clear what these ask about.
+        if is_due and not _ASKS_ABOUT_PREVIOUS.search(query.sql):
+            self._set(self._timeouts())
+        self._run(query, stop_early)
+        if _SETS_TIMEOUT.match(query.sql):
+            for name in self._limits.keys() & _TIMEOUTS:
+                self._run(own := Query(f"SELECT @@{name} LIMIT 1"), False)
+                self._limits[name] = float(own.rows[0][0] or 0)
+            self._timeouts_set_at = -math.inf
 
     def _commands(self, *commands: str) -> None:
         with _translated():
@@ -203,15 +344,17 @@ class MysqlSession(ThreadedSession):
         with _translated():
             self._connection._execute_command(_COM_RESET_CONNECTION, b"")
             self._connection._read_ok_packet()
-        self._commands("SET NAMES utf8mb4, autocommit = 1")
+        self._commands(*self._after_reset, "SET NAMES utf8mb4, autocommit = 1")
         self._may_be_recoded = False
-        # The reset does not undo USE.
-        self._run(where := Query("SELECT DATABASE()"), False)
-        self.reusable &= where.rows == [[self._database]]
+        self._limits, self._timeouts_set_at = dict(self._defaults), -math.inf
+        # The reset does not undo USE, and a new login would run the `init_connect` of the moment.
+        init_connect = "NULL" if self._init_connect is None else "@@global.init_connect"
+        self._run(now := Query(f"SELECT DATABASE(), {init_connect} LIMIT 1"), False)
+        self.reusable &= [now.rows[0][0], now.rows[0][1] or ""] == [self._database, self._init_connect or ""]
 
     def _kill(self) -> None:
         with suppress(CallFailure, pymysql.Error), closing(log_in(self._target, self._tunnel_port)) as other:
-            other.query(f"KILL QUERY {self._id}")
+            other.query(f"KILL QUERY {self.server_id}")
 
     def _close(self) -> None:
         if self._connection:

@@ -2,9 +2,15 @@
 
 The extended protocol takes one statement at a time, results come row by row as the server's own text, and a read
 with its BEGIN, ROLLBACK and reset costs one round trip.
+
+A pooler in transaction mode lends the backend to another client as soon as a Sync finds it outside a transaction.
+So a read sends its Sync only after its ROLLBACK, and a write, whose settings would outlast a COMMIT, sends a Flush
+instead whenever it may end up outside a transaction.
 """
 
 import asyncio
+import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,12 +20,15 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGconn, PGresult
 
 from bridgelog.connectors.contract import Column, Target
-from bridgelog.connectors.sql.classifier.tokens import escaped_quotes
+from bridgelog.connectors.sql.classifier.tokens import escaped_quotes, key, scan
 from bridgelog.connectors.sql.engines import postgresql_values as values
 from bridgelog.connectors.sql.engines.postgresql_input import Input
 from bridgelog.connectors.sql.engines.postgresql_login import log_in
 from bridgelog.connectors.sql.session import (
     CONNECT_SECONDS,
+    LOCK_SECONDS,
+    NO_LOCK_TIMEOUT,
+    NO_SERVER_TIMEOUT,
     LinkLost,
     Query,
     ServerError,
@@ -36,6 +45,19 @@ _COPYING = (ExecStatus.COPY_IN, ExecStatus.COPY_OUT, ExecStatus.COPY_BOTH)
 _KEEPING_UTF8 = (None, b"UTF8", b"UNICODE", b"SQL_ASCII")
 _TYPE_NAMES = "SELECT pg_catalog.format_type(t, NULL) FROM pg_catalog.unnest($1::oid[]) t"
 
+_STATEMENT, _LOCK = "statement_timeout", "lock_timeout"
+# Ends a transaction whose daemon is frozen or cut off.
+_IDLE = "idle_in_transaction_session_timeout"
+_IDLE_GRACE_SECONDS = 2
+# Ends a statement whose daemon is gone, and whose transaction therefore cannot commit.
+_CLIENT_CHECK = "client_connection_check_interval"
+_SETTINGS = f"""SELECT name, setting FROM pg_catalog.pg_settings
+    WHERE name IN ('{_STATEMENT}', '{_LOCK}', '{_IDLE}', '{_CLIENT_CHECK}')"""
+_SECONDS_IN = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
+# In a run of row changes, the timeouts are set again only this often.
+_REFRESH_SECONDS = 0.1
+_CHANGES_ROWS = re.compile(r"(?i)insert|update|delete")
+
 
 class PostgresSession(Session):
     _connection: psycopg.AsyncConnection[Any]
@@ -44,17 +66,56 @@ class PostgresSession(Session):
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._open = self._dirty = False
+        self._open = self._dirty = self._behind_pooler = self._tells_pid = False
+        # It ignores what it is sent, after a COPY or after a failure with no Sync. Closing it rolls back.
+        self._out_of_step = False
         self._loop = asyncio.get_running_loop()
+        # In seconds, the settings that the server takes, as a new login has them. 0 is no limit.
+        self._defaults: dict[str, float] = {}
+        self._forget_call()
+
+    def _forget_call(self) -> None:
+        self._writing = self._in_transaction = self._call_sets_lock_timeout = False
+        self._call_timeout: float | None = None
+        self._timeouts_set_at = -math.inf
 
     async def connect(self, tunnel_port: int | None) -> str:
         self._connection = await log_in(self._target, tunnel_port)
         self._link, self._open = self._connection.pgconn, True
         self._input = Input(self._link)
         self._link.enter_pipeline_mode()
+        await self._probe()
         info = self._connection.info
         tls = ", TLS" if self._link.ssl_in_use else ""
         return f"Logged in as {info.user} (PostgreSQL {info.parameter_status('server_version')}{tls})."
+
+    async def _probe(self) -> None:
+        """Old servers, and others that speak this protocol, lack some of the settings."""
+        with suppress(ServerError):
+            # A pooler makes up the number that it gives at login.
+            self._behind_pooler = await self._backend_pid() != self._link.backend_pid
+            self._tells_pid = True
+        with suppress(ServerError):
+            await self._exchange(settings := Query(_SETTINGS))
+            found = {str(name): _seconds(str(value)) for name, value in settings.rows}
+            if not await self._accepts(list(found)):
+                found = {name: value for name, value in found.items() if await self._accepts([name])}
+            self._defaults = found
+        self._dirty = False
+
+    async def _accepts(self, names: Sequence[str]) -> bool:
+        try:
+            await self._exchange(
+                Query("ROLLBACK"), ["BEGIN", *(f"SET LOCAL {name} = 60000" for name in names)]
+            )
+        except ServerError:
+            await self._exchange(Query("ROLLBACK"))
+            return False
+        return True
+
+    async def missing_guards(self) -> list[str]:
+        needed = {_STATEMENT: NO_SERVER_TIMEOUT, _LOCK: NO_LOCK_TIMEOUT}
+        return [sentence for name, sentence in needed.items() if name not in self._defaults]
 
     async def read(self, queries: Sequence[Query]) -> None:
         opening = ["BEGIN READ ONLY"]
@@ -62,28 +123,82 @@ class PostgresSession(Session):
             # After its first query, a transaction can no longer be set to read-write.
             opening = ["BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SELECT"]
         for query in queries[:-1]:
-            if not await self._exchange(query, [*opening, "SAVEPOINT bridgelog"], stop_early=True):
+            before = [*opening, *self._timeouts(), "SAVEPOINT bridgelog"]
+            if not await self._exchange(query, before, stop_early=True):
                 await self._exchange(Query("ROLLBACK TO bridgelog"))
+            await self._note_settings(query)
             opening = []
-        finished = await self._exchange(queries[-1], opening, ["ROLLBACK", "DISCARD ALL"], stop_early=True)
+        before = [*opening, *self._set(_STATEMENT, self._statement_seconds())]
+        finished = await self._exchange(
+            queries[-1], before, ["ROLLBACK", self._read_cleanup], stop_early=True
+        )
         self._dirty = not finished
         for query in queries:
             await self._name_types(query)
 
-    async def execute(self, query: Query) -> None:
+    @property
+    def _read_cleanup(self) -> str:
+        # DISCARD ALL would also drop what the pooler has set on a backend that others share.
+        return "SELECT pg_catalog.pg_advisory_unlock_all()" if self._behind_pooler else "DISCARD ALL"
+
+    async def prepare_to_write(self) -> None:
+        self._writing = True
+        await self._exchange(Query("COMMIT"), ["BEGIN", *self._lock_timeout()])
+        if self._tells_pid:
+            self.server_id = await self._backend_pid() if self._behind_pooler else self._link.backend_pid
+
+    async def begin(self, query: Query) -> None:
         await self._exchange(query)
+        self._in_transaction, self._timeouts_set_at = True, -math.inf
+
+    async def execute(self, query: Query) -> None:
+        is_due = self._loop.time() - self._timeouts_set_at > _REFRESH_SECONDS
+        if is_due:
+            self._timeouts_set_at = self._loop.time()
+        await self._exchange(query, self._timeouts() if is_due and self._in_transaction else ())
+        if not _CHANGES_ROWS.match(query.sql):
+            self._timeouts_set_at = -math.inf
+            await self._note_settings(query)
         await self._name_types(query)
 
-    async def reset(self) -> None:
-        if self._dirty and self.reusable:
-            if self._link.transaction_status != TransactionStatus.IDLE:
-                await self.roll_back()
-            await self._exchange(Query("DISCARD ALL"))
-            self._dirty = False
+    async def commit(self, query: Query) -> None:
+        self._in_transaction = False
+        await self._exchange(query)
+        if self._call_timeout is not None:
+            # It may have been a SET LOCAL. The commit stands whatever happens here.
+            with suppress(ServerError, LinkLost):
+                await self._note_timeout()
+
+    async def execute_alone(self, query: Query) -> None:
+        settings = self._set(_STATEMENT, self._statement_seconds(), "SESSION")
+        if "CONCURRENTLY" in map(key, scan(query.sql, "postgresql")) and self._lock_timeout():
+            # Giving up would leave an invalid index, and its waits hold up no reader or writer.
+            settings.append(f"RESET {_LOCK}")
+        # Without a Sync, it takes that last COMMIT to commit a procedure's work.
+        await self._exchange(
+            query, ["BEGIN", *settings, "COMMIT"], ["BEGIN", *self._lock_timeout(), "COMMIT"]
+        )
+        await self._name_types(query)
 
     async def roll_back(self) -> bool:
-        # One that cannot be spoken to is about to be closed, which rolls it back too.
-        return not self.reusable or await super().roll_back()
+        if self._in_transaction and not self._out_of_step:
+            await self.commit(Query("ROLLBACK"))
+        return True
+
+    async def reset(self) -> None:
+        if self._dirty and not self._out_of_step:
+            if not self._writing:
+                is_idle = self._link.transaction_status == TransactionStatus.IDLE
+                await self._exchange(Query(self._read_cleanup), [] if is_idle else ["ROLLBACK"])
+            else:
+                await self.roll_back()
+                # No reset brings back what the pooler had set, such as by PgBouncer's `connect_query`.
+                # It replaces a backend whose client leaves without a Sync.
+                self._writing = self._behind_pooler
+                self.reusable &= not self._behind_pooler
+                await self._exchange(Query("DISCARD ALL"))
+            self._dirty = False
+        self._forget_call()
 
     async def cancel(self) -> None:
         with suppress(psycopg.Error):
@@ -94,11 +209,60 @@ class PostgresSession(Session):
             self._input.unwatch()
             self._link.finish()
 
+    def _set(self, name: str, seconds: float, scope: str = "LOCAL") -> list[str]:
+        return [f"SET {scope} {name} = {math.ceil(seconds * 1000)}"] if name in self._defaults else []
+
+    def _statement_seconds(self) -> float:
+        """What is left of the call's time, unless the call or the database's owner has set less."""
+        own = self._call_timeout
+        return self.seconds_left(self._defaults.get(_STATEMENT, 0) if own is None else own)
+
+    def _timeouts(self) -> list[str]:
+        idle = min(self.seconds_left() + _IDLE_GRACE_SECONDS, self._defaults.get(_IDLE) or math.inf)
+        return [
+            *self._set(_STATEMENT, self._statement_seconds()),
+            *self._set(_IDLE, idle),
+            *self._set(_CLIENT_CHECK, 1),
+        ]
+
+    def _lock_timeout(self) -> list[str]:
+        seconds = min(LOCK_SECONDS, self._defaults.get(_LOCK) or math.inf)
+        return [] if self._call_sets_lock_timeout else self._set(_LOCK, seconds, "SESSION")
+
+    async def _note_settings(self, query: Query) -> None:
+        text = query.sql.lower()
+        self._call_sets_lock_timeout |= bool(
+            re.search(rf"\bset(\s+session\s+|\s+|_config\W+)\W?{_LOCK}", text)
+        )
+        if _STATEMENT in text and _STATEMENT in self._defaults:
+            await self._note_timeout()
+
+    async def _note_timeout(self) -> None:
+        # Unlike a SELECT, SHOW takes no snapshot, so the call can still choose its isolation level.
+        await self._ask(shown := Query(f"SHOW {_STATEMENT}"))
+        self._call_timeout = _seconds(str(shown.rows[0][0]))
+
+    async def _backend_pid(self) -> int:
+        await self._ask(pid := Query("SELECT pg_catalog.pg_backend_pid()"))
+        return int(pid.rows[0][0] or 0)
+
+    @property
+    def _withholds_sync(self) -> bool:
+        return self._writing and not self._in_transaction
+
+    async def _ask(self, query: Query) -> None:
+        """Runs a query of our own. With no Sync to end its transaction, it needs a COMMIT."""
+        await (
+            self._exchange(query, ["BEGIN"], ["COMMIT"]) if self._withholds_sync else self._exchange(query)
+        )
+
     async def _exchange(
         self, query: Query, before: Sequence[str] = (), after: Sequence[str] = (), *, stop_early: bool = False
     ) -> bool:
         """Says whether all ran to the end. The server skips what follows a failure, so BEGIN cannot be missed."""
         link, self._dirty = self._link, True
+        if self._out_of_step:
+            raise ServerError("The statement was not sent, since an earlier one failed.")
         if link.parameter_status(b"standard_conforming_strings") == b"off" and escaped_quotes(
             query.sql, "postgresql"
         ):
@@ -117,11 +281,13 @@ class PostgresSession(Session):
             link.set_single_row_mode()
             failure, cancelled = await self._collect(query, stop_early)
             late = [await self._skip_result() for _ in after]
-            await self._result()
+            await self._end_results(failed=any([*failures, failure, *late]))
         except (psycopg.OperationalError, LinkLost) as error:
             self._input.unwatch()
             raise LinkLost(str(error).partition("\n")[0]) from None
-        if message := next(filter(None, [*failures, None if cancelled else failure]), None):
+        if message := next(
+            filter(None, [*failures, None if cancelled else failure, *(late if self._writing else ())]), None
+        ):
             raise ServerError(message)
         query.done = True
         return not failure and not any(late)
@@ -140,7 +306,7 @@ class PostgresSession(Session):
             await self._send()
             failure, description = await self._skip_result(), await self._result()
             await self._result()
-            await self._result()
+            await self._end_results(failed=bool(failure))
             if failure or not description:
                 raise ServerError(failure)
             wanted = [description.param_type(at) for at in range(len(types))]
@@ -172,7 +338,7 @@ class PostgresSession(Session):
             elif result.status == ExecStatus.FATAL_ERROR:
                 failure = failure or _explain(result)
             elif result.status in _COPYING:
-                self.reusable = False
+                self._out_of_step, self.reusable = True, False
                 raise ServerError("COPY cannot use STDIN or STDOUT here. Use SELECT or INSERT.")
             elif (tag := result.command_status or b"").startswith(_COUNTED) or not oids:
                 query.rows_affected = result.command_tuples if tag else None
@@ -182,14 +348,23 @@ class PostgresSession(Session):
         if unknown := list({column.type for column in query.columns if column.type.isdecimal()}):
             lookup = Query(_TYPE_NAMES, [f"{{{','.join(unknown)}}}"], max_rows=len(unknown))
             if self._link.transaction_status != TransactionStatus.INERROR:
-                await self._exchange(lookup)
+                await self._ask(lookup)
             names = {oid: str(name) for oid, (name,) in zip(unknown, lookup.rows, strict=False)}
             query.columns = [Column(each.name, names.get(each.type, each.type)) for each in query.columns]
 
     async def _send(self) -> None:
-        self._link.pipeline_sync()
+        if self._withholds_sync:
+            self._link.send_flush_request()
+        else:
+            self._link.pipeline_sync()
         while self._link.flush():
             await self._input.wait(or_until_writable=True)
+
+    async def _end_results(self, *, failed: bool) -> None:
+        if not self._withholds_sync:
+            await self._result()
+        elif failed:
+            self._out_of_step, self.reusable = True, False
 
     async def _skip_result(self) -> str | None:
         failure = None
@@ -210,6 +385,12 @@ class PostgresSession(Session):
         while self._link.is_busy():
             await self._input.wait()
         return self._link.get_result()
+
+
+def _seconds(setting: str) -> float:
+    """From milliseconds, or from a duration as SHOW gives it, such as `5min`."""
+    found = re.fullmatch(r"(\d+)(ms|s|min|h|d|)", setting)
+    return int(found[1]) * _SECONDS_IN[found[2]] if found else 0
 
 
 def _explain(result: PGresult) -> str:

@@ -1,18 +1,32 @@
-"""A SQLite session. Each call opens the file anew, so nothing outlives it and a replaced file is seen."""
+"""A SQLite session. Each call opens the file anew, so nothing outlives it and a replaced file is seen.
+
+Unless the file is in WAL mode, no process can commit while another reads. So a slow read gives up its lock and
+starts again: on a copy of a small file, or on a large one without locks, where it fails if the file changes.
+"""
 
 import json
+import math
+import os
+import re
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from bridgelog.calls import Cause
 from bridgelog.connectors.contract import Cell, Column, Target
 from bridgelog.connectors.sql.address import sqlite_path
-from bridgelog.connectors.sql.session import Query, ServerError, ThreadedSession, not_connected
+from bridgelog.connectors.sql.session import LOCK_SECONDS, Query, ServerError, ThreadedSession, not_connected
 
-_LOCK_SECONDS = 5
+_READ_WAIT_SECONDS = 5
+# How long a read may keep writers out.
+_HOLD_SECONDS = 0.25
+_LARGEST_COPY = 256 * 2**20
+_INTERRUPTED = "interrupted."
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -33,7 +47,7 @@ class SqliteSession(ThreadedSession):
     # A deferred transaction that reads first fails at once when it meets another writer.
     BEGIN = "BEGIN IMMEDIATE"
     # An interrupt does not end the wait for a lock.
-    DEAF_SECONDS = _LOCK_SECONDS
+    DEAF_SECONDS = _READ_WAIT_SECONDS
 
     def __init__(self, target: Target, home: Path) -> None:
         super().__init__()
@@ -44,6 +58,10 @@ class SqliteSession(ThreadedSession):
         self._read_only = True
         self._closed = False
         self._sql = ""
+        self._release_at = math.inf
+        self._cancelled = False
+        # The file's state when a read without locks began.
+        self._unlocked_since: tuple[int, ...] | None = None
 
     async def connect(self, tunnel_port: int | None) -> str:
         count = Query("SELECT count(*) FROM sqlite_master WHERE type = 'table'")
@@ -52,7 +70,10 @@ class SqliteSession(ThreadedSession):
         return f"Opened the file (SQLite {sqlite3.sqlite_version}, tables: {count.rows[0][0]})."
 
     async def read(self, queries: Sequence[Query]) -> None:
-        await self._in_thread(self._run, queries if self._connection else [Query("BEGIN"), *queries], True)
+        await self._in_thread(self._read, queries)
+
+    async def prepare_to_write(self) -> None:
+        await self.execute(Query("SELECT 1"))
 
     async def execute(self, query: Query) -> None:
         await self._in_thread(self._run, [query], False)
@@ -65,6 +86,7 @@ class SqliteSession(ThreadedSession):
         await self._in_thread(self._close)
 
     async def cancel(self) -> None:
+        self._cancelled = True
         if connection := self._connection:
             with suppress(sqlite3.ProgrammingError):
                 connection.interrupt()
@@ -75,20 +97,24 @@ class SqliteSession(ThreadedSession):
 
     def _close(self) -> None:
         connection, self._connection = self._connection, None
+        self._release_at, self._unlocked_since = math.inf, None
         if connection:
             connection.close()
 
-    def _open(self, read_only: bool) -> sqlite3.Connection:
+    def _open(self, read_only: bool, options: str = "") -> sqlite3.Connection:
         path = self._path.resolve()
         if path.is_relative_to(self._home.resolve()):
             raise not_connected(self._name, "the file is inside Bridgelog's own home", Cause.LOCAL_PATH)
         if not path.is_file():
             raise not_connected(self._name, f"there is no file {self._path}", Cause.LOCAL_FAULT)
-        uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
-        connection = sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True, cached_statements=0)
+        return self._connect(f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}{options}", read_only)
+
+    def _connect(self, uri: str, read_only: bool) -> sqlite3.Connection:
+        wait = _READ_WAIT_SECONDS if read_only else LOCK_SECONDS
+        connection = sqlite3.connect(uri, wait, isolation_level=None, uri=True, cached_statements=0)
         connection.text_factory = lambda data: data.decode(errors="replace")
         connection.set_authorizer(self._authorize)
-        connection.set_progress_handler(lambda: self._closed, 1_000_000)
+        connection.set_progress_handler(lambda: self._closed or self._holds_too_long(), 200_000)
         self._read_only = read_only
         return connection
 
@@ -104,10 +130,70 @@ class SqliteSession(ThreadedSession):
             allowed = action in _READING or not self._read_only
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
+    def _holds_too_long(self) -> bool:
+        return time.monotonic() > self._release_at
+
+    def _read(self, queries: Sequence[Query]) -> None:
+        if not self._connection:
+            # The second takes the lock, so that the wait for it is not counted as holding it.
+            mode = Query("PRAGMA journal_mode")
+            self._run([Query("BEGIN"), Query("PRAGMA schema_version"), mode], True)
+            if mode.rows != [["wal"]]:
+                self._release_at = time.monotonic() + _HOLD_SECONDS
+        rooms = [query.room for query in queries]
+        try:
+            self._run_if_unchanged(queries)
+        except ServerError as error:
+            if not (self._holds_too_long() and str(error) == _INTERRUPTED):
+                raise
+            self._release_lock()
+            if self._cancelled:
+                raise
+            for query, room in zip(queries, rooms, strict=True):
+                query.rows, query.room = [], room
+                query.full = query.truncated = query.done = False
+            self._run_if_unchanged(queries)
+
+    def _release_lock(self) -> None:
+        assert self._connection
+        self._release_at = math.inf
+        with _translated(self._path), closing(self._connection) as locked:
+            state = self._file_state()
+            if state[0] > _LARGEST_COPY:
+                self._connection, self._unlocked_since = self._open(True, "&immutable=1"), state
+            else:
+                # With no name, it is a temporary file that SQLite unlinks at once.
+                self._connection = self._connect("", True)
+                locked.backup(self._connection)
+                self._connection.execute("PRAGMA query_only = 1")
+
+    def _file_state(self) -> tuple[int, ...]:
+        # Opening the file to read its change counter would, on closing, drop this process's locks on it.
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            raise ServerError(f"The file cannot be read: {error.strerror}.") from None
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+    def _run_if_unchanged(self, queries: Sequence[Query]) -> None:
+        try:
+            self._run(queries, True)
+        finally:
+            if self._unlocked_since and self._unlocked_since != self._file_state():
+                for query in queries:
+                    query.done = False
+                raise ServerError(
+                    "Another program wrote to the file during this slow read, which held no lock so as not to "
+                    "block it. Try again or narrow the query. In WAL mode, reads and writes can overlap."
+                )
+
     def _run(self, queries: Sequence[Query], read_only: bool) -> None:
-        with _translated():
+        with _translated(self._path):
             connection = self._connection = self._connection or self._open(read_only)
             for query in queries:
+                if self._holds_too_long():
+                    # Many short statements may never reach the progress handler.
+                    raise ServerError(_INTERRUPTED)
                 self._sql, before = query.sql, connection.total_changes
                 with closing(connection.execute(query.sql, list(map(_parameter, query.params)))) as cursor:
                     _collect(cursor, query, stop_early=read_only)
@@ -145,10 +231,27 @@ def _parameter(value: Any) -> Any:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _translated(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        denied = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH
-        why = " A call cannot attach or write other files, and a read cannot write." if denied else ""
+        why = ""
+        if (code := getattr(error, "sqlite_errorcode", None)) == sqlite3.SQLITE_AUTH:
+            why = " A call cannot attach or write other files, and a read cannot write."
+        elif code == sqlite3.SQLITE_BUSY:
+            why = f" It was blocked by {', '.join(_lock_holders(path)) or 'another connection to the file'}."
         raise ServerError(f"{str(error).rstrip('.')}.{why}") from None
+
+
+def _lock_holders(path: Path) -> list[str]:
+    """The other processes that have locks on the file. Only Linux lists them."""
+    holders = {}
+    with suppress(OSError, psutil.Error):
+        # In WAL mode every connection has a read lock, and the writer a write lock on the index.
+        index = Path(f"{path.resolve()}-shm")
+        status, kind = (index.stat(), "WRITE") if index.exists() else (path.stat(), r"\w+")
+        lock = rf"(?m)^\d+: POSIX +\w+ +{kind} +(\d+) \w+:\w+:{status.st_ino} "
+        for pid in map(int, re.findall(lock, Path("/proc/locks").read_text())):
+            if pid != os.getpid():
+                holders[pid] = f"process {pid} ({psutil.Process(pid).name()})"
+    return list(holders.values())[:3]
