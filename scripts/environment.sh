@@ -34,7 +34,7 @@ prepare() {
 # As `prepare dev`, and also puts the servers and the browser on PATH.
 prepare_tests() {
     prepare dev
-    PATH="$root/.venv/bin:$PATH:/usr/sbin:$root/.tools/conda/bin:$root/.tools/conda/sbin"
+    PATH="$root/.venv/bin:$PATH:/usr/sbin:$root/.tools/conda/bin:$root/.tools/conda/sbin:$root/.tools/debian/bin"
     export PATH
     "$python" "$root/scripts/programs.py" "$@" >&2 || exit
 }

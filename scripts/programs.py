@@ -3,9 +3,12 @@
 import asyncio
 import fcntl
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +21,8 @@ class Program:
     command: str
     apt: str | None = None
     conda: str | None = None
+    # Debian's package, for a server that conda-forge lacks. Installed, it would start to listen.
+    unpack: str | None = None
     # Other names and places that do as well.
     alternatives: tuple[str, ...] = ()
     # Only the tests that need root use it, and they skip without root.
@@ -37,6 +42,7 @@ PROGRAMS = (
     Program("tcsh", apt="tcsh", for_root=True),
     Program("ps", apt="procps"),
     Program("initdb", conda="postgresql"),
+    Program("pgbouncer", unpack="pgbouncer"),
     Program("mysqld", conda="mysql-server"),
     Program("etcd", conda="etcd"),
     Program("kube-apiserver", conda="kubernetes-server"),
@@ -66,6 +72,9 @@ def main(names: list[str]) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # On a developer's own machine a copy in .tools is kinder: Debian's sshd would start to listen.
         _install_with_apt({p.apt for p in wanted if p.missing and p.apt and (IS_ROOT or not p.conda)})
+        for program in wanted:
+            if program.missing and program.unpack and shutil.which("apt-get"):
+                _unpack_from_debian(program.command, program.unpack)
         if any(program.missing and program.conda for program in wanted):
             # An install removes from the prefix whatever it is not asked for, so those there are named again.
             ours = [p for p in PROGRAMS if (p in wanted and p.missing) or _is_in_tools(p)]
@@ -93,11 +102,37 @@ def _install_with_apt(packages: set[str]) -> None:
     if not packages or not shutil.which("apt-get") or not (IS_ROOT or shutil.which("sudo")):
         return
     print(f"Installing with apt-get: {', '.join(sorted(packages))} ...", flush=True)
+    # One unreachable source fails the update, and the install may still work. The caller checks the result.
+    _apt_as_root("update")
+    _apt_as_root("install", "--no-install-recommends", *packages)
+
+
+def _apt_as_root(*arguments: str) -> None:
     sudo = [] if IS_ROOT else ["sudo"] if sys.stdin.isatty() else ["sudo", "--non-interactive"]
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120"]
-    # One unreachable source fails the update, and the install may still work. The caller checks the result.
-    subprocess.run([*apt, "update"])
-    subprocess.run([*apt, "install", "--no-install-recommends", *packages], stdout=subprocess.DEVNULL)
+    subprocess.run([*apt, *arguments], stdout=subprocess.DEVNULL)
+
+
+def _unpack_from_debian(command: str, package: str) -> None:
+    """Unpacks the package and the libraries that the machine lacks, and writes a script that runs it."""
+    root = TOOLS / "debian"
+    print(f"Unpacking into {root}: {package} ...", flush=True)
+    if IS_ROOT:
+        _apt_as_root("update")
+    plan = ["apt-get", "--simulate", "--no-install-recommends", "install", package]
+    libraries = re.findall(r"(?m)^Inst (lib\S+)", subprocess.run(plan, capture_output=True, text=True).stdout)
+    with tempfile.TemporaryDirectory() as folder:
+        download = ["apt-get", "-qq", "download", package, *libraries]
+        if subprocess.run(download, cwd=folder).returncode:
+            return
+        for archive in Path(folder).glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", archive, root], check=True)
+    library_path = ":".join(map(str, root.glob("usr/lib/*-linux-*")))
+    program = shlex.quote(str(root / "usr" / "sbin" / command))
+    script = root / "bin" / command
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={shlex.quote(library_path)} exec {program} "$@"\n')
+    script.chmod(0o755)
 
 
 async def _install_from_conda_forge(packages: set[str]) -> None:

@@ -33,7 +33,8 @@ class SchemaArguments(TargetArguments):
 QUERY = Tool(
     "db_query",
     "Run SQL on a saved database. Use it instead of psql or mysql: it logs in for you. "
-    "A call's statements share one transaction; nothing carries over to the next call.",
+    "A call's statements share one transaction; nothing carries over to the next call. "
+    "A read's default timeout is 60 s.",
     QueryArguments,
     prompt="sql>",
     subject="SQL query",

@@ -17,7 +17,7 @@ from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_databas
 
 __all__ = ["MAX_CHARACTERS", "Control", "Dialect", "Statement", "analyse"]
 
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 2_000_000
 _MAX_NESTING = 200
 _DROPS_DATABASE = (Effect.FORBIDDEN, "sql.drop-database", "It drops a database.")
 _ROW_CHANGES: dict[str, Literal["UPDATE", "DELETE"]] = {"UPDATE": "UPDATE", "DELETE": "DELETE"}

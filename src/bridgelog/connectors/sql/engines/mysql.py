@@ -37,7 +37,7 @@ _COM_RESET_CONNECTION = 0x1F
 _BINARY_CHARSET = 63
 _SETS_ENCODING = re.compile(r"(?i)\bset\s+(names|char)|character_set_client")
 _SETS_TIMEOUT = re.compile(r"(?is)set\b.*max_(execution|statement)_time")
-_ASKS_ABOUT_PREVIOUS = re.compile(r"(?i)row_count|found_rows|warning|errors|error_count|diagnostics")
+_ASKS_ABOUT_PREVIOUS = re.compile(r"(?i)row_count\s*\(|@@\w+_count|\A(show|get)\b")
 _EXPLAINS = re.compile("(?i)explain|desc|analyze")
 # A result that ends this soon after its last wanted row is not worth a KILL, which takes a new login.
 _DRAIN_SECONDS = 0.05
