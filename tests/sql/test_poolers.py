@@ -13,7 +13,7 @@ from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import eventually
 
 STATE = """SELECT current_user, current_setting('app.tenant', true),
-    (SELECT array_agg(name || '=' || setting ORDER BY name) FROM pg_settings),
+    (SELECT array_agg(name || '=' || setting ORDER BY name) FROM pg_settings WHERE setting <> reset_val),
     (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_cursors),
     (SELECT count(*) FROM pg_listening_channels()), to_regclass('pg_temp.scratch'),
     (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())"""

@@ -27,7 +27,7 @@ class Mysql(Database):
         (self.folder / "init.sql").write_text(
             "CREATE DATABASE shop;\n"
             f"CREATE USER {self.user}@'127.0.0.1' IDENTIFIED BY '{self.password}';\n"
-            f"GRANT ALL ON *.* TO {self.user}@'127.0.0.1';\n"
+            f"GRANT ALL ON *.* TO {self.user}@'127.0.0.1' WITH GRANT OPTION;\n"
         )
         base = program.parent.parent
         common = [

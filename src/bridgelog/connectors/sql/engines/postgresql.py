@@ -18,6 +18,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGconn, PGresult
+from psycopg.sql import quote
 
 from bridgelog.connectors.contract import Column, Target
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes, key, scan
@@ -44,6 +45,8 @@ _COPYING = (ExecStatus.COPY_IN, ExecStatus.COPY_OUT, ExecStatus.COPY_BOTH)
 # UTF-8's names, and the encoding under which the server converts nothing.
 _KEEPING_UTF8 = (None, b"UTF8", b"UNICODE", b"SQL_ASCII")
 _TYPE_NAMES = "SELECT pg_catalog.format_type(t, NULL) FROM pg_catalog.unnest($1::oid[]) t"
+
+_PID = "SELECT pg_catalog.pg_backend_pid()"
 
 _STATEMENT, _LOCK = "statement_timeout", "lock_timeout"
 # Ends a transaction whose daemon is frozen or cut off.
@@ -72,6 +75,7 @@ class PostgresSession(Session):
         self._loop = asyncio.get_running_loop()
         # In seconds, the settings that the server takes, as a new login has them. 0 is no limit.
         self._defaults: dict[str, float] = {}
+        self._application: str | None = None
         self._forget_call()
 
     def _forget_call(self) -> None:
@@ -91,9 +95,12 @@ class PostgresSession(Session):
 
     async def _probe(self) -> None:
         """Old servers, and others that speak this protocol, lack some of the settings."""
+        self._application = self._connection.info.parameter_status("application_name")
         with suppress(ServerError):
+            # PgBouncer would leave our name on the backend, for any client that gives none.
+            await self._exchange(pid := Query(_PID), after=["RESET application_name"])
             # A pooler makes up the number that it gives at login.
-            self._behind_pooler = await self._backend_pid() != self._link.backend_pid
+            self._behind_pooler = pid.rows != [[self._link.backend_pid]]
             self._tells_pid = True
         with suppress(ServerError):
             await self._exchange(settings := Query(_SETTINGS))
@@ -122,6 +129,7 @@ class PostgresSession(Session):
         if len(queries) > 1:
             # After its first query, a transaction can no longer be set to read-write.
             opening = ["BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SELECT"]
+        opening += self._name_backend("LOCAL")
         for query in queries[:-1]:
             before = [*opening, *self._timeouts(), "SAVEPOINT bridgelog"]
             if not await self._exchange(query, before, stop_early=True):
@@ -143,9 +151,11 @@ class PostgresSession(Session):
 
     async def prepare_to_write(self) -> None:
         self._writing = True
-        await self._exchange(Query("COMMIT"), ["BEGIN", *self._lock_timeout()])
-        if self._tells_pid:
-            self.server_id = await self._backend_pid() if self._behind_pooler else self._link.backend_pid
+        pid = Query(_PID if self._tells_pid else "SELECT 1")
+        await self._exchange(
+            pid, ["BEGIN", *self._lock_timeout(), *self._name_backend("SESSION")], ["COMMIT"]
+        )
+        self.server_id = int(pid.rows[0][0] or 0) if self._tells_pid else None
 
     async def begin(self, query: Query) -> None:
         await self._exchange(query)
@@ -242,9 +252,10 @@ class PostgresSession(Session):
         await self._ask(shown := Query(f"SHOW {_STATEMENT}"))
         self._call_timeout = _seconds(str(shown.rows[0][0]))
 
-    async def _backend_pid(self) -> int:
-        await self._ask(pid := Query("SELECT pg_catalog.pg_backend_pid()"))
-        return int(pid.rows[0][0] or 0)
+    def _name_backend(self, scope: str) -> list[str]:
+        if not (self._behind_pooler and self._application):
+            return []
+        return [f"SET {scope} application_name = {quote(self._application)}"]
 
     @property
     def _withholds_sync(self) -> bool:
@@ -278,7 +289,8 @@ class PostgresSession(Session):
                 link.send_query_params(command.encode(), None)
             await self._send()
             failures = [await self._skip_result() for _ in before]
-            link.set_single_row_mode()
+            if not any(failures):
+                link.set_single_row_mode()
             failure, cancelled = await self._collect(query, stop_early)
             late = [await self._skip_result() for _ in after]
             await self._end_results(failed=any([*failures, failure, *late]))
