@@ -63,7 +63,11 @@ class _SqlConnector(Connector):
 
     async def check(self, target: Target) -> str:
         async with AsyncExitStack() as ending:
-            return (await self._open(target, ending)).greeting
+            session = await self._open(target, ending)
+            try:
+                return " ".join([session.greeting, *await session.missing_guards()])
+            except (ServerError, LinkLost) as error:
+                raise not_connected(target.name, str(error)) from None
 
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         from bridgelog.connectors.sql.classifier.statements import analyse

@@ -111,10 +111,10 @@ class PostgresSession(Session):
         self._dirty = False
 
     async def _accepts(self, names: Sequence[str]) -> bool:
+        # The check's timer starts now, and a later setting does not shorten it.
+        trials = [f"SET LOCAL {name} = {1000 if name == _CLIENT_CHECK else 60_000}" for name in names]
         try:
-            await self._exchange(
-                Query("ROLLBACK"), ["BEGIN", *(f"SET LOCAL {name} = 60000" for name in names)]
-            )
+            await self._exchange(Query("ROLLBACK"), ["BEGIN", *trials])
         except ServerError:
             await self._exchange(Query("ROLLBACK"))
             return False

@@ -15,8 +15,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from bridgelog.calls import Cause
 from bridgelog.connectors.contract import Cell, Column, Target
 from bridgelog.connectors.sql.address import sqlite_path
@@ -246,12 +244,13 @@ def _translated(path: Path) -> Iterator[None]:
 def _lock_holders(path: Path) -> list[str]:
     """The other processes that have locks on the file. Only Linux lists them."""
     holders = {}
-    with suppress(OSError, psutil.Error):
+    with suppress(OSError):
         # In WAL mode every connection has a read lock, and the writer a write lock on the index.
         index = Path(f"{path.resolve()}-shm")
         status, kind = (index.stat(), "WRITE") if index.exists() else (path.stat(), r"\w+")
         lock = rf"(?m)^\d+: POSIX +\w+ +{kind} +(\d+) \w+:\w+:{status.st_ino} "
         for pid in map(int, re.findall(lock, Path("/proc/locks").read_text())):
             if pid != os.getpid():
-                holders[pid] = f"process {pid} ({psutil.Process(pid).name()})"
+                name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+                holders[pid] = f"process {pid} ({name})"
     return list(holders.values())[:3]
