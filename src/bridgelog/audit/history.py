@@ -38,6 +38,8 @@ def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str
         "exit_code": call.exit_code,
         "duration_ms": call.duration_ms,
         "output_head": output_head,
+        "rule": call.rule,
+        "approved_by": call.approved_by,
     }
     if held:
         row |= {"status": Status.AWAITING_APPROVAL.value, "reason": None}

@@ -79,4 +79,5 @@ HISTORY_MIGRATIONS = (
     CREATE INDEX commands_by_time ON commands (at);
     CREATE TABLE results (id TEXT PRIMARY KEY, at REAL NOT NULL, sealed BLOB NOT NULL)
     """,
+    "ALTER TABLE commands ADD COLUMN rule TEXT; ALTER TABLE commands ADD COLUMN approved_by TEXT",
 )

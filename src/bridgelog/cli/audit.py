@@ -90,7 +90,11 @@ def audit(
             call["references"].get("connection"),
             effects[call["writes"]],
             call["status"],
-            call["reason"] or (call["approved_by"] and f"Approved by {call['approved_by']}"),
+            call["reason"]
+            or (
+                call["approved_by"]
+                and f"{'Granted' if call['rule'] == 'grant' else 'Approved'} by {call['approved_by']}"
+            ),
         )
         for call in calls
     ]

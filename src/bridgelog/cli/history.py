@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bridgelog.calls import OWNER_ID, Person
+from bridgelog.calls import GRANT_RULE, OWNER_ID, Person
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import lock_is_held
 from bridgelog.cli.output import Cursor, JsonFlag, Limit, local_time, print_json, print_page, say
@@ -56,7 +56,9 @@ def history(
             local_time(row["at"]),
             f"{row['agent']} for {row['human']}",
             row["connection"],
-            row["status"] + (f" {row['exit_code']}" if row["exit_code"] else ""),
+            row["status"]
+            + (f" {row['exit_code']}" if row["exit_code"] else "")
+            + (f", granted by {row['approved_by']}" if row["rule"] == GRANT_RULE else ""),
             ("[sudo] " if row["sudo"] else "") + row["command"].replace("\n", "\\n"),
         )
         for row in found

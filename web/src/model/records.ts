@@ -68,6 +68,8 @@ export interface Command {
   reason: string | null;
   exit_code: number | null;
   duration_ms: number | null;
+  rule: string | null;
+  approved_by: string | null;
   input_head: string | null;
   output_head: string;
 }

@@ -84,7 +84,7 @@ function Row({ row }: { row: AuditRow }) {
   const { connection, ...ids } = row.references;
   const notes = [
     row.reason,
-    row.approved_by && `Approved by ${row.approved_by}`,
+    row.approved_by && `${row.rule === "grant" ? "Granted" : "Approved"} by ${row.approved_by}`,
     row.rule && (row.reason || row.approved_by) && `Rule: ${row.rule}`,
     ...Object.entries(ids).map(([name, id]) => `${name} ${id}`),
   ].filter(Boolean);
