@@ -118,3 +118,12 @@ def test_half_a_surrogate_pair_in_an_error_is_replaced(agent):
     reply = run(agent, "Write-Error ('a' + [char]0xD83D + 'b 😀 _x000A_'); 'on'")
     assert (reply["status"], reply["stdout"]) == ("error", "on\n"), reply
     assert "a\ufffdb 😀 _x000A_" in reply["stderr"]
+
+
+def test_an_upload_keeps_hard_links(agent, shared_bridge, windows):
+    (shared_bridge.project / "linked").write_text("new")
+    (windows.home / "linked").write_text("old text")
+    (windows.home / "other name").hardlink_to(windows.home / "linked")
+    assert transfer(agent, "upload", "linked", "linked")["status"] == "ok"
+    assert (windows.home / "other name").read_text() == "new"
+    assert not list(windows.home.glob(".bridgelog*"))

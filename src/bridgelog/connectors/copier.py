@@ -6,10 +6,12 @@ import posixpath
 import secrets
 import stat
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from dataclasses import dataclass, replace
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bridgelog.connectors.sides import Read, Side, Write, blaming, failure
+from bridgelog.calls import CallFailure, Cause
+from bridgelog.connectors.sides import Read, Replacement, Side, State, Write, blaming, failure
 from bridgelog.connectors.trees import Tree
 from bridgelog.policy.disk import Entry
 
@@ -28,7 +30,10 @@ class Item:
 
 
 class Copier:
-    """With `all_or_none`, no file gets its name until every one has been read, and a failure leaves no folder."""
+    """Stages each file under a temporary name. A new file is then renamed, and existing ones are overwritten last.
+
+    With `all_or_none`, no file gets its name until every one has been read, and a failure leaves no folder.
+    """
 
     def __init__(
         self,
@@ -48,10 +53,20 @@ class Copier:
         self._in_flight = asyncio.Semaphore(self._lanes)
         self._total_bytes = 0
         self._new_folders: list[str] = []
-        self.files = 0
+        self._new_files = 0
+        self._replacements: list[Replacement] = []
         self.bytes = 0
-        # The temporary files, each with the name that it is to get.
+        # The temporary files to remove after a failure, each with the path that it is for.
         self.partial: dict[str, str] = {}
+        # From here on the copy must not be interrupted.
+        self.is_overwriting = False
+
+    @property
+    def files(self) -> int:
+        return self._new_files + len(self.replacements(State.WRITTEN, State.RENAMED))
+
+    def replacements(self, *states: State) -> list[Replacement]:
+        return [each for each in self._replacements if each.state in states]
 
     async def plan(self, tree: Tree, destination: str) -> list[Item]:
         """Where each member would go, as with `scp -r`. Writes nothing."""
@@ -73,7 +88,14 @@ class Copier:
                 await self._make_folder(item.destination, item.entry.mode)
         await _for_each(files, self._copy_file)
         self._new_folders.clear()
-        await _for_each(list(self.partial), self._give_name)
+        staged = {each.staged for each in self._replacements}
+        await _for_each([each for each in self.partial if each not in staged], self._give_name)
+        if self._replacements:
+            self.is_overwriting = True
+            try:
+                await self._destination.overwrite(self._replacements)
+            finally:
+                self.partial = {each.staged: each.path for each in self.replacements(State.UNTOUCHED)}
 
     async def clean_up(self) -> None:
         async def discard(path: str) -> None:
@@ -98,29 +120,48 @@ class Copier:
             path, existing = await self._destination.locate(item.destination)
             if existing and not existing.is_file:
                 raise failure(f"{path} exists and is not a regular file")
-            temporary = posixpath.join(posixpath.dirname(path), f".bridgelog-{secrets.token_hex(6)}.part")
-            # As with scp, a file that is replaced keeps its mode and owner.
-            like = existing or replace(item.entry, owner=None)
-            async with self._source.reading(item.source) as read:
-                self.partial[temporary] = path
-                async with self._destination.creating(temporary, like) as write:
-                    await self._pump(item, read, write)
-        if not self._all_or_none:
+            async with self._source.reading(item.source) as read, AsyncExitStack() as stack:
+                temporary, write = await self._stage(stack, path, item.entry, is_new=not existing)
+                size = await self._pump(item, read, write)
+        if existing:
+            self._replacements.append(Replacement(path, existing, temporary, size))
+        elif not self._all_or_none:
             await self._give_name(temporary)
+
+    async def _stage(
+        self, stack: AsyncExitStack, path: str, source: Entry, *, is_new: bool
+    ) -> tuple[str, Write]:
+        """Creates the temporary file. That of a replacement stays private, and may be in a spare folder."""
+        like = source if is_new else Entry(stat.S_IFREG | 0o600, 0)
+        refusals: list[Exception] = []
+        for folder in (posixpath.dirname(path), *(() if is_new else self._destination.spare_folders)):
+            temporary = posixpath.join(folder, f".bridgelog-{secrets.token_hex(6)}.part")
+            self.partial[temporary] = path
+            try:
+                return temporary, await stack.enter_async_context(self._destination.creating(temporary, like))
+            except Exception as error:
+                is_outside = isinstance(error, CallFailure) and error.cause is Cause.LOCAL_PATH
+                if not (is_outside or self._destination.explain(error)):
+                    raise
+                del self.partial[temporary]
+                refusals.append(error)
+        raise refusals[0]
 
     async def _give_name(self, temporary: str) -> None:
         with blaming("write", self.partial[temporary], self._destination):
-            await self._destination.replace(temporary, self.partial[temporary])
+            await self._destination.rename(temporary, self.partial[temporary])
         del self.partial[temporary]
-        self.files += 1
+        self._new_files += 1
 
-    async def _pump(self, item: Item, read: Read, write: Write) -> None:
-        size, block = item.entry.size, self._block
+    async def _pump(self, item: Item, read: Read, write: Write) -> int:
+        """Returns how many bytes the file had."""
+        size, block, copied = item.entry.size, self._block, 0
         # Files under /proc and /sys misstate their size, so a small one is read to its end.
         small = size <= block
         offsets = itertools.count(0, block) if small else iter(range(0, size, block))
 
         async def lane() -> None:
+            nonlocal copied
             while True:
                 async with self._in_flight:
                     # Taken only now, so that reads start in the file's order.
@@ -130,6 +171,7 @@ class Copier:
                     while offset < end and (data := await read(end - offset, offset)):
                         await write(data, offset)
                         offset += len(data)
+                        copied += len(data)
                         self.bytes += len(data)
                         self._progress(f"{self.bytes / 1e6:.1f} MB of {self._total_bytes / 1e6:.1f} MB")
                 if offset < end:
@@ -138,6 +180,7 @@ class Copier:
                     raise failure(f"{item.source} shrank while it was being copied")
 
         await _together(lane, 1 if small else min(self._lanes, size // block + 1))
+        return copied
 
 
 async def _for_each(values: Collection[_T], handle: Callable[[_T], Awaitable[None]]) -> None:

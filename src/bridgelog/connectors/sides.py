@@ -2,8 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import BinaryIO, Protocol
 
 from bridgelog.calls import CallFailure, Cause
@@ -14,7 +16,30 @@ Read = Callable[[int, int], Awaitable[bytes]]
 Write = Callable[[bytes, int], Awaitable[object]]
 
 
+class State(Enum):
+    UNTOUCHED = auto()
+    # The file may be half written, so its staged copy must be kept.
+    WRITING = auto()
+    WRITTEN = auto()
+    # A running program. Its other names still have the old content.
+    RENAMED = auto()
+
+
+@dataclass(slots=True)
+class Replacement:
+    """An existing file, and the whole of its new content in a staged copy."""
+
+    path: str
+    old: Entry
+    staged: str
+    size: int
+    state: State = State.UNTOUCHED
+
+
 class Side(Protocol):
+    # Where to stage a replacement whose own folder is not writable.
+    spare_folders: Sequence[str] = ()
+
     async def locate(self, path: str) -> tuple[str, Entry | None]:
         """Where the path leads, with links followed, and what is there. Other methods take only such paths."""
 
@@ -26,9 +51,16 @@ class Side(Protocol):
     def reading(self, path: str) -> AbstractAsyncContextManager[Read]: ...
 
     def creating(self, path: str, like: Entry) -> AbstractAsyncContextManager[Write]:
-        """A new file that stays private until it is whole, and then gets the mode and owner of `like`."""
+        """A new file that stays private until it is whole, and then gets the mode of `like`."""
 
-    async def replace(self, source: str, destination: str) -> None: ...
+    async def rename(self, source: str, destination: str) -> None:
+        """Gives a new file its name."""
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        """Copies each staged file into the existing one, which keeps its links, mounts, mode and owner.
+
+        It keeps each `state` true, removes the staged copy of a file that is done, and ends at the first failure.
+        """
 
     async def discard(self, path: str) -> None: ...
 
@@ -39,13 +71,14 @@ class Side(Protocol):
         """Words an error that this side raised about a file. None for any other, such as a lost link."""
 
 
-class LocalSide:
+class LocalSide(Side):
     """Replaces no file but those whose real paths are in `replaceable`."""
 
     def __init__(self, workspace: Workspace, replaceable: Collection[str] = ()) -> None:
         self._workspace = workspace
         self._disk = workspace.disk
         self._replaceable = replaceable
+        self.spare_folders = [str(workspace.session.cwd)]
 
     async def locate(self, path: str) -> tuple[str, Entry | None]:
         real = await self._resolve(path)
@@ -83,18 +116,30 @@ class LocalSide:
                 file.write(data)
 
             yield write
-        await self._perform("set_rights", real, like.mode & 0o777, like.owner)
+        await self._perform("set_rights", real, like.mode & 0o777, None)
 
-    async def replace(self, source: str, destination: str) -> None:
+    async def rename(self, source: str, destination: str) -> None:
         real = await self._resolve(destination)
         try:
-            await self._perform("replace" if real in self._replaceable else "rename_if_free", source, real)
+            await self._perform("rename_if_free", source, real)
         except FileExistsError as error:
-            raise CallFailure(
-                Cause.CHANGED,
-                f"{printable(real)} appeared during the download and was left as it is. "
-                "Choose another path, or repeat the call to replace it.",
-            ) from error
+            raise _appeared(real) from error
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        for file in files:
+            real, staged = await self._resolve(file.path), await self._resolve(file.staged)
+            if real not in self._replaceable:
+                raise _appeared(real)
+            with blaming("write", real, self):
+                file.state = State.WRITING
+                try:
+                    outcome = await asyncio.to_thread(self._disk.perform, "replace", staged, real)
+                except OSError:
+                    file.state = State.UNTOUCHED
+                    raise
+                if isinstance(outcome, int):
+                    raise OSError(outcome, os.strerror(outcome))
+                file.state = State[outcome]
 
     async def discard(self, path: str) -> None:
         # A relay that has lost the link removes its unfinished files by itself.
@@ -115,6 +160,14 @@ class LocalSide:
 
     async def _perform(self, operation: str, *arguments: object) -> None:
         await self._disk.run(lambda: self._disk.perform(operation, *arguments))
+
+
+def _appeared(path: str) -> CallFailure:
+    return CallFailure(
+        Cause.CHANGED,
+        f"{printable(path)} appeared during the download and was left as it is. "
+        "Choose another path, or repeat the call to replace it.",
+    )
 
 
 @contextmanager

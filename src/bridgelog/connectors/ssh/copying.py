@@ -1,8 +1,10 @@
 """Runs and stops one `ssh_transfer`."""
 
+import asyncio
 import posixpath
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import asyncssh
 
@@ -14,14 +16,19 @@ from bridgelog.connectors.sides import LocalSide, blaming
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.script import Dialect
 from bridgelog.connectors.ssh.sides import RemoteSide
 from bridgelog.connectors.transfer import TransferArguments
 from bridgelog.connectors.transfer_effects import DownloadEffects, normalised
-from bridgelog.connectors.transfer_job import CopyingJob
+from bridgelog.connectors.transfer_job import CopyingJob, describe_unfinished
 from bridgelog.connectors.trees import walk
 from bridgelog.policy.workspace import Workspace
 
 _LARGEST_BLOCK = 256 * 1024
+# The shell proves itself before it is sent the script, since an SFTP-only account runs something else instead.
+_START_SHELL = "exec /bin/sh -c 'echo bridgelog-$((6 * 7)); exec /bin/sh'"
+_SHELL_READY = b"bridgelog-42\n"
+_SHELL_SECONDS = 10
 
 
 class TransferJob(CopyingJob):
@@ -32,7 +39,8 @@ class TransferJob(CopyingJob):
         self._target = target
         self._arguments = arguments
         self._workspace = workspace
-        self._encoding = SshOptions.model_validate(target.connection.options).encoding
+        options = SshOptions.model_validate(target.connection.options)
+        self._encoding, self._is_raw = options.encoding, options.raw
         workspace.resolve(arguments.local_path)
         self._remote_path = _from_home(arguments.remote_path, self._encoding)
         if arguments.direction == "upload":
@@ -61,24 +69,57 @@ class TransferJob(CopyingJob):
     @asynccontextmanager
     async def _remote(self) -> AsyncIterator[tuple[RemoteSide, int]]:
         """The server's side, and the size of block that it takes."""
-        async with self._pool.channel(self._target, self._open) as sftp:
+        async with self._pool.channel(self._target, self._open) as (login, sftp):
             block = min(sftp.limits.max_read_len, sftp.limits.max_write_len, _LARGEST_BLOCK)
             try:
-                yield RemoteSide(sftp), block
+                yield RemoteSide(sftp, partial(self._run_script, login)), block
             except (asyncssh.Error, OSError) as error:
                 copied = self._copier.files if self._copier else 0
+                state = (describe_unfinished(self._copier) if self._copier else "") or (
+                    "No half file has its final name, but a `.bridgelog-*.part` file may be left on the server."
+                )
                 raise CallFailure(
                     Cause.LINK_LOST,
-                    f"The link was lost during the transfer. Files copied: {copied}. "
-                    "No half file has its final name, but a `.bridgelog-*.part` file may be left on the server. "
+                    f"The link was lost during the transfer. Files copied: {copied}. {state} "
                     "It is safe to repeat the call.",
                 ) from error
             finally:
                 sftp.exit()
 
-    async def _open(self, login: Login, commit: Callable[[], None]) -> asyncssh.SFTPClient:
+    async def _run_script(self, beside: Login, script: str) -> str | None:
+        async def start(login: Login, commit: Callable[[], None]) -> asyncssh.SSHClientProcess[bytes] | None:
+            try:
+                process = await login.connection.create_process(
+                    _START_SHELL, encoding=None, stderr=asyncssh.DEVNULL
+                )
+            except asyncssh.ChannelOpenError as error:
+                if error.code == asyncssh.OPEN_REQUEST_SESSION_FAILED:
+                    return None
+                raise
+            commit()
+            return process
+
+        if self._is_raw or (beside.shell and beside.shell.dialect is Dialect.RAW):
+            return None
+        # Nothing has been sent when the pool finds no channel.
+        with suppress(CallFailure):
+            async with self._pool.channel(self._target, start, beside=beside) as process:
+                if process is None:
+                    return None
+                try:
+                    await asyncio.wait_for(process.stdout.readuntil(_SHELL_READY), _SHELL_SECONDS)
+                except (TimeoutError, asyncio.IncompleteReadError, asyncssh.Error, OSError):
+                    return None
+                else:
+                    output, _ = await process.communicate(script.encode(self._encoding, "surrogateescape"))
+                    return output.decode(self._encoding, "replace")
+                finally:
+                    process.close()
+        return None
+
+    async def _open(self, login: Login, commit: Callable[[], None]) -> tuple[Login, asyncssh.SFTPClient]:
         try:
-            return await login.connection.start_sftp_client(
+            return login, await login.connection.start_sftp_client(
                 path_encoding=self._encoding, path_errors="surrogateescape"
             )
         except (asyncssh.ChannelOpenError, asyncssh.SFTPError) as error:

@@ -1,18 +1,29 @@
 """The server's end of a transfer, over SFTP."""
 
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import asyncssh
 
-from bridgelog.connectors.sides import Read, Write
+from bridgelog.connectors.sides import Read, Replacement, Side, State, Write, blaming
+from bridgelog.connectors.ssh.overwriting import (
+    UNSUPPORTED,
+    RunScript,
+    overwrite_by_sftp,
+    overwrite_by_shell,
+    rename,
+)
 from bridgelog.policy.disk import Entry
 
 
-class RemoteSide:
-    def __init__(self, sftp: asyncssh.SFTPClient) -> None:
+class RemoteSide(Side):
+    # SFTP starts in the home folder.
+    spare_folders = (".", "/tmp")
+
+    def __init__(self, sftp: asyncssh.SFTPClient, run_script: RunScript) -> None:
         self._sftp = sftp
+        self._run_script = run_script
 
     async def locate(self, path: str) -> tuple[str, Entry | None]:
         try:
@@ -46,19 +57,21 @@ class RemoteSide:
     async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
         file = await self._sftp.open(path, "xb", asyncssh.SFTPAttrs(permissions=0o600), block_size=0)
         yield file.write
-        # Only root may give a file away, and some file systems have no modes.
-        if like.owner:
-            with suppress(asyncssh.SFTPError):
-                await file.chown(*like.owner)
-        with suppress(asyncssh.SFTPOpUnsupported, asyncssh.SFTPPermissionDenied):
+        # Some file systems have no modes.
+        with suppress(*UNSUPPORTED):
             await file.chmod(like.mode & 0o777)
         await file.close()
 
-    async def replace(self, source: str, destination: str) -> None:
-        try:
-            await self._sftp.posix_rename(source, destination)
-        except asyncssh.SFTPOpUnsupported:
-            await self._sftp.rename(source, destination)
+    async def rename(self, source: str, destination: str) -> None:
+        await rename(self._sftp, source, destination)
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        with blaming("write", files[0].path, self):
+            await overwrite_by_shell(self._sftp, self._run_script, files)
+        for file in files:
+            if file.state is State.UNTOUCHED:
+                with blaming("write", file.path, self):
+                    await overwrite_by_sftp(self._sftp, file)
 
     async def discard(self, path: str) -> None:
         with suppress(asyncssh.SFTPNoSuchFile):

@@ -30,6 +30,7 @@ function Resolve-Links($Place, $Followed = 0) {
 }
 
 $answer = @{}
+$writing = $false
 try {
     switch ($Step) {
         'locate' {
@@ -54,14 +55,27 @@ try {
             $file.Flush()
         }
         'replace' {
+            $old = Find-Item $Destination
+            if ($old -and $old.LinkType -eq 'HardLink') {
+                # Written in place, so that every name shows it. It grows first, in case the disk is full.
+                $staged = [IO.File]::OpenRead($Path)
+                $file = [IO.File]::Open($Destination, 'Open', 'Write', 'Read')
+                if ($staged.Length -gt $file.Length) { $file.SetLength($staged.Length) }
+                $writing = $true
+                $staged.CopyTo($file)
+                $file.SetLength($staged.Length)
+                $file.Flush()
+                $staged.Dispose()
+                [IO.File]::Delete($Path)
+            }
             # Replace keeps the access list of the file that was there.
-            if ([IO.File]::Exists($Destination)) { [IO.File]::Replace($Path, $Destination, [NullString]::Value) }
+            elseif ($old) { [IO.File]::Replace($Path, $Destination, [NullString]::Value) }
             else { [IO.File]::Move($Path, $Destination) }
         }
         'discard' { if ([IO.File]::Exists($Path)) { [IO.File]::Delete($Path) } }
         'discard_folder' { [IO.Directory]::Delete($Path) }
     }
 }
-catch { $answer = @{ error = $_.Exception.GetBaseException().Message } }
-finally { if ($file) { $file.Dispose() } }
+catch { $answer = @{ error = $_.Exception.GetBaseException().Message; half_written = $writing } }
+finally { foreach ($stream in $file, $staged) { if ($stream) { $stream.Dispose() } } }
 ConvertTo-Json $answer -Compress -Depth 3

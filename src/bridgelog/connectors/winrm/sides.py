@@ -3,12 +3,12 @@
 import base64
 import json
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from bridgelog.connectors.sides import Read, Write
+from bridgelog.connectors.sides import Read, Replacement, Side, State, Write, blaming
 from bridgelog.policy.disk import Entry
 
 if TYPE_CHECKING:
@@ -20,8 +20,12 @@ _MODES = {"file": stat.S_IFREG | 0o644, "folder": stat.S_IFDIR | 0o755, "link": 
 class _Refusal(Exception):
     """The server's file system said no."""
 
+    def __init__(self, message: str, half_written: bool) -> None:
+        super().__init__(message)
+        self.half_written = half_written
 
-class RemoteSide:
+
+class RemoteSide(Side):
     """Modes and owners are not copied: a new file inherits the access list of its folder."""
 
     def __init__(self, session: "Session") -> None:
@@ -55,8 +59,19 @@ class RemoteSide:
         await self._step("create", path)
         yield write
 
-    async def replace(self, source: str, destination: str) -> None:
+    async def rename(self, source: str, destination: str) -> None:
         await self._step("replace", source, Destination=destination)
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        for file in files:
+            with blaming("write", file.path, self):
+                file.state = State.WRITING
+                try:
+                    await self.rename(file.staged, file.path)
+                except _Refusal as refusal:
+                    file.state = State.WRITING if refusal.half_written else State.UNTOUCHED
+                    raise
+                file.state = State.WRITTEN
 
     async def discard(self, path: str) -> None:
         await self._step("discard", path)
@@ -72,7 +87,7 @@ class RemoteSide:
         [text] = await self._session.ask(self._script, Step=step, Path=path, **parameters)
         answer = json.loads(text)
         if "error" in answer:
-            raise _Refusal(answer["error"])
+            raise _Refusal(answer["error"], answer["half_written"])
         return answer
 
 

@@ -1,0 +1,75 @@
+# Copies staged files into existing ones, so that hard links and bind mounts show the new content.
+# The client appends one group of `overwrite` calls, which the shell runs only once it has read all of it.
+# Each call prints `bridgelog:STATE`, and a failure adds the reason and ends the script.
+trap '' HUP PIPE
+LC_ALL=C
+export LC_ALL
+
+report() { printf '\nbridgelog:%s %s\n' "$1" "${2##*: }"; }
+fail() { report "$@"; exit 1; }
+size_of() { ls -lnd "$1" | { read -r _ _ _ _ size _ && echo "$size"; }; }
+truncate_to() { dd if=/dev/null of="$1" bs=1 seek="$2"; }
+
+# The kernel protects only a running binary. A script is read as it runs, and a library is mapped.
+is_running() {
+    case $1 in
+        *.so | *.so.* | *.sh | *.jar) ;;
+        *) [ -x "$1" ] || return ;;
+    esac
+    # Without /proc only machine code can be told, and it is taken to be running.
+    [ -d /proc/self/fd ] || { file -b "$1" | grep -q -e ELF -e Mach-O; return; }
+    [ -n "$in_use" ] || in_use=$({ ls -l /proc/[0-9]*/fd; grep -h ' r-x' /proc/[0-9]*/maps; } |
+        sed -n 's|^[^/]* /|/|p' | sort -u)
+    case "
+$in_use
+" in *"
+$1
+"*) true ;; *) false ;; esac
+}
+
+rename() {
+    [ "${staged%/*}" = "${path%/*}" ] || fail UNTOUCHED 'it is a running program, and its folder is not writable'
+    # Only root may give a file away, and set-id bits must not pass to another owner.
+    chown "$owner" "$staged" || mode=${mode#?}
+    chmod "$mode" "$staged"
+    error=$(mv -f "$staged" "$path" 2>&1) || fail UNTOUCHED "it is a running program, and cannot be renamed (${error##*: })"
+    report RENAMED
+}
+
+# Truncates last, so that readers never see an empty file and its blocks are not given away.
+copy() {
+    old_size=$(size_of "$path") || fail UNTOUCHED 'it was removed meanwhile'
+    # The growth goes first, so that a full disk shows while the old content is whole.
+    if [ "$size" -gt "$old_size" ] && ! error=$(tail -c "+$((old_size + 1))" "$staged" 2>&1 >&3); then
+        truncate_to "$path" "$old_size" && fail UNTOUCHED "$error"
+        fail WRITING "$error"
+    fi
+    error=$({ cat "$staged" >&4 && { [ "$size" -ge "$old_size" ] || truncate_to "$path" "$size"; }; } 2>&1) ||
+        fail WRITING "$error"
+}
+
+overwrite() {
+    staged=$1 path=$2 size=$3 owner=$4 mode=$5
+    # UNSEEN leaves the file to SFTP, which may be chrooted, and can write to a file that it may not read.
+    [ -f "$staged" ] || fail UNSEEN
+    [ "$(size_of "$staged")" = "$size" ] || fail UNTOUCHED 'the staged copy is incomplete'
+    [ -f "$path" ] || fail UNTOUCHED 'it was removed meanwhile'
+    if is_running "$path"; then rename; return; fi
+    # Its owner may replace a read-only file.
+    [ -w "$path" ] || chmod u+w "$path"
+    if error=$( (true 3<>"$path") 2>&1); then
+        (copy 3>>"$path" 4<>"$path") && outcome=written || outcome=failed
+    elif [ -w "$path" ] && [ ! -r "$path" ]; then
+        fail UNSEEN
+    else
+        outcome=unopened
+    fi
+    # A write clears set-id bits too.
+    case $mode in 0[2367]??) ;; *) chmod "$mode" "$path" ;; esac
+    case $outcome:$error in
+        written:*) rm -f "$staged"; report WRITTEN ;;
+        failed:*) exit 1 ;;
+        *'file busy'*) rename ;;
+        *) fail UNTOUCHED "$error" ;;
+    esac
+}
