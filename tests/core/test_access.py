@@ -1,5 +1,10 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
+from bridgelog.identity.tokens import hash_of
+from tests.released.freezing import HOMES, thaw
 from tests.support.http import http_client
 
 PATHS = ["/", "/api/journal", "/api/events", "/api/status", "/sign-in", "/assets/app.js"]
@@ -84,3 +89,15 @@ def test_pages_carry_a_strict_policy(stranger):
 def test_a_browser_cannot_use_the_control_routes(served, path):
     refused = served.http.post(path)
     assert (refused.status_code, "GET" in refused.headers["allow"]) == (405, True)
+
+
+def test_an_upgrade_keeps_links_and_ends_sign_ins_that_have_no_key(bridge):
+    thaw(HOMES / "0.1.0", bridge.home)
+    with closing(sqlite3.connect(bridge.home / "bridgelog.db")) as database, database:
+        for token, is_link in (("old-cookie", False), ("old-link", True)):
+            database.execute("INSERT INTO browsers VALUES (?, 1, ?, 1e12)", (hash_of(token), is_link))
+    with http_client(base_url=bridge.json("start")["url"]) as client:
+        client.get("/sign-in?token=old-link")
+        assert client.get("/api/status").status_code == 200
+        [name] = client.cookies
+        assert client.get("/api/status", headers={"cookie": f"{name}=old-cookie"}).status_code == 401
