@@ -70,12 +70,19 @@ def lines(
     project: str | None = None,
     connection: str | None = None,
     among: Sequence[str] | None = None,
+    changes_among: Sequence[str] | None = None,
 ) -> Page:
-    """A project's log also has the changes to connections. `among` limits it to those connections."""
+    """A project's log also has the changes to connections.
+
+    `among` limits all lines to those connections, and `changes_among` only the lines about changes.
+    """
     conditions = {
         "(project = ? OR (project IS NULL AND connection IS NOT NULL))": project,
         "connection = ?": connection,
         "connection IN (SELECT value FROM json_each(?))": None if among is None else json.dumps(among),
+        "(call_id IS NOT NULL OR connection IS NULL OR connection IN (SELECT value FROM json_each(?)))": None
+        if changes_among is None
+        else json.dumps(changes_among),
         "(person_id = ? OR (call_id IS NULL AND connection IS NOT NULL))": None
         if viewer.is_owner
         else viewer.id,

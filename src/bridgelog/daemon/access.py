@@ -3,17 +3,19 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bridgelog.calls import Person
+from bridgelog.calls import CallFailure, Person
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
 from bridgelog.daemon.strangers import vouch_for
-from bridgelog.errors import OwnerOnlyError
+from bridgelog.errors import NotFoundError, OwnerOnlyError
 from bridgelog.identity.browsers import Credentials
+from bridgelog.identity.sessions import remote_session
 
 _FROM_CONTROL_SOCKET = "bridgelog.control"
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?")
@@ -75,6 +77,32 @@ def person_of(request: HTTPConnection) -> Person:
 def require_owner(request: HTTPConnection) -> None:
     if not person_of(request).is_owner:
         raise OwnerOnlyError("Only the owner of this Bridgelog may do that.")
+
+
+def history_connections(parts: Parts, person: Person) -> list[str] | None:
+    """The connections that a member's agents may use, and whose history they may read. None is all, for the owner."""
+    if person.is_owner:
+        return None
+    config = parts.catalog.config()
+    # A stdio agent has a project only while it is connected.
+    sessions = [session for session in parts.sessions if person.sees(session)]
+    for agent in parts.directory.agents.visible_to(person):
+        profile = config.all_profiles.get(agent.profile or config.default_profile)
+        folder = profile.project if profile and agent.kind != "local" else None
+        sessions.append(remote_session("", agent.id, agent.name, person, folder))
+    usable: set[str] = set()
+    for session in sessions:
+        with suppress(CallFailure):
+            usable.update(parts.authority.rights(session).connections())
+    return sorted(usable)
+
+
+def require_history(parts: Parts, person: Person, connection: str | None) -> list[str] | None:
+    """Returns `history_connections`, and raises `NotFoundError` if `connection` is given and not among them."""
+    readable = history_connections(parts, person)
+    if connection and readable is not None and connection not in readable:
+        raise NotFoundError(f"None of your agents may use a connection named {connection[:100]!r}.")
+    return readable
 
 
 def as_owner(app: ASGIApp, parts: Parts) -> ASGIApp:

@@ -39,6 +39,7 @@ export function createStore(): Store {
   const state = signal<State>({
     sessions: [],
     connections: [],
+    history_connections: null,
     dropped: [],
     grants: [],
     pauses: [],

@@ -151,6 +151,8 @@ export interface Connection {
 }
 
 export interface State {
+  /** Those whose history a member may read. Null is all. */
+  history_connections: string[] | null;
   sessions: Session[];
   connections: Connection[];
   dropped: Dropped[];

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from bridgelog.calls import Person
-from bridgelog.daemon.access import person_of, signed_in
+from bridgelog.daemon.access import history_connections, person_of, signed_in
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.controls import controls_in_force
 from bridgelog.daemon.routes.json import respond
@@ -96,6 +96,7 @@ def state_for(parts: Parts, person: Person) -> dict[str, Any]:
             for session in sessions.values()
         ],
         "connections": connections,
+        "history_connections": history_connections(parts, person),
         "dropped": parts.journal.dropped(person),
         **controls_in_force(parts, person),
         "me": {"name": person.name, "owner": person.is_owner},

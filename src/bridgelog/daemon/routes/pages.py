@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from bridgelog.calls import Person
-from bridgelog.daemon.access import cookie_name, credentials_of, person_of
+from bridgelog.daemon.access import cookie_name, credentials_of, history_connections, person_of
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
 from bridgelog.errors import NotFoundError
@@ -72,7 +72,9 @@ def routes(parts: Parts) -> list[BaseRoute]:
         person = known.person if known else browsers.link_holder(credentials.link_token)
         if person is None:
             return 401
-        return 200
+        view, _, connection = request.path_params["path"].partition("/")
+        readable = history_connections(parts, person) if view == "history" and connection else None
+        return 200 if readable is None or connection in readable else 404
 
     return [
         Route("/sign-in", sign_in),

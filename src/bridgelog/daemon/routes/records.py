@@ -14,7 +14,7 @@ from bridgelog.audit.reading import reading_audit, reading_history
 from bridgelog.audit.retention import history_start
 from bridgelog.audit.rows import SHOWN
 from bridgelog.calls import Call, timestamp
-from bridgelog.daemon.access import person_of
+from bridgelog.daemon.access import person_of, require_history
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import Paged, query, respond
 from bridgelog.gateway.agent_status import agent_status
@@ -97,6 +97,7 @@ def routes(parts: Parts) -> list[Route]:
         asked, config = query(request, _Commands), parts.catalog.config()
         since = history_start(config, time.time())
         filters = asked.model_dump(include={"connection", "search", "status"})
+        filters["among"] = require_history(parts, person_of(request), asked.connection)
 
         def read() -> dict[str, Any]:
             with reading_history(home) as database:
@@ -108,6 +109,7 @@ def routes(parts: Parts) -> list[Route]:
     async def lines(request: Request) -> Response:
         asked, person = query(request, _Lines), person_of(request)
         filters = asked.model_dump(include={"connection", "project"})
+        filters["changes_among"] = require_history(parts, person, asked.connection)
 
         def read() -> dict[str, Any]:
             with reading_audit(home) as database:

@@ -19,6 +19,20 @@ export function HistoryPage({ name }: { name: string }) {
   const [search, status] = [param("q").trim(), param("status")];
   const { value, refusal } = usePage(api.history, { connection: name, search, status });
   const pattern = searchPattern(search);
+  const { connections, history_connections } = store.state.value;
+  const readable = history_connections ?? connections.map((connection) => connection.name);
+  if (name && history_connections?.includes(name) === false) {
+    return (
+      <Page title={name}>
+        <Empty icon="lock" title="This history is not yours to read">
+          <p>You see the history of the connections that your agents may use.</p>
+          <a class="button" href="/me">
+            My agents
+          </a>
+        </Empty>
+      </Page>
+    );
+  }
   return (
     <Page
       title={name || "History"}
@@ -28,9 +42,9 @@ export function HistoryPage({ name }: { name: string }) {
         <ConnectionTabs name={name} />
       ) : (
         <nav class="pills" aria-label="One connection's history">
-          {store.state.value.connections.map((connection) => (
-            <a key={connection.name} class="pill" href={historyHref(connection.name)}>
-              {connection.name}
+          {readable.map((connection) => (
+            <a key={connection} class="pill" href={historyHref(connection)}>
+              {connection}
             </a>
           ))}
         </nav>
