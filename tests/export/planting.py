@@ -28,7 +28,9 @@ def plant_points(home, *points):
 
 def age_arrivals(home, seconds):
     with closing(Ledger(home)) as ledger:
-        ledger.database.execute("UPDATE events SET arrived_at = arrived_at - ?", (seconds,))
+        # Each only once: a cursor knows a row by its time of arrival.
+        update = "UPDATE events SET arrived_at = arrived_at - ? WHERE arrived_at > ?"
+        ledger.database.execute(update, (seconds, time.time() - seconds))
 
 
 def add(home, receiver, kind="events", **settings):

@@ -41,6 +41,8 @@ class Receiver(ThreadingHTTPServer):
         self.answers = []
         self.usually = Answer()
         self.most_bytes = 2**26
+        # The status for every request that has these bytes.
+        self.poison = {}
         self.arrival = threading.Condition()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -88,6 +90,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = receiver.answers.pop(0) if receiver.answers else receiver.usually
             if len(body) > receiver.most_bytes:
                 answer = Answer(413)
+            answer = next(
+                (Answer(status) for text, status in receiver.poison.items() if text in body), answer
+            )
             taken = answer.status in (200, 204)
             receiver.posts.append(Post(self.path, dict(self.headers), body, time.time(), taken))
             receiver.arrival.notify_all()

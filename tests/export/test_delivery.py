@@ -9,11 +9,11 @@ from email.utils import formatdate
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.export.courier import Courier
 from bridgelog.export.flushing import flush
-from bridgelog.export.registry import Export, Registry, Standing
+from bridgelog.export.registry import Export, Registry, Status
 from bridgelog.export.reports import preview, report
-from bridgelog.export.rounds import Rounds
+from bridgelog.export.scheduler import Scheduler
+from bridgelog.export.sender import Sender
 from bridgelog.telemetry.facts import Sighting
 from bridgelog.telemetry.otlp.wire import Refusal
 from bridgelog.telemetry.signals import Point, Span
@@ -25,7 +25,7 @@ PROTOBUF = {"Content-Type": "application/x-protobuf"}
 DAY = 86400
 
 
-@pytest.mark.parametrize("status", [429, 502, 503, 504, None, 401, 403, 404, 307])
+@pytest.mark.parametrize("status", [408, 429, 500, 501, 502, 503, 504, 507, None, 401, 403, 404, 307])
 def test_a_batch_is_kept_while_the_fault_is_not_its_own(home, receiver, status):
     export = add(home, receiver)
     plant(home, call(1))
@@ -53,7 +53,7 @@ def test_a_turn_has_one_stop_at_its_end(home, receiver):
     assert record.time_unix_nano / 1e9 == pytest.approx(now, abs=0.01)
 
 
-@pytest.mark.parametrize("status", [400, 422, 500])
+@pytest.mark.parametrize("status", [400, 422])
 def test_a_refused_batch_is_not_sent_again_and_blocks_nothing(home, receiver, status):
     export = add(home, receiver)
     plant(home, *map(call, range(1003)))
@@ -95,7 +95,7 @@ def test_retry_after_binds_even_a_flush(home, receiver, spell):
     receiver.answers = [Answer(429, {"Retry-After": spell()})]
     assert "429" in flush(home, export, 20).problem
     assert flush(home, export, 20).problem
-    assert Courier(home).carry(export, "events").due_at == pytest.approx(time.time() + 900, abs=60)
+    assert Sender(home).send(export, "events").due_at == pytest.approx(time.time() + 900, abs=60)
     assert len(receiver.posts) == 1
 
 
@@ -116,7 +116,7 @@ def test_flush_tries_no_further_stream_once_its_time_is_up(home, receiver):
 
 
 def test_a_hung_receiver_delays_no_other(home, receiver):
-    rounds = Rounds(home, threading.Event(), print)
+    scheduler = Scheduler(home, threading.Event(), print)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         hung = Export("a", "events", f"http://127.0.0.1:{listener.getsockname()[1]}", ("events",))
         Registry(home).save(hung)
@@ -124,40 +124,40 @@ def test_a_hung_receiver_delays_no_other(home, receiver):
         for number in (1, 2):
             plant(home, call(number))
             age_arrivals(home, 60)
-            eventually(lambda count=number: rounds.make() < math.inf and len(receiver.lines()) == count)
+            eventually(lambda count=number: scheduler.run_due() < math.inf and len(receiver.lines()) == count)
         # Its first request has not even timed out.
-        assert Registry(home).standings(hung)["events"].failures == 0
-    eventually(lambda: Registry(home).standings(hung)["events"].failures)
+        assert Registry(home).statuses(hung)["events"].failures == 0
+    eventually(lambda: Registry(home).statuses(hung)["events"].failures)
     Registry(home).remove(hung)
-    eventually(lambda: rounds.make() == math.inf)
+    eventually(lambda: scheduler.run_due() == math.inf)
     assert len(receiver.lines()) == 2
 
 
 def test_an_export_that_breaks_costs_no_other_its_round(home, receiver):
     broken, failed = Export("a", "events", receiver.url, ("events",)), []
     Registry(home).save(broken)
-    Registry(home).record(broken, "events", Standing(), b"a damaged cursor")
+    Registry(home).record(broken, "events", Status(), b"a damaged cursor")
     add(home, receiver)
     plant(home, call(1))
     age_arrivals(home, 60)
-    rounds = Rounds(home, threading.Event(), lambda export, _: failed.append(export))
-    eventually(lambda: rounds.make() < math.inf and failed and receiver.lines())
+    scheduler = Scheduler(home, threading.Event(), lambda export, _: failed.append(export))
+    eventually(lambda: scheduler.run_due() < math.inf and failed and receiver.lines())
     assert (set(failed), len(receiver.lines())) == ({broken}, 1)
 
 
 def test_an_event_waits_for_its_sources_and_a_call_for_its_end(home, receiver):
-    export, courier = add(home, receiver), Courier(home)
+    export, sender = add(home, receiver), Sender(home)
     plant(home, call("short"), call("long", outcome=None))
-    assert time.time() < courier.carry(export, "events").due_at < math.inf
+    assert time.time() < sender.send(export, "events").due_at < math.inf
     plant(home, call("short", "log", outcome="failed"))
     age_arrivals(home, 60)
-    courier.carry(export, "events")
+    sender.send(export, "events")
     assert [(line["event"], line["sources"]) for line in receiver.lines()] == [
         ("PostToolUseFailure", "hook,log")
     ]
 
     plant(home, call("long", "log"), call("short", "span"))
-    assert courier.carry(export, "events").due_at == math.inf
+    assert sender.send(export, "events").due_at == math.inf
     assert [line["event"] for line in receiver.lines()] == ["PostToolUseFailure", "PostToolUse"]
 
 

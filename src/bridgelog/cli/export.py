@@ -27,6 +27,7 @@ _SILENT_SECONDS = 1
 Which = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="An export's name or kind. By default, all.")
 ]
+Timeout = Annotated[float, typer.Option(min=0, help="Give up when nothing has left for this many seconds.")]
 
 
 @commands.command()
@@ -91,7 +92,7 @@ def add(
 @commands.command("list")
 def list_exports(as_json: JsonFlag = False) -> None:
     """List the exports, with their lag and what was refused."""
-    from bridgelog.export.reports import reports
+    from bridgelog.export.reports import advice_on_refused, reports
 
     exports = reports(_settled_home())
     if as_json:
@@ -107,9 +108,12 @@ def list_exports(as_json: JsonFlag = False) -> None:
         for export, stream in streams:
             if stream["problem"]:
                 say(f"{_title(export, stream)} is stuck. {stream['problem']}")
-            if stream["refusal"]:
+            if stream["refused"]:
                 when = local_time(stream["refused_at"])
                 say(f"{_title(export, stream)} was last refused at {when}. {stream['refusal']}")
+        for export in exports:
+            if export["refused"]:
+                say(f"{export['name']} is not up to date. {advice_on_refused(export)}")
 
 
 def _row(export: dict[str, Any], stream: dict[str, Any]) -> tuple[object, ...]:
@@ -160,36 +164,81 @@ def _real_or_imagined(home: Home, name: str | None) -> list["Export"]:
 @commands.command()
 def flush(
     name: Which = None,
-    timeout: Annotated[
-        float, typer.Option(min=0, help="Give up when nothing has left for this many seconds.")
-    ] = 20,
+    timeout: Timeout = 20,
     as_json: JsonFlag = False,
 ) -> None:
     """Send all that waits, now. It fails if some is still here, or the receiver refused some."""
+    from bridgelog.export.registry import Registry
+
+    home = _settled_home()
+    _flush(home, Registry(home).chosen(name), timeout, as_json)
+
+
+@commands.command()
+def resend(
+    name: Which = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Start over with all that is still stored, also what was delivered.")
+    ] = False,
+    timeout: Timeout = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send again what the receiver refused, and then flush."""
+    from bridgelog.export.registry import Registry
+
+    home = _settled_home()
+    registry = Registry(home)
+    exports = registry.chosen(name)
+    for export in exports:
+        with _holding(registry, export.name):
+            registry.resend(export, everything=everything)
+    _flush(home, exports, timeout, as_json)
+
+
+@commands.command()
+def discard(name: Which = None, as_json: JsonFlag = False) -> None:
+    """Give up on what the receiver refused. The ledger and the audit log keep their own rows."""
+    from bridgelog.export.registry import Registry
+
+    registry, counts = Registry(Home.current()), {}
+    for export in registry.chosen(name):
+        with _holding(registry, export.name):
+            count = counts[export.name] = registry.discard(export)
+        if count:
+            _note(f"Export {export.name}: {count:,} refused discarded")
+    if as_json:
+        print_json({"discarded": counts})
+    say("\n".join(f"{each}: {count:,} discarded." for each, count in counts.items()) or _NONE_YET)
+
+
+def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     import msgspec
 
     from bridgelog.export import flushing
-    from bridgelog.export.registry import Registry
+    from bridgelog.export.reports import advice_on_refused, report
 
-    home = _settled_home()
-    exports = Registry(home).chosen(name)
     with ThreadPoolExecutor() as threads:
         results = list(threads.map(lambda export: flushing.flush(home, export, timeout), exports))
     Client(home).announce_change()
-    faults = [
-        f"{each.name} is not delivered, and is kept. {each.problem}" for each in results if each.problem
-    ]
-    faults += [
-        f"{each.name} had {each.refused:,} refused for good. {each.refusal}"
-        for each in results
-        if each.refused
-    ]
+    lines, faults = [], []
+    for export, each in zip(exports, results, strict=True):
+        lines.append(f"{each.name}: {each.sent:,} sent.")
+        if each.problem:
+            faults.append(f"{each.name} is not delivered, and is kept. {each.problem}")
+        if each.refused:
+            advice = advice_on_refused(report(home, export))
+            faults.append(f"{each.name} had {each.refused:,} refused. {each.refusal} {advice}")
+        elif each.refused_earlier:
+            lines[-1] += (
+                f" {each.refused_earlier:,} refused earlier. {advice_on_refused(report(home, export))}"
+            )
     if as_json:
-        print_json({"delivered": not faults, "exports": msgspec.to_builtins(results)})
+        delivered = not faults and not any(each.refused_earlier for each in results)
+        print_json({"delivered": delivered, "exports": msgspec.to_builtins(results)})
     else:
-        say("\n".join(f"{each.name}: {each.sent:,} sent." for each in results) or _NONE_YET)
+        say("\n".join(lines) or _NONE_YET)
     if faults:
         raise BridgelogError("\n".join(faults))
 

@@ -48,6 +48,9 @@ class Exporting:
         if "audit" in self._kinds:
             self._soon()
 
+    def send_now(self) -> None:
+        self._plan(time.time())
+
     def close(self) -> None:
         """What still waits leaves after the next start, or with `export flush`."""
         self._is_closed = True

@@ -2,6 +2,7 @@
 
 import socket
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Literal
@@ -9,10 +10,13 @@ from typing import Literal
 import msgspec
 
 from bridgelog.errors import BridgelogError, NotFoundError
+from bridgelog.export.outbox import Outbox
 from bridgelog.home.files import locked
 from bridgelog.home.layout import Home
 from bridgelog.names import suggest
 from bridgelog.store.database import open_database, transaction
+
+BATCH_RECORDS = 1000
 
 Kind = Literal["events", "native", "audit"]
 
@@ -25,6 +29,24 @@ MIGRATIONS = (
     """
     CREATE TABLE exports (name TEXT PRIMARY KEY, export BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE streams (name TEXT, stream TEXT, standing BLOB, place BLOB, PRIMARY KEY (name, stream))
+    """,
+    """
+    ALTER TABLE streams RENAME COLUMN standing TO status;
+    UPDATE streams SET place = CAST('{"after":' || CAST(place AS TEXT) || '}' AS BLOB)
+        WHERE stream = 'audit' AND place NOT NULL;
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        stream TEXT NOT NULL,
+        state TEXT NOT NULL CHECK (state IN ('waiting', 'suspect', 'refused', 'resending')),
+        -- How often it has failed alone just after the receiver took another record.
+        strikes INTEGER NOT NULL,
+        -- A partial success says how many records it rejects, but not which. All are kept, and that many count.
+        counted INTEGER NOT NULL,
+        since REAL NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX outbox_by_state ON outbox (name, stream, state)
     """,
 )
 
@@ -40,11 +62,12 @@ class Export(msgspec.Struct, frozen=True):
     history: bool = False
 
 
-class Standing(msgspec.Struct):
+class Status(msgspec.Struct):
     """What has come of one stream's requests."""
 
     sent: int = 0
     sent_at: float | None = None
+    # Those that have been neither sent again nor discarded.
     refused: int = 0
     refused_at: float | None = None
     refusal: str | None = None
@@ -54,6 +77,13 @@ class Standing(msgspec.Struct):
     retry_at: float = 0
     # From the receiver's Retry-After, which binds `flush` too.
     quiet_until: float = 0
+    # The most records in a request. It is lower while a batch that fails is being halved.
+    limit: int = BATCH_RECORDS
+    # Requests in a row in which a single record failed, and in which records were refused.
+    lone_failures: int = 0
+    refusals: int = 0
+    # The receiver has taken a request since the last backoff or strike.
+    is_accepting: bool = False
 
 
 class Registry:
@@ -89,11 +119,11 @@ class Registry:
         with self._open() as database, transaction(database):
             database.execute("REPLACE INTO exports VALUES (?, ?)", (export.name, msgspec.json.encode(export)))
             for stream in export.streams:
-                standing = _standings(database, export).get(stream, Standing())
-                fresh = msgspec.structs.replace(standing, problem=None, failures=0, retry_at=0, quiet_until=0)
+                status = _statuses(database, export).get(stream, Status())
+                fresh = msgspec.structs.replace(status, problem=None, failures=0, retry_at=0, quiet_until=0)
                 database.execute(
                     "INSERT INTO streams VALUES (?, ?, ?, NULL) "
-                    "ON CONFLICT DO UPDATE SET standing = excluded.standing",
+                    "ON CONFLICT DO UPDATE SET status = excluded.status",
                     (export.name, stream, msgspec.json.encode(fresh)),
                 )
 
@@ -101,10 +131,11 @@ class Registry:
         with self._open() as database, transaction(database):
             database.execute("DELETE FROM exports WHERE name = ?", (export.name,))
             database.execute("DELETE FROM streams WHERE name = ?", (export.name,))
+            database.execute("DELETE FROM outbox WHERE name = ?", (export.name,))
 
-    def standings(self, export: Export) -> dict[str, Standing]:
+    def statuses(self, export: Export) -> dict[str, Status]:
         with self._open() as database:
-            return _standings(database, export)
+            return _statuses(database, export)
 
     def place(self, export: Export, stream: str) -> bytes | None:
         """Only the stream's feed can read it. None is the beginning."""
@@ -115,12 +146,55 @@ class Registry:
             row = database.execute(query, (export.name, stream)).fetchone()
             return row[0] if row else None
 
-    def record(self, export: Export, stream: str, standing: Standing, place: bytes | None) -> None:
+    @contextmanager
+    def outbox(self, export: Export, stream: str) -> Iterator[Outbox]:
+        """For reading. Change it through `updating`."""
         with self._open() as database:
+            yield Outbox(database, export.name, stream)
+
+    @contextmanager
+    def updating(self, export: Export, stream: str, status: Status, place: bytes | None) -> Iterator[Outbox]:
+        """Saves `status` as the block leaves it, the place and the outbox's changes in one transaction."""
+        with self._open() as database, transaction(database):
+            yield Outbox(database, export.name, stream)
             database.execute(
-                "UPDATE streams SET standing = ?, place = ? WHERE name = ? AND stream = ?",
-                (msgspec.json.encode(standing), place, export.name, stream),
+                "UPDATE streams SET status = ?, place = ? WHERE name = ? AND stream = ?",
+                (msgspec.json.encode(status), place, export.name, stream),
             )
+
+    def record(self, export: Export, stream: str, status: Status, place: bytes | None) -> None:
+        with self.updating(export, stream, status, place):
+            pass
+
+    def retry(self, export: Export) -> None:
+        """Ends our own backoff. A pause that the receiver asked for still holds."""
+        for stream, status in self.statuses(export).items():
+            status.retry_at = max(time.time(), status.quiet_until)
+            self.record(export, stream, status, self.place(export, stream))
+
+    def resend(self, export: Export, *, everything: bool = False) -> int:
+        """Queues what was refused, and returns how many that is. `everything` starts the streams over instead."""
+        queued = 0
+        for stream, status in self.statuses(export).items():
+            # Metrics are running totals, which would be added up twice.
+            starts_over = everything and stream != "metrics"
+            place = None if starts_over else self.place(export, stream)
+            with self.updating(export, stream, status, place) as outbox:
+                if starts_over:
+                    outbox.clear()
+                count = status.refused if starts_over else outbox.requeue_refused()
+                status.refused, status.refusals, queued = status.refused - count, 0, queued + count
+        self.retry(export)
+        return queued
+
+    def discard(self, export: Export) -> int:
+        """Gives up on what was refused, and returns how many that is."""
+        discarded = 0
+        for stream, status in self.statuses(export).items():
+            with self.updating(export, stream, status, self.place(export, stream)) as outbox:
+                outbox.trim_refused(0)
+                discarded, status.refused = discarded + status.refused, 0
+        return discarded
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -131,6 +205,6 @@ class Registry:
             raise BridgelogError(f"Cannot use {self._home.exports}: {error}.") from error
 
 
-def _standings(database: sqlite3.Connection, export: Export) -> dict[str, Standing]:
-    rows = database.execute("SELECT stream, standing FROM streams WHERE name = ?", (export.name,))
-    return {stream: msgspec.json.decode(standing, type=Standing) for stream, standing in rows}
+def _statuses(database: sqlite3.Connection, export: Export) -> dict[str, Status]:
+    rows = database.execute("SELECT stream, status FROM streams WHERE name = ?", (export.name,))
+    return {stream: msgspec.json.decode(status, type=Status) for stream, status in rows}

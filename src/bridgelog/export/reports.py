@@ -9,36 +9,44 @@ from bridgelog.calls import timestamp
 from bridgelog.export import credentials
 from bridgelog.export.feeds.catalog import FEEDS
 from bridgelog.export.feeds.feed import Order, Record
-from bridgelog.export.registry import Export, Registry, Standing
+from bridgelog.export.registry import Export, Registry, Status
 from bridgelog.home.layout import Home
 from bridgelog.vault.vault import Vault
 
 
 def report(home: Home, export: Export) -> dict[str, Any]:
     registry, now = Registry(home), time.time()
-    standings = registry.standings(export)
+    statuses = registry.statuses(export)
     streams: list[dict[str, Any]] = []
     for stream in export.streams:
-        standing = standings.get(stream, Standing())
+        status = statuses.get(stream, Status())
         backlog = FEEDS[stream].backlog(Order(home, export, registry.place(export, stream)))
+        with registry.outbox(export, stream) as outbox:
+            (held, held_since), resendable = outbox.backlog(), outbox.count_refused()
+        since = min(filter(None, (backlog.since, held_since)), default=None)
         streams.append(
             {
                 "stream": stream,
-                "pending": backlog.records,
-                "lag_seconds": round(max(now - backlog.since, 0), 1) if backlog.since else 0,
-                "sent": standing.sent,
-                "sent_at": standing.sent_at and timestamp(standing.sent_at),
-                "refused": standing.refused,
-                "refused_at": standing.refused_at and timestamp(standing.refused_at),
-                "refusal": standing.refusal,
-                "problem": standing.problem,
-                "retry_at": timestamp(standing.retry_at) if standing.problem else None,
+                "pending": backlog.records + held,
+                "lag_seconds": round(max(now - since, 0), 1) if since else 0,
+                "waiting_since": since and timestamp(since),
+                "sent": status.sent,
+                "sent_at": status.sent_at and timestamp(status.sent_at),
+                "refused": status.refused,
+                "resendable": resendable,
+                "refused_at": status.refused_at and timestamp(status.refused_at),
+                "refusal": status.refusal,
+                "problem": status.problem,
+                "retry_at": timestamp(status.retry_at or now) if status.problem else None,
             }
         )
     return {
         **msgspec.to_builtins(export),
         "headers": credentials.header_names(Vault(home), export.name),
-        **{total: sum(each[total] for each in streams) for total in ("pending", "sent", "refused")},
+        **{
+            total: sum(each[total] for each in streams)
+            for total in ("pending", "sent", "refused", "resendable")
+        },
         "lag_seconds": max(each["lag_seconds"] for each in streams),
         "streams": streams,
     }
@@ -48,10 +56,23 @@ def reports(home: Home) -> list[dict[str, Any]]:
     return [report(home, export) for export in Registry(home).all()]
 
 
+def advice_on_refused(export: dict[str, Any]) -> str:
+    """Takes a report."""
+    name = export["name"]
+    flag = " --all" if export["resendable"] < export["refused"] else ""
+    return (
+        f"`bridgelog export resend {name}{flag}` sends {'everything' if flag else 'what was refused'} again, "
+        f"and `bridgelog export discard {name}` gives it up."
+    )
+
+
 def preview(home: Home, export: Export, stream: str, limit: int) -> dict[str, Any]:
     """The records that `flush` would encode next. The stream's place stays as it is."""
     feed, place = FEEDS[stream], Registry(home).place(export, stream)
-    records: list[Record] = []
+    with Registry(home).outbox(export, stream) as outbox:
+        held = outbox.oldest("suspect", limit + 1) + outbox.oldest("waiting", limit + 1)
+        held += outbox.oldest("resending", limit + 1)
+    records: list[Record] = [item.record for item in held]
     while True:
         batch = feed.next(Order(home, export, place, limit, hurry=True))
         # Each batch of metrics restates the one before.

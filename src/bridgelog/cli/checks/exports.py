@@ -1,17 +1,14 @@
 """Whether the exports are getting through."""
 
-import time
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from bridgelog.cli.checks.finding import Finding
 from bridgelog.errors import BridgelogError
-from bridgelog.export.reports import reports
+from bridgelog.export.reports import advice_on_refused, reports
 from bridgelog.home.layout import Home
 
 _LATE_SECONDS = 300
-_RECENT_SECONDS = 86400
 
 
 def check_exports(home: Home) -> Iterator[Finding]:
@@ -29,12 +26,8 @@ def _finding(export: dict[str, Any]) -> Finding:
     if problem := next((each["problem"] for each in streams if each["problem"]), None):
         fix = "Mend the receiver, or add the export again with the right URL and credentials. What waits is kept."
         return Finding(check, "fail", f"{detail} {problem}", fix)
-    for each in streams:
-        if (
-            each["refused"]
-            and datetime.fromisoformat(each["refused_at"]).timestamp() > time.time() - _RECENT_SECONDS
-        ):
-            return Finding(check, "note", f"{detail} {each['refusal']}", "See the receiver's own log.")
+    if refusal := next((each["refusal"] for each in streams if each["refused"]), None):
+        return Finding(check, "note", f"{detail} {refusal}", advice_on_refused(export))
     if export["lag_seconds"] > _LATE_SECONDS:
         return Finding(check, "note", detail, "Run `bridgelog start`, or `bridgelog export flush`.")
     return Finding(check, "ok", detail)

@@ -21,7 +21,7 @@ from bridgelog.home.layout import Home
 if TYPE_CHECKING:
     from bridgelog.daemon.ledger.writer import Inbox
     from bridgelog.export.registry import Export
-    from bridgelog.export.rounds import Rounds
+    from bridgelog.export.scheduler import Scheduler
 
 _NICENESS = 8
 _QUERY_THREADS = 2
@@ -84,14 +84,14 @@ class Worker:
             self._answer(Answer(number, error=explained(error)))
 
     @cached_property
-    def _exports(self) -> "Rounds":
-        from bridgelog.export.rounds import Rounds
+    def _exports(self) -> "Scheduler":
+        from bridgelog.export.scheduler import Scheduler
 
-        return Rounds(self._home, self._ending, _log_failure)
+        return Scheduler(self._home, self._ending, _log_failure)
 
     def _make_round(self, number: int) -> None:
         try:
-            self._answer(Answer(number, self._exports.make()))
+            self._answer(Answer(number, self._exports.run_due()))
         except Exception as error:
             # Python starts no thread once it is ending, and nobody waits for this answer then.
             if not self._ending.is_set():

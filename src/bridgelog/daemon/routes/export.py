@@ -1,6 +1,8 @@
-"""How the exports stand."""
+"""The exports' status, and the Export page's buttons."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,12 +11,33 @@ from starlette.routing import Route
 from bridgelog.daemon.access import require_owner
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
+from bridgelog.errors import NotFoundError
+from bridgelog.export.registry import Export, Registry
 from bridgelog.export.reports import reports
 
 
 def routes(parts: Parts) -> list[Route]:
+    registry = Registry(parts.home)
+
     async def exports(request: Request) -> Response:
         require_owner(request)
         return respond({"exports": await asyncio.to_thread(reports, parts.home)})
 
-    return [Route("/api/exports", exports)]
+    def apply(change: Callable[[Export], object], name: str) -> None:
+        if (export := registry.find(name)) is None:
+            raise NotFoundError(f"There is no export {name!r}.")
+        with registry.holding(export.name):
+            change(export)
+
+    async def send_again(change: Callable[[Export], object], request: Request) -> Response:
+        require_owner(request)
+        await asyncio.to_thread(apply, change, request.path_params["name"])
+        parts.exporting.send_now()
+        parts.journal.state_changed()
+        return respond({})
+
+    return [
+        Route("/api/exports", exports),
+        Route("/api/exports/{name}/retry", partial(send_again, registry.retry), methods=["POST"]),
+        Route("/api/exports/{name}/resend", partial(send_again, registry.resend), methods=["POST"]),
+    ]

@@ -3,15 +3,19 @@
 import math
 import sqlite3
 
+import msgspec
 import orjson
 
 from bridgelog.audit.reading import reading_audit
 from bridgelog.audit.rows import shown
+from bridgelog.export.feeds.cursor import Cursor, Table
 from bridgelog.export.feeds.feed import Backlog, Batch, Order, lateness, resource_of
 from bridgelog.export.lines import AUDIT_SERVICE, INFO, WARN
 from bridgelog.export.registry import Export
 from bridgelog.telemetry.otlp.wire import Signal
 from bridgelog.telemetry.signals import LogRecord
+
+_CALLS = Table("calls", "hash")
 
 
 class AuditFeed:
@@ -19,10 +23,11 @@ class AuditFeed:
 
     def next(self, order: Order) -> Batch:
         with reading_audit(order.home) as database:
-            after = _after(database, order)
+            cursor = _load(database, order)
             query = "SELECT * FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
-            rows = database.execute(query, (after, order.limit)).fetchall()
-        place = b"%d" % (rows[-1]["seq"] if rows else after)
+            rows = database.execute(query, (cursor.after, order.limit)).fetchall()
+            cursor.advance(database, _CALLS, rows[-1]["seq"] if rows else cursor.after)
+        place = msgspec.json.encode(cursor)
         return Batch(
             [_line(order.export, row) for row in rows], place, 0 if len(rows) == order.limit else math.inf
         )
@@ -30,14 +35,14 @@ class AuditFeed:
     def backlog(self, order: Order) -> Backlog:
         with reading_audit(order.home) as database:
             query = "SELECT count(*), min(at) FROM calls WHERE seq > ?"
-            return Backlog(*database.execute(query, (_after(database, order),)).fetchone())
+            return Backlog(*database.execute(query, (_load(database, order).after,)).fetchone())
 
 
-def _after(database: sqlite3.Connection, order: Order) -> int:
-    """A place beyond the log's end is one in a log that has since been deleted."""
+def _load(database: sqlite3.Connection, order: Order) -> Cursor:
+    cursor = msgspec.json.decode(order.place, type=Cursor) if order.place else Cursor()
     last = database.execute("SELECT json_extract(ends, '$.seq') FROM chain_ends").fetchone()
-    after = int(order.place or 0)
-    return after if last and after <= last[0] else 0
+    cursor.rewind_if_lost(database, _CALLS, last[0] if last else 0)
+    return cursor
 
 
 def _line(export: Export, row: sqlite3.Row) -> LogRecord:

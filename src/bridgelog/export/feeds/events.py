@@ -12,6 +12,7 @@ import zlib
 import msgspec
 import orjson
 
+from bridgelog.export.feeds.cursor import Cursor, Table
 from bridgelog.export.feeds.feed import Backlog, Batch, Order, lateness, resource_of
 from bridgelog.export.lines import (
     EVENTS_SERVICE,
@@ -39,15 +40,15 @@ _LAST_POINT_SECONDS = 60
 # So many are put in order of time together.
 _MOST_HELD = 10_000
 
+_EVENTS = Table("events", "arrived_at")
 _TIMES = f"seq, at, arrived_at, ended_at, kind, outcome, {IS_TOLD} AS is_told"
 _WHOLE = f"*, {IS_TOLD} AS is_told"
 _IMPORTED = "events INDEXED BY imported_events WHERE imported AND only_transcript ="
 
 
-class _Place(msgspec.Struct):
-    # Every live event up to here has left, or is held.
-    after: int = 0
-    held: list[int] = []
+class _Place(Cursor):
+    # The live events up to the cursor that have yet to leave.
+    held: list[int] = msgspec.field(default_factory=list)
     # History leaves in passes, each over a range of `seq` and in order of time.
     history_after: int = 0
     history_upto: int = 0
@@ -61,6 +62,14 @@ class _Place(msgspec.Struct):
     def note_left(self, seq: int) -> None:
         self.bits.extend(bytes(max((seq >> 3) + 1 - len(self.bits), 0)))
         self.bits[seq >> 3] |= 1 << (seq & 7)
+
+    def forget_beyond_cursor(self) -> None:
+        """After a rewind, those numbers belong to other events."""
+        self.held = [seq for seq in self.held if seq <= self.after]
+        self.history_after = min(self.history_after, self.after)
+        self.history_upto = min(self.history_upto, self.after)
+        kept = int.from_bytes(self.bits, "little") & (2 << self.after) - 1
+        self.bits = bytearray(kept.to_bytes(len(self.bits), "little"))
 
 
 class EventsFeed:
@@ -103,9 +112,10 @@ def _last_seq(database: sqlite3.Connection) -> int:
 
 
 def _load(database: sqlite3.Connection, order: Order) -> _Place:
-    """A place beyond the ledger's end is one in a ledger that has since been deleted."""
     place = msgspec.msgpack.decode(zlib.decompress(order.place), type=_Place) if order.place else _Place()
-    return place if place.after <= _last_seq(database) else _Place()
+    if place.rewind_if_lost(database, _EVENTS, _last_seq(database)):
+        place.forget_beyond_cursor()
+    return place
 
 
 def _held(database: sqlite3.Connection, place: _Place) -> list[sqlite3.Row]:
@@ -122,9 +132,9 @@ def _live(database: sqlite3.Connection, place: _Place, order: Order) -> tuple[li
     new = database.execute(query, (place.after, room)).fetchall()
     is_full = len(new) == room
     if not is_full:
-        place.after = _last_seq(database)
+        place.advance(database, _EVENTS, _last_seq(database))
     elif new:
-        place.after = new[-1]["seq"]
+        place.advance(database, _EVENTS, new[-1]["seq"])
     waiting = sorted(waiting + new, key=lambda event: (event["at"], event["seq"]))
     ripe_at = {event["seq"]: 0 if order.hurry else _ripe_at(event) for event in waiting}
     now = time.time()

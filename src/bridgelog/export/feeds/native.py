@@ -5,6 +5,7 @@ import sqlite3
 
 import msgspec
 
+from bridgelog.export.feeds.cursor import Cursor, Table
 from bridgelog.export.feeds.feed import Backlog, Batch, Order, Record, lateness, resource_of
 from bridgelog.export.feeds.series import Aggregates
 from bridgelog.export.registry import Export
@@ -14,9 +15,10 @@ from bridgelog.telemetry.policy import POLICY, Use
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.signals import LogRecord, Point
 
+_NATIVE = Table("native", "arrived_at")
 
-class _Place(msgspec.Struct):
-    after: int = 0
+
+class _Place(Cursor):
     # Saved with the cursor, so that no point is added twice or lost.
     aggregates: Aggregates = msgspec.field(default_factory=Aggregates)
 
@@ -30,7 +32,7 @@ class NativeFeed:
             place = _load(database, order)
             rows = native.after(database, self.signal, place.after, order.limit)
             has_more = len(rows) == order.limit
-            place.after = rows[-1].seq if has_more else native.last_seq(database)
+            place.advance(database, _NATIVE, rows[-1].seq if has_more else native.last_seq(database))
         records: list[Record] = []
         for row in rows:
             if isinstance(row.record, Point):
@@ -49,9 +51,7 @@ class NativeFeed:
 
 def _load(database: sqlite3.Connection, order: Order) -> _Place:
     place = msgspec.msgpack.decode(order.place, type=_Place) if order.place else _Place()
-    if place.after > native.last_seq(database):
-        # The ledger was begun anew.
-        place.after = 0
+    place.rewind_if_lost(database, _NATIVE, native.last_seq(database))
     return place
 
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from bridgelog.export.courier import Courier
 from bridgelog.export.registry import Export, Registry
+from bridgelog.export.sender import Sender
 from bridgelog.home.layout import Home
 
 _MOST_AT_ONCE = 32
@@ -17,18 +17,18 @@ _LOOK_AGAIN_SECONDS = 2
 _AFTER_ERROR_SECONDS = 60
 
 
-class Rounds:
+class Scheduler:
     def __init__(
         self, home: Home, ending: threading.Event, report: Callable[[Export, Exception], None]
     ) -> None:
         self._registry = Registry(home)
-        self._courier = Courier(home)
+        self._sender = Sender(home)
         self._ending = ending
         self._report = report
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._underway: dict[str, Future[float]] = {}
 
-    def make(self) -> float:
+    def run_due(self) -> float:
         """Sends what is due. Returns when the next round is, which may be never."""
         self._collect()
         earlier = set(self._underway)
@@ -50,7 +50,7 @@ class Rounds:
         while due_at <= time.time():
             streams = (stream for stream in export.streams if not self._ending.is_set())
             try:
-                due_at = min((self._courier.carry(export, each).due_at for each in streams), default=math.inf)
+                due_at = min((self._sender.send(export, each).due_at for each in streams), default=math.inf)
             except Exception as error:
                 self._report(export, error)
                 return time.time() + _AFTER_ERROR_SECONDS
