@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -111,6 +112,8 @@ async def _request(
 
 def _root_cause(error: BaseException) -> str:
     """httpx2's own text is often empty, or only says that all attempts failed."""
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
     cause = error.__cause__ or error.__context__
     return (_root_cause(cause) if cause else "") or str(error)
 
