@@ -121,13 +121,16 @@ def test_a_killed_daemon_leaves_each_call_once(logged, gate, tmp_path):
     before_restart = logged.json("audit", "--writes", "--limit", 1)
     assert [row["id"] for row in before_restart["calls"]] == lost[:1]
 
-    assert agent.call("operation_get", operation_id=lost[0], wait=DEADLINE)["status"] == "unknown"
+    assert agent.call("operation_get", operation_id=lost[0], wait=DEADLINE)["status"] == "ok"
     assert [(row["id"], row["status"]) for row in rows_of(logged, "killed")[:-1]] == [
         (lost[0], "unknown"),
         (lost[1], "rejected"),
     ]
     assert logged.http.get("/api/history").json()["commands"][0]["command"] == command
-    assert logged.http.get("/api/activity").json()["lines"][0]["text"].endswith("with an unknown outcome")
+    assert [line["text"] for line in logged.http.get("/api/activity").json()["lines"][:2]] == [
+        "Shell command executed",
+        "Shell command lost, with an unknown outcome",
+    ]
     assert logged.json("audit", "verify")["ok"] is True
 
 

@@ -82,7 +82,8 @@ def test_a_command_is_not_sent_again_after_a_lost_link(site, agent, run, sshd, t
             site, agent, "echo ran >> log; while echo up; do sleep 0.1; done", "cut", cwd=str(tmp_path)
         )
         wire.cut()
-        assert agent.call("operation_get", operation_id=call)["status"] == "unknown"
+        assert agent.call("operation_get", operation_id=call, wait=1)["status"] == "running"
+        assert_stopped(agent.call("operation_cancel", operation_id=call))
         assert run(f"cat {tmp_path}/log", "cut")["stdout"] == "ran\n"
 
 

@@ -133,7 +133,11 @@ class Output(Protocol):
         """Adds a result. The reply has its fields, or `results` when there are several."""
 
     def report(self, **fields: Any) -> None:
-        """Adds fields to the reply, however the call ends. The job keeps them well under a reply's size."""
+        """Adds fields to the reply, however the call ends. The job keeps them well under a reply's size.
+
+        A job with transactions keeps `committed` up to date: False while a stop would leave no change, and
+        "unknown" while the target may commit by itself.
+        """
 
     def progress(self, text: str) -> None:
         """Replaces the one-line progress note, such as `12.0 MB of 80.0 MB`."""
@@ -146,6 +150,8 @@ class Outcome:
     exit_code: int | None = None
     signal: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
+    # Set if a stop or the timeout cut the work short, and so the exit code does not mean that it finished.
+    stopped: Cause | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +182,24 @@ class Escalation(Exception):
     """
 
 
+class Detached(ABC):
+    """A write that runs on its target with no link to the job that started it."""
+
+    # JSON from which `Connector.reattach` makes this again. It holds no command and no secret.
+    state: dict[str, Any]
+
+    @abstractmethod
+    async def follow(self, running: Callable[[], None], *, stop: bool) -> Outcome | CallFailure:
+        """Waits for the end, or brings it about. Calls `running` when it finds the work still running.
+
+        Returns a `CallFailure` for work that is over and has no outcome. Raises one if it cannot find out now.
+        """
+
+    @abstractmethod
+    async def forget(self) -> None:
+        """Removes what the target kept of work that has ended, if it can."""
+
+
 class Job(ABC):
     """One call to a target, prepared and not yet started. It takes effect at most once."""
 
@@ -192,6 +216,10 @@ class Job(ABC):
     timeout: float
     # True while `run` waits for a login, and so has sent nothing yet.
     waits_for_login = False
+    # Set from just before a write that can outlive its link is sent, until nothing of it is left on the target.
+    detached: Detached | None = None
+    # The gateway sets this before `run`. The job calls it once it has set `detached`, and before it sends.
+    save_detached: Callable[[], None]
 
     async def preview(self) -> Preview:
         """Called when the job is held. It changes nothing, and `run` must then keep to what it showed."""
@@ -205,7 +233,8 @@ class Job(ABC):
     async def stop(self) -> bool:
         """Ends the work on the target while `run` is in progress, and says whether that is confirmed.
 
-        Work that has not started must never start after this. The gateway then cancels `run`.
+        Work that has not started must never start after this. If `run` now returns an `Outcome` with neither
+        `stopped` nor a `signal`, the work had finished. Otherwise the gateway cancels it.
         """
 
 
@@ -289,6 +318,10 @@ class Connector(ABC):
 
     def tunnel(self, target: Target, host: str, port: int) -> AbstractAsyncContextManager[int]:
         """See `Tunnel`. Only called when `gives_tunnels` is set."""
+        raise NotImplementedError
+
+    def reattach(self, target: Target, state: Mapping[str, Any]) -> Detached:
+        """Only called with the `state` of a `Detached` of this connector's."""
         raise NotImplementedError
 
     def destination(self, connection: Connection) -> str:

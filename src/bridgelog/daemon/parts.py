@@ -22,6 +22,7 @@ from bridgelog.gateway.own_tools import own_tools
 from bridgelog.gateway.pipeline import Pipeline
 from bridgelog.gateway.record_tools import record_tools
 from bridgelog.gateway.recorder import Recorder
+from bridgelog.gateway.recovery import Recoveries
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority
 from bridgelog.gateway.sightings import Sightings
@@ -70,7 +71,8 @@ class Parts:
         admission = Admission(
             self.catalog, self.authority, self.recorder, self.holds, self.pauses, self.grants
         )
-        operations = Operations(self.records)
+        recoveries = Recoveries(self.catalog, self.journal, self.records, self._masker)
+        operations = Operations(self.records, recoveries)
         tools = [*own_tools(self.catalog, operations), *record_tools(home)]
         tools += TelemetryTools(home, self.ledger, self._masker).tools
         self.pipeline = Pipeline(
@@ -88,10 +90,11 @@ class Parts:
         self.hooks = Hooks(self.ledger, lookout)
         self.on_change: list[Callable[[], None]] = [self.exporting.reload]
         self.stop_requested = asyncio.Event()
+        recoveries.resume()
 
     def changed(self) -> None:
         """Acts on a change of `config.toml`, the vault or the directory, whichever process made it."""
-        for operation in self.pipeline.operations:
+        for operation in self.pipeline.operations.in_progress():
             if self.authority.is_revoked(operation.call.session):
                 operation.stop(Cause.CUT_OFF)
         for react in self.on_change:

@@ -1,7 +1,7 @@
 """An SSH server on loopback that runs a fixed list of commands for real, and refuses everything else.
 
 It has no shell, SFTP or forwarding. A line is run only if it, and its stdin, are byte for byte what the SSH
-connector sends for a listed command.
+connector sends for a listed command. The connector's own scripts are never run.
 """
 
 import asyncio
@@ -16,7 +16,14 @@ from typing import Any
 
 import asyncssh
 
-from bridgelog.connectors.ssh.script import Dialect, Request, compose
+from bridgelog.connectors.ssh.script import (
+    Dialect,
+    Request,
+    compose,
+    compose_write,
+    inspect_request,
+    stop_request,
+)
 
 REFUSED = 126
 
@@ -83,6 +90,22 @@ class ScriptServer:
         if victims := [each for each, its in self._running.items() if line == _stop_line(its, each.pid, tag)]:
             await _end(victims)
             return 0
+        for each, its in list(self._running.items()):
+            if line == _line(Request(inspect_request("stop", its)[0], "utf-8"), tag):
+                await _end([each])
+                session.stdout.write(f"{its}:gone\n".encode())
+                return 0
+        writes = {
+            script.stdin.partition(b"\n")[2]: request
+            for request in self._allowed
+            if (script := compose_write(request, Dialect.POSIX, tag, 1)).line.decode() == line
+        }
+        if (
+            writes
+            and await session.stdin.readline()
+            and (write := writes.get(await session.stdin.readline()))
+        ):
+            return await self._run(session, _line(write, tag), write.stdin.encode(), tag)
         inputs = [request.stdin.encode() for request in self._allowed if line == _line(request, tag)]
         if inputs and (stdin := await _read_at_most(session, max(map(len, inputs)) + 1)) in inputs:
             return await self._run(session, line, stdin, tag)
@@ -128,12 +151,11 @@ class _Login(asyncssh.SSHServer):
 
 
 def _line(request: Request, tag: str) -> str:
-    script = compose(request, Dialect.POSIX)
-    return script.line.decode().replace(script.tag, tag)
+    return compose(request, Dialect.POSIX, tag).line.decode()
 
 
 def _stop_line(victim_tag: str, pid: int, tag: str) -> str:
-    return _line(Request(f"exec /bin/sh -s {victim_tag} {pid} {pid}", "utf-8"), tag)
+    return _line(Request(stop_request(victim_tag, [pid])[0], "utf-8"), tag)
 
 
 async def _read_at_most(session: Session, size: int) -> bytes:

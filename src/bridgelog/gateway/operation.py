@@ -21,6 +21,11 @@ WRITE_TIMEOUT_SECONDS = 6 * 3600
 _STOP_SECONDS = 12
 # After a stop, how long the last output and the exit status may take to arrive.
 _SETTLE_SECONDS = 1
+# Past the timeout, how long the result of work that has just finished may take to arrive. After the daemon was
+# frozen, it is already waiting to be read.
+_GRACE_SECONDS = 0.25
+
+HALF_DONE = "It may be half done: check the target before you repeat it."
 
 Admit = Callable[[Request], Coroutine[Any, Any, None]]
 
@@ -37,7 +42,9 @@ class Operation:
         self._started: float | None = None
         # The request that made it has been answered or given up, without its result.
         self.outlived_wait = False
-        self._stop_cause: Cause | None = None
+        # It has ended without knowing that its work has.
+        self.may_still_run = False
+        self.stop_cause: Cause | None = None
         self._job_ended_or_stopped = Bell()
         self._ended = Bell()
         self.task = asyncio.create_task(self._live())
@@ -47,9 +54,9 @@ class Operation:
         return self._started is not None and self.call.writes is not False
 
     def stop(self, cause: Cause) -> None:
-        if self._stop_cause:
+        if self.stop_cause:
             return
-        self._stop_cause = cause
+        self.stop_cause = cause
         self._job_ended_or_stopped.ring()
         if self.call.hold:
             # At once, so that no approval can slip in behind the stop.
@@ -109,13 +116,13 @@ class Operation:
     async def _pass_guard(self) -> None:
         self._started = None
         try:
-            if not self._stop_cause:
+            if not self.stop_cause:
                 await self._admit(self.request)
         except asyncio.CancelledError:
-            if not self._stop_cause:
+            if not self.stop_cause:
                 raise
             self.task.uncancel()
-        if cause := self._stop_cause:
+        if cause := self.stop_cause:
             raise CallFailure(cause, f"{cause.wording} before it ran.")
         self._started = time.monotonic()
 
@@ -123,16 +130,21 @@ class Operation:
         self.request.job.timeout = self._timeout
         running = asyncio.create_task(self._run_job())
         await self._job_ended_or_stopped.wait(self._timeout)
-        if not running.done():
-            failure = await self._interrupt(running, self._stop_cause or Cause.TIMEOUT)
-            await self._capture.settle()
-            raise failure
+        if not (running.done() or self.stop_cause or self.request.job.waits_for_login):
+            await self._job_ended_or_stopped.wait(_GRACE_SECONDS)
+        failure = None if running.done() else await self._interrupt(running, self.stop_cause or Cause.TIMEOUT)
         await self._capture.settle()
-        self._outcome = outcome = running.result()
-        if outcome.signal:
-            raise CallFailure(Cause.KILLED, f"The command was ended by signal {outcome.signal}.")
-        if outcome.exit_code:
-            raise CallFailure(Cause.NONZERO_EXIT, f"The command exited with code {outcome.exit_code}.")
+        if failure:
+            raise failure
+        try:
+            self._outcome = outcome = running.result()
+        except CallFailure as error:
+            if error.cause is not Cause.LINK_LOST or not self.request.job.detached:
+                raise
+            self.may_still_run = True
+            raise CallFailure(error.cause, error.reason + self._next) from None
+        if failure := self._stopped(outcome.stopped, True) if outcome.stopped else failure_of(outcome):
+            raise failure
 
     async def _run_job(self) -> Outcome:
         try:
@@ -146,39 +158,72 @@ class Operation:
             WRITE_TIMEOUT_SECONDS if self.call.writes else self.request.job.read_timeout
         )
 
-    async def _interrupt(self, running: asyncio.Task[Outcome], cause: Cause) -> CallFailure:
+    async def _interrupt(self, running: asyncio.Task[Outcome], cause: Cause) -> CallFailure | None:
+        """Stops the job, or lets go of it. Gives None if it turns out to have finished."""
         self.stop(cause)
+        job = self.request.job
+        unsent = job.waits_for_login
+        # A transaction that is open ends with the daemon's link anyway, so it is rolled back in good order.
+        if cause is Cause.DAEMON_LOST and (unsent or self._committed not in (None, "unknown")):
+            cause = Cause.DAEMON_STOPPED
         confirmed = False
         try:
             if cause is not Cause.DAEMON_LOST:
                 with suppress(TimeoutError, CallFailure):
-                    confirmed = await asyncio.wait_for(self.request.job.stop(), _STOP_SECONDS)
-                await asyncio.wait([running], timeout=_SETTLE_SECONDS)
+                    confirmed = await asyncio.wait_for(job.stop(), _STOP_SECONDS)
+                await asyncio.wait([running], timeout=0 if unsent else _SETTLE_SECONDS)
         finally:
             running.cancel()
             await asyncio.wait([running], timeout=_SETTLE_SECONDS)
         if running.done() and not running.cancelled() and running.exception() is None:
             self._outcome = running.result()
-        return CallFailure(cause, self._explain_stop(cause, confirmed))
-
-    def _explain_stop(self, cause: Cause, confirmed: bool) -> str:
+            if not (self._outcome.stopped or self._outcome.signal):
+                return None
+        self.may_still_run = not confirmed
         if cause is Cause.DAEMON_LOST:
-            return (
-                f"{cause.wording}. The work may have finished or may still run: check before you repeat it."
+            return CallFailure(
+                cause, f"{cause.wording}. The work may have finished or may still run.{self._next}"
             )
-        why = (
-            f"The call ran past its timeout of {self._timeout:g} s"
-            if cause is Cause.TIMEOUT
-            else cause.wording
-        )
+        if unsent and confirmed:
+            return CallFailure(
+                cause,
+                f"{self._why(cause)} while it waited for a login to {self.call.connection}, and was stopped. "
+                "Nothing was sent.",
+            )
+        return self._stopped(cause, confirmed)
+
+    def _stopped(self, cause: Cause, confirmed: bool) -> CallFailure:
+        why, aftermath = self._why(cause), self.request.job.aftermath
         if not confirmed:
-            return f"{why}. {STOP_UNCONFIRMED}, so the work may still be running: check the target."
-        aftermath = self.request.job.aftermath
+            return CallFailure(
+                cause, f"{why}. {STOP_UNCONFIRMED}, so the work may still be running.{self._next}"
+            )
+        if not aftermath and self.call.writes and self._committed is not False:
+            aftermath = HALF_DONE
         advice = {
             Cause.TIMEOUT: "" if aftermath else "Narrow the work, or give a larger `timeout`.",
             Cause.STOPPED: "Do not send it again before you have asked why.",
         }
-        return " ".join(filter(None, [f"{why}, and the work was stopped.", aftermath, advice.get(cause)]))
+        sentences = [f"{why}, and the work was stopped.", aftermath, advice.get(cause)]
+        return CallFailure(cause, " ".join(filter(None, sentences)))
+
+    def _why(self, cause: Cause) -> str:
+        return (
+            f"The call ran past its timeout of {self._timeout:g} s"
+            if cause is Cause.TIMEOUT
+            else cause.wording
+        )
+
+    @property
+    def _next(self) -> str:
+        """What to do about work whose end is unknown."""
+        if self.request.job.detached:
+            return f' Do not send it again: operation_get with operation_id "{self.call.id}" asks the target.'
+        return " Check the target before you repeat it."
+
+    @property
+    def _committed(self) -> object:
+        return self._capture.reported.get("committed")
 
     def _elapsed_ms(self) -> int:
         return 0 if self._started is None else round((time.monotonic() - self._started) * 1000)
@@ -188,6 +233,8 @@ class Operation:
         reply = basic_reply(call)
         if not call.status.final:
             state = f"Held for the user, and not run yet. {call.hold.why}" if call.hold else "Still running."
+            if self._started is not None and self.request.job.waits_for_login:
+                state = f"Waiting for a login to {call.connection}, so nothing has been sent yet."
             reply["reason"] = (
                 f'{state} Do not send it again: call operation_get with operation_id "{call.id}" to wait for the '
                 "result, or operation_cancel to give it up."
@@ -202,3 +249,11 @@ class Operation:
             reply |= {"exit_code": call.exit_code, "signal": call.signal}
             reply |= self._capture.fields(REPLY_CHARACTERS - json_length(reply))
         return reply | self._capture.table_fields(REPLY_CHARACTERS - json_length(reply))
+
+
+def failure_of(outcome: Outcome) -> CallFailure | None:
+    if outcome.signal:
+        return CallFailure(Cause.KILLED, f"The command was ended by signal {outcome.signal}.")
+    if outcome.exit_code:
+        return CallFailure(Cause.NONZERO_EXIT, f"The command exited with code {outcome.exit_code}.")
+    return None

@@ -8,6 +8,7 @@ from bridgelog.audit.records import Records
 from bridgelog.calls import Call, CallFailure, Cause, Person, Session
 from bridgelog.errors import NotFoundError
 from bridgelog.gateway.operation import Operation
+from bridgelog.gateway.recovery import Recoveries, Recovery
 from bridgelog.gateway.replies import Reply
 from bridgelog.gateway.rights import Rights
 
@@ -23,7 +24,9 @@ class _Ended:
 
 
 class Operations:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, recoveries: Recoveries) -> None:
+        self.recoveries = recoveries
+        recoveries.on_end = lambda call, reply: self._keep(call, reply, delivered=False)
         self._records = records
         self._live: dict[str, Operation] = {}
         self._uncollected: dict[str, _Ended] = {}
@@ -32,24 +35,30 @@ class Operations:
     def __iter__(self) -> Iterator[Operation]:
         return iter(list(self._live.values()))
 
+    def in_progress(self) -> list[Operation | Recovery]:
+        """With the writes that run on without their link."""
+        return [*self, *self.recoveries]
+
     async def follow(self, operation: Operation, wait: float) -> Reply:
         """Takes charge of a new operation, and waits for it on behalf of the request that made it."""
         call = operation.call
         self._live[call.id] = operation
 
+        noted = False
+
+        def note() -> None:
+            nonlocal noted
+            noted = True
+            self.recoveries.note(operation)
+
         def keep_reply(task: asyncio.Task[Reply]) -> None:
             del self._live[call.id]
-            if task.cancelled():
-                return
-            shelf, limit = (
-                (self._uncollected, _UNCOLLECTED_REPLIES)
-                if operation.outlived_wait
-                else (self._delivered, _DELIVERED_REPLIES)
-            )
-            shelf[call.id] = _Ended(call, task.result())
-            if len(shelf) > limit:
-                del shelf[next(iter(shelf))]
+            if not task.cancelled():
+                self._keep(call, task.result(), delivered=not operation.outlived_wait)
+                if noted:
+                    self.recoveries.take_over(operation, task.result())
 
+        operation.request.job.save_detached = note
         operation.task.add_done_callback(keep_reply)
         try:
             return await operation.wait(wait)
@@ -59,9 +68,9 @@ class Operations:
         finally:
             operation.outlived_wait = not operation.task.done()
 
-    def find(self, rights: Rights, call_id: str) -> Operation | Reply:
+    def find(self, rights: Rights, call_id: str) -> Operation | Recovery | Reply:
         """One of the agent's own operations, or its reply if it has ended."""
-        known = self._live.get(call_id) or self._uncollected.get(call_id) or self._delivered.get(call_id)
+        known = self._get(call_id) or self._uncollected.get(call_id) or self._delivered.get(call_id)
         if known and _owns(rights, known.call):
             return known.reply if isinstance(known, _Ended) else known
         stored = self._records.result(rights.session.agent_id, call_id)
@@ -72,8 +81,8 @@ class Operations:
             "You have no operation with that id. Use the `id` of one of your own replies.",
         )
 
-    def live(self, person: Person, call_id: str) -> Operation:
-        operation = self._live.get(call_id)
+    def live(self, person: Person, call_id: str) -> Operation | Recovery:
+        operation = self._get(call_id)
         if operation is None or not person.sees(operation.call.session):
             raise NotFoundError(f"No call {call_id} is running or held. It may have ended.")
         return operation
@@ -87,9 +96,19 @@ class Operations:
 
     async def close(self) -> None:
         """Withdraws held calls and stops reads. Writes are let go of, not killed."""
+        self.recoveries.stop_following()
         for operation in self:
             operation.stop(Cause.DAEMON_LOST if operation.is_writing else Cause.DAEMON_STOPPED)
         await asyncio.gather(*(operation.task for operation in self))
+
+    def _get(self, call_id: str) -> Operation | Recovery | None:
+        return self._live.get(call_id) or self.recoveries.get(call_id)
+
+    def _keep(self, call: Call, reply: Reply, *, delivered: bool) -> None:
+        shelf = self._delivered if delivered else self._uncollected
+        shelf[call.id] = _Ended(call, reply)
+        if len(shelf) > (_DELIVERED_REPLIES if delivered else _UNCOLLECTED_REPLIES):
+            del shelf[next(iter(shelf))]
 
 
 def _owns(rights: Rights, call: Call) -> bool:

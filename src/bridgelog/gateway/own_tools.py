@@ -1,5 +1,7 @@
 """The tools that the daemon answers itself, without a target."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +15,7 @@ from bridgelog.connectors.tools import DEFAULT_WAIT_SECONDS, LONGEST_SECONDS, Ar
 from bridgelog.gateway.excerpt import json_length
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.recovery import Recovery
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
 from bridgelog.gateway.rights import Rights
 
@@ -40,25 +43,33 @@ def own_tools(catalog: Catalog, operations: Operations) -> list[OwnTool]:
     async def list_connections(call: Call, rights: Rights, arguments: _Search) -> Reply:
         return _connections(catalog, rights, arguments.search)
 
-    def find(call: Call, rights: Rights, arguments: _OperationId) -> Operation | Reply:
+    def find(call: Call, rights: Rights, arguments: _OperationId) -> Operation | Recovery | Reply:
         found = operations.find(rights, arguments.operation_id)
         # Only now is it known to be an id of ours, and not the agent's own text.
         call.references["operation_id"] = arguments.operation_id
         return found
 
     async def get(call: Call, rights: Rights, arguments: _OperationWait) -> Reply:
+        deadline = time.monotonic() + arguments.wait
         found = find(call, rights, arguments)
-        return await found.wait(arguments.wait) if isinstance(found, Operation) else found
+        if isinstance(found, Operation):
+            reply = await found.wait(arguments.wait)
+            if not found.may_still_run:
+                return reply
+            # A write that lost its link meanwhile is handed over in the loop's next turn.
+            await asyncio.sleep(0)
+            found = operations.recoveries.get(found.call.id) or reply
+        return found if isinstance(found, dict) else await found.wait(deadline - time.monotonic())
 
     async def cancel(call: Call, rights: Rights, arguments: _OperationId) -> Reply:
         found = find(call, rights, arguments)
-        return await found.stop_and_wait(Cause.CANCELLED) if isinstance(found, Operation) else found
+        return found if isinstance(found, dict) else await found.stop_and_wait(Cause.CANCELLED)
 
     async def ping(call: Call, rights: Rights, arguments: Arguments) -> Reply:
         return {"version": __version__}
 
     listing = "List the servers and other targets that you can use. Call this first."
-    getting = "Wait for a call that was `running` or `awaiting_approval`, and get its reply."
+    getting = "Wait for a call that was `running`, `awaiting_approval` or `unknown`, and get its reply."
     return [
         OwnTool(Tool("connections_list", listing, _Search, read_only=True), list_connections),
         OwnTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),

@@ -92,6 +92,11 @@ class Home:
         return self.path / "transcripts.json"
 
     @property
+    def writes(self) -> Path:
+        """A folder, with a file for each write that may be running on a target."""
+        return self.path / "writes"
+
+    @property
     def clock(self) -> Path:
         return self.path / "clock"
 

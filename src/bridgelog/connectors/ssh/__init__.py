@@ -2,6 +2,7 @@
 
 `connector`, `address`, `aliases` and `options` load without asyncssh. `login` reaches a server with the help
 of `settings` (with `config_files`), `host_keys` and `credentials`, and `pool` shares logins. `command` runs
-what `script` composes, `stop.sh` ends it, and `copying` moves files to and from the server's side, which is
-in `sides`. `clients` and `matching` are for an `ssh` in an agent's own shell.
+what `script` composes, and `stop.sh` ends it. A write runs under `supervise.sh`, and `supervised` looks after it
+with `inspect.sh`. `copying` moves files to and from the server's side, which is in `sides`. `clients` and
+`matching` are for an `ssh` in an agent's own shell.
 """

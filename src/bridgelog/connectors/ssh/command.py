@@ -1,27 +1,38 @@
 """Runs and stops one `ssh_exec`."""
 
 import asyncio
-import shlex
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from importlib import resources
 
 import asyncssh
 
+from bridgelog.actions import Effect
 from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.connectors.contract import Job, Outcome, Output, Target
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
 from bridgelog.connectors.ssh.pool import Pool
-from bridgelog.connectors.ssh.process import Process, find_shell
-from bridgelog.connectors.ssh.script import Dialect, Request, compose
+from bridgelog.connectors.ssh.process import Process, find_shell, finish
+from bridgelog.connectors.ssh.script import Dialect, Request, compose, compose_write, new_tag, stop_request
+from bridgelog.connectors.ssh.supervised import SupervisedWrite, read_result, run_script, sudo_password
 
-_STOP_SCRIPT = resources.files(__package__).joinpath("stop.sh").read_text(encoding="utf-8")
 _STOP_WAIT_SECONDS = 4
+# How long the last output of a command that has ended is waited for, once a stop is asked for.
+_LAST_OUTPUT_SECONDS = 2
+# The server's timer is for when the daemon cannot stop a write, so it runs this much longer.
+_SERVER_TIMER_MARGIN = 0.5
+# What `stop.sh` exits with if the command had ended by itself.
+_ALREADY_ENDED = 3
 _LEFT_RUNNING = (
     "A background process still held the output, which is now closed; it may die when it next writes. "
     "Start such a process as `nohup COMMAND >FILE 2>&1 &`."
+)
+_LEFT_RUNNING_BY_WRITE = (
+    "A background process still held the output. It runs on, and what it prints is discarded. "
+    "To keep that, start it as `nohup COMMAND >FILE 2>&1 &`."
 )
 
 
@@ -31,7 +42,7 @@ class CommandJob(Job):
         self._pool = pool
         self._target = target
         self._options = SshOptions.model_validate(target.connection.options)
-        self._password = target.secrets.get("sudo_password") or target.secrets.get("password")
+        self._password = sudo_password(target)
         self._request = Request(
             arguments.command,
             self._options.encoding,
@@ -42,49 +53,97 @@ class CommandJob(Job):
         )
         _validate(self._request)
         self._sent: Process | None = None
+        self._write: SupervisedWrite | None = None
+        # A write's result, as a stop found it on the server.
+        self._result: str | None = None
         self._stopped = False
+        self._stopping = asyncio.Lock()
+        # Whether a stop found a read, or a command with no Unix shell, still running.
+        self._interrupted = False
 
     async def run(self, output: Output) -> Outcome:
+        deadline = time.monotonic() + self.timeout
+        writes = not self.actions or any(action.effect is not Effect.READ for action in self.actions)
+
         async def start(login: Login, commit: Callable[[], None]) -> Process:
             def before_sending() -> None:
                 if self._stopped:
                     raise CallFailure(Cause.CANCELLED, "The command was stopped before it started.")
                 commit()
-                self._sent = process
+                self._sent, self.aftermath = process, ""
+                if script.report:
+                    self._supervise(process)
 
-            script = compose(self._request, await self._dialect(login))
+            dialect = await self._dialect(login)
+            if writes and dialect is not Dialect.RAW:
+                seconds = math.ceil(max(deadline - time.monotonic(), 0) + _SERVER_TIMER_MARGIN)
+                script = compose_write(self._request, dialect, new_tag(), seconds)
+            else:
+                script = compose(self._request, dialect)
             process = Process(login, script, self._request.encoding, output.write, self._password)
-            await process.start(before_sending)
+            self.waits_for_login = False
+            try:
+                await process.start(before_sending)
+            finally:
+                self.waits_for_login = not self._sent
             return process
 
+        self.waits_for_login, self.aftermath = True, "Nothing was sent."
         try:
             async with self._pool.channel(self._target, start) as process:
-                await _finish(process)
+                await finish(process)
         except (asyncssh.Error, OSError) as error:
             if self._sent and not self._sent.login.connection.is_closed():
+                self.detached = None
                 raise CallFailure(
                     Cause.TARGET_ERROR, f"{self._target.name} refuses to run commands. Tell the user."
                 ) from error
             raise self._link_lost() from error
-        return self._outcome(process)
+        # What a stop finds decides whether the command was cut short.
+        async with self._stopping:
+            return self._outcome(process)
 
     async def stop(self) -> bool:
         self._stopped = True
         process = self._sent
         if not process:
             return True
-        if not process.script.markers:
+        async with self._stopping:
+            with suppress(asyncssh.Error, OSError):
+                return await self._stop(process)
+        return False
+
+    def _supervise(self, process: Process) -> None:
+        assert process.login.shell
+        self.detached = self._write = SupervisedWrite(
+            self._pool, self._target, process.script.tag, process.login.shell.machine, self._request.sudo
+        )
+        self.save_detached()
+
+    async def _stop(self, process: Process) -> bool:
+        if not process.script.markers and not process.exited:
+            self._interrupted = True
             return await _signal(process)
         with suppress(TimeoutError):
             await asyncio.wait_for(process.identified.wait(), _STOP_WAIT_SECONDS)
-        if not process.pids:
-            return process.exited
-        # While sudo authenticates, closing its input keeps the command from starting.
-        if not process.started and process.channel:
-            process.channel.write_eof()
-        with suppress(asyncssh.Error, OSError):
-            return await self._kill(process)
-        return False
+        if not (process.exited or process.report):
+            if not process.pids:
+                return False
+            # While sudo authenticates, closing its input keeps the command from starting.
+            if not process.started and process.channel:
+                process.channel.write_eof()
+            if self._write and process.started:
+                self._result = await self._write.stop(process.login)
+            elif (code := await self._kill(process)) != _ALREADY_ENDED:
+                self._interrupted = True
+                return code == 0
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.ended.wait(), _LAST_OUTPUT_SECONDS)
+        if not process.ended.is_set():
+            process.left_running = process.exited
+            process.close()
+        result = process.report or self._result
+        return not result.startswith("unconfirmed") if result else process.exited
 
     async def _dialect(self, login: Login) -> Dialect:
         dialect = Dialect.RAW if self._options.raw else (login.shell or await find_shell(login)).dialect
@@ -95,28 +154,25 @@ class CommandJob(Job):
             )
         return dialect
 
-    async def _kill(self, victim: Process) -> bool:
-        async def start(login: Login, commit: Callable[[], None]) -> Process:
-            shell = await find_shell(login)
-            if shell != victim.login.shell:
-                raise CallFailure(Cause.UNREACHABLE, "The address now leads to another machine.")
-            pids = [str(pid) for pid in victim.pids]
-            argv = ["exec", "/bin/sh", "-s", victim.script.tag, pids[-1], " ".join(pids)]
-            # A password that sudo has just refused is not tried again.
-            sudo = self._request.sudo and (victim.started or victim.sudo_prompts < 2)
-            request = replace(
-                self._request, command=shlex.join(argv), cwd=None, stdin=_STOP_SCRIPT, sudo=sudo
-            )
-            script = compose(request, shell.dialect)
-            killer = Process(login, script, request.encoding, lambda *_: None, self._password)
-            await killer.start(commit)
-            return killer
-
-        async with self._pool.channel(self._target, start, beside=victim.login) as killer:
-            await _finish(killer)
-        return killer.exit_code == 0
+    async def _kill(self, victim: Process) -> int | None:
+        # A password that sudo has just refused is not tried again.
+        sudo = self._request.sudo and (victim.started or victim.sudo_prompts < 2)
+        script = stop_request(victim.script.tag, victim.pids)
+        killer = await run_script(self._pool, self._target, script, sudo=sudo, beside=victim.login)
+        return killer.exit_code
 
     def _outcome(self, process: Process) -> Outcome:
+        note = _LEFT_RUNNING_BY_WRITE if self._write else _LEFT_RUNNING
+        fields = {"note": note} if process.left_running else {}
+        if self._write and (result := process.report or self._result):
+            ending = read_result(result)
+            # A supervisor that has exited has had our answer, and has removed its result.
+            if process.exited and not isinstance(ending, CallFailure):
+                self.detached = None
+            if isinstance(ending, CallFailure):
+                self.aftermath = "Nothing ran."
+                raise ending
+            return replace(ending, fields=fields)
         if not process.exited:
             if process.login.connection.is_closed():
                 raise self._link_lost()
@@ -125,11 +181,15 @@ class CommandJob(Job):
                     Cause.LINK_LOST,
                     "The server did not say how the command ended. Check before you repeat it.",
                 )
+        if self._write and process.signal and process.started:
+            raise CallFailure(
+                Cause.LINK_LOST, "The command's supervisor on the server was killed. It may be half done."
+            )
+        self.detached = None
         if self._request.sudo and not process.started and not self._stopped:
             raise CallFailure(Cause.TARGET_ERROR, self._explain_sudo(process))
-        return Outcome(
-            process.exit_code, process.signal, {"note": _LEFT_RUNNING} if process.left_running else {}
-        )
+        cut_short = self._interrupted or (self._stopped and (self._write or not process.started))
+        return Outcome(process.exit_code, process.signal, fields, Cause.CANCELLED if cut_short else None)
 
     def _explain_sudo(self, process: Process) -> str:
         save = f"`bridgelog edit {self._target.name} --sudo-password-stdin`"
@@ -139,10 +199,11 @@ class CommandJob(Job):
         return f"sudo did not start the command; stderr says why.{advice}"
 
     def _link_lost(self) -> CallFailure:
+        advice = "" if self._write else " Check before you repeat it. The next call reconnects."
         return CallFailure(
             Cause.LINK_LOST,
             f"The link to {self._target.name} was lost after the command was sent. It may have finished or may "
-            "still run, and it was not sent again: check before you repeat it. The next call reconnects.",
+            f"still run, and it was not sent again.{advice}",
         )
 
 
@@ -158,13 +219,6 @@ def _validate(request: Request) -> None:
                 f"`{name}` holds U+{ord(text[error.start]):04X}, which the connection's encoding, "
                 f"{request.encoding}, cannot express.",
             ) from None
-
-
-async def _finish(process: Process) -> None:
-    try:
-        await process.ended.wait()
-    finally:
-        process.close()
 
 
 async def _signal(process: Process) -> bool:

@@ -10,7 +10,7 @@ from bridgelog.actions import Action
 from bridgelog.calls import Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
-from bridgelog.connectors.contract import Connector, Draft, FormField, Job, Services, Target
+from bridgelog.connectors.contract import Connector, Detached, Draft, FormField, Job, Services, Target
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
 from bridgelog.connectors.ssh.aliases import list_aliases, needed_variables
 from bridgelog.connectors.ssh.config_files import user_config
@@ -109,6 +109,11 @@ class SshConnector(Connector):
         job = CommandJob(self._logins(), target, arguments)
         job.actions = self.classify(job.facts, target.connection)
         return job
+
+    def reattach(self, target: Target, state: Mapping[str, Any]) -> Detached:
+        from bridgelog.connectors.ssh.supervised import SupervisedWrite
+
+        return SupervisedWrite(self._logins(), target, **state)
 
     def tunnel(self, target: Target, host: str, port: int) -> AbstractAsyncContextManager[int]:
         from bridgelog.connectors.ssh.tunnel import open_tunnel

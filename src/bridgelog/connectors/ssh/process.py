@@ -47,6 +47,9 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.exit_code: int | None = None
         self.signal: str | None = None
         self.left_running = False
+        # A supervisor's word on how its command ended.
+        self.report: str | None = None
+        self._partial_report = b""
         # Set when there is a pid to stop, or never will be.
         self.identified = asyncio.Event()
         self.ended = asyncio.Event()
@@ -83,7 +86,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
     def session_started(self) -> None:
         self._send(self.script.preload)
         if not self.script.sudo_prompt:
-            self._send(self.script.stdin, last=True)
+            self._send_input()
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         stream: StreamName = "stderr" if datatype else "stdout"
@@ -91,6 +94,8 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self._mid_bulk = len(data) >= _FULL_PACKET
         if self._mid_bulk:
             self._bulk_bytes += len(data)
+        if datatype and self.script.report and self.report is None:
+            data = self._take_report(self._partial_report + data)
         if not self.started:
             data = self._sift(stream, self._held[stream] + data)
         self._emit(stream, data)
@@ -124,7 +129,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
                 self._emit("stderr", self._held["stderr"])
                 self._held["stderr"] = b""
                 if script.sudo_prompt:
-                    self._send(script.stdin, last=True)
+                    self._send_input()
                 return data
         elif not script.sudo_prompt:
             data = data.replace(script.preamble, b"")
@@ -138,6 +143,25 @@ class Process(asyncssh.SSHClientSession[bytes]):
         cut = max(data.rfind(b"\n") + 1, len(data) - _LONGEST_HELD)
         self._held[stream] = data[cut:]
         return data[:cut]
+
+    def _take_report(self, data: bytes) -> bytes:
+        """Takes the report out of stderr, where it may come amid the command's output or in two packets."""
+        opening = self.script.report
+        before, found, rest = data.partition(opening)
+        report, complete, after = rest.partition(b"\n")
+        self._partial_report = b""
+        if complete:
+            self.report = report.decode(errors="replace")
+            self._send(f"{self.script.tag}\n".encode(), last=True)
+            return before + after
+        at = len(before) if found else data.rfind(opening[:1])
+        if at < 0 or len(data) - at > _LONGEST_HELD or not (found or opening.startswith(data[at:])):
+            return data
+        self._partial_report = data[at:]
+        return data[:at]
+
+    def _send_input(self) -> None:
+        self._send(self.script.stdin, last=not self.script.report)
 
     def _send(self, data: bytes, *, last: bool = False) -> None:
         assert self.channel
@@ -172,6 +196,13 @@ class Process(asyncssh.SSHClientSession[bytes]):
             self._emit(stream, data, final=True)
         self.identified.set()
         self.ended.set()
+
+
+async def finish(process: Process) -> None:
+    try:
+        await process.ended.wait()
+    finally:
+        process.close()
 
 
 async def find_shell(login: Login) -> Shell:

@@ -3,12 +3,15 @@
 The usual line is the command itself behind a few builtins, so it costs no process and no round trip. They print
 `TAG:PID`, which is how a stop finds the process: OpenSSH ignores signal requests on a root login, and
 reaches no children on any other.
+
+A write's line has the command too, for a bastion's log, and hands it to `supervise.sh`, which comes through stdin.
 """
 
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from importlib import resources
 from shlex import quote
 
 # Dropbear takes 9,000 bytes, and Linux 128 KB. Anything longer goes in through stdin.
@@ -19,6 +22,17 @@ _UNSAFE_IN_LOADER = re.compile(rb"[^ -\[\]-~]")
 _QUIET = "PAGER=cat GIT_PAGER=cat SYSTEMD_PAGER=cat GIT_TERMINAL_PROMPT=0"
 _HOME = re.compile(r"(~[\w.-]*)(?:/|$)", re.ASCII)
 _NO_FOLDER = "{ echo 'The command was not run: cwd cannot be entered.' >&2; exit 1; }"
+# What no shell takes for its own between single quotes.
+_UNSAFE_IN_LABEL = re.compile(r"[^ -~]|['!\\]")
+_LONGEST_LABEL = 4000
+# Where a write's result may be kept. systemd clears a user's files from /dev/shm at logout, so that comes late.
+_RESULT_FOLDERS = '"${TMPDIR:-/tmp}" /tmp /var/tmp "$HOME" /dev/shm'
+# The shell of a write runs this. The command is in no argv, where its own `pkill -f` would find it.
+_START_WRITE = (
+    'echo "shell $$" >&4; exec <&5 >&3 2>&6 3>&- 4>&- 5<&- 6>&-; '
+    f'export {_QUIET}; [ "$PWD" = "$bridgelog_folder" ] || cd "$bridgelog_folder" || exit; '
+    'bridgelog_script=$bridgelog_command; unset bridgelog_command bridgelog_folder; eval " $bridgelog_script"'
+)
 
 # Only a POSIX shell expands this to `posix`.
 _PROBE = 'echo "bridgelog-${BRIDGELOG_UNSET:-posix}:$(uname -n)"'
@@ -62,14 +76,67 @@ class Script:
     # What precedes the command on its first line, which a shell quotes in a syntax error.
     preamble: bytes = b""
     sudo_prompt: bytes = b""
+    # How a supervisor's report begins, on stderr. Its stdin stays open, for the answer to that.
+    report: bytes = b""
 
 
-def compose(request: Request, dialect: Dialect) -> Script:
+def _library(name: str) -> str:
+    """A file of shell functions, without the comments that a server would read a byte at a time."""
+    lines = resources.files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
+    return "".join(f"{code}\n" for line in lines if (code := line.strip()) and not code.startswith("#"))
+
+
+_STOP, _SUPERVISE, _INSPECT = map(_library, ("stop.sh", "supervise.sh", "inspect.sh"))
+
+
+def new_tag() -> str:
+    return f"bridgelog-{secrets.token_hex(8)}"
+
+
+def stop_request(tag: str, pids: list[int]) -> tuple[str, str]:
+    """The command and the stdin that stop a read."""
+    known = quote(" ".join(map(str, pids)))
+    return f"exec /bin/sh -s {tag} {pids[-1]} {known}", f'{_STOP}stop_call "$@"\n'
+
+
+def inspect_request(mode: str, tag: str) -> tuple[str, str]:
+    """The command and the stdin that look after a write. `inspect.sh` lists the modes."""
+    return f"exec /bin/sh -s {mode} {tag}", f'{_INSPECT}{{ inspect "$@" {_RESULT_FOLDERS}; }}\n'
+
+
+def compose_write(request: Request, dialect: Dialect, tag: str, seconds: int) -> Script:
+    """The command under a supervisor, which stops it after `seconds`. The dialect must not be RAW."""
+    encoding = request.encoding
+    command, stdin = request.command, request.stdin.encode(encoding)
+    # One variable of the environment may have 128 KB.
+    if len(command.encode(encoding)) > _LONGEST_LINE:
+        command, stdin = _LOADER, _for_loader(command.encode(encoding)) + stdin
+    name = f"{tag}-supervisor"
+    shell = '"${BASH:-${SHELL:-/bin/sh}}"' if dialect is Dialect.POSIX else "/bin/sh"
+    loader = quote(f'trap "exit 126" WINCH URG; {_LOADER}')
+    launch = (
+        f"bridgelog_command={_single_quoted(command)}; export bridgelog_command; "
+        f"exec /bin/sh -c {loader} {name} {shell}{' sudo' * request.sudo}"
+    )
+    call = f'supervise {tag} {seconds} "$1" "${{2-}}" {quote(_START_WRITE)} {_RESULT_FOLDERS}'
+    # printf's %b stops at \c. The tag after it shows that nothing was cut.
+    escaped = stdin.replace(b"\\", b"\\\\").replace(b"\0", b"\\0000").replace(b"\n", b"\\n")
+    payload = _for_loader(f"{_STOP}{_SUPERVISE}{call}".encode()) + escaped + f"\\c{tag}\n".encode()
+    script = compose(replace(request, command=launch, stdin=""), dialect, tag)
+    line = script.line
+    if command == _LOADER or name.encode() not in line:
+        # The command goes through stdin, so the line says what it is.
+        label = _UNSAFE_IN_LABEL.sub("?", request.command[:_LONGEST_LABEL])
+        line += f" # '{name}: {label}'".encode()
+    return replace(script, line=line, stdin=script.stdin + payload, report=f"\x1e{tag}:".encode())
+
+
+def compose(request: Request, dialect: Dialect, tag: str | None = None) -> Script:
     encoding = request.encoding
     stdin = request.stdin.encode(encoding)
     if dialect is Dialect.RAW:
         return Script(request.command.encode(encoding), stdin)
-    tag = f"bridgelog-{secrets.token_hex(8)}"
+    tag = tag or new_tag()
     marker = f"echo {tag}:$$; "
     enter_home, enter_folder = _enter(request.cwd)
     export = f"export BRIDGELOG_CALL={tag} {_QUIET}; "
@@ -105,6 +172,11 @@ def _enter(cwd: str | None) -> tuple[str, str]:
         return enter_home, ""
     # The dot keeps CDPATH and `-` from leading elsewhere.
     return enter_home, f"cd {quote(path if path.startswith('/') else './' + path)} || {_NO_FOLDER}; "
+
+
+def _single_quoted(text: str) -> str:
+    """Easier to read in a log than what `quote` gives."""
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def _for_loader(script: bytes) -> bytes:

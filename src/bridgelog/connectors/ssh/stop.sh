@@ -1,6 +1,4 @@
-# Ends a call's processes, and exits 0 once none is left.
-# $1 is the call's tag, $2 the pid of the shell that runs its command, and $3 every pid known of it.
-tag=$1 shell=$2 known=$3
+# Defines stop_call, which ends a call's processes.
 
 # Prints "PID STATE PARENT GROUP SESSION", and "tagged PID" for a process that has the call's environment.
 table() {
@@ -14,7 +12,14 @@ table() {
 
 # Sets $alive, and fails if it is empty. What is found is remembered, since an orphan forgets its parent.
 find_alive() {
-  alive=$(table | awk -v known="$known" '
+  alive=$(table | awk -v known="$known" -v spared="$spared" -v shell="$shell" '
+    function is_spared(p, depth) {
+      for (depth = 0; depth < 99 && p != shell && (p in parent); depth++) {
+        if (index(" " spared " ", " " p " ")) return 1
+        p = parent[p]
+      }
+      return 0
+    }
     BEGIN { split(known, pids); for (i in pids) ours[pids[i]] = 1 }
     $1 == "tagged" { ours[$2] = 1; next }
     $1 ~ /^[0-9]+$/ && $2 !~ /^[ZX]/ { parent[$1] = $3; group[$1] = $4; session[$1] = $5; seen = 1 }
@@ -24,7 +29,7 @@ find_alive() {
         for (p in parent)
           if (!(p in ours) && (parent[p] in ours || group[p] in ours || session[p] in ours)) ours[p] = grew = 1
       } while (grew)
-      for (p in parent) if (p in ours) printf "%s ", p
+      for (p in parent) if (p in ours && !is_spared(p)) printf "%s ", p
       exit !seen
     }') || { kill -s KILL -- "-$shell" "$shell"; exit 2; }
   known="$known $alive"
@@ -41,24 +46,30 @@ shell_lives() {
   esac 2>/dev/null
 }
 
-find_alive || exit 0
+# Takes the call's tag, the pid of the shell that runs its command, every pid known of it, and the pids to spare
+# with all their descendants but that shell. Gives 0 once none is left, and 3 if the command had already ended.
+stop_call() (
+  tag=$1 shell=$2 known=$3 spared=$4
+  find_alive
+  case " $alive" in *" $shell "*) [ -e "/proc/$shell" ] || kill -s 0 "$shell" || exit 3 ;; *) exit 3 ;; esac
 
-# The shell goes first, or it would start its next command when the present one dies. TERM runs its EXIT trap.
-if shell_lives; then
-  kill -s TERM "$shell"
-  for _ in 1 2 3 4; do shell_lives && pause; done
-  shell_lives && kill -s KILL "$shell"
-fi
+  # The shell goes first, or it would start its next command when the present one dies. TERM runs its EXIT trap.
+  if shell_lives; then
+    kill -s TERM "$shell"
+    for _ in 1 2 3 4; do shell_lives && pause; done
+    shell_lives && kill -s KILL "$shell"
+  fi
 
-kill -s TERM $alive
-kill -s CONT $alive
-for _ in 1 2 3 4 5 6 7 8 9 10; do
-  find_alive || exit 0
-  pause
-done
-for _ in 1 2 3 4 5 6 7 8 9 10; do
-  kill -s KILL $alive
-  pause
-  find_alive || exit 0
-done
-exit 1
+  kill -s TERM $alive
+  kill -s CONT $alive
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    find_alive || exit 0
+    pause
+  done
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    kill -s KILL $alive
+    pause
+    find_alive || exit 0
+  done
+  exit 1
+)

@@ -125,7 +125,7 @@ def routes(parts: Parts) -> list[Route]:
     async def cancel(request: Request) -> Response:
         operation = parts.pipeline.operations.live(person_of(request), request.path_params["id"])
         parts.note_on_call(person_of(request), "Call stopped", operation.call)
-        if operation.call.writes is not False:
+        if operation.request and operation.call.writes is not False:
             holds.exclude_from_grants(operation.request)
         reply = await operation.stop_and_wait(Cause.STOPPED)
         return respond({"status": reply["status"], "reason": reply.get("reason")})
