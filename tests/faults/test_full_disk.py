@@ -56,7 +56,9 @@ def stop_and_kill_while_full(disk):
 
         filler = fill(disk)
         read(agent, 5)
+        bridge.run("pause")
         filler.unlink()
+        assert "paused" in bridge.run("activity").stdout.lower()
         assert "whole: 80 rows" in bridge.run("audit", "verify").stdout
 
 

@@ -13,8 +13,8 @@ from bridgelog.audit import activity, gaps
 from bridgelog.audit.chain import Chain
 from bridgelog.audit.rows import Row, result_of
 from bridgelog.audit.spill import Spill, Unsaved
-from bridgelog.calls import Cause, Status
-from bridgelog.store.database import transaction
+from bridgelog.calls import Cause, Status, new_call_id
+from bridgelog.store.database import is_damage, transaction
 
 # Rows wait in memory while the log cannot be written. Past this many, reads are rejected too.
 _MOST_WAITING = 10_000
@@ -121,6 +121,10 @@ class AuditLog:
             self._in_memory.remove(call_id)
             self._count_unsaved(lost=1)
 
+    def add_line(self, line: activity.Line) -> None:
+        """A line of the activity log that is not a call's. It waits as a row does, with a row that has only an id."""
+        self.end({"id": new_call_id()}, line)
+
     def add_gap(self, reason: str) -> None:
         row, line = gaps.gap(reason, self._clock())
         self._waiting[row["id"]] = row, line
@@ -176,6 +180,10 @@ class AuditLog:
         )
 
     def _write(self, chain: Chain, row: Row, line: activity.Line | None) -> None:
+        if line:
+            activity.add(self._database, line, row["at"])
+        if "tool" not in row:
+            return
         execute = self._database.execute
         execute("DELETE FROM in_flight WHERE id = ?", (row["id"],))
         chain.append(row)
@@ -184,8 +192,6 @@ class AuditLog:
             "ON CONFLICT DO UPDATE SET calls = calls + 1, writes = writes + excluded.writes",
             (row["agent_id"], int(row["at"] // 60), row["result"], row["writes"] or 0),
         )
-        if line:
-            activity.add(self._database, line, row["at"])
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
@@ -194,7 +200,11 @@ class AuditLog:
             yield
             self.problem = None
         except sqlite3.Error as error:
-            self.problem = str(error)
+            self.problem = (
+                f"audit.db is damaged, and `bridgelog repair` mends it: {error}"
+                if is_damage(error)
+                else str(error)
+            )
         if was_failing != (self.problem is not None):
             logger.error(
                 "The audit log %s", f"cannot be written: {self.problem}" if self.problem else "works again"

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from bridgelog.audit.chain import KEY_PURPOSE, Chain
 from bridgelog.audit.log import AuditLog
@@ -12,7 +13,7 @@ from bridgelog.audit.schema import AUDIT_MIGRATIONS
 from bridgelog.audit.spill import Spill
 from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
-from bridgelog.store.database import open_database
+from bridgelog.store.database import explained, open_database
 from bridgelog.vault.vault import Vault
 
 
@@ -27,16 +28,30 @@ def without_daemon(home: Home) -> Iterator[None]:
         yield
 
 
-def write_spilled(home: Home, gap: str | None = None) -> None:
-    """Writes the rows that the last daemon had no room for, and a gap with that reason. Call it `without_daemon`."""
+def write_spilled(home: Home) -> None:
+    """Writes the rows that the last daemon had no room for. Call it `without_daemon`."""
+    with _open_log(home) as (log, _):
+        log.flush()
+
+
+def note_damage(home: Home, kept: Path) -> None:
+    """Records a gap in a log that was just rebuilt, unless the chain proves that no row is gone."""
+    with _open_log(home) as (log, chain):
+        if (finding := chain.verify()).problem or not finding.rows:
+            log.add_gap(
+                f"Rows were lost, because audit.db was damaged. What was left of it is in {kept.name}"
+            )
+        log.flush()
+
+
+@contextmanager
+def _open_log(home: Home) -> Iterator[tuple[AuditLog, Chain]]:
     try:
         with closing(open_database(home.audit, AUDIT_MIGRATIONS)) as database:
             log = AuditLog(database, Spill(home.audit), time.time)
             log.chain = Chain(database, Vault(home).derive_key(KEY_PURPOSE))
-            if gap:
-                log.add_gap(gap)
-            log.flush()
+            yield log, log.chain
     except sqlite3.Error as error:
-        raise BridgelogError(f"Cannot write {home.audit}: {error}.") from error
+        raise explained(error, "write", home.audit) from error
     if log.problem:
         raise BridgelogError(f"Cannot write {home.audit}: {log.problem}.")

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bridgelog.audit.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
-from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
 from bridgelog.store.cursors import number_in
-from bridgelog.store.database import open_for_reading
+from bridgelog.store.database import explained, open_for_reading
 
 Page = tuple[list[dict[str, Any]], str | None]
 
@@ -23,7 +22,7 @@ def _reading(path: Path, migrations: Sequence[str]) -> Iterator[sqlite3.Connecti
             database.execute("BEGIN")
             yield database
     except sqlite3.Error as error:
-        raise BridgelogError(f"Cannot read {path}: {error}.") from error
+        raise explained(error, "read", path) from error
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from bridgelog.config.model import Config
 from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
 from bridgelog.store.clock import may_expire
-from bridgelog.store.database import open_database
+from bridgelog.store.database import explained, open_database
 from bridgelog.vault.vault import Vault
 
 _SHORTEST_SWEEP_SECONDS = 3600
@@ -43,7 +43,10 @@ class Records:
         self._audit = open_database(home.audit, AUDIT_MIGRATIONS)
         self._history: sqlite3.Connection | None = None
         self.log = AuditLog(self._audit, Spill(home.audit), clock)
-        self.log.adopt_in_flight()
+        try:
+            self.log.adopt_in_flight()
+        except sqlite3.Error as error:
+            raise explained(error, "read", home.audit) from error
         if self.log.is_behind and home.history.exists():
             with _tolerating("A command's history"):
                 history.reject_held(self._open_history())
@@ -109,8 +112,10 @@ class Records:
         return row["connection"], {"id": call_id, "status": row["status"], "reason": reason}
 
     def note(self, line: activity.Line) -> None:
-        with _tolerating("A line of the activity log"):
+        try:
             activity.add(self._audit, line, self._clock())
+        except sqlite3.Error:
+            self.log.add_line(line)
 
     def note_settings(self, owner: Person) -> None:
         """Costs two `stat` calls when nothing has changed."""

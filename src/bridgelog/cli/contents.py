@@ -55,6 +55,7 @@ SECTIONS = {
         Entry("start", "daemon", "Start the daemon in the background."),
         Entry("stop", "daemon", "Stop the daemon."),
         Entry("serve", "daemon", "Run the daemon in the foreground."),
+        Entry("repair", "repair", "Rebuild a damaged database from its readable rows."),
         Entry("service", "service", "Start the daemon at login, or run it as its own OS user."),
     ],
     "For agent CLIs": [

@@ -1,5 +1,8 @@
 """Refuses a home of which any part was written by a newer Bridgelog, before anything in it is changed."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from bridgelog.audit.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.config.version import refuse_newer_config
 from bridgelog.export.registry import MIGRATIONS as EXPORT_MIGRATIONS
@@ -10,12 +13,20 @@ from bridgelog.telemetry.ledger.schema import MIGRATIONS as LEDGER_MIGRATIONS
 from bridgelog.vault.version import refuse_newer_vault
 
 
+def databases_of(home: Home) -> dict[Path, Sequence[str]]:
+    """Each SQLite file, with its migrations."""
+    return {
+        home.database: MIGRATIONS,
+        home.audit: AUDIT_MIGRATIONS,
+        home.history: HISTORY_MIGRATIONS,
+        home.ledger: LEDGER_MIGRATIONS,
+        home.exports: EXPORT_MIGRATIONS,
+    }
+
+
 def refuse_newer_home(home: Home) -> None:
     """A part that is damaged, and not newer, is left for whatever uses it to report."""
     refuse_newer_config(home.config)
     refuse_newer_vault(home.vault)
-    refuse_if_newer(home.database, MIGRATIONS)
-    refuse_if_newer(home.audit, AUDIT_MIGRATIONS)
-    refuse_if_newer(home.history, HISTORY_MIGRATIONS)
-    refuse_if_newer(home.ledger, LEDGER_MIGRATIONS)
-    refuse_if_newer(home.exports, EXPORT_MIGRATIONS)
+    for path, migrations in databases_of(home).items():
+        refuse_if_newer(path, migrations)

@@ -9,7 +9,7 @@ from bridgelog.identity.oauth_sessions import OAuthSessions
 from bridgelog.identity.os_users import OsUsers
 from bridgelog.identity.people import People
 from bridgelog.identity.reserved_names import release_cli_identities
-from bridgelog.store.database import open_database
+from bridgelog.store.database import check_pages, open_database
 from bridgelog.store.saving import Saver
 from bridgelog.store.schema import MIGRATIONS
 
@@ -20,6 +20,8 @@ class Directory:
     def __init__(self, home: Home, saving_changed: Callable[[], None] | None = None) -> None:
         """With `saving_changed`, a revocation that cannot be written holds in memory until it can. See `Saver`."""
         self.database = open_database(home.create().database, MIGRATIONS)
+        # It is small, and a revocation must not be missed for a bad page.
+        check_pages(self.database, home.database)
         # A power cut must not undo a revocation or a pause. The file is written too seldom for that to cost.
         self.database.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         self.saver = Saver(self.database, saving_changed)

@@ -1,13 +1,34 @@
-"""Opens a SQLite file in WAL mode, and applies its numbered migrations after taking a backup."""
+"""Opens a SQLite file in WAL mode, detects damage, and applies its numbered migrations after taking a backup."""
 
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from bridgelog.errors import BridgelogError, NewerHomeError
 from bridgelog.home.files import locked
+
+REMEDY = "Run `bridgelog repair`, which rebuilds it from every row that can still be read."
+
+_TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
+
+
+class DamagedError(BridgelogError):
+    def __init__(self, path: Path, how: object) -> None:
+        self.finding = f"{path} is damaged: {how}."
+        super().__init__(f"{self.finding} {REMEDY}")
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def explained(error: sqlite3.Error, action: str, path: Path) -> BridgelogError:
+    return (
+        DamagedError(path, error) if is_damage(error) else BridgelogError(f"Cannot {action} {path}: {error}.")
+    )
 
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
@@ -16,8 +37,9 @@ def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
         with locked(path):
             # Closing any descriptor of a file drops all of this process's locks on it, SQLite's included.
             # So one that exists must not be opened here.
-            with suppress(FileExistsError):
-                _create_private(path)
+            if not path.exists():
+                _create(path)
+            _refuse_empty(path)
             database = sqlite3.connect(path, isolation_level=None)
             try:
                 _migrate(database, path, migrations)
@@ -25,7 +47,7 @@ def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
                 database.close()
                 raise
     except sqlite3.Error as error:
-        raise BridgelogError(f"Cannot open {path}: {error}.") from error
+        raise explained(error, "open", path) from error
     except OSError as error:
         raise BridgelogError(f"Cannot open {path}: {error.strerror}.") from error
     database.row_factory = sqlite3.Row
@@ -38,6 +60,7 @@ def open_for_reading(path: Path, migrations: Sequence[str]) -> sqlite3.Connectio
         database = sqlite3.connect(":memory:")
         database.executescript(";".join(migrations))
     else:
+        _refuse_empty(path)
         database = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
         try:
             if _known_version(database, path, migrations) < len(migrations):
@@ -51,11 +74,46 @@ def open_for_reading(path: Path, migrations: Sequence[str]) -> sqlite3.Connectio
 
 def refuse_if_newer(path: Path, migrations: Sequence[str]) -> None:
     """Changes no data and leaves no file. A file that cannot be read is left for its user to report."""
-    with suppress(sqlite3.Error, OSError):
-        # With no write-ahead log the file itself is whole, and opening it in the usual way would create one.
-        mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
-        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
+    with suppress(sqlite3.Error, OSError, DamagedError), closing(_inspect(path)) as database:
+        _known_version(database, path, migrations)
+
+
+def check_file(path: Path, migrations: Sequence[str]) -> None:
+    """Reads every page, and changes nothing. Raises `DamagedError`, or another error if it cannot tell."""
+    try:
+        with closing(_inspect(path)) as database:
             _known_version(database, path, migrations)
+            check_pages(database, path)
+            if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+                raise DamagedError(path, "it is cut short")
+    except sqlite3.Error as error:
+        raise explained(error, "read", path) from error
+
+
+def check_pages(database: sqlite3.Connection, path: Path) -> None:
+    try:
+        (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.Error as error:
+        raise explained(error, "read", path) from error
+    if verdict != "ok":
+        raise DamagedError(path, f'SQLite\'s check says "{verdict.splitlines()[-1]}"')
+
+
+@cache
+def tables_after(migrations: tuple[str, ...]) -> dict[str, int]:
+    """The number of columns of each table that these migrations make."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(";".join(migrations))
+        return dict(
+            database.execute(
+                f"SELECT name, (SELECT count(*) FROM pragma_table_info(t.name)) FROM ({_TABLES}) t"
+            )
+        )
+
+
+def remove_database(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 @contextmanager
@@ -66,10 +124,46 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
 
 
 def _known_version(database: sqlite3.Connection, path: Path, migrations: Sequence[str]) -> int:
-    version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(migrations):
+    # One statement, since another process may migrate the file between two.
+    rows = database.execute(
+        f"SELECT user_version, name FROM pragma_user_version LEFT JOIN ({_TABLES})"
+    ).fetchall()
+    version: int = rows[0][0]
+    tables, expected = {name for _, name in rows if name}, tables_after(tuple(migrations[:version])).keys()
+    if version > len(migrations) and (tables & expected or not tables):
         raise NewerHomeError(path)
+    if version < 0 or not expected <= tables or (tables and not version):
+        raise DamagedError(path, "it holds some other database")
     return version
+
+
+def _refuse_empty(path: Path) -> None:
+    """SQLite would take it for a new database, and delete the write-ahead log, which may have all its rows."""
+    # To SQLite, a file of one byte is empty too.
+    if path.stat().st_size <= 1:
+        raise DamagedError(path, "it is empty")
+
+
+def _inspect(path: Path) -> sqlite3.Connection:
+    _refuse_empty(path)
+    # With no write-ahead log the file itself is whole, and opening it in the usual way would create one.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
+
+
+def _create(path: Path) -> None:
+    """The file appears with its header, so an empty one is always damage."""
+    unfinished = path.with_name(f".{path.name}.new")
+    try:
+        remove_database(unfinished)
+        _create_private(unfinished)
+        with closing(sqlite3.connect(unfinished)) as database:
+            database.executescript("PRAGMA page_size = 4096; PRAGMA journal_mode = WAL")
+        # The log of a database that was deleted must not be applied to this one.
+        remove_database(path)
+        unfinished.replace(path)
+    finally:
+        remove_database(unfinished)
 
 
 def _migrate(database: sqlite3.Connection, path: Path, migrations: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from bridgelog.agent_clis.registry import AGENT_CLIS
 from bridgelog.agent_clis.server_entry import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
+from bridgelog.cli.checks.databases import check_databases
 from bridgelog.cli.checks.drivers import check_drivers, check_packages
 from bridgelog.cli.checks.exports import check_exports
 from bridgelog.cli.checks.finding import Finding
@@ -37,6 +38,7 @@ def examine(home: Home) -> Iterator[Finding]:
         vault = check_vault(catalog)
     yield vault
     yield (daemon := _guarded("daemon", lambda: check_daemon(home)))
+    yield from check_databases(home)
     yield from check_listen(catalog)
 
     commands = {}

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from bridgelog.errors import BridgelogError
 from bridgelog.home.layout import Home
-from bridgelog.store.database import open_for_reading
+from bridgelog.store.database import explained, open_for_reading
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
 
 
@@ -23,4 +23,4 @@ def reading(home: Home, seconds: float = 10) -> Iterator[sqlite3.Connection]:
     except sqlite3.Error as error:
         if time.monotonic() > deadline:
             raise BridgelogError(f"The query took over {seconds:g} s. Ask for a shorter range.") from error
-        raise BridgelogError(f"Cannot read {home.ledger}: {error}.") from error
+        raise explained(error, "read", home.ledger) from error
