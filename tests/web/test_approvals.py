@@ -28,7 +28,7 @@ def server(add_server, visit, request, shared_bridge):
     yield name
     for call in shared_bridge.http.get("/api/approvals").json()["calls"]:
         shared_bridge.http.post(f"/api/calls/{call['id']}/cancel", json={})
-    shared_bridge.http.post("/api/resume", json={})
+    shared_bridge.http.post("/api/resume", json={"all": True})
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_a_held_rm_runs_only_when_approved(page, card, agent, hold, sshd, tmp_pa
 
 def test_a_grant_lasts_until_it_is_ended(page, card, agent, server, hold, tmp_path):
     first = hold(f"touch {tmp_path}/b0")
-    card.get_by_role("button", name="Allow the like").click()
+    card.get_by_role("button", name="Allow similar calls").click()
     expect(card.get_by_label("Commands to allow")).to_have_value(f"touch {tmp_path}/*")
     card.get_by_label("Commands to allow").fill(f"touch {tmp_path}/b*\n")
     card.get_by_label("8 h").check()
@@ -148,6 +148,24 @@ def test_stop_ends_a_sleep_on_the_server(page, visit, agent, add_server, shared_
     assert agent.reply(pending)["status"] == "cancelled"
     assert not sleep.is_running() or sleep.status() == "zombie"
     expect(button(page, "Stop")).to_be_hidden()
+
+
+def test_each_resume_button_lifts_only_its_own_pause(page, agent, server, shared_bridge):
+    agent.call("ping")
+    banners = page.get_by_role("status").filter(has_text="is paused")
+    page.get_by_role("link", name="Agents", exact=True).click()
+    for count, name in enumerate(["Pause", "Pause this session", "Pause all"], 1):
+        button(page, name).click()
+        expect(banners).to_have_count(count)
+    assert shared_bridge.json("approvals")["pauses"][0]["agent"] == "test-client"
+
+    banners.filter(has_text="Everything").get_by_role("button").click()
+    expect(banners).to_have_count(2)
+    # What a second click sends, when the pause on everything is already gone.
+    assert shared_bridge.http.post("/api/resume", json={"exact": True}).json()["lifted"] == 0
+    banners.filter(has_text="The session").get_by_role("button").click()
+    expect(banners).to_have_count(1)
+    expect(banners).to_contain_text("test-client is paused")
 
 
 def test_a_pause_shows_on_every_page(page, agent, server, hold):
@@ -249,5 +267,7 @@ def test_a_signed_out_tab_counts_nothing(page, hold, shared_bridge, tmp_path):
     page.goto(shared_bridge.sign_in_link())
     hold(f"touch {tmp_path}/a")
     expect(page).to_have_title(re.compile(r"^\(1\) "))
-    page.evaluate("fetch('/api/sign-out', { method: 'POST' })")
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    button(other_tab, "Sign out").click()
     expect(page).to_have_title("Activity · Bridgelog")

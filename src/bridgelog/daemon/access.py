@@ -61,7 +61,7 @@ def signed_in(parts: Parts, request: HTTPConnection) -> Person | None:
         return parts.directory.people.owner
     credentials = credentials_of(parts, request)
     sign_in = parts.directory.browsers.sign_in_of(credentials.cookie)
-    if sign_in is None:
+    if sign_in is None or parts.directory.people.is_being_removed(sign_in.person.id):
         return None
     if request.scope["method"] in ("GET", "HEAD") and (signature := request.query_params.get("signature")):
         return sign_in.person if sign_in.accepts_signature(request.scope["path"], signature) else None

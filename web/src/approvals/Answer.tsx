@@ -59,7 +59,7 @@ export function Answer({ card, onAnswered }: { card: Card; onAnswered(): void })
             title={card.like.length ? undefined : "No pattern can stand for this call"}
             onClick={() => setAllowing(!allowing)}
           >
-            Allow the like for a while…
+            Allow similar calls for…
           </button>
         )}
         <button type="button" class={allowing ? "button" : "button button-primary"} onClick={() => approve()}>

@@ -17,7 +17,7 @@ export function GrantForm({ card, onAllow }: { card: Card; onAllow(allowance: Al
     <div class="approval-grant">
       <Field
         label="Commands to allow"
-        help={`One a line, with * as a wildcard. Only for this agent, on ${card.connection}.`}
+        help={`One a line, with * as a wildcard. Only for this session, on ${card.connection}.`}
       >
         {(attributes) => (
           <textarea

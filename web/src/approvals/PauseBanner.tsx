@@ -19,7 +19,8 @@ export function PauseBanner({ pause }: { pause: Pause }) {
       (!connection || connection === call.connection) &&
       (!agent || agent === call.session || agent === identityOf(call)),
   );
-  const subject = [pause.agent_name ?? agent, connection].filter(Boolean).join(" on ") || "Everything";
+  const who = agent === pause.agent_name ? agent : `The session ${pause.agent_name}`;
+  const subject = [who, connection].filter(Boolean).join(" on ") || "Everything";
   const whose = pause.member && ` for ${pause.member}'s agents`;
   return (
     <div class="banner banner-pause" role="status">

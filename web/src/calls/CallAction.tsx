@@ -1,5 +1,5 @@
 import { setParams } from "../browser/router";
-import { canStop, isPaused, needsAnswer } from "../model/queries";
+import { canStop, needsAnswer } from "../model/queries";
 import { useServices } from "../model/services";
 import type { Call } from "../model/types";
 import { Icon } from "../ui/Icon";
@@ -20,7 +20,7 @@ export function CallAction({ call }: { call: Call }) {
     <RequestButton
       class="button-small button-stop"
       data-stops={call.id}
-      title={isPaused(call) ? "Cancel it, so that it never runs" : `End it on ${call.connection}`}
+      title={call.hold ? "Cancel it, so that it never runs" : `End it on ${call.connection}`}
       failure="The call was not stopped"
       request={() => api.cancel(call.id)}
     >

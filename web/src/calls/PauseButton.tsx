@@ -3,13 +3,20 @@ import type { Scope } from "../model/types";
 import { Icon } from "../ui/Icon";
 import { RequestButton } from "../ui/RequestButton";
 
+const PAUSE_HINTS = {
+  agent: "Hold new calls from every session of this agent, also after it restarts",
+  session: "Hold new calls from this session alone. A restart of the agent is a new session",
+};
+
 interface Props extends Partial<Scope> {
   /** The member whose pause is meant, or null for the owner's. By default it is the viewer's own. */
   member?: string | null;
+  /** Set where the buttons for an agent and for one of its sessions stand side by side. */
+  scope?: keyof typeof PAUSE_HINTS;
 }
 
-/** Pauses or resumes one agent, one connection or, given neither, everything. */
-export function PauseButton({ agent = null, connection = null, member }: Props) {
+/** Pauses or resumes one agent (by its identity), one session (by its id), one connection or, given neither, everything. */
+export function PauseButton({ agent = null, connection = null, member, scope }: Props) {
   const { store, api } = useServices();
   const { pauses, me } = store.state.value;
   const own = me.owner ? null : me.name;
@@ -20,14 +27,17 @@ export function PauseButton({ agent = null, connection = null, member }: Props) 
   );
   const another = whose && whose !== own ? whose : undefined;
   const verb = paused ? "Resume" : "Pause";
+  const everything = me.owner ? " all" : " mine";
+  const subject = scope === "session" ? " this session" : agent || connection || another ? "" : everything;
+  const hint = scope ? PAUSE_HINTS[scope] : "Hold new calls. Running ones go on";
   return (
     <RequestButton
-      title={paused ? "Send the paused calls through the guard" : "Hold new calls. Running ones go on"}
+      title={paused ? "Lift this pause. Its calls then go through the guard, in order" : hint}
       failure={`${verb} failed`}
       request={() => (paused ? api.resume({ agent, connection }, another) : api.pause({ agent, connection }))}
     >
       <Icon name={paused ? "play" : "pause"} />
-      {agent || connection || another ? verb : `${verb} ${me.owner ? "all" : "mine"}`}
+      {verb + subject}
     </RequestButton>
   );
 }

@@ -1,5 +1,5 @@
 import "./status.css";
-import { isPaused, type Outcome } from "../model/queries";
+import { isPaused, isQueued, type Outcome } from "../model/queries";
 import type { Status } from "../model/types";
 import { statusLabel } from "../model/wording";
 import { Icon, type IconName } from "../ui/Icon";
@@ -19,7 +19,7 @@ const LOOKS: Record<Status, { tone: string; icon?: IconName }> = {
 const PAUSED = { tone: "warn", icon: "pause" } as const;
 
 export function StatusLabel({ call }: { call: Outcome }) {
-  const { tone, icon } = isPaused(call) ? PAUSED : LOOKS[call.status];
+  const { tone, icon } = isPaused(call) || isQueued(call) ? PAUSED : LOOKS[call.status];
   return (
     <span class={`status status-${call.status} tone-${tone}`}>
       {icon ? <Icon name={icon} /> : <span class="dot dot-on" />}

@@ -23,7 +23,7 @@ export interface Api extends ConsentApi, ExportsApi, InsightsApi, PhonesApi, Rec
   cancel(id: string): Promise<void>;
   endGrant(id: string): Promise<void>;
   pause(scope: Scope): Promise<void>;
-  /** Given a member, it lifts only the pauses that they made. */
+  /** Lifts the one pause with this scope: the viewer's own, or else the given member's. */
   resume(scope: Scope, member?: string): Promise<void>;
   signOut(): Promise<void>;
 }

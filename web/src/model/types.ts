@@ -39,6 +39,7 @@ export interface Call {
   route: "bridge" | "shell";
   password_typed: boolean;
   hold: Hold | null;
+  rule: string | null;
   approved_by: string | null;
   /** The results that the output has as text. */
   tables: Table[] | null;
@@ -55,7 +56,7 @@ export interface Table {
 }
 
 export interface Hold {
-  kind: "approval" | "pause";
+  kind: "approval" | "pause" | "queue";
   why: string;
   expires_at: string | null;
   digest: string | null;

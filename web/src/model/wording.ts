@@ -1,6 +1,6 @@
 // How a call is put into words, the same on screen and in Copy.
 import { count, duration } from "../text/format";
-import { isPaused, type Outcome } from "./queries";
+import { isPaused, isQueued, type Outcome } from "./queries";
 import type { Call, Status } from "./types";
 
 export const STATUS_LABELS: Record<Status, string> = {
@@ -15,7 +15,10 @@ export const STATUS_LABELS: Record<Status, string> = {
   unknown: "Outcome unknown",
 };
 
-export const statusLabel = (call: Outcome) => (isPaused(call) ? "Paused" : STATUS_LABELS[call.status]);
+export function statusLabel(call: Outcome): string {
+  if (isPaused(call)) return "Paused";
+  return isQueued(call) ? "Queued" : STATUS_LABELS[call.status];
+}
 
 /** What follows the status in `Completed · code 0 · 1.2 s`. */
 export function outcomeDetails(call: Outcome & Pick<Call, "exit_code" | "duration_ms">): string[] {
@@ -24,7 +27,7 @@ export function outcomeDetails(call: Outcome & Pick<Call, "exit_code" | "duratio
     call.signal && `signal ${call.signal}`,
     call.progress,
     call.duration_ms !== null && duration(call.duration_ms),
-    call.approved_by && `approved by ${call.approved_by}`,
+    call.approved_by && `${call.rule === "grant" ? "granted" : "approved"} by ${call.approved_by}`,
   ].filter((detail): detail is string => Boolean(detail));
 }
 

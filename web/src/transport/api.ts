@@ -27,7 +27,8 @@ export function apiOver(request: Request): Api {
     cancel: (id) => request("POST", `calls/${id}/cancel`, {}),
     endGrant: (id) => request("DELETE", `grants/${id}`),
     pause: ({ agent, connection }) => request("POST", "pause", { agent, connection }),
-    resume: ({ agent, connection }, member) => request("POST", "resume", { agent, connection, member }),
+    resume: ({ agent, connection }, member) =>
+      request("POST", "resume", { agent, connection, member, exact: true }),
     consent: (id) => request("GET", `consents/${id}`),
     allowAgent: (id, choice) => request("POST", `consents/${id}/allow`, choice),
     denyAgent: (id) => request("POST", `consents/${id}/deny`, {}),

@@ -13,7 +13,7 @@ import { Marked } from "../../ui/Marked";
 import { Page, Section } from "../../ui/Page";
 import { Ago } from "../../ui/Time";
 
-type Agent = Omit<Session, "identity">;
+type Agent = Omit<Session, "identity"> & { identity?: string };
 
 const EVERYTHING: Filter = { connection: "", project: "", agent: "", search: "" };
 
@@ -96,7 +96,12 @@ function AgentRow({ agent, work }: { agent: Agent; work: Group | undefined }) {
           {shown ? <Marked text={`${shown.prompt} ${shown.command}`} /> : "No calls in the journal"}
         </p>
       </div>
-      {agent.connected && <PauseButton agent={agent.id} />}
+      {agent.connected && (
+        <div class="buttons">
+          <PauseButton agent={agent.identity ?? agent.id} scope="agent" />
+          <PauseButton agent={agent.id} scope="session" />
+        </div>
+      )}
     </li>
   );
 }
