@@ -72,7 +72,7 @@ def test_paused_calls_run_in_order_and_a_new_one_does_not_overtake(guarded, free
     guarded.run("resume")
 
     late = send(agent, f"echo 4 >> {log}", free)
-    assert f"queued behind call {third['id']}" in late["reason"]
+    assert late["reason"].startswith(f"Not run yet. It is queued behind call {third['id']}")
     assert "paused calls" not in result(agent, asked, wait=0)["reason"]
     assert status_of(guarded.agent(), wait=DEADLINE) == "ok"
     agent.call("operation_cancel", operation_id=cancelled["id"])

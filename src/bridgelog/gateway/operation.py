@@ -233,6 +233,8 @@ class Operation:
         reply = basic_reply(call)
         if not call.status.final:
             state = f"Held for the user, and not run yet. {call.hold.why}" if call.hold else "Still running."
+            if call.hold and call.hold.kind == "queue":
+                state = f"Not run yet. {call.hold.why}"
             if self._started is not None and self.request.job.waits_for_login:
                 state = f"Waiting for a login to {call.connection}, so nothing has been sent yet."
             reply["reason"] = (
