@@ -5,7 +5,8 @@ import pytest
 from bridgelog.connectors.registry import Registry
 from bridgelog.errors import UsageError
 from bridgelog.home.layout import Home
-from tests.sql.conftest import SERVERS, only
+from tests.sql.conftest import SERVERS, only, save
+from tests.support.pgbouncer import PgBouncer
 
 PG, MY = "postgresql://me@db:5432/shop", "mysql://me@db:3306/shop"
 
@@ -120,3 +121,22 @@ def test_add_logs_in_with_such_a_url_and_shows_the_note(site, engine, database):
     added = site.run("add", f"app-{engine}", "jdbc:" + database.url(query="?useSSL=false&pgbouncer=true"))
     assert "pgbouncer" in added.stderr
     assert "TLS" not in added.stdout
+
+
+@only("postgres")
+def test_a_schema_applies_to_each_call_and_to_no_other_client(site, agent, query, database):
+    database.sql("""CREATE SCHEMA "O'Neil"; CREATE TABLE "O'Neil".t AS SELECT 7 AS n""")
+    with PgBouncer(database) as pooler:
+        for on, server in (("-schema", database), ("-schema-pooled", pooler)):
+            save(site, f"postgres{on}", server.url(query="?schema=O'Neil&pgbouncer=true"), check=True)
+            for sql in (
+                "SELECT n FROM t",
+                "SELECT 1; SELECT n FROM t",
+                "BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET n = 7; COMMIT; SELECT n FROM t",
+                "CREATE INDEX CONCURRENTLY ON t (n); SELECT n FROM t",
+            ):
+                reply = query(sql, on=on)
+                assert reply.get("results", [reply])[-1]["rows"] == [[7]]
+                assert pooler.sql("SELECT count(*) FROM t") == [(3,)]
+            assert len(agent.call("db_schema", connection=f"postgres{on}", table="t")["columns"]) == 1
+    database.sql("""DROP SCHEMA "O'Neil" CASCADE""")

@@ -9,9 +9,10 @@ from functools import partial
 
 from bridgelog.actions import Effect
 from bridgelog.calls import CallFailure, Facts
-from bridgelog.connectors.contract import Job, Outcome, Output, Preview, Table, Target
+from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
 from bridgelog.connectors.sql import preview
 from bridgelog.connectors.sql.classifier.statements import Dialect, Statement, analyse
+from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import QueryArguments, SqlOptions
 from bridgelog.connectors.sql.pool import Pool
@@ -45,12 +46,20 @@ class QueryJob(Job):
         self._dialect = dialect
         check_length(arguments.sql)
         self._statements = analyse(arguments.sql, dialect)
-        self.actions = [statement.action for statement in self._statements]
+        self.actions = [statement.as_read or statement.action for statement in self._statements]
+        # The call goes to the guard as a read, and back to it as a write unless these turn out to only read.
+        self._functions = {function for statement in self._statements for function in statement.functions}
+        if any(action.effect is not Effect.READ for action in self.actions):
+            self._take_functions_for_writes()
         check_client_commands(self._statements)
         check_transactions(self._statements)
         self._bind = partial(bind, self._statements, params, arguments.max_rows)
         self._queries = self._bind()
         self._secrets = SecretColumns(SqlOptions.model_validate(target.connection.options).masked_columns)
+
+    def _take_functions_for_writes(self) -> None:
+        self.actions = [statement.action for statement in self._statements]
+        self._functions = set()
 
     async def preview(self) -> Preview:
         warnings = [
@@ -85,6 +94,11 @@ class QueryJob(Job):
             return None
 
     async def run(self, output: Output) -> Outcome:
+        if self._functions and not await self._runner.run(
+            partial(only_read, self._functions, self._dialect), self.timeout
+        ):
+            self._take_functions_for_writes()
+            raise Escalation
         if all(action.effect is Effect.READ for action in self.actions):
             work: Callable[[Session], Awaitable[None]] = self._read
         else:

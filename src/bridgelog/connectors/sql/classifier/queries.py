@@ -1,6 +1,6 @@
 """Finds the writes that can hide in a query, from its tokens, so that no syntax is too new to be judged."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from bridgelog.connectors.sql.classifier.known import is_known
@@ -30,9 +30,19 @@ _SYNTAX_AFTER = {
 }
 
 
+class Function(NamedTuple):
+    """A called function, with its names as the catalogue has them."""
+
+    # Empty if the call names none.
+    schema: str
+    name: str
+
+
 class Finding(NamedTuple):
     rule: str
     why: str
+    # Set when the only objection is to these, so the statement is a read if they all only read.
+    functions: frozenset[Function] = frozenset()
 
 
 def main_verb(phrase: Phrase) -> int:
@@ -81,8 +91,10 @@ def hidden_write(phrase: Phrase) -> Finding | None:
     return unknown_call(phrase)
 
 
-def unknown_call(phrase: Phrase) -> Finding | None:
+def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> Finding | None:
+    """`syntax` has more words that call nothing before a parenthesis."""
     tables: set[int] = set()
+    why, functions = "", set()
     for at, token in enumerate(phrase.tokens):
         if phrase[at] == "WITH" and at not in tables:
             tables.update(name for name, _ in _common_tables(phrase, at))
@@ -93,10 +105,37 @@ def unknown_call(phrase: Phrase) -> Finding | None:
         if (phrase[at - 1] == "." or phrase.dialect == "sqlite") and is_known(
             phrase.dialect, "effects", name
         ):
-            return Finding("function", f"`{name[:64]}` does more than read tables.")
-        if phrase[at + 1] == "(" and (called := _called(phrase, at)):
-            return Finding("function", f"`{called[:64]}()` is not a function that is known to only read.")
-    return None
+            return Finding("function", why or f"`{name[:64]}` does more than read tables.")
+        if phrase[at + 1] == "(" and phrase[at] not in syntax and (called := _called(phrase, at)):
+            why = why or f"`{called[:64]}()` is not a function that is known to only read."
+            if not (function := _function(phrase, at)):
+                return Finding("function", why)
+            functions.add(function)
+    return Finding("function", why, frozenset(functions)) if why else None
+
+
+def _function(phrase: Phrase, at: int) -> Function | None:
+    """The function that is named here, if the catalogue can say whether it only reads."""
+    start = at - 2 if phrase[at - 1] == "." else at
+    if (
+        phrase.dialect == "sqlite"
+        or phrase[start - 1] == "."
+        or not phrase.is_name(start)
+        or not phrase.is_name(at)
+    ):
+        return None
+    names = []
+    for token in phrase.tokens[start : at + 1 : 2]:
+        # How a server folds other letters depends on its encoding.
+        if not token.text.isascii() and token.kind == "word":
+            return None
+        quote = token.text[0]
+        names.append(
+            token.text.lower() if token.kind == "word" else unquoted(token).replace(quote * 2, quote)
+        )
+    if is_known(phrase.dialect, "effects", names[-1]):
+        return None
+    return Function(names[0] if start < at else "", names[-1])
 
 
 def _called(phrase: Phrase, at: int) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 from bridgelog.actions import Action, Effect
 from bridgelog.connectors.sql.classifier import changes
 from bridgelog.connectors.sql.classifier.outputs import secret_positions
-from bridgelog.connectors.sql.classifier.queries import Finding, main_verb, unknown_call
+from bridgelog.connectors.sql.classifier.queries import Finding, Function, main_verb, unknown_call
 from bridgelog.connectors.sql.classifier.remembering import remembered
 from bridgelog.connectors.sql.classifier.sessions import Control
 from bridgelog.connectors.sql.classifier.splitting import split
@@ -37,6 +37,9 @@ class Statement:
     # Set only when a plain `EXPLAIN` of the statement would be a read.
     changes_rows: Literal["UPDATE", "DELETE"] | None = None
     lacks_where: bool = False
+    # Set for a write that has the action `as_read` instead if the catalogue shows that these only read.
+    functions: frozenset[Function] = frozenset()
+    as_read: Action | None = None
 
     def secret_outputs(self, is_secret: Callable[[str], bool], columns: Sequence[str]) -> frozenset[int]:
         """The positions in a result with these column names that are named like a secret, or made from one."""
@@ -94,6 +97,7 @@ def _statement(sql: str, phrase: Phrase) -> Statement:
     inner = changes.inner_changes(phrase) if finding and is_parsed else []
     rows = _ROW_CHANGES.get(phrase[main_verb(phrase)]) if is_parsed else None
     marks = [token for token in phrase.tokens if token.kind == "parameter"]
+    functions = finding.functions if finding and not control and phrase[0] != "SET" else frozenset()
     return Statement(
         text,
         phrase.dialect,
@@ -106,6 +110,8 @@ def _statement(sql: str, phrase: Phrase) -> Statement:
         bool(finding) and changes.commits_implicitly(phrase),
         rows if rows and not unknown_call(phrase) else None,
         any(map(changes.lacks_where, [phrase, *inner])),
+        functions,
+        _action(phrase, None, [], is_parsed) if functions else None,
     )
 
 

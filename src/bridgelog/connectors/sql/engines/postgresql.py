@@ -21,6 +21,7 @@ from psycopg.pq.abc import PGconn, PGresult
 from psycopg.sql import quote
 
 from bridgelog.connectors.contract import Column, Target
+from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes, key, scan
 from bridgelog.connectors.sql.engines import postgresql_values as values
 from bridgelog.connectors.sql.engines.postgresql_input import Input
@@ -37,6 +38,7 @@ from bridgelog.connectors.sql.session import (
     garbled,
     misread,
 )
+from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 
 # A result that ends this soon after its last wanted row is not worth a cancel, which takes a new connection.
 _DRAIN_SECONDS = 0.02
@@ -69,6 +71,7 @@ class PostgresSession(Session):
 
     def __init__(self, target: Target) -> None:
         self._target = target
+        self._search_path = parse_address(target.connection.target, POSTGRESQL).parameters.get("search_path")
         self._open = self._dirty = self._behind_pooler = self._tells_pid = False
         # It ignores what it is sent, after a COPY or after a failure with no Sync. Closing it rolls back.
         self._out_of_step = False
@@ -89,9 +92,10 @@ class PostgresSession(Session):
         self._input = Input(self._link)
         self._link.enter_pipeline_mode()
         await self._probe()
-        info = self._connection.info
+        user = self._link.user.decode(errors="replace")
+        version = self._connection.info.parameter_status("server_version")
         tls = ", TLS" if self._link.ssl_in_use else ""
-        return f"Logged in as {info.user} (PostgreSQL {info.parameter_status('server_version')}{tls})."
+        return f"Logged in as {user} (PostgreSQL {version}{tls})."
 
     async def _probe(self) -> None:
         """Old servers, and others that speak this protocol, lack some of the settings."""
@@ -130,6 +134,7 @@ class PostgresSession(Session):
             # After its first query, a transaction can no longer be set to read-write.
             opening = ["BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SELECT"]
         opening += self._name_backend("LOCAL")
+        opening += self._set_search_path(local=True)
         for query in queries[:-1]:
             before = [*opening, *self._timeouts(), "SAVEPOINT bridgelog"]
             if not await self._exchange(query, before, stop_early=True):
@@ -153,7 +158,14 @@ class PostgresSession(Session):
         self._writing = True
         pid = Query(_PID if self._tells_pid else "SELECT 1")
         await self._exchange(
-            pid, ["BEGIN", *self._lock_timeout(), *self._name_backend("SESSION")], ["COMMIT"]
+            pid,
+            [
+                "BEGIN",
+                *self._lock_timeout(),
+                *self._name_backend("SESSION"),
+                *self._set_search_path(local=False),
+            ],
+            ["COMMIT"],
         )
         self.server_id = int(pid.rows[0][0] or 0) if self._tells_pid else None
 
@@ -221,6 +233,13 @@ class PostgresSession(Session):
 
     def _set(self, name: str, seconds: float, scope: str = "LOCAL") -> list[str]:
         return [f"SET {scope} {name} = {math.ceil(seconds * 1000)}"] if name in self._defaults else []
+
+    def _set_search_path(self, *, local: bool) -> list[str]:
+        """For each call, since PgBouncer refuses it as a start-up option."""
+        if not self._search_path:
+            return []
+        path = self._search_path.replace("\\", "\\\\").replace("'", "''")
+        return [f"SELECT pg_catalog.set_config('search_path', E'{path}', {local})"]
 
     def _statement_seconds(self) -> float:
         """What is left of the call's time, unless the call or the database's owner has set less."""

@@ -19,7 +19,10 @@ from bridgelog.connectors.tls import Tls
 _NO_FILE = "/dev/null/none"
 _USER_AUTHORITY = "~/.postgresql/root.crt"
 # libpq gives no code for a failed login.
-_UNTRUSTED = re.compile(r"certificate verify failed|server certificate for .* does not match host name.*")
+_UNTRUSTED = re.compile(
+    r"certificate verify failed|server certificate for .* does not match host name.*"
+    r"|(could not read )?root certificate.*"
+)
 _NO_TLS = re.compile(r"server does not support SSL|SSL error: [\w /]*(protocol|handshake failure|too small)")
 _TLS_REJECTED = re.compile(r"pg_hba.conf.*SSL (encryption|on)")
 _DEFAULTS = {
@@ -84,9 +87,16 @@ def _tls(parameters: Mapping[str, str], mode: str) -> dict[str, str]:
     lacks_authority = not authority and not os.path.exists(os.path.expanduser(_USER_AUTHORITY))
     # libpq refuses `system` with any weaker mode: anyone can get a certificate from a public authority.
     if (authority == "system" and mode == "verify-full") or (lacks_authority and mode.startswith("verify")):
-        # psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has.
-        return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+        return {"sslmode": "verify-full", "sslrootcert": _system_authorities()}
     return {"sslmode": mode}
+
+
+def _system_authorities() -> str:
+    """psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has."""
+    paths = ssl.get_default_verify_paths()
+    # Some builds of Python know only the folder, and libpq takes only a file.
+    bundles = [f"{paths.capath}/{name}" for name in ("ca-certificates.crt", "ca-bundle.crt") if paths.capath]
+    return paths.cafile or next(filter(os.path.exists, bundles), "system")
 
 
 async def _weaker_tls(text: str, settings: dict[str, Any]) -> tuple[Tls, str] | None:
@@ -97,10 +107,9 @@ async def _weaker_tls(text: str, settings: dict[str, Any]) -> tuple[Tls, str] | 
         return Tls.ABSENT, "the server offers none that can be used"
     if _TLS_REJECTED.search(text):
         # A `hostnossl` line may let the account in. Asking without the password shows whether one does.
+        plain = settings | {"sslmode": "disable", "password": None, "sslrootcert": None}
         try:
-            await (
-                await _connect(settings | {"sslmode": "disable", "password": None, "sslrootcert": None})
-            ).close()
+            await (await _connect(plain)).close()
         except psycopg.Error as error:
             if "no password supplied" not in str(error):
                 return None

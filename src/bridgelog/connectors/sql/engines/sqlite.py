@@ -193,7 +193,7 @@ class SqliteSession(ThreadedSession):
                     # Many short statements may never reach the progress handler.
                     raise ServerError(_INTERRUPTED)
                 self._sql, before = query.sql, connection.total_changes
-                with closing(connection.execute(query.sql, list(map(_parameter, query.params)))) as cursor:
+                with closing(self._execute(connection, query)) as cursor:
                     _collect(cursor, query, stop_early=read_only)
                 if not read_only:
                     # The cursor's own count misses a statement that starts with WITH.
@@ -202,6 +202,27 @@ class SqliteSession(ThreadedSession):
                         connection.execute("SELECT changes()").fetchone()[0] if changed else 0
                     )
                 query.done = True
+
+    def _execute(self, connection: sqlite3.Connection, query: Query) -> sqlite3.Cursor:
+        params = list(map(_parameter, query.params))
+        try:
+            return connection.execute(query.sql, params)
+        except UnicodeDecodeError as error:
+            if not (self._read_only and error.object.startswith(b"access to")):
+                raise
+        # Python cannot pass the authorizer a column's name that is not UTF-8, nor put one in a result. So the
+        # statement runs as a subquery, which can only be a SELECT, under names that have been read as values.
+        connection.set_authorizer(None)
+        try:
+            connection.execute(f"CREATE TEMP TABLE bridgelog AS SELECT * FROM ({query.sql}) LIMIT 0", params)
+            columns = connection.execute("SELECT name FROM pragma_table_info('bridgelog', 'temp')").fetchall()
+            connection.execute("DROP TABLE temp.bridgelog")
+            names = ", ".join('"' + name.replace('"', '""') + '"' for (name,) in columns)
+            return connection.execute(
+                f"WITH bridgelog({names}) AS ({query.sql}) SELECT * FROM bridgelog", params
+            )
+        finally:
+            connection.set_authorizer(self._authorize)
 
 
 def _collect(cursor: sqlite3.Cursor, query: Query, *, stop_early: bool) -> None:
@@ -232,6 +253,9 @@ def _parameter(value: Any) -> Any:
 def _translated(path: Path) -> Iterator[None]:
     try:
         yield
+    except UnicodeDecodeError as error:
+        # Python decodes SQLite's message strictly.
+        raise ServerError(f"{error.object.decode(errors='replace').rstrip('.')}.") from None
     except sqlite3.Error as error:
         why = ""
         if (code := getattr(error, "sqlite_errorcode", None)) == sqlite3.SQLITE_AUTH:
