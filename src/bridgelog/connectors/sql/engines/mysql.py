@@ -156,8 +156,9 @@ class MysqlSession(ThreadedSession):
 
     def close(self) -> None:
         # Wakes the thread, if it waits for a server that is gone.
-        with suppress(AttributeError, OSError):
-            self._connection._sock.shutdown(socket.SHUT_RD)
+        if link := self._connection and self._connection._sock:
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RD)
         self._finish_with(self._close)
 
     def _log_in(self) -> tuple[Cell, Cell]:

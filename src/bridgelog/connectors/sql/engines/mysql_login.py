@@ -113,7 +113,7 @@ def _tls(parameters: Mapping[str, str], mode: str) -> dict[str, Any]:
 
 def _weaker_tls(error: pymysql.Error) -> tuple[Tls, str] | None:
     """What the server offers instead and why, if the attempt failed for want of TLS."""
-    if isinstance(cause := getattr(error, "original_exception", None), ssl.SSLCertVerificationError):
+    if isinstance(cause := error.__context__, ssl.SSLCertVerificationError):
         return Tls.UNVERIFIED, f"its certificate is not trusted ({cause.verify_message})"
     return (Tls.ABSENT, "the server offers none") if error.args[0] == CR.CR_SSL_CONNECTION_ERROR else None
 
