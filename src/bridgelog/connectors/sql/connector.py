@@ -206,6 +206,10 @@ class SqliteConnector(_SqlConnector):
         path = str(address.sqlite_path(target)).replace("%", "%25").replace("?", "%3F")
         return Draft(f"sqlite://{path}", notes=_dropped_notes(address.sqlite_dropped(target)))
 
+    def trial_connection(self, port: int, folder: Path) -> Connection:
+        (file := folder / "trial.db").touch()
+        return Connection(target=f"sqlite://{file}")
+
     def _session(self, target: Target) -> Session:
         from bridgelog.connectors.sql.engines.sqlite import SqliteSession
 
