@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from bridgelog.export.registry import Registry
 from bridgelog.home.layout import Home
+from tests.export.planting import call, plant
 from tests.export.receiver import Answer
 from tests.support.agent import DEADLINE
 from tests.support.browser import sign_in
@@ -157,6 +158,42 @@ def test_the_audit_log_leaves_by_itself(shared_bridge, receiver):
     assert "400. no such [masked:vault]" in finding["detail"]
     assert bridge.json("export", "remove", "audit") == {"removed": "audit"}
     assert "export audit" not in (bridge.home / "vault.json").read_text()
+
+
+def test_the_page_retries_and_resends_and_is_not_up_to_date_before(bridge, receiver, page):
+    bridge.agent().call("connections_list")
+    receiver.usually = Answer(401)
+    bridge.run("export", "add", "audit", receiver.url)
+    sign_in(page, bridge, "/export")
+    panel = page.get_by_role("region", name="audit")
+    expect(panel).to_contain_text("Stuck")
+    lag = panel.get_by_role("cell").nth(1)
+    expect(lag).not_to_have_text(lag.inner_text())
+
+    receiver.usually = Answer(400, body=b"entry too far behind")
+    panel.get_by_role("button", name="Retry now").click()
+    expect(panel).to_contain_text("Some refused")
+    assert "audit is not up to date" in bridge.run("export", "list").stderr
+    assert not bridge.json("export", "flush")["delivered"]
+
+    receiver.usually = Answer()
+    panel.get_by_role("button", name="Resend refused").click()
+    expect(panel).to_contain_text("Up to date")
+    assert [line["tool"] for line in receiver.lines()] == ["connections_list"]
+    assert bridge.http.post("/api/exports/nothing/retry", json={}).status_code == 404
+
+
+def test_what_was_refused_is_sent_again_or_discarded(bridge, receiver):
+    plant(Home(bridge.home).create(), call(1), call(2, bash_cli="poison"), call(3))
+    receiver.poison = {b"poison": 400}
+    bridge.run("export", "add", "events", receiver.url)
+    assert "3 refused" in bridge.run("export", "flush", code=1).stderr
+    assert "1 refused" in bridge.run("export", "resend", code=1).stderr
+    assert [line["event_id"] for line in receiver.lines()] == [1, 3]
+    assert bridge.json("export", "discard") == {"discarded": {"events": 1}}
+    assert bridge.json("export", "resend")["delivered"]
+    receiver.poison = {}
+    assert bridge.json("export", "resend", "--all")["exports"][0]["sent"] == 3
 
 
 def test_metrics_need_their_own_token(shared_bridge):

@@ -33,6 +33,8 @@ export function apiOver(request: Request): Api {
     allowAgent: (id, choice) => request("POST", `consents/${id}/allow`, choice),
     denyAgent: (id) => request("POST", `consents/${id}/deny`, {}),
     exports: async () => (await request<{ exports: Export[] }>("GET", "exports")).exports,
+    retryExport: (name) => request("POST", `exports/${encodeURIComponent(name)}/retry`, {}),
+    resendRefused: (name) => request("POST", `exports/${encodeURIComponent(name)}/resend`, {}),
     phones: () => request("GET", "phone"),
     offerPairing: (where) => request("POST", "phone/pairing", where),
     confirmPairing: (answer) => request("POST", "phone/pairing/confirm", answer),

@@ -1,11 +1,11 @@
 import "./export.css";
 import type { Export, ExportStream } from "../../model/exports";
 import { useServices } from "../../model/services";
-import { elapsed } from "../../text/format";
 import { Icon } from "../../ui/Icon";
 import { Notice } from "../../ui/Notice";
 import { Empty, Page } from "../../ui/Page";
-import { Ago, ClockTime } from "../../ui/Time";
+import { RequestButton } from "../../ui/RequestButton";
+import { Ago, ClockTime, Elapsed } from "../../ui/Time";
 import { useLoaded } from "../../ui/useLoaded";
 
 const KINDS = {
@@ -34,10 +34,16 @@ export function ExportPage() {
   );
 }
 
+function stateOf(streams: ExportStream[]) {
+  if (streams.some((stream) => stream.problem)) return ["bad", "Stuck"];
+  if (streams.some((stream) => stream.refused)) return ["warn", "Some refused"];
+  if (streams.some((stream) => stream.pending)) return ["calm", "Sending"];
+  return ["good", "Up to date"];
+}
+
 function ExportPanel({ name, kind, url, machine, history, headers, streams }: Export) {
-  const stuck = streams.some((stream) => stream.problem);
-  const waiting = streams.some((stream) => stream.pending);
-  const [tone, state] = stuck ? ["bad", "Stuck"] : waiting ? ["calm", "Sending"] : ["good", "Up to date"];
+  const { api } = useServices();
+  const [tone, state] = stateOf(streams);
   // One outage stops all streams, and is told once.
   const problems = new Map(streams.map((stream) => [stream.problem, stream.retry_at]));
   return (
@@ -60,6 +66,18 @@ function ExportPanel({ name, kind, url, machine, history, headers, streams }: Ex
             <span>As {machine}</span>
             {headers.length > 0 && <span>With credentials</span>}
           </p>
+        </div>
+        <div class="export-actions">
+          {streams.some((stream) => stream.problem) && (
+            <RequestButton failure={`${name} was not retried`} request={() => api.retryExport(name)}>
+              Retry now
+            </RequestButton>
+          )}
+          {streams.some((stream) => stream.resendable) && (
+            <RequestButton failure={`${name} was not sent again`} request={() => api.resendRefused(name)}>
+              Resend refused
+            </RequestButton>
+          )}
         </div>
       </div>
       <table>
@@ -88,10 +106,17 @@ function ExportPanel({ name, kind, url, machine, history, headers, streams }: Ex
           ),
       )}
       {streams.map(
-        ({ stream, refusal, refused_at }) =>
+        ({ stream, refused, resendable, refusal, refused_at }) =>
+          refused > 0 &&
           refused_at && (
             <Notice key={stream} tone="warn">
-              The last refusal of {stream} was <Ago at={refused_at} />. {refusal}
+              The last refusal of {stream} was <Ago at={refused_at} />. {refusal}{" "}
+              {resendable < refused && (
+                <>
+                  Only <code>bridgelog export resend {name} --all</code> sends the oldest again.{" "}
+                </>
+              )}
+              To give up the refused records, run <code>bridgelog export discard {name}</code>.
             </Notice>
           ),
       )}
@@ -99,12 +124,12 @@ function ExportPanel({ name, kind, url, machine, history, headers, streams }: Ex
   );
 }
 
-function StreamRow({ stream, pending, lag_seconds, sent, refused, sent_at }: ExportStream) {
+function StreamRow({ stream, pending, waiting_since, sent, refused, sent_at }: ExportStream) {
   return (
     <tr>
       <th scope="row">{stream}</th>
       <td>{pending.toLocaleString()}</td>
-      <td>{lag_seconds ? elapsed(lag_seconds * 1000) : "–"}</td>
+      <td>{waiting_since ? <Elapsed since={waiting_since} /> : "–"}</td>
       <td>{sent.toLocaleString()}</td>
       <td>{refused.toLocaleString()}</td>
       <td>{sent_at ? <Ago at={sent_at} /> : "Never"}</td>
