@@ -117,3 +117,13 @@ def test_calls_that_a_frozen_daemon_never_read_are_rejected_once_it_is_killed(br
     agent.call("ping")
     assert (lost["status"], overdue["status"]) == ("rejected", "rejected")
     assert statuses(bridge)[0] == {lost["id"]: "rejected", overdue["id"]: "rejected"}
+
+
+def test_a_call_on_a_new_link_to_a_frozen_daemon_is_rejected(bridge, agent, tmp_path):
+    bridge.run("stop")
+    bridge.run("start")
+    with frozen(bridge):
+        reply = agent.call("ssh_exec", connection="web", command=f"touch {tmp_path}/ran", wait=0)
+    assert reply["status"] == "rejected"
+    eventually(lambda: statuses(bridge)[0].get(reply["id"]) == "rejected")
+    assert not (tmp_path / "ran").exists()

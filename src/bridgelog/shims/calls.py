@@ -63,8 +63,8 @@ class States:
     """How far the calls on one link have come, by the daemon's notes."""
 
     def __init__(self) -> None:
-        # A daemon that was started before an upgrade may send none, and then their absence proves nothing.
-        self._are_noted = False
+        # A daemon that sends notes begins with one. An older one's silence about a call proves nothing.
+        self._has_note = self._has_reply = False
         self._states: dict[str, str | None] = {}
 
     def add(self, call: Call) -> None:
@@ -73,19 +73,21 @@ class States:
             del self._states[next(iter(self._states))]
 
     def take_note(self, note: list[str]) -> None:
-        self._are_noted = True
+        self._has_note = True
         if note and note[0] in self._states:
             self._states[note[0]] = note[1]
 
-    def answered(self, call: Call, status: object) -> None:
-        if call.subject != call.id or status not in ("running", "awaiting_approval"):
+    def answered(self, call: Call | None, result: dict[str, Any]) -> None:
+        self._has_reply = True
+        status = result.get("structuredContent", {}).get("status")
+        if call and (call.subject != call.id or status not in ("running", "awaiting_approval")):
             self._states.pop(call.id, None)
 
     def reply_for(self, call: Call, *, has_died: bool) -> tuple[str, str, str]:
         """The id, status and reason with which the relay answers a call that the daemon did not."""
         noted = self._states.get(call.id)
         subject = call.subject if noted in (None, WAITING, STARTED) else str(noted)
-        is_known = self._are_noted and subject in self._states
+        is_known = (self._has_note or not self._has_reply) and subject in self._states
         state = self._states[subject] if is_known else STARTED
         poll = f'Do not send it again: call operation_get with operation_id "{subject}".'
         if not is_known and subject != call.id:

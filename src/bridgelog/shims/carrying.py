@@ -26,7 +26,8 @@ def introduce(link: _socket.socket, home: str, hello: dict[str, Any]) -> None:
     answer = b""
     try:
         link.sendall(encode(hello | {"project": find_project(hello["cwd"])}) + b"\n")
-        while not answer.endswith(b"\n") and (data := link.recv(4096)):
+        # A byte at a time, since what follows the line is the relay's to read.
+        while not answer.endswith(b"\n") and (data := link.recv(1)):
             answer += data
     except TimeoutError:
         link.close()

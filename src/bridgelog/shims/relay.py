@@ -284,9 +284,10 @@ class Relay:
         answered: Any = None if "method" in message else message.get("id")
         overdue = self._overdue.pop(answered, None)
         request = overdue or self._pending.pop(answered, None)
-        if request and request.call and "result" in message:
-            self._answered.confirm(request.call)
-            self._states.answered(request.call, message["result"].get("structuredContent", {}).get("status"))
+        call = request.call if request else None
+        self._states.answered(call, message.get("result", {}))
+        if call and "result" in message:
+            self._answered.confirm(call)
         if self._offered and answered == self._offered["id"]:
             self._initialize = self._offered if "result" in message else self._initialize
             self._offered = None
