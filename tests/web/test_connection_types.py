@@ -59,6 +59,20 @@ def test_mysql_with_the_password_in_the_url(add, mysql):
     expect(row).to_contain_text(f"mysql://{mysql.user}@127.0.0.1")
 
 
+def test_weak_tls_needs_a_yes(page, visit, postgres):
+    visit("/connections?add=1")
+    form = page.get_by_role("dialog")
+    form.get_by_role("radio", name="PostgreSQL").check()
+    form.get_by_label("Name", exact=True).fill("far")
+    # It resolves to loopback, and does not look like it.
+    form.get_by_label("Target", exact=True).fill(postgres.url("127.1", "?pgbouncer=true"))
+    form.get_by_role("button", name="Save").click()
+    expect(form).to_contain_text("No password was sent")
+    form.get_by_role("button", name="Accept unverified TLS").click()
+    expect(page.get_by_role("main")).to_contain_text("TLS is unverified")
+    expect(page.get_by_role("main")).to_contain_text("pgbouncer")
+
+
 def test_sqlite(add, tmp_path):
     with closing(sqlite3.connect(tmp_path / "my shop.db")) as database:
         database.execute("CREATE TABLE orders (id)")

@@ -200,4 +200,6 @@ export interface Saved {
 export interface UntrustedKey {
   host: string;
   fingerprint: string;
+  /** Set when it is a database's weak TLS, and not a key, that waits to be accepted. */
+  tls?: "unverified" | "absent";
 }
