@@ -24,12 +24,8 @@ NOISY = (
 
 @pytest.fixture(scope="module")
 def server():
-    """Keeps its results in a folder of its own."""
+    """Has no results of other tests' writes."""
     with Sshd() as server:
-        server.tmp = server.folder / "tmp"
-        server.tmp.mkdir()
-        with open(server.home / ".bashrc", "a") as rc:
-            rc.write(f"export TMPDIR={server.tmp}\n")
         yield server
 
 
@@ -107,6 +103,16 @@ def test_a_write_can_be_stopped_after_a_crash(own, server, tmp_path, by):
     assert "half done" in reply["reason"]
     assert_nothing_is_left(server, tmp_path)
     assert not (tmp_path / "late").exists()
+
+
+def test_an_exit_code_that_the_daemon_had_taken_survives_it(own, server, tmp_path):
+    command = "echo up; (until [ -e go ]; do echo on; sleep 0.1; done) & exit 7"
+    call = start(own, own.agent(), f"touch f; {command}", cwd=str(tmp_path))
+    eventually(lambda: "finished" in (own.home / "writes" / f"{call}.json").read_text())
+    own.kill_daemon()
+    (tmp_path / "go").touch()
+    assert get(own.agent(), call)["exit_code"] == 7
+    assert_nothing_is_left(server, tmp_path)
 
 
 def test_the_timeout_holds_with_no_daemon(own, server, tmp_path):
@@ -288,7 +294,7 @@ class ReadOnlySshd(Sshd):
     """Every folder that could keep a result is read-only, for this server alone."""
 
     def _prepare(self):
-        folders = f"/tmp /var/tmp /dev/shm {self.home}"
+        folders = f"/tmp /var/tmp /dev/shm {self.home} {self.tmp}"
         script = f"""set -e; mount --bind {self.folder} {self.folder}; mkdir {self.folder}/work
             for each in {folders}; do mount --rbind $each $each; mount -o remount,bind,ro $each; done; exec "$@" """
         return [

@@ -55,6 +55,9 @@ class Sshd:
         self.folder = Path(tempfile.mkdtemp(prefix="sshd-")).resolve()
         self.home = self.folder / "home"
         self.home.mkdir()
+        self.tmp = self.folder / "tmp"
+        self.tmp.mkdir()
+        self.tmp.chmod(0o1777)
         # sshd starts a command in the account's real home, where a relative path must never land.
         (self.home / ".bashrc").write_text(f'[ "$PWD" != ~{self.user} ] || cd\n')
         self.port = free_port()
@@ -95,7 +98,7 @@ class Sshd:
             HostKey {self.host_key}
             PidFile {pid_file}
             AuthorizedKeysFile {self.authorized_keys}
-            SetEnv HOME={self.home}
+            SetEnv HOME={self.home} TMPDIR={self.tmp}
             StrictModes no
             PermitUserRC no
             PasswordAuthentication no

@@ -218,7 +218,7 @@ class Job(ABC):
     waits_for_login = False
     # Set from just before a write that can outlive its link is sent, until nothing of it is left on the target.
     detached: Detached | None = None
-    # The gateway sets this before `run`. The job calls it once it has set `detached`, and before it sends.
+    # The gateway sets this before `run`. The job calls it before it sends, and when that `state` changes.
     save_detached: Callable[[], None]
 
     async def preview(self) -> Preview:

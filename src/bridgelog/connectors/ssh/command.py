@@ -115,10 +115,16 @@ class CommandJob(Job):
 
     def _supervise(self, process: Process) -> None:
         assert process.login.shell
-        self.detached = self._write = SupervisedWrite(
+        self.detached = self._write = write = SupervisedWrite(
             self._pool, self._target, process.script.tag, process.login.shell.machine, self._request.sudo
         )
         self.save_detached()
+
+        def save_result(result: str) -> None:
+            write.state["result"] = result
+            self.save_detached()
+
+        process.on_report = save_result
 
     async def _stop(self, process: Process) -> bool:
         if not process.script.markers and not process.exited:
@@ -166,6 +172,10 @@ class CommandJob(Job):
         fields = {"note": note} if process.left_running else {}
         if self._write and (result := process.report or self._result):
             ending = read_result(result)
+            if not process.exited:
+                fields = {
+                    "note": "The link was lost as the command ended, so its last output may be missing."
+                }
             # A supervisor that has exited has had our answer, and has removed its result.
             if process.exited and not isinstance(ending, CallFailure):
                 self.detached = None
@@ -199,11 +209,11 @@ class CommandJob(Job):
         return f"sudo did not start the command; stderr says why.{advice}"
 
     def _link_lost(self) -> CallFailure:
-        advice = "" if self._write else " Check before you repeat it. The next call reconnects."
+        advice = "" if self._write else " It was not sent again: check before you repeat it."
         return CallFailure(
             Cause.LINK_LOST,
             f"The link to {self._target.name} was lost after the command was sent. It may have finished or may "
-            f"still run, and it was not sent again.{advice}",
+            f"still run.{advice}",
         )
 
 

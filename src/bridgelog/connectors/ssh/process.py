@@ -49,6 +49,8 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.left_running = False
         # A supervisor's word on how its command ended.
         self.report: str | None = None
+        # Called before the supervisor is told that it may drop its own record.
+        self.on_report: Callable[[str], None] = lambda _: None
         self._partial_report = b""
         # Set when there is a pid to stop, or never will be.
         self.identified = asyncio.Event()
@@ -152,6 +154,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self._partial_report = b""
         if complete:
             self.report = report.decode(errors="replace")
+            self.on_report(self.report)
             self._send(f"{self.script.tag}\n".encode(), last=True)
             return before + after
         at = len(before) if found else data.rfind(opening[:1])

@@ -22,8 +22,10 @@ _STOPPED_BY = {"finished": None, "timeout": Cause.TIMEOUT, "stopped": Cause.CANC
 
 
 class SupervisedWrite(Detached):
-    def __init__(self, pool: Pool, target: Target, tag: str, machine: str, sudo: bool) -> None:
-        self.state = {"tag": tag, "machine": machine, "sudo": sudo}
+    def __init__(
+        self, pool: Pool, target: Target, tag: str, machine: str, sudo: bool, result: str | None = None
+    ) -> None:
+        self.state = {"tag": tag, "machine": machine, "sudo": sudo, "result": result}
         self._pool = pool
         self._target = target
         self._tag = tag
@@ -31,6 +33,8 @@ class SupervisedWrite(Detached):
         self._sudo = sudo
 
     async def follow(self, running: Callable[[], None], *, stop: bool) -> Outcome | CallFailure:
+        if self.state["result"]:
+            return read_result(self.state["result"])
         result, machine = await self._inspect("abort" if stop else "follow", running)
         if result:
             return read_result(result)
