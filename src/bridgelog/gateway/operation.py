@@ -44,6 +44,8 @@ class Operation:
         self.outlived_wait = False
         # It has ended without knowing that its work has.
         self.may_still_run = False
+        # Gets the last reply before anyone who waits for it.
+        self.on_end: Callable[[Reply], None] = lambda _: None
         self.stop_cause: Cause | None = None
         self._job_ended_or_stopped = Bell()
         self._ended = Bell()
@@ -82,6 +84,7 @@ class Operation:
             reply = self._reply()
             if self.outlived_wait:
                 self._recorder.keep_result(self.call, reply)
+            self.on_end(reply)
             return reply
         finally:
             self._ended.ring()

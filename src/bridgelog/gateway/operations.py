@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from bridgelog.audit.records import Records
 from bridgelog.calls import Call, CallFailure, Cause, Person, Session
@@ -44,19 +45,14 @@ class Operations:
         call = operation.call
         self._live[call.id] = operation
 
-        noted = False
-
         def note() -> None:
-            nonlocal noted
-            noted = True
+            operation.on_end = partial(self.recoveries.take_over, operation)
             self.recoveries.note(operation)
 
         def keep_reply(task: asyncio.Task[Reply]) -> None:
             del self._live[call.id]
             if not task.cancelled():
                 self._keep(call, task.result(), delivered=not operation.outlived_wait)
-                if noted:
-                    self.recoveries.take_over(operation, task.result())
 
         operation.request.job.save_detached = note
         operation.task.add_done_callback(keep_reply)

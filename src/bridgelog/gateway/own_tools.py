@@ -1,6 +1,5 @@
 """The tools that the daemon answers itself, without a target."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -54,10 +53,7 @@ def own_tools(catalog: Catalog, operations: Operations) -> list[OwnTool]:
         found = find(call, rights, arguments)
         if isinstance(found, Operation):
             reply = await found.wait(arguments.wait)
-            if not found.may_still_run:
-                return reply
-            # A write that lost its link meanwhile is handed over in the loop's next turn.
-            await asyncio.sleep(0)
+            # A write may have lost its link meanwhile.
             found = operations.recoveries.get(found.call.id) or reply
         return found if isinstance(found, dict) else await found.wait(deadline - time.monotonic())
 

@@ -102,7 +102,7 @@ class States:
                 "unknown",
                 (
                     f"{_DIED} during this call, so it may or may not have run. It was not sent again: "
-                    "check its effect before you repeat it."
+                    "call operation_get with this id, and if that cannot tell, check its effect before you repeat it."
                 ),
             )
         if has_died:

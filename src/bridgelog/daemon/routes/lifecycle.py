@@ -44,7 +44,7 @@ def control_routes(parts: Parts) -> list[Route]:
         if writes and not force:
             running = ", ".join(f"{call.id} on {call.connection}" for call in writes)
             raise BridgelogError(
-                f"A write is running ({running}). Wait for it, or use --force, which leaves its outcome unknown."
+                f"A write is running ({running}). Wait for it, or use --force, which does not wait for its outcome."
             )
         parts.stop_requested.set()
         return respond(status_of(parts))
