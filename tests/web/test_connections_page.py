@@ -61,7 +61,7 @@ def test_a_mistake_in_the_config_shows_on_the_page(page, visit, shared_bridge):
     config.write_text("colour = 1\n")
     shared_bridge.http.post("/api/reload", json={}).raise_for_status()
     expect(page.get_by_role("alert")).to_contain_text("colour")
-    config.write_text("")
+    config.write_text("version = 1\n")
     shared_bridge.http.post("/api/reload", json={}).raise_for_status()
     expect(page.get_by_role("alert")).to_be_hidden()
 
