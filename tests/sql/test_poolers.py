@@ -74,6 +74,18 @@ def test_a_call_keeps_its_own_settings_through_a_pooler(query, database, pooler)
 
 
 @only("postgres")
+def test_a_call_that_gives_up_waiting_for_the_pooler_leaves_nothing(query, database, pooler):
+    # After a write, the next call needs a new login.
+    query("DELETE FROM t", on="-pooled")
+    with pooler.connect() as application:
+        with application.transaction():
+            clean = application.execute(STATE).fetchall()
+            calls = [query("SELECT 1", on="-pooled", timeout=0.3, expect="timeout") for _ in range(2)]
+        assert "login" in calls[-1]["reason"]
+        assert application.execute(STATE).fetchall() == clean
+
+
+@only("postgres")
 def test_a_killed_daemon_leaves_nothing_with_a_pooler(bridge, database, pooler):
     clean = pooler.sql(STATE)
     pooler.add_to(bridge, "db")

@@ -147,6 +147,10 @@ class PostgresConnector(_ServerConnector):
     scheme = url_parameters.POSTGRESQL
     catalogue = catalogues.POSTGRESQL
 
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._pooled: dict[str, str | None] = {}
+
     def claims(self, target: str) -> bool:
         return super().claims(target) or bool(address.KEYWORD_STRING.match(target))
 
@@ -168,7 +172,7 @@ class PostgresConnector(_ServerConnector):
     def _session(self, target: Target) -> Session:
         from bridgelog.connectors.sql.engines.postgresql import PostgresSession
 
-        return PostgresSession(target)
+        return PostgresSession(target, self._pooled)
 
 
 class MysqlConnector(_ServerConnector):

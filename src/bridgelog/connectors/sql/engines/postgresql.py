@@ -69,7 +69,9 @@ class PostgresSession(Session):
     _link: PGconn
     _input: Input
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, pooled: dict[str, str | None]) -> None:
+        """`pooled`, which sessions share, has the application name for each URL that leads to a pooler."""
+        self._pooled = pooled
         self._target = target
         self._search_path = parse_address(target.connection.target, POSTGRESQL).parameters.get("search_path")
         self._open = self._dirty = self._behind_pooler = self._tells_pid = False
@@ -87,11 +89,20 @@ class PostgresSession(Session):
         self._timeouts_set_at = -math.inf
 
     async def connect(self, tunnel_port: int | None) -> str:
-        self._connection = await log_in(self._target, tunnel_port)
+        url = self._target.connection.target
+        # PgBouncer puts a login's name on the backend, and leaves it there for any client that gives none.
+        self._connection = await log_in(self._target, tunnel_port, named=url not in self._pooled)
+        self._application = self._pooled.get(url) or self._connection.info.parameter_status(
+            "application_name"
+        )
         self._link, self._open = self._connection.pgconn, True
         self._input = Input(self._link)
         self._link.enter_pipeline_mode()
         await self._probe()
+        if self._behind_pooler:
+            self._pooled[url] = self._application
+        else:
+            self._pooled.pop(url, None)
         user = self._link.user.decode(errors="replace")
         version = self._connection.info.parameter_status("server_version")
         tls = ", TLS" if self._link.ssl_in_use else ""
@@ -99,9 +110,7 @@ class PostgresSession(Session):
 
     async def _probe(self) -> None:
         """Old servers, and others that speak this protocol, lack some of the settings."""
-        self._application = self._connection.info.parameter_status("application_name")
         with suppress(ServerError):
-            # PgBouncer would leave our name on the backend, for any client that gives none.
             await self._exchange(pid := Query(_PID), after=["RESET application_name"])
             # A pooler makes up the number that it gives at login.
             self._behind_pooler = pid.rows != [[self._link.backend_pid]]

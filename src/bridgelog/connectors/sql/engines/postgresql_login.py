@@ -40,7 +40,9 @@ _DEFAULTS = {
 }
 
 
-async def log_in(target: Target, tunnel_port: int | None) -> psycopg.AsyncConnection[Any]:
+async def log_in(
+    target: Target, tunnel_port: int | None, *, named: bool = True
+) -> psycopg.AsyncConnection[Any]:
     # libpq has no switch to ignore these. With them, `add` would pass a login that the daemon cannot repeat.
     for variable in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[variable]
@@ -58,6 +60,8 @@ async def log_in(target: Target, tunnel_port: int | None) -> psycopg.AsyncConnec
         "password": password and password.reveal(),
     }
     settings.pop("search_path", None)
+    if not named:
+        del settings["application_name"]
     negotiation = Negotiation(target, address)
     while True:
         try:
