@@ -61,3 +61,12 @@ def test_a_file_that_stays_empty_takes_effect(bridge, config):
     config.write_text("")
     eventually(lambda: modes(agent) == [])
     assert "Connection shop removed" in bridge.run("activity").stdout
+
+
+def test_a_permission_that_is_deleted_from_the_end_goes_at_once(bridge, config):
+    text = config.read_text().replace("read-only", "ask")
+    config.write_text(text + '[rules]\nallow = ["*"]\n')
+    agent, write = bridge.agent(), {"connection": "shop", "sql": "INSERT INTO t VALUES (1)"}
+    assert agent.call("db_query", **write)["status"] == "ok"
+    config.write_text(text)
+    assert agent.call("db_query", **write, wait=0.2)["status"] == "awaiting_approval"

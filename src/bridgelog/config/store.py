@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 import tomllib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -30,6 +31,15 @@ _MISTAKES_SHOWN = 5
 _CUT_SECONDS = 2
 _OPEN_SECONDS = 30
 _RETRY_SECONDS = 0.02
+_VERSIONS_REMEMBERED = 32
+# Losing these for a moment is harmless, and one who deletes a permission expects it to end at once.
+_PERMISSIONS = {"rules": {"allow", "read"}}
+_HARMLESS_TO_LOSE: dict[str, Any] = _PERMISSIONS | {
+    "connections": {"__all__": _PERMISSIONS},
+    "allowed_folders": True,
+    "approvals": True,
+    "limits": True,
+}
 
 _NEW_FILE = f"""\
 # Bridgelog's settings. Edit them freely: a change applies to the next call, and comments are kept.
@@ -47,8 +57,6 @@ class _Reading:
     last_good: Config | None
     problem: ConfigError | None
     content: bytes = b""
-    # The content before that. A file that goes back to it is an edit undone, though it may look cut short.
-    earlier: bytes = b""
     inode: int | None = None
 
 
@@ -66,6 +74,8 @@ class ConfigStore:
         self.path = path
         self._validate = validate
         self._reading = _Reading(object(), None, None)
+        # A file that goes back to one of these is an edit undone, though it may look cut short.
+        self._earlier: deque[bytes] = deque(maxlen=_VERSIONS_REMEMBERED)
         self._missing_since: float | None = None
 
     @property
@@ -126,8 +136,8 @@ class ConfigStore:
                 if reading.last_good and self._is_being_saved(file):
                     return reading
                 config = self._parse(self._decode(file.content))
-                earlier = reading.earlier if file.content == reading.content else reading.content
-                reading = _Reading(version, config, None, file.content, earlier, file.inode)
+                self._earlier.append(file.content)
+                reading = _Reading(version, config, None, file.content, file.inode)
             except ConfigError as error:
                 reading = replace(reading, version=version, problem=error)
             self._reading = reading
@@ -148,9 +158,17 @@ class ConfigStore:
         elif not file.content:
             is_cut = True
         else:
-            is_shorter = file.content != last.content and last.content.startswith(file.content)
-            is_cut = is_shorter and file.inode == last.inode and file.content != last.earlier
+            is_shorter = file.inode == last.inode and last.content.startswith(file.content)
+            is_cut = is_shorter and file.content not in self._earlier and self._loses_much(file.content)
         return is_cut and age < _CUT_SECONDS
+
+    def _loses_much(self, content: bytes) -> bool:
+        try:
+            now = self._parse(self._decode(content)).model_dump(exclude=_HARMLESS_TO_LOSE)
+        except ConfigError:
+            return True
+        before = self._reading.last_good
+        return before is not None and now != before.model_dump(exclude=_HARMLESS_TO_LOSE)
 
     def _read(self) -> _Snapshot:
         try:
