@@ -147,3 +147,17 @@ def test_a_daemon_that_cannot_start_names_the_file_and_the_remedy(bridge):
     assert {ids[0], ids[-1], later} <= {call["id"] for call in bridge.json("audit")["calls"]}
     assert "audit.db was damaged" in bridge.run("audit", "verify", code=1).stderr
     assert not failures(bridge)
+
+
+def test_files_that_are_emptied_under_a_running_daemon_are_repaired(bridge):
+    agent = connected(bridge)
+    read(agent, 3)
+    bridge.run("stop")
+    bridge.run("start")
+    read(agent, 1)
+    for name in ("bridgelog.db", "audit.db"):
+        truncate(bridge.home / name, 0)
+    assert {"bridgelog.db", "audit.db"} <= failures(bridge).keys()
+    bridge.run("repair")
+    read(agent, 1)
+    assert not failures(bridge)

@@ -107,9 +107,11 @@ def require_history(parts: Parts, person: Person, connection: str | None) -> lis
 
 def as_owner(app: ASGIApp, parts: Parts) -> ASGIApp:
     """For the control socket, which only the home's OS user can open."""
+    # Read once, so that `stop` still works when bridgelog.db is damaged.
+    owner = parts.directory.people.owner
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        await app({**scope, _FROM_CONTROL_SOCKET: True, "user": parts.directory.people.owner}, receive, send)
+        await app({**scope, _FROM_CONTROL_SOCKET: True, "user": owner}, receive, send)
 
     return serve
 

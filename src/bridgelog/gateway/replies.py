@@ -1,6 +1,7 @@
 """The JSON object that an agent gets back."""
 
 import logging
+import sqlite3
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,12 +10,16 @@ from bridgelog.calls import Call, CallFailure, Cause, Status
 from bridgelog.errors import BridgelogError
 from bridgelog.home import crashes
 from bridgelog.masking.masker import Masker
+from bridgelog.store.database import is_damage
 
 Reply = dict[str, Any]
 
 # Claude Code and Gemini CLI cut longer results, or move them to a file.
 REPLY_CHARACTERS = 27_900
 _REASON_CHARACTERS = 1_500
+_DAMAGED = (
+    "Nothing ran, because a database of Bridgelog's is damaged. Tell the user to run `bridgelog repair`."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +45,8 @@ def fail(call: Call, error: Exception, masker: Masker) -> None:
     """Ends the call with the error's cause."""
     if isinstance(error, BridgelogError):
         error = CallFailure(Cause.LOCAL_FAULT, f"Tell the user: {error}")
+    if isinstance(error, sqlite3.Error) and is_damage(error) and call.writes is None:
+        error = CallFailure(Cause.LOCAL_FAULT, _DAMAGED)
     failure = error if isinstance(error, CallFailure) else _crash(call, error)
     call.cause, call.status = failure.cause, failure.cause.status
     # A file name that is not UTF-8 cannot be sent as JSON.
