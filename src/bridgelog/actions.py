@@ -37,6 +37,8 @@ class Action:
     grantable: bool = field(default=True, compare=False)
     # A SQL statement without its comments, of which `words` has only the start.
     statement: str = field(default="", compare=False, repr=False)
+    # What limits the rows that it changes. A pattern that Bridgelog offered covers only an action with all of these.
+    conditions: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 def gravest(actions: Iterable[Action]) -> Action:

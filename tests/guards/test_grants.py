@@ -42,7 +42,7 @@ def grant(guarded, agent, reply, *flags):
 @pytest.mark.parametrize("flags", [(), ("--allow", "UPDATE *")])
 def test_no_grant_covers_an_update_of_every_row(guarded, agent, sql, flags):
     grant(guarded, agent, sql("UPDATE orders SET status = 'paid' WHERE id = 1"), *flags)
-    for condition in ("id = 2", "1 = 1 AND id IN (3, 4)", "(id = 5 OR id = 6)", "lower(note) = 'x'"):
+    for condition in ("id = 2", "1 = 1 AND id IN (3, 4)", "(id = 5 OR id = 6)", "\"ID\" = 7 AND note > 'x'"):
         assert sql(f"UPDATE orders SET note = 'x' WHERE {condition}", wait=20)["status"] == "ok"
     for rest in (
         "",
@@ -55,10 +55,42 @@ def test_no_grant_covers_an_update_of_every_row(guarded, agent, sql, flags):
         assert is_held(sql(f"UPDATE orders SET status = 'lost' {rest}")), rest
 
 
+@pytest.mark.parametrize("start", ["UPDATE orders SET note = 'x'", "DELETE FROM orders"])
+def test_an_offered_grant_keeps_the_approved_filter(guarded, agent, sql, start):
+    grant(guarded, agent, sql(f"{start} WHERE id = 1"))
+    for condition in ("id = -2", "orders.id IN (3, '4')", "status = 'new' AND (id = 5 OR id = 6)"):
+        assert sql(f"{start} WHERE {condition}", wait=20)["status"] == "ok", condition
+    for condition in (
+        "id > 0",
+        "id >= 1",
+        "id <> 1",
+        "id IS NOT NULL",
+        "NOT id = 1",
+        "id NOT IN (1)",
+        "1 = 1 OR id = 1",
+        "id = 1 OR id > 1",
+        "id = 1 = 0",
+        "id = id + 0",
+        "status = 'new'",
+        "id IN (SELECT id FROM orders)",
+        "(SELECT 1 FROM orders WHERE 1 AND id = 1)",
+        "CASE WHEN 1 AND id = 1 AND 1 THEN 1 ELSE 1 END",
+    ):
+        reply = sql(f"{start} WHERE {condition}")
+        assert is_held(reply), condition
+        agent.call("operation_cancel", operation_id=reply["id"])
+
+
 @pytest.mark.parametrize(
     ("approved", "wider"),
     [
         ("ALTER TABLE orders ADD COLUMN extra", "ALTER TABLE orders DROP COLUMN note"),
+        ("DELETE FROM orders WHERE id < 5", "DELETE FROM orders WHERE id < 5000"),
+        ("DELETE FROM orders WHERE id = 8 AND note = 'x'", "DELETE FROM orders WHERE note = 'x'"),
+        (
+            "UPDATE orders SET note = 1 WHERE id = 1",
+            "UPDATE orders SET note = 1 FROM (SELECT 1 AS id) AS other WHERE other.id = 1",
+        ),
         ("INSERT INTO orders (id) VALUES (10)", "INSERT OR REPLACE INTO orders (id) VALUES (10)"),
         (
             "INSERT INTO orders (id) VALUES (11)",

@@ -28,26 +28,30 @@ class Grant:
     setting: object = field(repr=False)
     circumstances: Sequence[object] = field(repr=False)
     patterns: Sequence[str]
-    # The shapes that each offered pattern was offered for. One that the human wrote is taken at its word.
-    offered: Mapping[str, set[Hashable]] = field(repr=False)
+    # The actions that each offered pattern was offered for. One that the human wrote is taken at its word.
+    offered: Mapping[str, list[Action]] = field(repr=False)
     expires_at: float
     id: str = field(default_factory=lambda: secrets.token_hex(6))
 
     def covers(self, action: Action) -> bool:
         return action.circumstances in self.circumstances and any(
             covers(pattern, action)
-            and (pattern not in self.offered or _shape(action) in self.offered[pattern])
+            and (pattern not in self.offered or any(_is_like(action, each) for each in self.offered[pattern]))
             for pattern in self.patterns
         )
 
 
-def offers(actions: Iterable[Action]) -> dict[str, set[Hashable]]:
-    """The patterns that can be offered for these actions, each with the shapes that it stands for."""
-    offered: dict[str, set[Hashable]] = {}
+def offers(actions: Iterable[Action]) -> dict[str, list[Action]]:
+    """The patterns that can be offered for these actions, each with the actions that it stands for."""
+    offered: dict[str, list[Action]] = {}
     for action in actions:
         if pattern := like(action):
-            offered.setdefault(pattern, set()).add(_shape(action))
+            offered.setdefault(pattern, []).append(action)
     return offered
+
+
+def _is_like(action: Action, approved: Action) -> bool:
+    return action.conditions >= approved.conditions and _shape(action) == _shape(approved)
 
 
 def _shape(action: Action) -> Hashable:

@@ -13,11 +13,13 @@ export function GrantForm({ card, onAllow }: { card: Card; onAllow(allowance: Al
   const [text, setText] = useState(card.like.join("\n"));
   const [minutes, setMinutes] = useState(15);
   const allow = filledLines(text);
+  const isOfferedFilter = allow.some((line) => card.like.includes(line) && /^(UPDATE|DELETE) /.test(line));
+  const limit = isOfferedFilter ? "The WHERE must stay the same, apart from the values after = and IN." : "";
   return (
     <div class="approval-grant">
       <Field
         label="Commands to allow"
-        help={`One a line, with * as a wildcard. Only for this session, on ${card.connection}.`}
+        help={`One a line, with * as a wildcard. Only for this session, on ${card.connection}. ${limit}`}
       >
         {(attributes) => (
           <textarea

@@ -17,6 +17,11 @@ _FILLERS = re.compile(
 _NOT_COLUMNS = frozenset(
     {"TRUE", "FALSE", "NULL", "UNKNOWN", "NOT", "IS", "IN", "LIKE", "BETWEEN", "SELECT", "EXISTS"}
 )
+_QUERIES = ("SELECT", "WITH", "VALUES")
+_VALUE = r"(- )?<(number|string|parameter)>( :: \w+)?"
+_EQUALS_VALUES = re.compile(rf"= {_VALUE}|IN \( {_VALUE}( , {_VALUE})* \)")
+# Beside these, an AND may not join two conditions that must both hold. MySQL's `||` is an OR.
+_HIDES_AND = ("BETWEEN", "CASE", "XOR", "|", "[", ":")
 _AUTOCOMMIT_ONLY = {
     "postgresql": re.compile(
         r"(VACUUM|ALTER SYSTEM|DISCARD ALL|(COMMIT|ROLLBACK) PREPARED|(CREATE|DROP) (DATABASE|TABLESPACE)"
@@ -96,10 +101,49 @@ def may_change_every_row(phrase: Phrase) -> bool:
     at = main_verb(phrase)
     if phrase[at] not in ("UPDATE", "DELETE"):
         return False
-    _, *conditions = _split(phrase, range(at, len(phrase.keys)), "WHERE")
-    return not (
-        conditions and _filters(phrase, _split(phrase, conditions[0], "RETURNING", "ORDER", "LIMIT")[0])
+    return not _filters(phrase, _clause(phrase, "WHERE"))
+
+
+def conditions(phrase: Phrase) -> frozenset[str]:
+    """What limits the rows of an UPDATE or DELETE. `id = 1` and `id IN (2, 3)` are one condition."""
+    if phrase[main_verb(phrase)] not in ("UPDATE", "DELETE"):
+        return frozenset()
+    limit = _clause(phrase, "LIMIT")
+    return _conditions(phrase, _clause(phrase, "WHERE")).union(
+        [f"LIMIT {_text(phrase, limit)}"] if limit else []
     )
+
+
+def _conditions(phrase: Phrase, span: range) -> frozenset[str]:
+    as_written = frozenset([_text(phrase, span)])
+    if len(_split(phrase, span, *_HIDES_AND)) > 1:
+        return as_written
+    if len(parts := _split(phrase, span, "OR")) > 1:
+        first, *others = (_conditions(phrase, part) for part in parts)
+        return first if all(other == first for other in others) else first.intersection(*others) | as_written
+    if len(parts := _split(phrase, span, "AND")) > 1:
+        return frozenset().union(*(_conditions(phrase, part) for part in parts))
+    if (
+        phrase[span.start] == "("
+        and phrase.past(span.start) == span.stop
+        and phrase[span.start + 1] not in _QUERIES
+    ):
+        return _conditions(phrase, span[1:-1])
+    column = _split(phrase, span, "=", "IN")[0]
+    is_column = all(phrase[at] == "." if index % 2 else phrase.is_name(at) for index, at in enumerate(column))
+    if column and is_column and _EQUALS_VALUES.fullmatch(" ".join(phrase.keys[column.stop : span.stop])):
+        return frozenset([f"{unquoted(phrase.tokens[column[-1]]).lower()} ="])
+    return as_written
+
+
+def _clause(phrase: Phrase, keyword: str) -> range:
+    """The tokens of the main statement's WHERE or LIMIT, after that word."""
+    _, *found = _split(phrase, range(main_verb(phrase), len(phrase.keys)), keyword)
+    return _split(phrase, found[0], "RETURNING", "ORDER", "LIMIT")[0] if found else range(0)
+
+
+def _text(phrase: Phrase, span: range) -> str:
+    return " ".join(phrase[at] if phrase.tokens[at].kind == "word" else phrase.tokens[at].text for at in span)
 
 
 def _filters(phrase: Phrase, span: range) -> bool:
@@ -132,6 +176,10 @@ def variant(phrase: Phrase, words: tuple[str, ...], statement: str) -> Hashable:
         return None
     if words[0] not in ("INSERT", "UPDATE", "DELETE"):
         # `ALTER TABLE orders` may add a column or drop one.
+        return statement
+    rest = list(phrase.outermost(main_verb(phrase) + 2))
+    if words[0] != "INSERT" and ("FROM" in rest or "USING" in rest):
+        # Its conditions may be on the other table.
         return statement
     # An upsert, or SQLite's OR REPLACE, overwrites rows that the verb alone would leave.
     return "UPDATE" in phrase.keys, phrase.has("OR", "REPLACE")

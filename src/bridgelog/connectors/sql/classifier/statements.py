@@ -143,6 +143,7 @@ def _action(phrase: Phrase, finding: Finding | None, inner: list[Phrase], is_par
         words,
         tuple(aliases),
         variant=changes.variant(phrase, words, statement),
+        conditions=changes.conditions(phrase),
         grantable=not any(map(changes.may_change_every_row, [phrase, *inner])),
         statement=statement,
     )
