@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.remote.test_oauth import App
 from tests.support.http import http_client
 from tests.support.http_agent import HttpAgent
 
@@ -57,6 +58,25 @@ def test_history_follows_the_members_agents(team, member):
     for name in ("shop", "standard"):
         member.post(f"/api/me/agents/{name}/revoke").raise_for_status()
     assert readable(member) == {"reports"}
+
+
+def test_a_member_chooses_only_among_the_member_profiles(team, member):
+    path = team.home / "config.toml"
+    original = path.read_text()
+    path.write_text(f'member_profiles = ["reporting"]\n{original}')
+    try:
+        assert [each["name"] for each in member.get("/api/profiles").json()["profiles"]] == ["reporting"]
+        for profile in ("standard", "read-only", "shop"):
+            assert "You may choose: reporting" in add_agent(member, profile)["error"]
+        consent = App(team, member).consent_path()
+        offer = member.get(consent).json()
+        assert [offer["profile"]] == [each["name"] for each in offer["profiles"]] == ["reporting"]
+        assert member.post(f"{consent}/allow", json={"name": "app", "profile": "shop"}).status_code == 403
+        add_agent(member, "reporting")
+        assert readable(member) == {"reports"}
+        assert add_agent(team.http, "shop")["profile"] == "shop"
+    finally:
+        path.write_text(original)
 
 
 def test_the_members_agent_reads_no_more(team, member):

@@ -30,6 +30,7 @@ _PAGES = {
     "allowed_folders": "connections.md#configtoml",
     "history": "audit.md",
     "default_profile": "identities.md#profiles",
+    "member_profiles": "identities.md#people",
     "rules": "guards.md#rules",
     "approvals": "guards.md#settings",
     "limits": "guards.md#settings",

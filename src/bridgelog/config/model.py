@@ -152,6 +152,7 @@ class Config(Section):
     retention: Retention = Retention()
     prices: dict[str, Price] = {}
     default_profile: str = "standard"
+    member_profiles: tuple[str, ...] = ("*",)
     profiles: dict[ConnectionName, Profile] = {}
     connections: dict[ConnectionName, Connection] = {}
 

@@ -22,6 +22,8 @@ def find_mistakes(registry: Registry, config: Config) -> Iterator[Mistake]:
         yield Mistake(("profiles", name), "is built in. Give yours another name")
     if config.default_profile not in config.all_profiles:
         yield Mistake(("default_profile",), f"must be one of {', '.join(config.all_profiles)}")
+    if set(config.member_profiles) - {"*", *config.all_profiles}:
+        yield Mistake(("member_profiles",), f"must be among {', '.join(config.all_profiles)}")
     for name, connection in config.connections.items():
         yield from _via_mistakes(name, config)
         try:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from bridgelog.calls import Person, timestamp
-from bridgelog.config.model import Config
-from bridgelog.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.config.model import Config, Profile
+from bridgelog.errors import BridgelogError, NotFoundError, OwnerOnlyError, UsageError
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.directory import Directory
 from bridgelog.identity.reserved_names import reserved_by
@@ -38,14 +38,14 @@ class Roster:
             )
         expires_at = None if seconds is None else time.time() + seconds
         agent, token = self._agents.add_with_token(
-            person, name, checked_profile(profile, self._config()), expires_at
+            person, name, checked_profile(profile, self._config(), self._by), expires_at
         )
         self._note(f"Agent {agent.name} added for {person.name}, with profile {profile}")
         return describe(agent, self._config()) | {"token": token}
 
     def set_profile(self, name: str, profile: str) -> None:
         agent = self._agents.find(self._by, name)
-        self._agents.set_profile(agent, checked_profile(profile, self._config()))
+        self._agents.set_profile(agent, checked_profile(profile, self._config(), self._by))
         self._note(f"Agent {agent.name} given profile {profile}")
 
     def revoke(self, name: str) -> Agent:
@@ -76,9 +76,21 @@ class Roster:
         self._note(f"{name} removed, and their agents revoked")
 
 
-def checked_profile(name: str, config: Config) -> str:
+def profiles_for(person: Person, config: Config) -> dict[str, Profile]:
+    """The profiles that this person may give an agent."""
+    if person.is_owner or "*" in config.member_profiles:
+        return config.all_profiles
+    return {name: config.all_profiles[name] for name in config.member_profiles}
+
+
+def checked_profile(name: str, config: Config, by: Person) -> str:
     if name not in (known := config.all_profiles):
         raise NotFoundError(f"There is no profile named {name[:100]!r}. {suggest(name, known)}")
+    if name not in (allowed := profiles_for(by, config)):
+        choice = ", ".join(allowed) or "none"
+        raise OwnerOnlyError(
+            f"Only the owner may give an agent the profile {name}. You may choose: {choice}."
+        )
     return name
 
 

@@ -17,7 +17,7 @@ from bridgelog.daemon.routes.json import body, respond
 from bridgelog.errors import NotFoundError
 from bridgelog.gateway.rights import Rights
 from bridgelog.identity.people import checked_name
-from bridgelog.identity.roster import checked_profile
+from bridgelog.identity.roster import checked_profile, profiles_for
 from bridgelog.identity.sessions import remote_session
 
 
@@ -37,7 +37,8 @@ def routes(parts: Parts, flows: Flows) -> list[Route]:
         asking, person, config = asking_of(request), person_of(request), parts.catalog.config()
         uri = asking.params.redirect_uri
         profiles: list[dict[str, Any]] = []
-        for name, profile in config.all_profiles.items():
+        allowed = profiles_for(person, config)
+        for name, profile in allowed.items():
             session = remote_session("", "", asking.client_name, person, profile.project)
             usable = Rights(session, config, (profile,)).connections()
             profiles.append(
@@ -55,7 +56,9 @@ def routes(parts: Parts, flows: Flows) -> list[Route]:
                 "local": is_local(uri),
                 "human": person.name,
                 "name": parts.directory.oauth_sessions.free_name(person, _as_name(asking.client_name)),
-                "profile": config.default_profile,
+                "profile": config.default_profile
+                if config.default_profile in allowed
+                else next(iter(allowed), ""),
                 "profiles": profiles,
             }
         )
@@ -72,7 +75,7 @@ def routes(parts: Parts, flows: Flows) -> list[Route]:
             client_id=asking.client_id,
             person_id=person_of(request).id,
             name=checked_name(allowed.name),
-            profile=checked_profile(allowed.profile, parts.catalog.config()),
+            profile=checked_profile(allowed.profile, parts.catalog.config(), person_of(request)),
         )
         flows.askings.remove(request.path_params["id"])
         return respond({"url": asking.way_back(code=flows.codes.add(code))})

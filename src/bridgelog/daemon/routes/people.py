@@ -10,7 +10,7 @@ from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import body, respond
 from bridgelog.daemon.routes.pages import sign_in_link
 from bridgelog.identity.browsers import INVITATION_SECONDS
-from bridgelog.identity.roster import Roster, describe_person
+from bridgelog.identity.roster import Roster, describe_person, profiles_for
 
 
 class _Named(BaseModel):
@@ -37,7 +37,7 @@ def routes(parts: Parts) -> list[Route]:
         return respond(value or {})
 
     async def profiles(request: Request) -> Response:
-        known = parts.catalog.config().all_profiles
+        known = profiles_for(person_of(request), parts.catalog.config())
         return respond(
             {"profiles": [{"name": name, **known[name].model_dump(mode="json")} for name in known]}
         )
