@@ -42,6 +42,17 @@ def test_a_link_checker_does_not_spend_a_link(served, stranger, accept):
         assert checker.get("/api/journal").status_code == 401
 
 
+def test_a_script_keeps_its_cookie_when_another_link_is_made_before_its_first_request(served, stranger):
+    link = served.sign_in_link()
+    stranger.get(link)
+    with http_client(base_url=stranger.base_url) as checker:
+        checker.get(link)
+        served.sign_in_link()
+        assert checker.get(link).headers["location"] == "/?sign-in=expired"
+        assert stranger.get("/").status_code == stranger.get("/api/journal").status_code == 200
+        assert checker.get("/api/journal").status_code == 401
+
+
 def test_a_spent_link_is_no_credential(served, stranger):
     link = served.sign_in_link()
     stranger.get(link)

@@ -78,7 +78,6 @@ class Bridge:
             self._browser = http_client()
             link = self.sign_in_link()
             self._browser.get(link)
-            # The first request to the API spends the link. Until then, a new link would replace it.
             self._browser.get(urljoin(link, "/api/status")).raise_for_status()
         self._browser.base_url = self._state()["url"]
         return self._browser

@@ -53,17 +53,10 @@ def revoke_access(locally: Callable[["Owner"], dict[str, Any]], method: str, pat
 @commands.command("list")
 def list_agents(as_json: JsonFlag = False) -> None:
     """List every agent, with its human, its profile and its last call."""
-    from bridgelog.audit.reading import reading_audit
     from bridgelog.cli.client import Client
-    from bridgelog.gateway.agent_status import agent_status
 
-    me = owner()
-    Client(me.catalog.home).await_records()
-    with reading_audit(me.catalog.home) as audit:
-        agents = [
-            agent_status(audit, agent, me.catalog.config(), in_a_call=False)
-            for agent in me.directory.agents.visible_to(me.person)
-        ]
+    listed = Client(Home.current()).get_if_running("/api/me/agents")
+    agents = listed["agents"] if listed else _saved_agents()
     if as_json:
         print_json({"agents": agents})
     elif not agents:
@@ -74,6 +67,18 @@ def list_agents(as_json: JsonFlag = False) -> None:
             for agent in agents
         ]
         print_table((*map(str.upper, _COLUMNS), "STATE", "LAST CALL"), rows)
+
+
+def _saved_agents() -> list[dict[str, Any]]:
+    from bridgelog.audit.reading import reading_audit
+    from bridgelog.gateway.agent_status import agent_status
+
+    me = owner()
+    with reading_audit(me.catalog.home) as audit:
+        return [
+            agent_status(audit, agent, me.catalog.config(), in_a_call=False)
+            for agent in me.directory.agents.visible_to(me.person)
+        ]
 
 
 def _state(agent: dict[str, object]) -> str:

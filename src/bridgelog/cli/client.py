@@ -67,6 +67,13 @@ class Client:
         with suppress(BridgelogError):
             self.request("GET", _STATUS, timeout=_RECORDS_SECONDS)
 
+    def get_if_running(self, path: str) -> Any:
+        """For a list that the files have too, though only the daemon knows unsaved changes. None without an answer."""
+        try:
+            return self._exchange("GET", path, None, _RECORDS_SECONDS)
+        except BridgelogError:
+            return None
+
     def _probe(self) -> None:
         """A request that is left in a frozen daemon's socket would take effect at the thaw, so none is sent."""
         try:

@@ -8,6 +8,7 @@ import typer
 from bridgelog.cli.agents import owner, revoke_access
 from bridgelog.cli.daemon import running_client
 from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
+from bridgelog.home.layout import Home
 
 if TYPE_CHECKING:
     from bridgelog.cli.owner import Owner
@@ -18,9 +19,11 @@ commands = typer.Typer(help="Share this daemon with a team.", no_args_is_help=Tr
 @commands.command("list")
 def list_people(as_json: JsonFlag = False) -> None:
     """List the owner and the members."""
+    from bridgelog.cli.client import Client
     from bridgelog.identity.roster import describe_person
 
-    people = [describe_person(person) for person in owner().directory.people.all()]
+    listed = Client(Home.current()).get_if_running("/api/people")
+    people = listed["people"] if listed else list(map(describe_person, owner().directory.people.all()))
     if as_json:
         print_json({"people": people})
     else:

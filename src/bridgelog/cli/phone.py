@@ -9,7 +9,7 @@ import typer
 
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.daemon import running_client
-from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say, say_if_unsaved
 from bridgelog.errors import BridgelogError, UsageError
 
 commands = typer.Typer()
@@ -96,6 +96,7 @@ def revoke(phone: Annotated[str, typer.Argument(help="Its name or id.")], as_jso
     """Unpair a phone, and cut its stream."""
     device = running_client().request("DELETE", f"/api/phone/devices/{quote(phone, safe='')}")
     _tell(device, f"Revoked {device['name']}.", as_json)
+    say_if_unsaved(device["saved"])
 
 
 def _tell(answer: Any, message: str, as_json: bool) -> None:

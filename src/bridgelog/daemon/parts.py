@@ -111,7 +111,7 @@ class Parts:
             problems.append(f"Writes are rejected, because the audit log cannot be written: {fault}")
         if fault := self.directory.saver.problem:
             problems.append(
-                f"Recent pauses, revocations and new agents are in force, but not saved yet ({fault}). "
+                f"Recent pauses, revocations and sign-ins are in force, but not saved yet ({fault}). "
                 "They would be lost if the daemon stopped now."
             )
         return problems

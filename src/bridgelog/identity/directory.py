@@ -28,7 +28,7 @@ class Directory:
         self.people = People(self.database, self.saver)
         self.os_users = OsUsers(self.database, self.people)
         self.agents = Agents(self.database, self.saver, self.people)
-        self.browsers = Browsers(self.database)
+        self.browsers = Browsers(self.database, self.saver, self.people)
         self.oauth_sessions = OAuthSessions(self.database, self.agents)
         release_cli_identities(self.database, self.people, self.agents)
 

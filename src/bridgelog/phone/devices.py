@@ -111,6 +111,7 @@ class Devices:
         return bool(self._database.execute("SELECT 1 FROM phone_link WHERE is_on").fetchone() and self.all())
 
     def turn_on(self, address: Address) -> None:
+        self._saver.require_saved()
         self._database.execute(
             "INSERT INTO phone_link VALUES (1, ?, ?, ?, 1, ?) ON CONFLICT (id) DO UPDATE "
             "SET host = excluded.host, port = excluded.port, proxy_url = excluded.proxy_url, is_on = 1",
@@ -118,7 +119,7 @@ class Devices:
         )
 
     def turn_off(self) -> None:
-        self._database.execute("UPDATE phone_link SET is_on = 0")
+        self._saver.save("phone off", partial(self._database.execute, "UPDATE phone_link SET is_on = 0"))
 
 
 def _device(row: sqlite3.Row) -> Device:

@@ -37,10 +37,13 @@ def routes(parts: Parts) -> list[BaseRoute]:
 
     async def sign_in(request: Request) -> Response:
         token = request.query_params.get("token", "")
-        if browsers.link_holder(token) is None:
+        if (person := browsers.link_holder(token)) is None:
             return RedirectResponse("/?sign-in=expired", 303)
         is_browser = "text/html" in request.headers.get("accept", "")
         credentials = Credentials.for_link(token, is_browser=is_browser)
+        # An invitation passes through others' mail or chat, so a new one must end all that came from the old.
+        if person.is_owner and not is_browser and request.method == "GET":
+            browsers.keep_cookie(person, credentials)
         response = _page_with_key(credentials.key) if is_browser else RedirectResponse("/", 303)
         secure = parts.public_url is not None
         response.set_cookie(
@@ -69,7 +72,7 @@ def routes(parts: Parts) -> list[BaseRoute]:
         """A page load has the cookie and no key. That will do, since the page itself holds no data."""
         credentials = credentials_of(parts, request)
         known = browsers.sign_in_of(credentials.cookie)
-        person = known.person if known else browsers.link_holder(credentials.link_token)
+        person = known.person if known else browsers.redeemer(credentials)
         if person is None:
             return 401
         view, _, connection = request.path_params["path"].partition("/")

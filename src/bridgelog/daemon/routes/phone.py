@@ -85,7 +85,7 @@ def routes(parts: Parts, door: PhoneDoor) -> list[Route]:
         phones.remove(device)
         parts.note(person_of(request), f"Phone revoked: {device.label}")
         parts.changed()
-        return respond(device.as_json())
+        return respond(device.as_json() | {"saved": not parts.directory.saver.problem})
 
     async def turn_off(request: Request) -> Response:
         require_owner(request)
