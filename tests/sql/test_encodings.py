@@ -22,6 +22,22 @@ def test_a_sql_ascii_database(site, agent, query, database):
     assert "caf\ufffd" in str(agent.call("db_schema", connection="postgres-bytes", table="t"))
 
 
+@only("postgres")
+def test_a_byte_that_the_database_s_encoding_does_not_define(site, query, database):
+    database.sql("CREATE DATABASE windows ENCODING WIN1252 TEMPLATE template0")
+    url = database.url().replace("/shop", "/windows")
+    with psycopg.connect(url, client_encoding="WIN1252") as connection:
+        connection.execute(b"CREATE TABLE t (\"caf\xe9\" text); INSERT INTO t VALUES ('\x81\x80')")
+    save(site, "postgres-windows", url, check=True)
+    query("INSERT INTO t VALUES ('é'), ($1)", "€", on="-windows")
+    query("SET client_encoding = UTF8; INSERT INTO t VALUES ('ü')", on="-windows")
+    assert "U+65E5" in query("INSERT INTO t VALUES ($1)", "日", on="-windows", expect="error")["reason"]
+    assert '"é"' in query("SELECT 'é'::int", on="-windows", expect="error")["reason"]
+    reply = query("SELECT café, length(café) FROM t", on="-windows")
+    assert reply["columns"][0]["name"] == "café"
+    assert reply["rows"] == [["\ufffd€", 2], ["é", 1], ["€", 1], ["ü", 1]]
+
+
 @only("mysql")
 def test_mysql_results_in_another_character_set(query, database):
     latin = "SET character_set_results = latin1; "
@@ -42,3 +58,13 @@ def test_a_sqlite_file_written_in_latin_1(site, agent, query, database, tmp_path
     twice = query("INSERT INTO u VALUES ('a', 'b'), ('a', 'c')", on="-latin", expect="error")
     assert "UNIQUE constraint failed: u.caf\ufffd" in twice["reason"]
     assert "caf\ufffd" in str(agent.call("db_schema", connection="sqlite-latin", table="u"))
+
+    copied = query("CREATE TABLE v (a, b); INSERT INTO v SELECT * FROM u; SELECT * FROM u", on="-latin")
+    assert (copied["results"][1]["rows_affected"], copied["results"][2]["rows"]) == (1, reply["rows"])
+    failed = query("DELETE FROM u RETURNING *", on="-latin", expect="error")
+    assert ("not UTF-8" in failed["reason"], failed["committed"]) == (True, False)
+    assert query("SELECT * FROM u", on="-latin")["rows"] == reply["rows"]
+    query(
+        f"ATTACH (SELECT '{tmp_path}/other.db' FROM (SELECT * FROM u)) AS other", on="-latin", expect="error"
+    )
+    assert not (tmp_path / "other.db").exists()

@@ -101,3 +101,9 @@ def test_a_function_that_is_changed_is_judged_again(query, database):
     query("SELECT fickle()", on="-ro")
     database.sql("ALTER FUNCTION fickle VOLATILE")
     query("SELECT fickle()", on="-ro", expect="rejected")
+
+
+@only("postgres")
+def test_explain_says_when_the_catalogue_decides(site, engine):
+    assert "runs as a read if" in site.json("explain", engine, "SELECT doubled(2)")["why"]
+    assert "runs as a read if" not in site.json("explain", engine, "SELECT doubled(2); DELETE FROM t")["why"]

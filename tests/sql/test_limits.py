@@ -144,6 +144,25 @@ def test_a_slow_read_lets_the_application_write(site, query, agent, tmp_path, la
     assert agent.call("operation_cancel", operation_id=call)["status"] == "cancelled"
 
 
+@only("sqlite")
+def test_a_slow_read_of_a_large_file_fails_if_the_file_changes(site, query, agent, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "a.db", isolation_level=None, timeout=30)) as application:
+        application.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+        os.truncate(path, 300 * 2**20)
+        save(site, "sqlite-changing", f"sqlite://{path}")
+        reply = query(COUNT.format(10_000_000), on="-changing", wait=0.2, expect="running")
+        application.execute("UPDATE t SET n = 2")
+    reply = agent.call("operation_get", operation_id=reply["id"], wait=50)
+    assert (reply["status"], reply.get("rows")) == ("error", None)
+    assert "Another program wrote to the file" in reply["reason"]
+
+
+@only("postgres")
+def test_reset_all_keeps_the_limit_on_lock_waits(query, database):
+    reply = query("SET lock_timeout = 0; RESET ALL; DELETE FROM t; SHOW lock_timeout")
+    assert reply["results"][-1]["rows"] == [["3s"]]
+
+
 @only("postgres")
 def test_a_call_that_waits_for_a_login_says_so(site, agent, database):
     calls = [

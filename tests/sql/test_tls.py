@@ -161,6 +161,17 @@ def test_a_connection_from_before_records_its_next_login(home, relay):
     assert "is absent" in select_one(home)["reason"]
 
 
+def test_a_host_that_is_changed_by_hand_needs_a_new_yes(home, relay):
+    home.run("add", "db", relay.url(), "--accept-weak-tls")
+    config = home.home / "config.toml"
+    config.write_text(config.read_text().replace(f"@{REMOTE}:", "@127.0.1:"))
+    relay.offers_tls = False
+    assert "is absent" in select_one(home)["reason"]
+    assert b"tester" not in relay.sent
+    home.run("check", "db", "--accept-weak-tls")
+    assert select_one(home)["rows"] == [[1]]
+
+
 def test_a_cancel_does_not_accept_less_either(home, relay, engine):
     home.run("add", "db", relay.url(), "--accept-weak-tls")
     agent = home.agent()

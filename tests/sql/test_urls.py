@@ -63,6 +63,18 @@ def parse(tmp_path):
         (f"jdbc:{MY}?useSSL=true&requireSSL=false", f"{MY}?ssl-mode=required", ""),
         (f"jdbc:{MY}?useSSL=true&verifyServerCertificate=true", f"{MY}?ssl-mode=verify_ca", ""),
         ("jdbc:mariadb://db/shop?user=me&sslMode=verify-full", f"{MY}?ssl-mode=verify_identity", ""),
+        ("jdbc:mariadb://me@db/shop?useSsl=true", f"{MY}?ssl-mode=verify_identity", ""),
+        ("jdbc:mariadb://me@db/shop?useSsl=true&trustServerCertificate=true", f"{MY}?ssl-mode=required", ""),
+        (
+            f"jdbc:{MY}?useSSL=true&serverSslCert=/ca&disableSslHostnameVerification=true",
+            f"{MY}?ssl-mode=verify_ca&ssl-ca=/ca",
+            "disableSslHostnameVerification",
+        ),
+        (
+            f"jdbc:{MY}?enabledTLSProtocols=TLSv1.2&allowLocalInfile=false",
+            MY,
+            "enabledTLSProtocols, allowLocalInfile",
+        ),
         (f"{MY}?sslmode=prefer", f"{MY}?ssl-mode=preferred", ""),
         (f"{MY}?sslaccept=strict", f"{MY}?ssl-mode=verify_identity", ""),
         (f"{MY}?sslcert=/ca", f"{MY}?ssl-mode=verify_identity&ssl-ca=/ca", ""),
@@ -96,6 +108,7 @@ def test_a_parameter_is_translated_or_dropped_with_a_note(parse, typed, saved, d
         f"{PG}?connection_ssl=plum",
         f"{MY}?tls=plum",
         f"{MY}?trustCertificateKeyStoreUrl=plum",
+        f"{MY}?enabledTLSProtocols=TLSv1.3",
         f"{MY}?frobnicate=plum",
         "sqlite:///a.db?mode=ro",
     ],
@@ -127,11 +140,18 @@ def test_add_logs_in_with_such_a_url_and_shows_the_note(site, engine, database):
 def test_a_schema_applies_to_each_call_and_to_no_other_client(site, agent, query, database):
     database.sql("""CREATE SCHEMA "O'Neil"; CREATE TABLE "O'Neil".t AS SELECT 7 AS n""")
     with PgBouncer(database) as pooler:
-        for on, server in (("-schema", database), ("-schema-pooled", pooler)):
-            save(site, f"postgres{on}", server.url(query="?schema=O'Neil&pgbouncer=true"), check=True)
+        for on, url in {
+            "-schema": database.url(query="?schema=O'Neil"),
+            "-schema-pooled": pooler.url(query="?schema=O'Neil&pgbouncer=true"),
+            "-options": database.url(query='?options=-c work_mem=99 --search-path=x,\\ "O\'Neil"'),
+            "-options-pooled": pooler.url(query="?options=-c%20search_path%3D%22O'Neil%22"),
+        }.items():
+            save(site, f"postgres{on}", url, check=True)
             for sql in (
                 "SELECT n FROM t",
                 "SELECT 1; SELECT n FROM t",
+                "RESET search_path; SELECT n FROM t",
+                "DISCARD ALL; SELECT n FROM t",
                 "BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET n = 7; COMMIT; SELECT n FROM t",
                 "CREATE INDEX CONCURRENTLY ON t (n); SELECT n FROM t",
             ):
@@ -139,4 +159,5 @@ def test_a_schema_applies_to_each_call_and_to_no_other_client(site, agent, query
                 assert reply.get("results", [reply])[-1]["rows"] == [[7]]
                 assert pooler.sql("SELECT count(*) FROM t") == [(3,)]
             assert len(agent.call("db_schema", connection=f"postgres{on}", table="t")["columns"]) == 1
+    assert query("SHOW work_mem", on="-options")["rows"] == [["99kB"]]
     database.sql("""DROP SCHEMA "O'Neil" CASCADE""")

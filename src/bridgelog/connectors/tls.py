@@ -27,7 +27,7 @@ class TlsRecord:
     """One connection's record, in a file of its own that is read at each login.
 
     A connection with no record accepts what its next login finds. A record with no level belongs to one that was
-    saved without a login, and whose weak TLS the human has therefore not accepted.
+    saved without a login or now names another server, and whose weak TLS the human has therefore not accepted.
     """
 
     def __init__(self, folder: Path | None = None, name: str = "") -> None:
@@ -83,7 +83,7 @@ class TlsRecord:
     def _load(self, server: str) -> tuple[str, Tls | None] | None:
         try:
             entry = json.loads(self._path.read_bytes())
-            return entry["server"], entry["tls"] and Tls(entry["tls"])
+            return server, Tls(entry["tls"]) if entry["tls"] and entry["server"] == server else None
         except FileNotFoundError:
             return None
         except (OSError, ValueError, LookupError, TypeError):

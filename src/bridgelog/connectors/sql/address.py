@@ -79,7 +79,7 @@ def parse_address(text: str, scheme: Scheme) -> Address:
             "The target's host, port or database is not valid. "
             f"Write {scheme.name}://user@host:port/database, with one host."
         )
-    given, dropped = translate(_pairs(query), scheme, is_jdbc=prefix.lower().startswith("jdbc:"))
+    given, dropped = translate(_pairs(query), scheme, prefix)
     port = given.pop("port", found["port"]) or str(scheme.port)
     if not (port.isdecimal() and len(port) <= 5 and 0 < int(port) < 65536):
         raise UsageError("The target's port must be between 1 and 65535.")

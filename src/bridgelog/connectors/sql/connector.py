@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from bridgelog.actions import Action
+from bridgelog.actions import Action, Effect
 from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 
 # Enough to fill an entry of the history. A literal that this cuts through still goes.
 _HISTORY_CHARACTERS = 8000
+
+_ASKS_CATALOGUE = (
+    "A real call first looks the function up in the database, and runs as a read if the function only reads."
+)
 
 _MASKED_COLUMNS = FormField(
     "masked_columns", "Masked columns", help="More columns to hide from agents, such as: ssn, card_*"
@@ -72,7 +76,13 @@ class _SqlConnector(Connector):
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         from bridgelog.connectors.sql.classifier.statements import analyse
 
-        return [statement.action for statement in analyse(facts.command, self.type)]
+        statements = analyse(facts.command, self.type)
+        if any((each.as_read or each.action).effect is not Effect.READ for each in statements):
+            return [each.action for each in statements]
+        return [
+            replace(each.action, why=f"{each.action.why} {_ASKS_CATALOGUE}") if each.as_read else each.action
+            for each in statements
+        ]
 
     def history_text(self, arguments: TargetArguments) -> str:
         from bridgelog.connectors.sql.classifier.literals import without_literals

@@ -16,7 +16,7 @@ URL_PARTS = ("user", "password", "host", "port", "dbname")
 TLS_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _MODE_NAMES = {
     **{mode.replace("-", ""): mode for mode in TLS_MODES},
-    "disabled": "disable",
+    **dict.fromkeys(("disabled", "none"), "disable"),
     "preferred": "prefer",
     **dict.fromkeys(("required", "noverify", "skipverify", "trust"), "require"),
     "verifyidentity": "verify-full",
@@ -40,6 +40,7 @@ _MYSQL_TLS = {
 }
 _VERIFIES_AUTHORITY = {"true": "verify-ca", "false": None}
 _VERIFIES_HOST = {"true": "verify-full", "false": None}
+_TLS_VERSIONS = ("enabledtlsprotocols", "tlsversions", "tlsversion", "enabledsslprotocolsuites")
 _PRISMA = ("schema", "sslaccept", "connectionlimit", "pooltimeout", "pgbouncer")
 # They tune a driver's pool, caches, timeouts or type conversions. Bridgelog has its own.
 _SHARED_DROPPED = """
@@ -177,7 +178,9 @@ MYSQL = Scheme(
         failoverreadonly clientfoundrows columnswithalias checkconnliveness rejectreadonly sessionvariables
         initcommand sqlmode strict binaryprefix authplugin supportbignumbers bignumberstrings datestrings
         decimalnumbers namedplaceholders waitforconnections queuelimit permitmysqlscheme prefersocket
-        disablesslhostnameverification xmigrations*""",
+        disablesslhostnameverification xmigrations* allowallfiles allowoldpasswords allowlocalinfile
+        allowurlinlocalinfile usebulkstmts useinformationschema useoldaliasmetadatabehavior yearisdatetype
+        transformedbitisboolean preserveinstants timetruncate transactionisolation txisolation profilesql""",
 )
 _SERVER_TYPES = {
     "master": "primary",
@@ -192,9 +195,12 @@ def bare(name: str) -> str:
 
 
 def translate(
-    pairs: Sequence[tuple[str, str]], scheme: Scheme, *, is_jdbc: bool
+    pairs: Sequence[tuple[str, str]], scheme: Scheme, prefix: str
 ) -> tuple[dict[str, str], list[str]]:
-    """Returns the parameters under Bridgelog's names, and the names of those that were dropped."""
+    """Returns the parameters under Bridgelog's names, and the names of those that were dropped.
+
+    `prefix` is what the URL has before `://`.
+    """
     given: dict[str, str] = {}
     dropped, modes = [], []
     values = {bare(key): bare(value) for key, value in pairs}
@@ -208,14 +214,16 @@ def translate(
             modes.append("verify-full" if scheme is MYSQL and not accepts_any else "require")
         elif name in ("charset", "client_encoding") and not _choice(value, scheme.parameters[name]):
             dropped.append(name)
+        elif bare(key) in _TLS_VERSIONS and "tlsv1.2" in bare(value):
+            # Bridgelog accepts nothing older.
+            dropped.append(key)
         elif name:
             given[name] = _value(key, value, name, scheme)
         elif scheme.drops(key) and _is_name(key):
             dropped.append(key)
         else:
             raise _unknown(key, scheme, follows_password=list(given)[-1:] == ["password"])
-    if is_jdbc and _jdbc_verifies(values, scheme):
-        modes.append("verify-full")
+    modes.append(_jdbc_mode(values, prefix.lower(), scheme))
     # Of several that disagree the strongest counts, so that TLS is never weaker than any of them asked.
     if strengths := [TLS_MODES.index(mode) for mode in modes if mode]:
         given = {scheme.mode: scheme.modes[max(strengths)], **given}
@@ -240,14 +248,17 @@ def _names_authority(values: Mapping[str, str], scheme: Scheme) -> bool:
     return is_prisma and values.keys().isdisjoint((bare(scheme.key), bare(scheme.authority)))
 
 
-def _jdbc_verifies(values: Mapping[str, str], scheme: Scheme) -> bool:
-    """In pgJDBC a bare `ssl=true` checks the certificate and the host, which in libpq it does not."""
-    return (
-        scheme is POSTGRESQL
-        and values.get("ssl") in ("true", "")
-        and "sslmode" not in values
-        and "nonvalidating" not in values.get("sslfactory", "")
-    )
+def _jdbc_mode(values: Mapping[str, str], prefix: str, scheme: Scheme) -> str | None:
+    """In PostgreSQL's and MariaDB's JDBC drivers, turning TLS on also verifies. In libpq and MySQL's it does not."""
+    on = {name for name, value in values.items() if _BOOLEANS.get(value, value) in ("true", "")}
+    if not prefix.startswith("jdbc:") or "sslmode" in values or on.isdisjoint(("ssl", "usessl")):
+        return None
+    if scheme is POSTGRESQL:
+        return None if "nonvalidating" in values.get("sslfactory", "") else "verify-full"
+    # Only MariaDB's driver has `serverSslCert`, and its older versions also take jdbc:mysql.
+    if (prefix != "jdbc:mariadb" and "serversslcert" not in values) or "trustservercertificate" in on:
+        return None
+    return "verify-ca" if "disablesslhostnameverification" in on else "verify-full"
 
 
 def _value(key: str, value: str, name: str, scheme: Scheme) -> str:

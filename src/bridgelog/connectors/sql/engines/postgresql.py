@@ -25,7 +25,7 @@ from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes, key, scan
 from bridgelog.connectors.sql.engines import postgresql_values as values
 from bridgelog.connectors.sql.engines.postgresql_input import Input
-from bridgelog.connectors.sql.engines.postgresql_login import log_in
+from bridgelog.connectors.sql.engines.postgresql_login import CODECS, log_in, search_path
 from bridgelog.connectors.sql.session import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
@@ -62,6 +62,8 @@ _SECONDS_IN = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
 # In a run of row changes, the timeouts are set again only this often.
 _REFRESH_SECONDS = 0.1
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete")
+_RESETS_ALL = re.compile(r"(?i)(reset|discard)\s+all\b")
+_RESETS_PATH = re.compile(r"(?i)reset\s+search_path|set\s+(session\s+)?search_path\s*(to|=)\s*default\b")
 
 
 class PostgresSession(Session):
@@ -73,7 +75,7 @@ class PostgresSession(Session):
         """`pooled`, which sessions share, has the application name for each URL that leads to a pooler."""
         self._pooled = pooled
         self._target = target
-        self._search_path = parse_address(target.connection.target, POSTGRESQL).parameters.get("search_path")
+        self._search_path = search_path(parse_address(target.connection.target, POSTGRESQL))
         self._open = self._dirty = self._behind_pooler = self._tells_pid = False
         # It ignores what it is sent, after a COPY or after a failure with no Sync. Closing it rolls back.
         self._out_of_step = False
@@ -81,6 +83,7 @@ class PostgresSession(Session):
         # In seconds, the settings that the server takes, as a new login has them. 0 is no limit.
         self._defaults: dict[str, float] = {}
         self._application: str | None = None
+        self._codec = "utf-8"
         self._forget_call()
 
     def _forget_call(self) -> None:
@@ -209,6 +212,7 @@ class PostgresSession(Session):
         await self._exchange(
             query, ["BEGIN", *settings, "COMMIT"], ["BEGIN", *self._lock_timeout(), "COMMIT"]
         )
+        await self._restore_settings(query)
         await self._name_types(query)
 
     async def roll_back(self) -> bool:
@@ -244,7 +248,6 @@ class PostgresSession(Session):
         return [f"SET {scope} {name} = {math.ceil(seconds * 1000)}"] if name in self._defaults else []
 
     def _set_search_path(self, *, local: bool) -> list[str]:
-        """For each call, since PgBouncer refuses it as a start-up option."""
         if not self._search_path:
             return []
         path = self._search_path.replace("\\", "\\\\").replace("'", "''")
@@ -274,6 +277,18 @@ class PostgresSession(Session):
         )
         if _STATEMENT in text and _STATEMENT in self._defaults:
             await self._note_timeout()
+        await self._restore_settings(query)
+
+    async def _restore_settings(self, query: Query) -> None:
+        """After a call's own RESET, which goes back to the server's defaults and not to ours."""
+        commands = []
+        if _RESETS_ALL.match(query.sql):
+            self._call_sets_lock_timeout, self._call_timeout = False, None
+            commands += self._lock_timeout() if self._writing else []
+        if _RESETS_ALL.match(query.sql) or _RESETS_PATH.match(query.sql):
+            commands += self._set_search_path(local=not self._writing)
+        for command in commands:
+            await self._ask(Query(command))
 
     async def _note_timeout(self) -> None:
         # Unlike a SELECT, SHOW takes no snapshot, so the call can still choose its isolation level.
@@ -306,15 +321,17 @@ class PostgresSession(Session):
             query.sql, "postgresql"
         ):
             raise misread("standard_conforming_strings off")
-        if link.parameter_status(b"client_encoding") not in _KEEPING_UTF8 and not query.is_ascii:
-            raise garbled()
+        self._codec = self._choose_codec(query)
         try:
             params, types = await self._bind(query)
-            for command in before:
-                link.send_query_params(command.encode(), None)
-            link.send_query_params(query.sql.encode(), params, types)
-            for command in after:
-                link.send_query_params(command.encode(), None)
+            # All are encoded before any is sent.
+            first, last = ([each.encode(self._codec) for each in part] for part in (before, after))
+            statement = query.sql.encode(self._codec)
+            for command in first:
+                link.send_query_params(command, None)
+            link.send_query_params(statement, params, types)
+            for command in last:
+                link.send_query_params(command, None)
             await self._send()
             failures = [await self._skip_result() for _ in before]
             if not any(failures):
@@ -322,6 +339,11 @@ class PostgresSession(Session):
             failure, cancelled = await self._collect(query, stop_early)
             late = [await self._skip_result() for _ in after]
             await self._end_results(failed=any([*failures, failure, *late]))
+        except UnicodeEncodeError as error:
+            raise ServerError(
+                f"The statement was not sent: the database's encoding ({self._codec}) has no "
+                f"U+{ord(error.object[error.start]):04X}."
+            ) from None
         except (psycopg.OperationalError, LinkLost) as error:
             self._input.unwatch()
             raise LinkLost(str(error).partition("\n")[0]) from None
@@ -332,6 +354,14 @@ class PostgresSession(Session):
         query.done = True
         return not failure and not any(late)
 
+    def _choose_codec(self, query: Query) -> str:
+        encoding = self._link.parameter_status(b"client_encoding")
+        if encoding and encoding in CODECS and encoding == self._link.parameter_status(b"server_encoding"):
+            return CODECS[encoding]
+        if encoding not in _KEEPING_UTF8 and not query.is_ascii:
+            raise garbled()
+        return "utf-8"
+
     async def _bind(self, query: Query) -> tuple[list[bytes | None], list[int]]:
         used = {int(query.sql[start + 1 : end]) for start, end in query.spans}
         types = [
@@ -341,7 +371,7 @@ class PostgresSession(Session):
         wanted = types
         if any(isinstance(value, list) for value in query.params):
             # A list may be meant as an array or as JSON, and the server knows which.
-            self._link.send_prepare(b"", query.sql.encode(), types)
+            self._link.send_prepare(b"", query.sql.encode(self._codec), types)
             self._link.send_describe_prepared(b"")
             await self._send()
             failure, description = await self._skip_result(), await self._result()
@@ -350,7 +380,9 @@ class PostgresSession(Session):
             if failure or not description:
                 raise ServerError(failure)
             wanted = [description.param_type(at) for at in range(len(types))]
-        return list(map(values.parameter, query.params, wanted)), types
+        return [
+            values.parameter(*each, self._codec) for each in zip(query.params, wanted, strict=True)
+        ], types
 
     async def _collect(self, query: Query, stop_early: bool) -> tuple[str | None, bool]:
         """The server's error, if any, and whether the query was cancelled because enough rows had come."""
@@ -365,18 +397,23 @@ class PostgresSession(Session):
                 return failure, cancelled
             if oids is None:
                 oids = [result.ftype(at) for at in range(result.nfields)]
-                names = ((result.fname(at) or b"").decode(errors="replace") for at in range(len(oids)))
+                names = ((result.fname(at) or b"").decode(self._codec, "replace") for at in range(len(oids)))
                 query.columns = [
                     Column(name, values.builtin_type(oid) or str(oid))
                     for name, oid in zip(names, oids, strict=True)
                 ]
             if result.status == ExecStatus.SINGLE_TUPLE:
                 if not query.full:
-                    query.add([values.cell(result.get_value(0, at), oid) for at, oid in enumerate(oids)])
+                    query.add(
+                        [
+                            values.cell(result.get_value(0, at), oid, self._codec)
+                            for at, oid in enumerate(oids)
+                        ]
+                    )
                     if query.full and stop_early:
                         deadline = self._loop.time() + _DRAIN_SECONDS
             elif result.status == ExecStatus.FATAL_ERROR:
-                failure = failure or _explain(result)
+                failure = failure or _explain(result, self._codec)
             elif result.status in _COPYING:
                 self._out_of_step, self.reusable = True, False
                 raise ServerError("COPY cannot use STDIN or STDOUT here. Use SELECT or INSERT.")
@@ -410,7 +447,7 @@ class PostgresSession(Session):
         failure = None
         while (result := await self._result()) is not None:
             if result.status == ExecStatus.FATAL_ERROR:
-                failure = failure or _explain(result)
+                failure = failure or _explain(result, self._codec)
         return failure
 
     async def _arrives_by(self, deadline: float) -> bool:
@@ -433,8 +470,8 @@ def _seconds(setting: str) -> float:
     return int(found[1]) * _SECONDS_IN[found[2]] if found else 0
 
 
-def _explain(result: PGresult) -> str:
+def _explain(result: PGresult, codec: str) -> str:
     """Raises `LinkLost` for an error that ends the session."""
     if result.error_field(psycopg.pq.DiagnosticField.SEVERITY_NONLOCALIZED) != b"ERROR":
-        raise LinkLost(values.explain(result).rstrip("."))
-    return values.explain(result)
+        raise LinkLost(values.explain(result, codec).rstrip("."))
+    return values.explain(result, codec)

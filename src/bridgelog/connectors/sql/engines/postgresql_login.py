@@ -10,7 +10,7 @@ import psycopg
 
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.address import parse_address
+from bridgelog.connectors.sql.address import Address, parse_address
 from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
 from bridgelog.connectors.sql.tls import Negotiation
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
@@ -25,6 +25,15 @@ _UNTRUSTED = re.compile(
 )
 _NO_TLS = re.compile(r"server does not support SSL|SSL error: [\w /]*(protocol|handshake failure|too small)")
 _TLS_REJECTED = re.compile(r"pg_hba.conf.*SSL (encryption|on)")
+_SEARCH_PATH_OPTION = re.compile(r"(?i)(?<!\S)(?:-c[\s+]*|--)search[_-]path=((?:\\.|\S)*)")
+# Databases in these encodings can hold bytes that stand for no character, and fail a whole query that would send
+# one to a UTF8 client. So the login takes the database's own encoding, with this codec.
+CODECS = {
+    b"SQL_ASCII": "utf-8",
+    b"LATIN3": "iso8859-3",
+    **{b"ISO_8859_%d" % part: f"iso8859-{part}" for part in (6, 7, 8)},
+    **{b"WIN%d" % page: f"cp{page}" for page in (874, *range(1250, 1259))},
+}
 _DEFAULTS = {
     "application_name": "bridgelog",
     "connect_timeout": CONNECT_SECONDS,
@@ -60,6 +69,7 @@ async def log_in(
         "password": password and password.reveal(),
     }
     settings.pop("search_path", None)
+    settings["options"] = _SEARCH_PATH_OPTION.sub("", settings.get("options", "")).lstrip() or None
     if not named:
         del settings["application_name"]
     negotiation = Negotiation(target, address)
@@ -75,14 +85,22 @@ async def log_in(
             return connection
 
 
+def search_path(address: Address) -> str | None:
+    """From the URL, for each call to set: PgBouncer refuses or ignores it at start-up."""
+    options = _SEARCH_PATH_OPTION.findall(address.parameters.get("options", ""))
+    return address.parameters.get("search_path") or (
+        re.sub(r"\\(.)", r"\1", options[-1]) if options else None
+    )
+
+
 async def _connect(settings: dict[str, Any]) -> psycopg.AsyncConnection[Any]:
     connection = await psycopg.AsyncConnection.connect(autocommit=True, **settings)
-    if connection.pgconn.parameter_status(b"server_encoding") != b"SQL_ASCII":
+    encoding = connection.pgconn.parameter_status(b"server_encoding") or b""
+    if encoding not in CODECS:
         return connection
-    # Such a database holds any bytes, and fails a whole query that would send a UTF8 client one that is not UTF-8.
     # A SET would not outlast the reset after each call.
     await connection.close()
-    settings = settings | {"client_encoding": "SQL_ASCII"}
+    settings = settings | {"client_encoding": encoding.decode()}
     return await psycopg.AsyncConnection.connect(autocommit=True, **settings)
 
 

@@ -29,11 +29,11 @@ def parameter_type(value: Any, *, used: bool) -> int:
     return _NUMERIC if isinstance(value, int | float) else _INFERRED
 
 
-def parameter(value: Any, oid: int) -> bytes | None:
+def parameter(value: Any, oid: int, codec: str) -> bytes | None:
     if value is None:
         return None
     is_array = isinstance(value, list) and oid not in (_JSON, _JSONB, _TEXT)
-    return (_element(value) if is_array else _text(value)).encode()
+    return (_element(value) if is_array else _text(value)).encode(codec)
 
 
 def _text(value: Any) -> str:
@@ -46,7 +46,7 @@ def _element(value: Any) -> str:
     return "NULL" if value is None else '"' + _text(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def cell(value: bytes | None, oid: int) -> Cell | bytes:
+def cell(value: bytes | None, oid: int, codec: str) -> Cell | bytes:
     if value is None:
         return None
     if oid == _BOOL:
@@ -55,7 +55,7 @@ def cell(value: bytes | None, oid: int) -> Cell | bytes:
         return int(value)
     if oid == _BYTEA and not value.startswith(b"\\x"):
         return pq.Escaping().unescape_bytea(value)
-    return value[: 4 * CELL_CHARACTERS + 4].decode(errors="replace")
+    return value[: 4 * CELL_CHARACTERS + 4].decode(codec, "replace")
 
 
 def builtin_type(oid: int) -> str | None:
@@ -63,9 +63,9 @@ def builtin_type(oid: int) -> str | None:
     return info.name + ("[]" if oid == info.array_oid else "") if info else None
 
 
-def explain(result: PGresult) -> str:
+def explain(result: PGresult, codec: str) -> str:
     def part(field: pq.DiagnosticField) -> str:
-        return (result.error_field(field) or b"").decode(errors="replace")
+        return (result.error_field(field) or b"").decode(codec, "replace")
 
     message = part(pq.DiagnosticField.MESSAGE_PRIMARY) or result.get_error_message().partition("\n")[0]
     code, position = part(pq.DiagnosticField.SQLSTATE), part(pq.DiagnosticField.STATEMENT_POSITION)

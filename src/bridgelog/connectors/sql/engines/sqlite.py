@@ -38,6 +38,7 @@ _CHANGING = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE
 _INTERNAL_TABLES = ("sqlite_master", "_node", "_rowid", "_parent")
 # These would reach every database of the daemon.
 _PROCESS_PRAGMAS = ("temp_store_directory", "data_store_directory", "hard_heap_limit", "soft_heap_limit")
+_WRITES = re.compile(r"(?is)(with\b.*\)\s*)?(insert|replace|update|delete)\b|(create|alter|drop)\b")
 _TYPES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
@@ -208,21 +209,34 @@ class SqliteSession(ThreadedSession):
         try:
             return connection.execute(query.sql, params)
         except UnicodeDecodeError as error:
-            if not (self._read_only and error.object.startswith(b"access to")):
+            if not error.object.startswith(b"access to"):
                 raise
-        # Python cannot pass the authorizer a column's name that is not UTF-8, nor put one in a result. So the
-        # statement runs as a subquery, which can only be a SELECT, under names that have been read as values.
+        # Python cannot pass the authorizer a column's name that is not UTF-8. What runs without it is a subquery,
+        # which can only be a SELECT, or a write of a kind that it would allow anyway.
         connection.set_authorizer(None)
         try:
-            connection.execute(f"CREATE TEMP TABLE bridgelog AS SELECT * FROM ({query.sql}) LIMIT 0", params)
-            columns = connection.execute("SELECT name FROM pragma_table_info('bridgelog', 'temp')").fetchall()
-            connection.execute("DROP TABLE temp.bridgelog")
-            names = ", ".join('"' + name.replace('"', '""') + '"' for (name,) in columns)
-            return connection.execute(
-                f"WITH bridgelog({names}) AS ({query.sql}) SELECT * FROM bridgelog", params
-            )
+            if self._read_only or not _WRITES.match(query.sql):
+                return connection.execute(_with_decoded_names(connection, query.sql, params), params)
+            return connection.execute(query.sql, params)
+        except UnicodeDecodeError as error:
+            if "returning" in query.sql.lower():
+                # It is the column's name, or else SQLite's own message.
+                text = error.object.decode(errors="replace")
+                raise ServerError(
+                    f"{text}: RETURNING cannot give a column whose name is not UTF-8."
+                ) from None
+            raise
         finally:
             connection.set_authorizer(self._authorize)
+
+
+def _with_decoded_names(connection: sqlite3.Connection, select: str, params: Sequence[Any]) -> str:
+    """Python decodes a result's column names strictly, so they are first read as values."""
+    connection.execute(f"CREATE TEMP TABLE bridgelog AS SELECT * FROM ({select}) LIMIT 0", params)
+    columns = connection.execute("SELECT name FROM pragma_table_info('bridgelog', 'temp')").fetchall()
+    connection.execute("DROP TABLE temp.bridgelog")
+    names = ", ".join('"' + name.replace('"', '""') + '"' for (name,) in columns)
+    return f"WITH bridgelog({names}) AS ({select}) SELECT * FROM bridgelog"
 
 
 def _collect(cursor: sqlite3.Cursor, query: Query, *, stop_early: bool) -> None:
