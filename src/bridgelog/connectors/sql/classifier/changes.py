@@ -115,12 +115,13 @@ def conditions(phrase: Phrase) -> frozenset[str]:
 
 
 def _conditions(phrase: Phrase, span: range) -> frozenset[str]:
-    as_written = frozenset([_text(phrase, span)])
     if len(_split(phrase, span, *_HIDES_AND)) > 1:
-        return as_written
+        return frozenset([_text(phrase, span)])
     if len(parts := _split(phrase, span, "OR")) > 1:
         first, *others = (_conditions(phrase, part) for part in parts)
-        return first if all(other == first for other in others) else first.intersection(*others) | as_written
+        if all(other == first for other in others):
+            return first
+        return first.intersection(*others) | {_text(phrase, span)}
     if len(parts := _split(phrase, span, "AND")) > 1:
         return frozenset().union(*(_conditions(phrase, part) for part in parts))
     if (
@@ -133,7 +134,7 @@ def _conditions(phrase: Phrase, span: range) -> frozenset[str]:
     is_column = all(phrase[at] == "." if index % 2 else phrase.is_name(at) for index, at in enumerate(column))
     if column and is_column and _EQUALS_VALUES.fullmatch(" ".join(phrase.keys[column.stop : span.stop])):
         return frozenset([f"{unquoted(phrase.tokens[column[-1]]).lower()} ="])
-    return as_written
+    return frozenset([_text(phrase, span)])
 
 
 def _clause(phrase: Phrase, keyword: str) -> range:
