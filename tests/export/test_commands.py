@@ -174,7 +174,7 @@ def test_the_page_retries_and_resends_and_is_not_up_to_date_before(bridge, recei
     panel.get_by_role("button", name="Retry now").click()
     expect(panel).to_contain_text("Some refused")
     assert "audit is not up to date" in bridge.run("export", "list").stderr
-    assert not bridge.json("export", "flush")["delivered"]
+    assert not bridge.json("export", "flush", code=1)["delivered"]
 
     receiver.usually = Answer()
     panel.get_by_role("button", name="Resend refused").click()

@@ -1,5 +1,7 @@
 """No record is lost to a failing receiver, a record at fault, a power cut or an upgrade."""
 
+import math
+import random
 import socket
 import sqlite3
 import threading
@@ -12,11 +14,13 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from bridgelog.export.flushing import flush
 from bridgelog.export.registry import Export, Registry
 from bridgelog.export.reports import preview, report
+from bridgelog.export.sender import Sender
 from bridgelog.home.layout import Home
 from bridgelog.telemetry.signals import Point, Span
 from tests.export.planting import add, call, plant, plant_points
 from tests.export.receiver import Answer
 from tests.released.freezing import HOMES, thaw
+from tests.support.waiting import eventually
 
 
 def retry(home, export, times):
@@ -60,6 +64,43 @@ def test_records_at_fault_are_found_and_can_be_sent_again(home, receiver, bad):
     assert Registry(home).resend(export) == len(bad)
     assert retry(home, export, 1) == (100, 0, 0)
     assert sorted(ids(receiver)) == list(range(1, 101))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_record_arrives_after_random_failures(home, receiver, seed):
+    export = add(home, receiver)
+    plant(home, *map(call, range(60)))
+    receiver.answers = [Answer(500)] * 12 + random.Random(seed).choices(
+        [Answer(500), Answer()], [7, 3], k=150
+    )
+    eventually(lambda: retry(home, export, 1) == (60, 0, 0))
+    assert sorted(ids(receiver)) == list(range(1, 61))
+
+
+def test_the_daemon_delivers_a_record_that_stops_failing(home, receiver, monkeypatch):
+    export, sender = add(home, receiver), Sender(home)
+    plant(home, call(0, bash_cli="poison"), *map(call, range(1, 9)))
+    receiver.poison = {b"poison": 500}
+    assert retry(home, export, 6) == (8, 1, 0)
+    receiver.poison, posts = {}, len(receiver.posts)
+    due_at = sender.send(export, "events").due_at
+    assert (time.time() < due_at < math.inf, len(receiver.posts)) == (True, posts)
+    monkeypatch.setattr(time, "time", lambda: due_at)
+    assert sender.send(export, "events").sent == 1
+    monkeypatch.setattr(time, "time", lambda: due_at + 60)
+    assert sender.send(export, "events").due_at == math.inf
+    assert retry(home, export, 0) == (9, 0, 0)
+
+
+def test_a_record_still_at_fault_can_be_discarded_after_a_resend(home, receiver):
+    export = add(home, receiver)
+    plant(home, call(0, bash_cli="poison"), *map(call, range(1, 9)))
+    receiver.poison = {b"poison": 500}
+    retry(home, export, 6)
+    Registry(home).resend(export)
+    assert retry(home, export, 1) == (8, 1, 0)
+    assert Registry(home).discard(export) == 1
+    assert retry(home, export, 1) == (8, 0, 0)
 
 
 def test_a_record_at_fault_holds_up_none_that_failed_in_the_same_outage(home, receiver):

@@ -230,13 +230,8 @@ def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -
         if each.refused:
             advice = advice_on_refused(report(home, export))
             faults.append(f"{each.name} had {each.refused:,} refused. {each.refusal} {advice}")
-        elif each.refused_earlier:
-            lines[-1] += (
-                f" {each.refused_earlier:,} refused earlier. {advice_on_refused(report(home, export))}"
-            )
     if as_json:
-        delivered = not faults and not any(each.refused_earlier for each in results)
-        print_json({"delivered": delivered, "exports": msgspec.to_builtins(results)})
+        print_json({"delivered": not faults, "exports": msgspec.to_builtins(results)})
     else:
         say("\n".join(lines) or _NONE_YET)
     if faults:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterable
 
 import msgspec
 
@@ -16,17 +17,18 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 4
 class Flushed(msgspec.Struct):
     name: str
     sent: int = 0
+    # Now or earlier, and still not delivered.
     refused: int = 0
     refusal: str | None = None
     # Why some of it is still here.
     problem: str | None = None
-    # Refused before this flush, and still not delivered.
-    refused_earlier: int = 0
 
 
 def flush(home: Home, export: Export, patience: float) -> Flushed:
     """Gives up when nothing has left for `patience` seconds. With none, it still tries each stream once."""
-    sender, flushed = Sender(home), Flushed(export.name)
+    registry, sender, flushed = Registry(home), Sender(home), Flushed(export.name)
+    with registry.holding(export.name):
+        registry.retry(export)
     left, blocked = list(export.streams), []
     deadline, pause = time.time() + patience, _FIRST_PAUSE_SECONDS
     while left:
@@ -34,8 +36,6 @@ def flush(home: Home, export: Export, patience: float) -> Flushed:
         for stream in list(left):
             attempt = sender.send(export, stream, hurry=True)
             flushed.sent += attempt.sent
-            if attempt.reply and attempt.refused:
-                flushed.refused, flushed.refusal = flushed.refused + attempt.refused, attempt.reply.message
             if attempt.reply and attempt.reply.fate is Fate.BLOCKED:
                 blocked.append(stream)
             if stream in blocked or attempt.due_at == math.inf:
@@ -49,14 +49,18 @@ def flush(home: Home, export: Export, patience: float) -> Flushed:
             elif attempt.due_at == 0:
                 moving = True
         if left and not moving:
-            quiet = [status.quiet_until for status in Registry(home).statuses(export).values()]
+            quiet = [status.quiet_until for status in registry.statuses(export).values()]
             if (resume_at := max([time.time() + pause, *quiet])) > deadline:
                 break
             time.sleep(max(resume_at - time.time(), 0))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-    statuses = Registry(home).statuses(export).values()
-    flushed.refused_earlier = max(sum(status.refused for status in statuses) - flushed.refused, 0)
+    statuses = registry.statuses(export).values()
+    flushed.refused = sum(status.refused for status in statuses)
+    flushed.refusal = _joined(status.refusal for status in statuses if status.refused)
     if left or blocked:
-        problems = (status.problem for status in statuses)
-        flushed.problem = " ".join(dict.fromkeys(filter(None, problems))) or "The receiver asked for a pause."
+        flushed.problem = _joined(status.problem for status in statuses) or "The receiver asked for a pause."
     return flushed
+
+
+def _joined(messages: Iterable[str | None]) -> str | None:
+    return " ".join(dict.fromkeys(filter(None, messages))) or None

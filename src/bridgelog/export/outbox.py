@@ -10,10 +10,11 @@ import msgspec
 
 from bridgelog.telemetry.signals import LogRecord, Point, Record, Span
 
-# A suspect has failed in a request of its own. What is `resending` was refused, and the human asked for it again.
+# A suspect has failed in a request of its own. What is `resending` was refused, and is being tried again.
 State = Literal["waiting", "suspect", "refused", "resending"]
 
 _SHAPES: dict[str, type[Record]] = {"traces": Span, "metrics": Point}
+_STRIKES = 2
 _OURS = "name = :name AND stream = :stream"
 
 
@@ -27,6 +28,11 @@ class Item:
     strikes: int = 0
     counted: bool = True
     since: float = field(default_factory=time.time)
+
+    @property
+    def is_struck_out(self) -> bool:
+        """Whether it has failed alone often enough to count as refused."""
+        return self.strikes >= _STRIKES
 
 
 class Outbox:
@@ -74,10 +80,19 @@ class Outbox:
     def requeue_refused(self) -> int:
         count = self.count_refused()
         self._run(
-            f"UPDATE outbox SET state = 'resending', strikes = 0, since = :now WHERE {_OURS} AND state = 'refused'",
+            f"UPDATE outbox SET state = 'resending', since = :now WHERE {_OURS} AND state = 'refused'",
             now=time.time(),
         )
         return count
+
+    def requeue_struck_out(self, limit: int) -> int:
+        """Queues those that were tried longest ago, and returns how many."""
+        return self._run(
+            "UPDATE outbox SET state = 'resending', since = :now WHERE id IN (SELECT id FROM outbox "
+            f"WHERE {_OURS} AND state = 'refused' AND strikes >= {_STRIKES} ORDER BY since LIMIT :limit)",
+            now=time.time(),
+            limit=limit,
+        ).rowcount
 
     def trim_refused(self, keep: int) -> None:
         """Removes all but the newest."""

@@ -84,6 +84,9 @@ class Status(msgspec.Struct):
     refusals: int = 0
     # The receiver has taken a request since the last backoff or strike.
     is_accepting: bool = False
+    # When to try again the records that were refused for 5xx or 408, and how often that has delivered none.
+    recheck_at: float | None = None
+    rechecks: int = 0
 
 
 class Registry:
@@ -170,6 +173,7 @@ class Registry:
         """Ends our own backoff. A pause that the receiver asked for still holds."""
         for stream, status in self.statuses(export).items():
             status.retry_at = max(time.time(), status.quiet_until)
+            status.recheck_at, status.rechecks = status.recheck_at and status.retry_at, 0
             self.record(export, stream, status, self.place(export, stream))
 
     def resend(self, export: Export, *, everything: bool = False) -> int:

@@ -2,9 +2,11 @@
 
 A batch that keeps failing moves to the outbox, where it is halved until a part gets through. A record that fails
 alone is a suspect. It is refused only if it keeps failing while the receiver takes other records, so an outage of any
-length refuses nothing.
+length refuses nothing. A receiver that fails at random can still get a good record refused, so such records are
+rechecked until they arrive or are discarded.
 """
 
+import dataclasses
 import math
 import random
 import time
@@ -29,7 +31,8 @@ _LONGEST_WAIT_SECONDS = 2 * 3600
 _BLOCKED_SECONDS = 600
 # Failures in a row before a batch is halved, and before a suspect gives way to another record.
 _TRIES = 3
-_STRIKES = 2
+# Records that are really at fault take about two requests each.
+_MOST_RECHECKED = 100
 # Enough to halve a batch down to one record twice. Beyond that the receiver is refusing everything.
 _MOST_REFUSALS_HALVED = 25
 _MOST_WAITING = 10_000
@@ -78,33 +81,45 @@ class Sender:
             # No wait is that long, so the clock has been set back since.
             if 0 < due_at - time.time() < _LONGEST_WAIT_SECONDS:
                 return Attempt(due_at)
-            try:
-                request = self._choose(Order(self._home, export, place, BATCH_RECORDS, hurry), stream, status)
-                secrets = credentials.saved(self._vault, export.name) if request.items else {}
-            except BridgelogError as error:
-                attempt = _back_off(status, Reply(Fate.BLOCKED, str(error)))
-                self._registry.record(export, stream, status, place)
-                return attempt
-            if not request.items:
-                if request.place != place or status.problem or status.limit < BATCH_RECORDS:
-                    status.problem, status.failures, status.limit = None, 0, BATCH_RECORDS
-                    self._registry.record(export, stream, status, request.place)
-                return Attempt(request.due_at)
-            reply, signal = None, FEEDS[stream].signal
-            # A batch of metrics has every series, and goes whole unless that has failed.
-            if status.limit == BATCH_RECORDS or len(request.items) <= status.limit:
-                records = [_refreshed(item.record) if item.id else item.record for item in request.items]
-                reply = post(export.url, signal, encode(signal, records), secrets)
-            if reply and _should_wait(status, request, reply):
-                attempt = _back_off(status, reply)
-                self._registry.record(export, stream, status, place)
-                return attempt
-            with self._registry.updating(export, stream, status, request.place) as outbox:
-                if request.is_new and signal == "metrics":
-                    # These totals include all earlier ones.
-                    outbox.clear()
-                    status.refused = 0
-                return _settle(outbox, status, request, reply)
+            if status.recheck_at and (
+                status.recheck_at <= time.time() or (hurry and status.rechecks < _TRIES)
+            ):
+                with self._registry.updating(export, stream, status, place) as outbox:
+                    _queue_recheck(outbox, status)
+            attempt = self._send_next(Order(self._home, export, place, BATCH_RECORDS, hurry), stream, status)
+            if status.recheck_at and not (hurry or status.problem):
+                return dataclasses.replace(attempt, due_at=min(attempt.due_at, status.recheck_at))
+            return attempt
+
+    def _send_next(self, order: Order, stream: str, status: Status) -> Attempt:
+        export, place = order.export, order.place
+        try:
+            request = self._choose(order, stream, status)
+            secrets = credentials.saved(self._vault, export.name) if request.items else {}
+        except BridgelogError as error:
+            attempt = _back_off(status, Reply(Fate.BLOCKED, str(error)))
+            self._registry.record(export, stream, status, place)
+            return attempt
+        if not request.items:
+            if request.place != place or status.problem or status.limit < BATCH_RECORDS:
+                status.problem, status.failures, status.limit = None, 0, BATCH_RECORDS
+                self._registry.record(export, stream, status, request.place)
+            return Attempt(request.due_at)
+        reply, signal = None, FEEDS[stream].signal
+        # A batch of metrics has every series, and goes whole unless that has failed.
+        if status.limit == BATCH_RECORDS or len(request.items) <= status.limit:
+            records = [_refreshed(item.record) if item.id else item.record for item in request.items]
+            reply = post(export.url, signal, encode(signal, records), secrets)
+        if reply and _should_wait(status, request, reply):
+            attempt = _back_off(status, reply)
+            self._registry.record(export, stream, status, place)
+            return attempt
+        with self._registry.updating(export, stream, status, request.place) as outbox:
+            if request.is_new and signal == "metrics":
+                # These totals include all earlier ones.
+                outbox.clear()
+                status.refused = 0
+            return _settle(outbox, status, request, reply)
 
     def _choose(self, order: Order, stream: str, status: Status) -> _Request:
         """A suspect goes first, then the rest of the outbox, then the feed's next batch."""
@@ -128,8 +143,17 @@ class Sender:
         return _Request([others[status.failures % len(others)]], order.place, is_probe=True)
 
 
+def _queue_recheck(outbox: Outbox, status: Status) -> None:
+    """Queues the records that were refused for their 5xx or 408, once the rest of the outbox has gone."""
+    if not outbox.backlog()[0]:
+        status.refused -= outbox.requeue_struck_out(_MOST_RECHECKED)
+        status.recheck_at, status.rechecks = None, status.rechecks + 1
+
+
 def _should_wait(status: Status, request: _Request, reply: Reply) -> bool:
     """Whether the request is simply to be repeated later."""
+    if reply.fate is Fate.FAILED and request.items[0].is_struck_out:
+        return False
     if reply.fate in (Fate.FAILED, Fate.UNANSWERED):
         return status.limit == BATCH_RECORDS and status.failures + 1 < _TRIES
     return reply.fate in (Fate.LATER, Fate.BLOCKED)
@@ -167,7 +191,7 @@ def _fail_alone(outbox: Outbox, status: Status, request: _Request, reply: Reply)
     status.lone_failures += 1
     if status.lone_failures == _TRIES and status.is_accepting:
         item.strikes, status.is_accepting = item.strikes + 1, False
-    if item.strikes >= _STRIKES:
+    if item.is_struck_out:
         return _finish(outbox, status, request, reply, 1)
     outbox.save([item])
     return _back_off(status, reply) if request.is_probe else Attempt(0, reply)
@@ -178,6 +202,9 @@ def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, ref
     sent = max(sum(item.counted for item in request.items) - refused, 0)
     status.problem, status.failures, status.lone_failures, status.retry_at = None, 0, 0, 0
     status.is_accepting = reply.fate is Fate.TAKEN
+    if any(item.is_struck_out for item in request.items):
+        status.rechecks = 0 if sent else status.rechecks
+        status.recheck_at = time.time() + _backoff_seconds(status.rechecks, _BLOCKED_SECONDS)
     if sent:
         status.sent, status.sent_at = status.sent + sent, time.time()
     if refused:
@@ -185,6 +212,7 @@ def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, ref
         status.refusal = reply.message
         for number, item in enumerate(request.items):
             item.state, item.counted = "refused", number < refused
+            item.strikes = item.strikes if reply.fate is Fate.FAILED else 0
         outbox.save(request.items)
         outbox.trim_refused(_MOST_REFUSED_KEPT)
     else:
@@ -192,8 +220,12 @@ def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, ref
     return Attempt(request.due_at, reply, sent, refused)
 
 
+def _backoff_seconds(failures: int, longest: float) -> float:
+    return min(2.0 ** min(failures, 10), longest) * random.uniform(1, 1.5)
+
+
 def _back_off(status: Status, reply: Reply) -> Attempt:
-    backoff = min(2 ** min(status.failures, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(1, 1.5)
+    backoff = _backoff_seconds(status.failures, _LONGEST_BACKOFF_SECONDS)
     wait = _BLOCKED_SECONDS if reply.fate is Fate.BLOCKED else reply.quiet_seconds or backoff
     status.problem, status.failures, status.is_accepting = reply.message, status.failures + 1, False
     status.retry_at, status.lone_failures = time.time() + wait, 0
