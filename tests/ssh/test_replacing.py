@@ -91,18 +91,49 @@ def test_a_running_program_is_replaced_by_a_rename(replace):
     assert (program.read_bytes(), stat.S_IMODE(program.stat().st_mode)) == (b"new", 0o750)
 
 
-def test_a_running_script_goes_on_with_its_old_text(copy, local, remote):
-    (remote / "job.sh").write_text("echo up\nread go\necho old\n")
-    (local / "job.sh").write_text("echo up\nread go\necho new\n")
+def test_open_data_with_an_execute_bit_is_not_a_running_program(replace):
+    folder, send = replace
+    (folder / "app.conf").write_text("old")
+    (folder / "app.conf").chmod(0o777)
+    with open(folder / "app.conf") as opened:
+        assert "note" not in send({"app.conf": b"new"})
+        assert opened.read() == "new"
+
+
+@pytest.mark.parametrize(("name", "started_as"), [("job.sh", "job.sh"), ("job", "job"), ("job.sh", "link")])
+def test_a_running_script_goes_on_with_its_old_text(copy, local, remote, name, started_as):
+    (remote / name).write_text("#!/bin/bash\necho up\nread go\necho old\n")
+    (remote / name).chmod(0o644 if name.endswith(".sh") else 0o755)
+    os.link(remote / name, remote / "link")
+    (local / name).write_text("#!/bin/bash\necho up\nread go\necho new\n")
     with subprocess.Popen(
-        ["bash", remote / "job.sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ["bash", remote / started_as], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as running:
         running.stdout.readline()
-        inode = (remote / "job.sh").stat().st_ino
-        assert copy("upload", local / "job.sh", remote)["status"] == "ok"
+        inode = (remote / name).stat().st_ino
+        assert copy("upload", local / name, remote)["status"] == "ok"
         assert running.communicate(b"\n")[0] == b"old\n"
-    assert (remote / "job.sh").stat().st_ino != inode or sys.platform != "linux"
-    assert "new" in (remote / "job.sh").read_text()
+    assert (remote / name).stat().st_ino != inode or sys.platform != "linux"
+    assert "new" in (remote / name).read_text()
+
+
+@pytest.mark.parametrize("kind", ["shell", "no-extensions", "download"])
+def test_transfers_at_once_leave_the_whole_of_one(copy, agent, servers, local, remote, kind):
+    source, destination = (remote, local) if kind == "download" else (local, remote)
+    connection = servers("shell" if kind == "download" else kind)
+    contents = [bytes([number]) * (12_000_000 + number) for number in range(3)]
+    (destination / "f").write_text("old")
+    for number, content in enumerate(contents):
+        (source / str(number)).write_bytes(content)
+    routes = [
+        ("download", local / "f", remote / name)
+        if kind == "download"
+        else ("upload", local / name, remote / "f")
+        for name in "012"
+    ]
+    calls = [copy(*route, connection, wait=0)["id"] for route in routes]
+    assert [agent.call("operation_get", operation_id=call)["status"] for call in calls] == ["ok"] * 3
+    assert contents.count((destination / "f").read_bytes()) == 1
 
 
 class MountingSshd(Sshd):

@@ -5,10 +5,11 @@ import itertools
 import posixpath
 import secrets
 import stat
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.sides import Read, Replacement, Side, State, Write, blaming, failure
@@ -18,6 +19,9 @@ from bridgelog.policy.disk import Entry
 _FILES_AT_ONCE = 16
 # OpenSSH's own window. More would only queue ahead of other calls on the same login.
 _BYTES_IN_FLIGHT = 2 * 1024 * 1024
+
+# Two overwrites of one file would mix their contents. The lock is a whole machine's, since a file has many names.
+_OVERWRITE_LOCKS: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
 _T = TypeVar("_T")
 
@@ -90,7 +94,9 @@ class Copier:
         self._new_folders.clear()
         staged = {each.staged for each in self._replacements}
         await _for_each([each for each in self.partial if each not in staged], self._give_name)
-        if self._replacements:
+        if not self._replacements:
+            return
+        async with _OVERWRITE_LOCKS.setdefault(self._destination.machine, asyncio.Lock()):
             self.is_overwriting = True
             try:
                 await self._destination.overwrite(self._replacements)

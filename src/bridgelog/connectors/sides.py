@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -39,6 +39,8 @@ class Replacement:
 class Side(Protocol):
     # Where to stage a replacement whose own folder is not writable.
     spare_folders: Sequence[str] = ()
+    # Equal for sides that may reach the same files. Their overwrites take turns.
+    machine: Hashable
 
     async def locate(self, path: str) -> tuple[str, Entry | None]:
         """Where the path leads, with links followed, and what is there. Other methods take only such paths."""
@@ -73,6 +75,8 @@ class Side(Protocol):
 
 class LocalSide(Side):
     """Replaces no file but those whose real paths are in `replaceable`."""
+
+    machine = "local"
 
     def __init__(self, workspace: Workspace, replaceable: Collection[str] = ()) -> None:
         self._workspace = workspace

@@ -74,7 +74,10 @@ class CopyingJob(Job):
             )
         if renamed := copier.replacements(State.RENAMED):
             names = printable(", ".join(each.path for each in renamed[:_MOST_NAMED]))
-            note = f"Replaced by a rename, as a running program must be: {names}. Any other hard link has the old one."
+            note = (
+                f"Replaced by a rename, as a running program must be: {names}. "
+                "Any other hard link or bind mount has the old one."
+            )
             fields["note"] = f"{fields.get('note', '')} {note}".strip()
         return Outcome(fields=fields)
 

@@ -71,8 +71,10 @@ class TransferJob(CopyingJob):
         """The server's side, and the size of block that it takes."""
         async with self._pool.channel(self._target, self._open) as (login, sftp):
             block = min(sftp.limits.max_read_len, sftp.limits.max_write_len, _LARGEST_BLOCK)
+            # Several connections may lead to one server.
+            machine = login.connection.get_server_host_key() or self._target.name
             try:
-                yield RemoteSide(sftp, partial(self._run_script, login)), block
+                yield RemoteSide(sftp, partial(self._run_script, login), machine), block
             except (asyncssh.Error, OSError) as error:
                 copied = self._copier.files if self._copier else 0
                 state = (describe_unfinished(self._copier) if self._copier else "") or (

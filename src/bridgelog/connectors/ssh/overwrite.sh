@@ -13,18 +13,25 @@ truncate_to() { dd if=/dev/null of="$1" bs=1 seek="$2"; }
 # The kernel protects only a running binary. A script is read as it runs, and a library is mapped.
 is_running() {
     case $1 in
-        *.so | *.so.* | *.sh | *.jar) ;;
-        *) [ -x "$1" ] || return ;;
+        *.so | *.so.* | *.sh | *.jar) is_code=true ;;
+        *) [ -x "$1" ] && is_code=false || return ;;
     esac
     # Without /proc only machine code can be told, and it is taken to be running.
     [ -d /proc/self/fd ] || { file -b "$1" | grep -q -e ELF -e Mach-O; return; }
+    # Data often has an execute bit too, as under mode 777.
+    $is_code || dd if="$1" bs=4 count=1 | grep -q -e '^#!' -e ELF || return
     [ -n "$in_use" ] || in_use=$({ ls -l /proc/[0-9]*/fd; grep -h ' r-x' /proc/[0-9]*/maps; } |
         sed -n 's|^[^/]* /|/|p' | sort -u)
     case "
 $in_use
 " in *"
 $1
-"*) true ;; *) false ;; esac
+"*) return 0 ;; esac
+    # It may have been started by another of its hard links.
+    [ -n "$(find "$1" -links +1)" ] && printf '%s\n' "$in_use" | {
+        while read -r name; do [ "$name" -ef "$1" ] && exit 0; done
+        exit 1
+    }
 }
 
 rename() {
@@ -44,7 +51,8 @@ copy() {
         truncate_to "$path" "$old_size" && fail UNTOUCHED "$error"
         fail WRITING "$error"
     fi
-    error=$({ cat "$staged" >&4 && { [ "$size" -ge "$old_size" ] || truncate_to "$path" "$size"; }; } 2>&1) ||
+    # The size is read again: a script whose link was lost may have appended the same growth.
+    error=$({ cat "$staged" >&4 && { [ "$(size_of "$path")" = "$size" ] || truncate_to "$path" "$size"; }; } 2>&1) ||
         fail WRITING "$error"
 }
 

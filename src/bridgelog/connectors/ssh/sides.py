@@ -1,7 +1,7 @@
 """The server's end of a transfer, over SFTP."""
 
 import stat
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import asyncssh
@@ -21,7 +21,8 @@ class RemoteSide(Side):
     # SFTP starts in the home folder.
     spare_folders = (".", "/tmp")
 
-    def __init__(self, sftp: asyncssh.SFTPClient, run_script: RunScript) -> None:
+    def __init__(self, sftp: asyncssh.SFTPClient, run_script: RunScript, machine: Hashable) -> None:
+        self.machine = machine
         self._sftp = sftp
         self._run_script = run_script
 

@@ -30,6 +30,8 @@ class RemoteSide(Side):
 
     def __init__(self, session: "Session") -> None:
         self._session = session
+        # Windows itself refuses a second writer.
+        self.machine = session
         self._script = files(__package__).joinpath("files.ps1").read_text("utf-8")
 
     async def locate(self, path: str) -> tuple[str, Entry | None]:
