@@ -136,6 +136,16 @@ def test_transfers_at_once_leave_the_whole_of_one(copy, agent, servers, local, r
     assert contents.count((destination / "f").read_bytes()) == 1
 
 
+def test_transfers_that_hold_every_session_still_end(copy, agent, servers, local, remote):
+    (local / "f").write_text("new")
+    paths = [remote / str(number) for number in range(40)]
+    for path in paths:
+        path.write_text("old")
+    calls = [copy("upload", local / "f", path, servers("one-session"), wait=0)["id"] for path in paths]
+    assert {agent.call("operation_get", operation_id=call)["status"] for call in calls} == {"ok"}
+    assert {path.read_text() for path in paths} == {"new"}
+
+
 class MountingSshd(Sshd):
     """Runs `mounts` in a mount namespace of its own first."""
 

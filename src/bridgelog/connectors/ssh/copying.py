@@ -103,9 +103,13 @@ class TransferJob(CopyingJob):
 
         if self._is_raw or (beside.shell and beside.shell.dialect is Dialect.RAW):
             return None
-        # Nothing has been sent when the pool finds no channel.
-        with suppress(CallFailure):
-            async with self._pool.channel(self._target, start, beside=beside) as process:
+        # Nothing has been sent when no channel is found in time. Transfers may hold all that the server allows.
+        with suppress(CallFailure, TimeoutError):
+            async with (
+                asyncio.timeout(_SHELL_SECONDS) as deadline,
+                self._pool.channel(self._target, start, beside=beside) as process,
+            ):
+                deadline.reschedule(None)
                 if process is None:
                     return None
                 try:

@@ -89,7 +89,9 @@ class LoginGroup:
 
     def _take(self, urgent: bool) -> Login | None:
         limit = self._channels + (urgent and self._channels == _CHANNELS)
-        login = next((login for login in self._usable() if login.busy < limit), None)
+        # A login beyond the most was made for urgent channels, and stays free for them.
+        logins = self._usable()[: _MOST_LOGINS + urgent]
+        login = next((login for login in logins if login.busy < limit), None)
         if login:
             login.busy += 1
             if login.idle_timer:
