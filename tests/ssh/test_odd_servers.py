@@ -31,7 +31,16 @@ def serving(folder, factory, **options):
         thread.join()
 
 
-@pytest.mark.parametrize("prompts", [["Password: ", "Verification code: "], ["One-time password (OATH): "]])
+@pytest.mark.parametrize(
+    "prompts",
+    [
+        ["Password: ", "Verification code: "],
+        ["One-time password (OATH): "],
+        ["Одноразовый пароль: "],
+        ["动态密码:".encode("gbk")],
+        ["验证码:".encode("gbk")],
+    ],
+)
 def test_a_code_prompt_never_gets_the_password(site, tmp_path, prompts):
     answered = []
 
@@ -73,20 +82,30 @@ def test_a_listed_name_cannot_lead_out_of_the_destination(site, agent, tmp_path)
     assert not (site.project / "planted").exists()
 
 
-def test_a_prompt_in_latin_1_is_answered(site, tmp_path):
-    class Spanish(asyncssh.SSHServer):
+@pytest.mark.parametrize(
+    ("prompt", "encoding"),
+    [
+        ("Contraseña: ", "latin-1"),
+        ("Пароль: ", "koi8-r"),
+        ("密码:", "gbk"),
+        ("パスワード:", "euc-jp"),
+        ("Hasło: ", "utf-8"),
+    ],
+)
+def test_a_password_prompt_in_the_servers_locale_is_answered(site, tmp_path, prompt, encoding):
+    class Localized(asyncssh.SSHServer):
         def kbdint_auth_supported(self):
             return True
 
         def get_kbdint_challenge(self, *_):
-            return b"Autenticaci\xf3n", b"\xa1Hola!", "", [(b"Contrase\xf1a: ", False)]
+            return b"Autenticaci\xf3n", b"\xa1Hola!", "", [(prompt.encode(encoding), False)]
 
         def validate_kbdint_response(self, username, responses):
             return responses == ["long password"]
 
-    with serving(tmp_path, Spanish) as server:
+    with serving(tmp_path, Localized) as server:
         site.run(
-            "add", "spanish", server.target, "--password-stdin", "--accept-host-key", input="long password\n"
+            "add", encoding, server.target, "--password-stdin", "--accept-host-key", input="long password\n"
         )
 
 

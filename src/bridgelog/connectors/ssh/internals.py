@@ -18,14 +18,17 @@ def bare_public_blob(pair: asyncssh.SSHKeyPair) -> bytes:
 
 
 def accept_prompts_in_any_encoding() -> None:
-    """asyncssh's `utf8_decode_errors` covers banners and disconnect messages, but not prompts."""
+    """asyncssh's `utf8_decode_errors` covers banners and disconnect messages, but not prompts.
+
+    From now on a prompt arrives as Latin-1, which keeps every byte.
+    """
     _decode_leniently(auth._ClientKbdIntAuth, auth.MSG_USERAUTH_INFO_REQUEST)
     _decode_leniently(auth._ClientPasswordAuth, auth.MSG_USERAUTH_PASSWD_CHANGEREQ)
 
 
 class _TextPacket(SSHPacket):
     def get_string(self) -> bytes:
-        return super().get_string().decode(errors="replace").encode()
+        return super().get_string().decode("latin-1").encode()
 
 
 def _decode_leniently(method: Any, message: int) -> None:

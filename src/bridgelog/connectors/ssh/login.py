@@ -238,8 +238,8 @@ def _explain(
     if responder.code_prompt is not None:
         return CallFailure(
             Cause.LOGIN_REFUSED,
-            f"{server} asks for a one-time code ({responder.code_prompt!r}), which is unsupported. "
-            "The user needs a key or a certificate that the server accepts without one.",
+            f"{server} asks {responder.code_prompt!r}, which is not a password prompt that Bridgelog knows. "
+            "A one-time code is unsupported: the user needs a key or a certificate that the server accepts alone.",
         )
     if isinstance(error, asyncssh.HostKeyNotVerifiable):
         return CallFailure(

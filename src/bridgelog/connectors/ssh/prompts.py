@@ -9,12 +9,28 @@ from bridgelog.connectors.ssh.host_keys import HostKeys
 from bridgelog.vault.secret import Secret
 
 _ACCOUNT = re.compile(r"\S+@\S+")
-# A letter that was not sent as UTF-8 arrives as U+FFFD.
+# A server prompts in its locale's encoding, and does not say which that is.
+_ENCODINGS = (
+    "utf-8",
+    "cp1252",
+    "iso8859-2",
+    "koi8-r",
+    "cp1251",
+    "gbk",
+    "big5",
+    "euc-jp",
+    "shift-jis",
+    "euc-kr",
+)
 _PASSWORD = re.compile(
-    r"passwor[dt]|mot de passe|contrase.a|senha|пароль|密码|密碼|パスワード", re.IGNORECASE
+    r"passwor[dt]|passord|kennwort|mot de passe|contraseña|senha|palavra.passe|wachtwoord|lösenord|salasana|hasło"
+    r"|heslo|jelszó|parol[aă]|парол[ья]|密码|密碼|口令|パスワード|암호|비밀번호",
+    re.IGNORECASE,
 )
 _CODE = re.compile(
-    r"one.?time|otp|oath|code|token|verif|factor|[2m]fa|authenticator|yubi|\bpin\b|动态|一次", re.IGNORECASE
+    r"one.?time|otp|oath|code|token|verif|factor|[2m]fa|authenticator|yubi|\bpin\b|einmal|unique|[uú]nic[oa]|solo uso"
+    r"|eenmalig|engång|engang|kertak|jednor[aá]z|egyszer|одноразов|код|动态|動態|一次|验证码|驗證碼|ワンタイム|일회",
+    re.IGNORECASE,
 )
 
 
@@ -63,9 +79,10 @@ class Responder(asyncssh.SSHClient):
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
     ) -> list[str] | None:
         for prompt, echoed in prompts:
-            words = _ACCOUNT.sub("", prompt)
+            sent = prompt.encode("latin-1")
+            words = _ACCOUNT.sub("", "\n".join(sent.decode(each, "replace") for each in _ENCODINGS))
             if echoed or _CODE.search(words) or not _PASSWORD.search(words):
-                self.code_prompt = prompt.strip()[:80]
+                self.code_prompt = sent.decode(errors="replace").strip()[:80]
                 return None
         answers = [self._password_once("prompt") for _ in prompts]
         return None if None in answers else [answer for answer in answers if answer is not None]
