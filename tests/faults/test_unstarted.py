@@ -2,11 +2,16 @@
 
 import signal
 import sqlite3
+import sys
+import threading
 from contextlib import closing, contextmanager
 
+import httpx2
 import pytest
 
 from tests.ssh.helpers import save
+from tests.support.agent import LEGACY, MODERN
+from tests.support.http_agent import HttpAgent
 from tests.support.waiting import eventually
 
 
@@ -126,4 +131,34 @@ def test_a_call_on_a_new_link_to_a_frozen_daemon_is_rejected(bridge, agent, tmp_
         reply = agent.call("ssh_exec", connection="web", command=f"touch {tmp_path}/ran", wait=0)
     assert reply["status"] == "rejected"
     eventually(lambda: statuses(bridge)[0].get(reply["id"]) == "rejected")
+    assert not (tmp_path / "ran").exists()
+
+
+@contextmanager
+def http_agent(bridge, protocol):
+    token = bridge.json("agents", "add", "ci")["token"]
+    with HttpAgent(bridge.json("status")["url"], token, protocol) as remote:
+        assert remote.call("ssh_exec", connection="web", command="true")["status"] == "ok"
+        yield remote
+
+
+@pytest.mark.parametrize("protocol", [MODERN, LEGACY])
+def test_an_http_call_that_was_given_up_does_not_run_at_the_thaw(bridge, agent, tmp_path, protocol):
+    with http_agent(bridge, protocol) as remote:
+        remote.http.timeout = 0.3
+        with frozen(bridge), pytest.raises(httpx2.ReadTimeout):
+            remote.send("ssh_exec", connection="web", command=f"touch {tmp_path}/ran")
+    eventually(lambda: len(statuses(bridge)[0]) == 2)
+    assert sorted(statuses(bridge)[0].values()) == ["ok", "rejected"]
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells when a request arrived")
+def test_an_http_call_that_lay_unread_is_refused(bridge, agent, tmp_path):
+    """Some clients give a call up and leave its connection open."""
+    with http_agent(bridge, LEGACY) as remote, frozen(bridge):
+        threading.Timer(6, bridge.daemon.send_signal, [signal.SIGCONT]).start()
+        response = remote.send("ssh_exec", connection="web", command=f"touch {tmp_path}/ran")
+    assert response.status_code == 503
+    assert "Nothing ran" in response.text
     assert not (tmp_path / "ran").exists()

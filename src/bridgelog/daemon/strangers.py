@@ -1,7 +1,11 @@
 """Bounds a port's connections that have shown no token or sign-in. uvicorn would keep any number, for ever."""
 
 import asyncio
+import select
+import socket
 import ssl
+import struct
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,11 +19,34 @@ _MOST_STRANGERS = 1024
 _MOST_STRANGERS_WITH_TLS = 256
 _STRANGER_SECONDS = 60
 _VOUCH = "bridgelog.vouch"
+_TRANSPORT = "bridgelog.transport"
+_STALE_SECONDS = 5
+# Linux's `struct tcp_info`, as far as `tcpi_last_data_recv`: the milliseconds since data last arrived.
+_LAST_DATA = struct.Struct("52xI")
 
 
 def vouch_for(request: HTTPConnection) -> None:
     """Lets a request whose credential is good take as long as it needs."""
     request.scope["state"][_VOUCH]()
+
+
+def is_stale(request: HTTPConnection) -> bool:
+    """Whether the client has hung up, or its request has long lain unread, as it does while the daemon is frozen.
+
+    It asks the kernel, since the event loop learns of a hang-up only after it has handed over the request.
+    """
+    transport: asyncio.Transport = request.scope["state"][_TRANSPORT]
+    if transport.is_closing():
+        return True
+    link, poll = transport.get_extra_info("socket"), select.poll()
+    if sys.platform == "linux":
+        (age,) = _LAST_DATA.unpack(link.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _LAST_DATA.size))
+        if age > _STALE_SECONDS * 1000:
+            return True
+        poll.register(link, select.POLLRDHUP)
+    else:
+        poll.register(link, select.POLLHUP)
+    return bool(poll.poll(0))
 
 
 def bounded_http(tls: ssl.SSLContext | None = None) -> Callable[..., asyncio.Protocol]:
@@ -59,7 +86,7 @@ class _Http(H11Protocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self.app_state = {_VOUCH: partial(self._strangers.discard, transport)}
+        self.app_state = {_VOUCH: partial(self._strangers.discard, transport), _TRANSPORT: transport}
         self._strangers.add(transport)
 
     def on_response_complete(self) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp_types import INVALID_REQUEST
+from mcp_types import INTERNAL_ERROR, INVALID_REQUEST
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
@@ -21,7 +21,7 @@ from bridgelog.daemon.mcp_http.visits import Visits
 from bridgelog.daemon.oauth.endpoints import RESOURCE_METADATA
 from bridgelog.daemon.parts import Parts
 from bridgelog.daemon.routes.json import respond
-from bridgelog.daemon.strangers import vouch_for
+from bridgelog.daemon.strangers import is_stale, vouch_for
 from bridgelog.gateway.server import Context, build_server
 from bridgelog.home.protocol import MESSAGE_BYTES
 from bridgelog.identity.agents import Agent
@@ -92,6 +92,13 @@ class McpDoor:
             await self._record(agent, body, Cause.BAD_ARGUMENTS)
             error = {"code": INVALID_REQUEST, "message": f"A message may have {MESSAGE_BYTES >> 20} MB."}
             return respond({"jsonrpc": "2.0", "id": None, "error": error}, 413)
+        if is_stale(request) and list(refused_calls(body, Cause.TOO_LATE)):
+            await self._record(agent, body, Cause.TOO_LATE)
+            error = {
+                "code": INTERNAL_ERROR,
+                "message": "Nothing ran, because Bridgelog was stalled. Try again.",
+            }
+            return respond({"jsonrpc": "2.0", "id": None, "error": error}, 503)
         if batch := batch_in(request, body):
             return await answer_batch(batch, partial(self._hand_over, agent, request))
         await self._hand_over(agent, request, body, send)
