@@ -1,5 +1,6 @@
 """An install whose libraries are missing or have changed: what `doctor` finds, and what a crash shows."""
 
+import json
 import re
 import site
 import venv
@@ -103,3 +104,20 @@ def test_a_demo_whose_daemon_crashes_leaves_its_log(bridge, damage, code, kind):
     damage(code)
     said = bridge.run("demo", "--no-open", "--fast", "--exit-when-done", code=1).stderr
     assert_one_line_and_a_log(bridge, said, kind)
+
+
+def test_the_trial_logins_get_nothing_that_leads_to_the_users_servers(bridge, damage, tmp_path):
+    seen = tmp_path / "seen"
+    damage(f"""
+import asyncssh, os
+def connect(host, *_, **__):
+    open({str(seen)!r}, "w").write(f"{{host}} {{dict(os.environ)}}")
+    raise TypeError
+asyncssh.connect = connect
+""")
+    names = ("KRB5_CONFIG", "KRB5CCNAME", "SSH_AUTH_SOCK")
+    bridge.home.mkdir(mode=0o700)
+    (bridge.home / "environment.json").write_text(json.dumps(dict.fromkeys(names, f"{tmp_path}/of-the-user")))
+    assert "driver ssh" in failures(bridge)
+    assert seen.read_text().startswith("127.0.0.1 ")
+    assert "of-the-user" not in seen.read_text()

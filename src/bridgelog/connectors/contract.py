@@ -1,7 +1,6 @@
 """What a connector gives the rest of Bridgelog, and what it is given."""
 
 import builtins
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
+from urllib.parse import urlsplit
 
 from bridgelog.actions import Action
 from bridgelog.calls import CallFailure, Cause, Facts
@@ -293,7 +293,8 @@ class Connector(ABC):
 
     def trial_connection(self, port: int, folder: Path) -> Connection:
         """For `doctor` to `check` the driver with. It leads to `port` on 127.0.0.1, or to a new file in `folder`."""
-        return Connection(target=re.sub(r"@host(:\d+)?", f"@127.0.0.1:{port}", self.example_target))
+        example = urlsplit(self.example_target)
+        return Connection(target=f"{example.scheme}://trial@127.0.0.1:{port}{example.path}")
 
     @abstractmethod
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:

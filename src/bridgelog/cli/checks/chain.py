@@ -3,14 +3,14 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from bridgelog.agent_clis.registry import AGENT_CLIS
 from bridgelog.agent_clis.server_entry import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
 from bridgelog.cli.checks.databases import check_databases
-from bridgelog.cli.checks.drivers import check_drivers, check_packages
+from bridgelog.cli.checks.drivers import check_drivers, check_packages, trial_environment
 from bridgelog.cli.checks.exports import check_exports
 from bridgelog.cli.checks.finding import Finding
 from bridgelog.cli.checks.handshake import check_handshake
@@ -57,12 +57,13 @@ def examine(home: Home) -> Iterator[Finding]:
 
     yield from check_senders(home)
     yield from check_exports(home)
-    with _daemon_environment(home):
+    with _environment(trial_environment(home)):
         try:
             drivers = asyncio.run(check_drivers())
         except OSError as error:
             drivers = {"": Finding("drivers", "note", f"Not tried: {error.strerror}.")}
-        broken = {kind for kind, finding in drivers.items() if finding.status == "fail"}
+    broken = {kind for kind, finding in drivers.items() if finding.status == "fail"}
+    with _daemon_environment(home):
         connections = asyncio.run(check_connections(catalog, broken))
     yield from drivers.values()
     yield from connections
@@ -90,12 +91,16 @@ def _guarded(name: str, check: Callable[[], Finding]) -> Finding:
         return Finding(name, "fail", str(error))
 
 
-@contextmanager
-def _daemon_environment(home: Home) -> Iterator[None]:
+def _daemon_environment(home: Home) -> AbstractContextManager[None]:
     """A keychain or a ProxyCommand that only this terminal can reach is of no use to an agent."""
-    own, daemons = dict(os.environ), environment.for_daemon(home)
+    return _environment(environment.for_daemon(home))
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    own = dict(os.environ)
     os.environ.clear()
-    os.environ.update(daemons)
+    os.environ.update(variables)
     try:
         yield
     finally:

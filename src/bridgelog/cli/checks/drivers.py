@@ -1,6 +1,7 @@
 """Whether the libraries are the ones that Bridgelog needs, and each connector can work. No server is needed."""
 
 import asyncio
+import os
 import pkgutil
 import tempfile
 from importlib import import_module, metadata
@@ -12,6 +13,7 @@ from bridgelog.calls import CallFailure, Cause
 from bridgelog.cli.checks.finding import Finding
 from bridgelog.connectors.contract import Connector, Target
 from bridgelog.connectors.registry import Registry
+from bridgelog.home import environment
 from bridgelog.home.layout import Home
 from bridgelog.vault.secret import Secret
 
@@ -33,6 +35,17 @@ def check_packages() -> Finding:
     if problems:
         return Finding("packages", "fail", " ".join(dict.fromkeys(problems)), _REINSTALL)
     return Finding("packages", "ok", "Each has a version that Bridgelog supports.")
+
+
+def trial_environment(home: Home) -> dict[str, str]:
+    """The daemon's programs, and nothing that leads to a server. With a Kerberos realm, drivers ask its KDC first."""
+    daemons = environment.for_daemon(home)
+    no_kerberos = {
+        "KRB5_CONFIG": os.devnull,
+        "KRB5CCNAME": "MEMORY:trial",
+        "KRB5_CLIENT_KTNAME": "MEMORY:trial",
+    }
+    return {name: daemons[name] for name in ("PATH", "HOME")} | no_kerberos
 
 
 async def check_drivers() -> dict[str, Finding]:
