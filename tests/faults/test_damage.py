@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import struct
 from contextlib import closing
 
 import pytest
@@ -27,6 +28,10 @@ def zero(path, page, count=1):
 def truncate(path, size):
     with open(path, "r+b") as file:
         file.truncate(size)
+
+
+def garble(path, old, new):
+    path.write_bytes(path.read_bytes().replace(old, new))
 
 
 def replace_with_another(path):
@@ -64,8 +69,30 @@ def filled(path):
         (lambda path: truncate(path, 0), 0),
         (lambda path: path.write_text("not a database\n" * 1000), 0),
         (replace_with_another, 0),
+        (lambda path: garble(path, b"CREATE TABLE rows", b"CREATE \xfdABLE rows"), 1101),
+        (lambda path: garble(path, b"text TEXT", b"tex_ TEXT"), 1101),
+        (lambda path: garble(path, b"tablepairspairs", b"tablepaixspairs"), 1101),
+        (
+            lambda path: garble(
+                path, "é".encode() + struct.pack(">d", 250.5), b"\xff\xff" + struct.pack(">d", 250.5)
+            ),
+            1100,
+        ),
     ],
-    ids=["header", "root", "leaves", "half", "last page", "empty", "text", "another"],
+    ids=[
+        "header",
+        "root",
+        "leaves",
+        "half",
+        "last page",
+        "empty",
+        "text",
+        "another",
+        "syntax",
+        "column",
+        "table",
+        "value",
+    ],
 )
 def test_damage_is_found_and_costs_only_the_rows_on_it(tmp_path, damage, at_least):
     filled(path := tmp_path / "t.db").close()
@@ -161,3 +188,12 @@ def test_files_that_are_emptied_under_a_running_daemon_are_repaired(bridge):
     bridge.run("repair")
     read(agent, 1)
     assert not failures(bridge)
+
+
+def test_a_table_that_lost_every_row_does_not_reuse_their_numbers(tmp_path):
+    with closing(open_database(path := tmp_path / "t.db", MIGRATIONS)) as database:
+        database.execute("INSERT INTO rows (seq) VALUES (7)")
+    zero(path, 2)
+    salvage(path, tmp_path / "new.db", MIGRATIONS)
+    with closing(sqlite3.connect(tmp_path / "new.db")) as database:
+        assert database.execute("INSERT INTO rows DEFAULT VALUES").lastrowid == 8

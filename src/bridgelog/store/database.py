@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
@@ -12,6 +13,7 @@ from bridgelog.home.files import locked
 
 REMEDY = "Run `bridgelog repair`, which rebuilds it from every row that can still be read."
 
+_BAD_SCHEMA = "the definition of a table is garbled"
 _TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
 
 
@@ -22,10 +24,18 @@ class DamagedError(BridgelogError):
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or _is_garbled_text(error)
+
+
+def _is_garbled_text(error: sqlite3.Error) -> bool:
+    # Python raises this one, and gives it no code.
+    return str(error).startswith("Could not decode to UTF-8")
 
 
 def explained(error: sqlite3.Error, action: str, path: Path) -> BridgelogError:
+    if _is_garbled_text(error):
+        return DamagedError(path, "a row's text is garbled")
     return (
         DamagedError(path, error) if is_damage(error) else BridgelogError(f"Cannot {action} {path}: {error}.")
     )
@@ -82,8 +92,16 @@ def check_file(path: Path, migrations: Sequence[str]) -> None:
     """Reads every page, and changes nothing. Raises `DamagedError`, or another error if it cannot tell."""
     try:
         with closing(_inspect(path)) as database:
-            _known_version(database, path, migrations)
+            version = _known_version(database, path, migrations)
+            # SQLite's own check passes a garbled name.
+            with closing(sqlite3.connect(":memory:")) as fresh:
+                fresh.executescript(";".join(migrations[:version]))
+                if not _columns(fresh) <= _columns(database):
+                    raise DamagedError(path, _BAD_SCHEMA)
             check_pages(database, path)
+            # Nor does it look inside a value, and text that cannot be decoded fails every query that meets it.
+            for table in tables_after(tuple(migrations[:version])):
+                deque(database.execute(f'SELECT * FROM "{table}"'), maxlen=0)
             if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
                 raise DamagedError(path, "it is cut short")
     except sqlite3.Error as error:
@@ -125,9 +143,13 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
 
 def _known_version(database: sqlite3.Connection, path: Path, migrations: Sequence[str]) -> int:
     # One statement, since another process may migrate the file between two.
-    rows = database.execute(
-        f"SELECT user_version, name FROM pragma_user_version LEFT JOIN ({_TABLES})"
-    ).fetchall()
+    try:
+        rows = database.execute(
+            f"SELECT user_version, name FROM pragma_user_version LEFT JOIN ({_TABLES})"
+        ).fetchall()
+    except UnicodeDecodeError:
+        # SQLite's complaint quotes the damaged bytes.
+        raise DamagedError(path, _BAD_SCHEMA) from None
     version: int = rows[0][0]
     tables, expected = {name for _, name in rows if name}, tables_after(tuple(migrations[:version])).keys()
     if version > len(migrations) and (tables & expected or not tables):
@@ -135,6 +157,11 @@ def _known_version(database: sqlite3.Connection, path: Path, migrations: Sequenc
     if version < 0 or not expected <= tables or (tables and not version):
         raise DamagedError(path, "it holds some other database")
     return version
+
+
+def _columns(database: sqlite3.Connection) -> set[tuple[str, str]]:
+    query = f"SELECT hex(t.name), hex(c.name) FROM ({_TABLES}) t, pragma_table_info(t.name) c"
+    return set(database.execute(query))
 
 
 def _refuse_empty(path: Path) -> None:

@@ -36,7 +36,8 @@ def salvage(damaged: Path, new: Path, migrations: Sequence[str]) -> int:
         with closing(open_database(new, migrations[:version])) as database, transaction(database):
             query = "SELECT name, rootpage FROM sqlite_schema WHERE type = 'table'"
             usual: dict[str, int] = dict(database.execute(query).fetchall())
-            if any(name not in usual and not name.startswith("sqlite_") for name in roots):
+            foreign = [name for name in roots if name not in usual and name != "sqlite_sequence"]
+            if len(foreign) > len(roots.keys() & usual.keys() - {"sqlite_sequence"}):
                 # It is some other database.
                 return 0
             tables = [
@@ -49,13 +50,27 @@ def salvage(damaged: Path, new: Path, migrations: Sequence[str]) -> int:
                 count += sum(map(table.add, pages.records(roots.get(table.name, usual[table.name]))))
                 if pages.failures > failures or table.name not in roots:
                     broken.append(table)
+            # Or a number that was given out could be given out again. Unread, this page would pass for an orphan.
+            if root := (usual | roots).get("sqlite_sequence"):
+                for _, row in pages.records(root):
+                    _keep_sequence(database, row)
             for record in pages.orphans() if broken else ():
-                fitting = [table for table in broken if table.fits(record)]
+                fitting = [table for table in broken if table.fits(record) and not _is_schema(record[1])]
                 count += fitting[0].add(record) if len(fitting) == 1 else 0
-            # Or a number that was given out could be given out again.
-            for _, row in pages.records(roots["sqlite_sequence"]) if "sqlite_sequence" in roots else ():
-                database.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", row[1::-1])
             return count
+
+
+def _is_schema(row: list[Any]) -> bool:
+    return len(row) == 5 and row[0] in ("table", "index", "view", "trigger")
+
+
+def _keep_sequence(database: sqlite3.Connection, row: list[Any]) -> None:
+    match row:
+        case [str(name), int(last)]:
+            update = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?"
+            # A table that got no row has no entry yet.
+            if not database.execute(update, (last, name)).rowcount:
+                database.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", row)
 
 
 class _Table:
