@@ -64,6 +64,18 @@ def test_a_killed_daemon_s_transaction_ends_long_before_its_timeout(bridge, data
     eventually(lambda: not database.running("pg_sleep(600)"))
 
 
+@only("mysql")
+def test_a_killed_daemon_s_mysql_write_may_still_run_and_does_not_commit(bridge, database):
+    database.add_to(bridge, "db")
+    call = bridge.agent().call("db_query", connection="db", sql="UPDATE t SET n = SLEEP(0.7)", wait=0.1)
+    eventually(lambda: database.running("SLEEP(0.7)"))
+    bridge.kill_daemon()
+    reply = bridge.agent().call("operation_get", operation_id=call["id"])
+    assert (reply["status"], "may still run" in reply["reason"]) == ("unknown", True)
+    eventually(lambda: not database.running("SLEEP(0.7)"))
+    assert total(database) == 60
+
+
 @only(*SERVERS)
 @pytest.mark.parametrize("first", ["SELECT 1", "DELETE FROM t"])
 def test_each_statement_gets_what_is_left_of_the_timeout(query, engine, database, first):

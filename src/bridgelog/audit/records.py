@@ -25,7 +25,10 @@ from bridgelog.store.database import explained, open_database
 from bridgelog.vault.vault import Vault
 
 _SHORTEST_SWEEP_SECONDS = 3600
-_ADVICE = {"unknown": "Check the target before you repeat it.", "rejected": "Nothing ran."}
+_ADVICE = {
+    "unknown": "The work may have finished or may still run. Check the target before you repeat it.",
+    "rejected": "Nothing ran.",
+}
 
 logger = logging.getLogger(__name__)
 
