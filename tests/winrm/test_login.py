@@ -72,13 +72,13 @@ def test_failures_name_their_cause(bridge, windows, monkeypatch):
 
 @pytest.mark.skipif(find_spec("gssapi") is not None, reason="The Kerberos extra is installed")
 def test_kerberos_names_its_extra(bridge, secure):
-    assert "bridgelog[kerberos]" in add(bridge, f"localhost:{secure.port}", "auth=kerberos")
+    assert "uv tool install '.[kerberos]'" in add(bridge, f"localhost:{secure.port}", "auth=kerberos")
 
 
 def test_without_the_extra_only_reaching_a_server_fails(bridge, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pypsrp'] = None\n")
     bridge.env["PYTHONPATH"] = str(tmp_path)
     place = f"127.0.0.1:{free_port()}"
-    assert "bridgelog[winrm]" in add(bridge, place)
+    assert "uv tool install '.[winrm]'" in add(bridge, place)
     add(bridge, place, flags=["--no-check"], code=0)
     assert bridge.json("explain", "win", "Get-Service")["effect"] == "read"

@@ -83,6 +83,6 @@ def _require_extra() -> None:
     if not find_spec("pypsrp"):
         raise CallFailure(
             Cause.LOCAL_FAULT,
-            "WinRM needs an extra that is not installed. Install Bridgelog again as `bridgelog[winrm]`, "
-            "as in `uv tool install 'bridgelog[winrm]'`, then run `bridgelog stop`.",
+            "WinRM needs an extra that is not installed. In Bridgelog's clone, run "
+            "`uv tool install '.[winrm]'`, then `bridgelog stop`.",
         )

@@ -90,8 +90,9 @@ class Route:
         if self.options.auth == "kerberos" and not has_kerberos:
             raise CallFailure(
                 Cause.LOCAL_FAULT,
-                "Kerberos needs an extra that is not installed. Install Bridgelog again as `bridgelog[kerberos]`, "
-                "which on Linux needs a C compiler and the Kerberos headers (libkrb5-dev or krb5-devel).",
+                "Kerberos needs an extra that is not installed. In Bridgelog's clone, run "
+                "`uv tool install '.[kerberos]'`, which on Linux needs a C compiler and the Kerberos headers "
+                "(libkrb5-dev or krb5-devel).",
             )
         if secret := self.target.secrets.get("password"):
             return secret.reveal()
