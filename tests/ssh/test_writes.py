@@ -290,6 +290,47 @@ def test_every_login_shell_and_sudo_outlive_the_link(site, agent, shell, sudo):
         assert (server.home / "steps").stat().st_uid == (0 if sudo else 4242)
 
 
+def test_a_restricted_shell_runs_writes_within_its_restrictions(site, run):
+    require_root()
+    with PasswordSshd(shell=shutil.which("rbash")) as server:
+        server.add_to(site, "restricted")
+        assert run("tee f", "restricted", stdin="text")["status"] == "ok"
+        assert (server.home / "f").read_text() == "text"
+        assert "restricted" in run("echo other >f", "restricted")["stderr"]
+
+
+def test_a_server_that_lacks_the_supervisors_tools_runs_writes(site, run, tmp_path):
+    (tmp_path / "head").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "head").chmod(0o755)
+    with Sshd() as server:
+        with open(server.home / ".bashrc", "a") as rc:
+            rc.write(f"PATH={tmp_path}:$PATH\n")
+        save(site, "headless", server)
+        assert run("touch f", "headless", cwd=str(tmp_path))["status"] == "ok"
+    assert (tmp_path / "f").exists()
+
+
+def test_a_write_whose_link_holds_makes_no_file(site, run, tmp_path):
+    with Sshd() as server:
+        save(site, "steady", server)
+        before = server.tmp.stat().st_mtime_ns
+        reply = run("touch f; seq 3; printf 'e\\036' >&2", "steady", cwd=str(tmp_path))
+        assert (reply["stdout"], reply["stderr"], "note" in reply) == ("1\n2\n3\n", "e\x1e", False)
+        assert_nothing_is_left(server, tmp_path)
+        assert server.tmp.stat().st_mtime_ns == before
+
+
+def test_a_write_that_ends_behind_a_silent_link_gives_its_exit_code(site, agent, server, wire, tmp_path):
+    command = "echo up; until [ -e go ]; do sleep 0.05; done; touch done; exit 7"
+    call = start(site, agent, command, wire.name, cwd=str(tmp_path))
+    wire.freeze()
+    (tmp_path / "go").touch()
+    eventually((tmp_path / "done").exists)
+    reply = agent.call("operation_cancel", operation_id=call)
+    assert (reply["status"], reply["exit_code"]) == ("error", 7)
+    assert_nothing_is_left(server, tmp_path)
+
+
 class ReadOnlySshd(Sshd):
     """Every folder that could keep a result is read-only, for this server alone."""
 

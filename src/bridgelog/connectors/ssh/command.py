@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 import asyncssh
@@ -15,8 +15,16 @@ from bridgelog.connectors.contract import Job, Outcome, Output, Target
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
 from bridgelog.connectors.ssh.pool import Pool
-from bridgelog.connectors.ssh.process import Process, find_shell, finish
-from bridgelog.connectors.ssh.script import Dialect, Request, compose, compose_write, new_tag, stop_request
+from bridgelog.connectors.ssh.process import Process, find_shell
+from bridgelog.connectors.ssh.script import (
+    Dialect,
+    Request,
+    Shell,
+    compose,
+    compose_write,
+    new_tag,
+    stop_request,
+)
 from bridgelog.connectors.ssh.supervised import SupervisedWrite, read_result, run_script, sudo_password
 
 _STOP_WAIT_SECONDS = 4
@@ -74,12 +82,12 @@ class CommandJob(Job):
                 if script.report:
                     self._supervise(process)
 
-            dialect = await self._dialect(login)
-            if writes and dialect is not Dialect.RAW:
+            shell = await self._shell(login)
+            if writes and shell.supervises:
                 seconds = math.ceil(max(deadline - time.monotonic(), 0) + _SERVER_TIMER_MARGIN)
-                script = compose_write(self._request, dialect, new_tag(), seconds)
+                script = compose_write(self._request, shell.dialect, new_tag(), seconds)
             else:
-                script = compose(self._request, dialect)
+                script = compose(self._request, shell.dialect)
             process = Process(login, script, self._request.encoding, output.write, self._password)
             self.waits_for_login = False
             try:
@@ -90,8 +98,12 @@ class CommandJob(Job):
 
         self.waits_for_login, self.aftermath = True, "Nothing was sent."
         try:
-            async with self._pool.channel(self._target, start) as process:
-                await finish(process)
+            async with AsyncExitStack() as session:
+                process = await session.enter_async_context(self._pool.channel(self._target, start))
+                session.callback(process.close)
+                await process.settled.wait()
+                if self._write:
+                    self._write.close_later(process, session.pop_all())
         except (asyncssh.Error, OSError) as error:
             if self._sent and not self._sent.login.connection.is_closed():
                 self.detached = None
@@ -151,14 +163,14 @@ class CommandJob(Job):
         result = process.report or self._result
         return not result.startswith("unconfirmed") if result else process.exited
 
-    async def _dialect(self, login: Login) -> Dialect:
-        dialect = Dialect.RAW if self._options.raw else (login.shell or await find_shell(login)).dialect
-        if dialect is Dialect.RAW and (self._request.cwd or self._request.sudo):
+    async def _shell(self, login: Login) -> Shell:
+        shell = Shell(Dialect.RAW) if self._options.raw else login.shell or await find_shell(login)
+        if shell.dialect is Dialect.RAW and (self._request.cwd or self._request.sudo):
             raise CallFailure(
                 Cause.BAD_ARGUMENTS,
                 f"{self._target.name} has no Unix shell, so `cwd` and `sudo` do not work. Leave them out.",
             )
-        return dialect
+        return shell
 
     async def _kill(self, victim: Process) -> int | None:
         # A password that sudo has just refused is not tried again.
@@ -172,15 +184,12 @@ class CommandJob(Job):
         fields = {"note": note} if process.left_running else {}
         if self._write and (result := process.report or self._result):
             ending = read_result(result)
-            if not process.exited:
+            if not (process.exited or process.fully_reported):
                 fields = {
                     "note": "The link was lost as the command ended, so its last output may be missing."
                 }
-            # A supervisor that has exited has had our answer, and has removed its result.
-            if process.exited and not isinstance(ending, CallFailure):
-                self.detached = None
             if isinstance(ending, CallFailure):
-                self.aftermath = "Nothing ran."
+                self.aftermath = "Nothing ran." if result.startswith("unstarted") else ""
                 raise ending
             return replace(ending, fields=fields)
         if not process.exited:

@@ -21,6 +21,7 @@ _QUIET_SECONDS, _LINGER_SECONDS = 1, 5
 _FULL_PACKET, _MOST_QUEUED = 16_000, 4 * 1024 * 1024
 # A line that may still turn out to be a marker or a prompt is held back, up to this length.
 _LONGEST_HELD = 16_000
+_LONGEST_REPORT = 100
 
 Sink = Callable[[StreamName, str], None]
 
@@ -51,14 +52,22 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.report: str | None = None
         # Called before the supervisor is told that it may drop its own record.
         self.on_report: Callable[[str], None] = lambda _: None
-        self._partial_report = b""
+        self._partial_reports: dict[StreamName, bytes] = {"stdout": b"", "stderr": b""}
+        self._open_streams = {"stdout", "stderr"}
         # Set when there is a pid to stop, or never will be.
         self.identified = asyncio.Event()
+        # Set when no more output or result will come. A supervisor says so a round trip before it has `ended`.
+        self.settled = asyncio.Event()
         self.ended = asyncio.Event()
 
     @property
     def exited(self) -> bool:
         return self.exit_code is not None or self.signal is not None
+
+    @property
+    def fully_reported(self) -> bool:
+        """Whether a supervisor has sent its result and all the output."""
+        return self.report is not None and not self._open_streams
 
     @property
     def started(self) -> bool:
@@ -96,11 +105,15 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self._mid_bulk = len(data) >= _FULL_PACKET
         if self._mid_bulk:
             self._bulk_bytes += len(data)
-        if datatype and self.script.report and self.report is None:
-            data = self._take_report(self._partial_report + data)
+        if self.settled.is_set():
+            return
+        if self.script.report:
+            data = self._take_reports(stream, self._partial_reports[stream] + data)
         if not self.started:
             data = self._sift(stream, self._held[stream] + data)
         self._emit(stream, data)
+        if self.fully_reported:
+            self._settle()
 
     def eof_received(self) -> bool:
         # The command may close its output and still read its input.
@@ -146,21 +159,21 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self._held[stream] = data[cut:]
         return data[:cut]
 
-    def _take_report(self, data: bytes) -> bytes:
-        """Takes the report out of stderr, where it may come amid the command's output or in two packets."""
+    def _take_reports(self, stream: StreamName, data: bytes) -> bytes:
+        """Takes out the supervisor's reports, which may come amid the command's output or in two packets."""
         opening = self.script.report
-        before, found, rest = data.partition(opening)
-        report, complete, after = rest.partition(b"\n")
-        self._partial_report = b""
-        if complete:
-            self.report = report.decode(errors="replace")
-            self.on_report(self.report)
-            self._send(f"{self.script.tag}\n".encode(), last=True)
-            return before + after
-        at = len(before) if found else data.rfind(opening[:1])
-        if at < 0 or len(data) - at > _LONGEST_HELD or not (found or opening.startswith(data[at:])):
-            return data
-        self._partial_report = data[at:]
+        while found := re.search(opening + rb"([\w.+-]*)\n", data):
+            data = data[: found.start()] + data[found.end() :]
+            if not found[1]:
+                self._open_streams.discard(stream)
+            elif self.report is None:
+                self.report = found[1].decode()
+                self.on_report(self.report)
+                self._send(f"{self.script.tag}\n".encode(), last=True)
+        at = data.rfind(opening[:1], -_LONGEST_REPORT)
+        if at < 0 or not opening.startswith(data[at : at + len(opening)]):
+            at = len(data)
+        self._partial_reports[stream] = data[at:]
         return data[:at]
 
     def _send_input(self) -> None:
@@ -190,13 +203,16 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.left_running = True
         self.close()
 
+    def _settle(self) -> None:
+        if not self.settled.is_set():
+            for stream, data in self._held.items():
+                self._emit(stream, data + self._partial_reports[stream], final=True)
+            self.settled.set()
+
     def _end(self) -> None:
-        if self.ended.is_set():
-            return
         if self._linger:
             self._linger.cancel()
-        for stream, data in self._held.items():
-            self._emit(stream, data, final=True)
+        self._settle()
         self.identified.set()
         self.ended.set()
 
@@ -242,4 +258,4 @@ async def _probe(login: Login, dialect: Dialect) -> Shell | None:
             "that allows one command a login needs `raw = true` in the user's config.toml.",
         )
     answer = PROBE_ANSWER.search(said)
-    return Shell(dialect, answer[1]) if answer else None
+    return Shell(dialect, answer["machine"], bool(answer["supervisor"])) if answer else None

@@ -34,9 +34,13 @@ _START_WRITE = (
     'bridgelog_script=$bridgelog_command; unset bridgelog_command bridgelog_folder; eval " $bridgelog_script"'
 )
 
-# Only a POSIX shell expands this to `posix`.
-_PROBE = 'echo "bridgelog-${BRIDGELOG_UNSET:-posix}:$(uname -n)"'
-PROBE_ANSWER = re.compile(r"bridgelog-posix:(?!\$)(.*)")
+# Only a POSIX shell expands the first part to `posix`. The second fails where `supervise.sh` would: in a restricted
+# shell, or without /bin/sh or its tools.
+_PROBE = (
+    'echo "bridgelog-${BRIDGELOG_UNSET:-posix}'
+    '$(exec /bin/sh -c "export PATH=\\$PATH:/usr/bin:/bin; echo +supervisor | head -n 1 | cat"):$(uname -n)"'
+)
+PROBE_ANSWER = re.compile(r"bridgelog-posix(?P<supervisor>\+supervisor)?:(?!\$)(?P<machine>.*)")
 
 
 class Dialect(Enum):
@@ -52,6 +56,8 @@ class Shell:
     dialect: Dialect
     # Tells apart machines that share an address.
     machine: str = ""
+    # Whether `supervise.sh` can run there.
+    supervises: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +82,7 @@ class Script:
     # What precedes the command on its first line, which a shell quotes in a syntax error.
     preamble: bytes = b""
     sudo_prompt: bytes = b""
-    # How a supervisor's report begins, on stderr. Its stdin stays open, for the answer to that.
+    # How a supervisor's reports begin. Its stdin stays open, for the answer to its result.
     report: bytes = b""
 
 
@@ -105,7 +111,7 @@ def inspect_request(mode: str, tag: str) -> tuple[str, str]:
 
 
 def compose_write(request: Request, dialect: Dialect, tag: str, seconds: int) -> Script:
-    """The command under a supervisor, which stops it after `seconds`. The dialect must not be RAW."""
+    """The command under a supervisor, which stops it after `seconds`. The shell must be one that `supervises`."""
     encoding = request.encoding
     command, stdin = request.command, request.stdin.encode(encoding)
     # One variable of the environment may have 128 KB.

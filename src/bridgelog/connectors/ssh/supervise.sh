@@ -2,10 +2,11 @@
 #
 #   link -> feed -> the command -> relay, relay -> link
 #                        | its pid and exit status
-#              timer -> monitor -> a result file, and a report on the link
+#              timer -> monitor -> a report on the link, or else a result file
 #
-# It needs no disk until the command has ended. inspect.sh signals every process here: WINCH says that the link is
-# gone, and URG asks for a stop. Both do nothing unless they are trapped.
+# It uses the disk only for a result that the daemon has not confirmed.
+# inspect.sh signals every process here: WINCH says that the link is gone, and URG asks for a stop.
+# Both do nothing unless they are trapped.
 #
 # Descriptors: 7, 8 and 9 are the link; 5, 3 and 6 the command's streams; 4 the monitor's events.
 # The command's ancestors prefix their variables, so as not to change one that is exported.
@@ -18,6 +19,8 @@ as_helper() {
   PATH=$PATH:/usr/bin:/bin
   export LC_ALL=C
 }
+
+report() { printf '\036%s:%s\n' "$bridgelog_tag" "$1"; }
 
 # Prints the command's input, which is one escaped line. Fails unless all of it came.
 receive() {
@@ -32,8 +35,8 @@ feed() {
   echo "helper $!" >&4
 }
 
-# Copies to the link while it lasts, and then discards. It is in the background since a child of the command may
-# hold the pipe for ever.
+# Copies to the link while it lasts, and then discards. An empty report marks the end of the stream.
+# It is in the background since a child of the command may hold the pipe for ever.
 relay() {
   {
     (
@@ -41,6 +44,8 @@ relay() {
       trap 'kill -s KILL $!' WINCH
       cat <&5 &
       wait $! || exec cat <&5 >/dev/null
+      report '' &
+      wait $!
     ) 3>&- 4>&- 7<&- 8>&- 9>&- &
   } 5<&0
   echo "helper $!" >&4
@@ -74,20 +79,41 @@ run() {
   fi
 }
 
-# Takes the result, and the folders that may keep it. It stays there unless the daemon confirms the report.
-finish() {
-  result=$1 kept=
-  shift
+# Saves $result in the first of these folders that can be written.
+keep() {
+  trap '' WINCH URG
   umask 077
   for folder; do
     # mkdir fails on whatever another user has put there. An empty file needs no free block.
-    mkdir "$folder/.$bridgelog_tag" || continue
-    true >"$folder/.$bridgelog_tag/$result" && kept=$folder/.$bridgelog_tag && break
-    rmdir "$folder/.$bridgelog_tag"
+    [ -z "$kept" ] && mkdir "$folder/.$bridgelog_tag" || continue
+    kept=$folder/.$bridgelog_tag
+    true >"$kept/$result" || { rmdir "$kept"; kept=; }
   done
-  trap 'exit 0' WINCH
-  printf '\036%s:%s\n' "$bridgelog_tag" "$result" >&9 &&
-    read -r answer <&7 && [ "$answer" = "$bridgelog_tag" ] && [ -n "$kept" ] && rm -r "$kept"
+  trap leave WINCH
+}
+
+leave() {
+  [ -z "$sender" ] || kill -s KILL "$sender"
+  exit 0
+}
+
+# Takes the result, and the folders that may keep it. It is kept unless the daemon confirms the report.
+finish() {
+  result=$1 kept= sender= interrupted=
+  shift
+  trap 'keep "$@"; leave' WINCH
+  trap 'keep "$@"; interrupted=1' URG
+  # In the background, since a silent link can block it.
+  report "$result" >&9 &
+  sender=$!
+  wait "$sender" && sender=
+  until read -r answer <&7 || [ -z "$interrupted" ]; do interrupted=; done
+  trap '' WINCH URG
+  if [ "$answer" != "$bridgelog_tag" ]; then
+    keep "$@"
+  elif [ -n "$kept" ]; then
+    rm -r "$kept"
+  fi
   exit 0
 }
 

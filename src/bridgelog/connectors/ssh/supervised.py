@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import asyncssh
 
@@ -31,6 +31,7 @@ class SupervisedWrite(Detached):
         self._tag = tag
         self._machine = machine
         self._sudo = sudo
+        self._closing: asyncio.Task[bool] | None = None
 
     async def follow(self, running: Callable[[], None], *, stop: bool) -> Outcome | CallFailure:
         if self.state["result"]:
@@ -51,7 +52,20 @@ class SupervisedWrite(Detached):
         """Stops a write that still has its session on `login`. Gives its result, if that is still on the server."""
         return (await self._inspect("stop", beside=login))[0]
 
+    def close_later(self, process: Process, session: AsyncExitStack) -> None:
+        """Keeps the write's session until its supervisor has exited, which the reply need not wait for."""
+
+        async def close() -> bool:
+            async with session:
+                await process.ended.wait()
+            return process.exit_code == 0
+
+        self._closing = asyncio.create_task(close())
+
     async def forget(self) -> None:
+        # A supervisor that has exited has had our answer, and has kept nothing.
+        if self._closing and await self._closing:
+            return
         with suppress(CallFailure, TimeoutError):
             await asyncio.wait_for(self._inspect("forget"), _FORGET_SECONDS)
 
