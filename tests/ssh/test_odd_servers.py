@@ -122,3 +122,27 @@ def test_a_disconnect_message_in_latin_1_is_shown(site, tmp_path):
         assert (
             "pour maintenance" in site.run("add", "closed", server.target, "--accept-host-key", code=1).stderr
         )
+
+
+def test_dropbear_gets_one_session_a_login(site, agent, run, tmp_path):
+    """It closes a session that has not started when another's command exits."""
+    sessions, overlapped = set(), []
+
+    class Open(asyncssh.SSHServer):
+        def begin_auth(self, username):
+            return False
+
+    async def serve(process):
+        login = process.get_extra_info("peername")
+        overlapped.append(login in sessions)
+        sessions.add(login)
+        while len(overlapped) < 3:
+            await asyncio.sleep(0.01)
+        sessions.discard(login)
+        process.exit(0)
+
+    with serving(tmp_path, Open, process_factory=serve, server_version="dropbear_2022.83") as server:
+        save(site, "dropbear", server, raw=True)
+        calls = [run("true", "dropbear", wait=0)["id"] for _ in range(3)]
+        assert [agent.call("operation_get", operation_id=call)["status"] for call in calls] == ["ok"] * 3
+    assert overlapped == [False] * 3

@@ -6,6 +6,7 @@ import socket
 import stat
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -366,10 +367,12 @@ def test_a_write_needs_no_disk(site, agent, run):
         assert len(steps(work)) == 30
 
 
-def test_a_call_that_waits_for_a_login_says_so(site, agent, run, server):
+@pytest.mark.parametrize("tool", ["exec", "transfer"])
+def test_a_call_that_waits_for_a_login_says_so(site, agent, run, copy, server, tool):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        save(site, "silent", server, target=f"{server.user}@127.0.0.1:{silent.getsockname()[1]}")
-        reply = run("touch f", "silent", wait=0.1, timeout=1)
+        save(site, tool, server, target=f"{server.user}@127.0.0.1:{silent.getsockname()[1]}")
+        send = partial(run, "touch f") if tool == "exec" else partial(copy, "download", "f", "f")
+        reply = send(tool, wait=0.1, timeout=1)
         assert "Waiting for a login" in reply["reason"]
         reply = get(agent, reply["id"])
         assert reply["status"] == "timeout"

@@ -69,7 +69,9 @@ class TransferJob(CopyingJob):
     @asynccontextmanager
     async def _remote(self) -> AsyncIterator[tuple[RemoteSide, int]]:
         """The server's side, and the size of block that it takes."""
+        self.waits_for_login = True
         async with self._pool.channel(self._target, self._open) as (login, sftp):
+            self.waits_for_login = False
             block = min(sftp.limits.max_read_len, sftp.limits.max_write_len, _LARGEST_BLOCK)
             # Several connections may lead to one server.
             machine = login.connection.get_server_host_key() or self._target.name

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import asyncssh
@@ -24,10 +26,21 @@ class Login:
     shell: Shell | None = None
     probing: asyncio.Lock = field(default_factory=asyncio.Lock)
     busy: int = 0
+    # How many of the `busy` channels are tunnels, and so no sessions.
+    tunnels: int = 0
     served: bool = False
     # It takes no more calls, and closes after its last.
     retired: bool = False
     idle_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def takes_session(self) -> bool:
+        """When a command exits, Dropbear 2022.82 to 2024.85 closes every session that has yet to start its own.
+
+        Some builds hide their version, so all get one session a login.
+        """
+        is_dropbear = "dropbear" in self.connection.get_extra_info("server_version")
+        return not is_dropbear or self.busy == self.tunnels
 
 
 _Queue = deque[asyncio.Future[Login]]
@@ -62,6 +75,16 @@ class LoginGroup:
                 self.release(turn.result())
             raise
 
+    @contextmanager
+    def as_tunnel(self, login: Login) -> Iterator[None]:
+        """Counts an acquired channel as a tunnel."""
+        login.tunnels += 1
+        self._settle(login)
+        try:
+            yield
+        finally:
+            login.tunnels -= 1
+
     def release(self, login: Login) -> None:
         login.busy -= 1
         self._settle(login)
@@ -91,7 +114,7 @@ class LoginGroup:
         limit = self._channels + (urgent and self._channels == _CHANNELS)
         # A login beyond the most was made for urgent channels, and stays free for them.
         logins = self._usable()[: _MOST_LOGINS + urgent]
-        login = next((login for login in logins if login.busy < limit), None)
+        login = next((login for login in logins if login.busy < limit and login.takes_session), None)
         if login:
             login.busy += 1
             if login.idle_timer:

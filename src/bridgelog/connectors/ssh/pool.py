@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TypeVar
 
 import asyncssh
@@ -32,7 +32,7 @@ class Pool:
 
     @asynccontextmanager
     async def channel(
-        self, target: Target, opener: Opener[T], *, beside: Login | None = None
+        self, target: Target, opener: Opener[T], *, beside: Login | None = None, tunnel: bool = False
     ) -> AsyncIterator[T]:
         """What `opener` returns, on a login with room for it. The caller closes its channel before leaving.
 
@@ -68,7 +68,8 @@ class Pool:
                         _drop_link(group, login, target, error, losses)
                     continue
                 login.served = True
-                yield opened
+                with group.as_tunnel(login) if tunnel else nullcontext():
+                    yield opened
                 return
             finally:
                 group.release(login)

@@ -31,7 +31,7 @@ async def open_tunnel(pool: Pool, target: Target, host: str, port: int) -> Async
             ) from error
 
     # The first channel is opened ahead, so that a failure has its real cause and not the driver's guess.
-    async with pool.channel(target, open_first) as (login, first):
+    async with pool.channel(target, open_first, tunnel=True) as (login, first):
         unused = [first]
         carrying: set[asyncio.Task[None]] = set()
 
