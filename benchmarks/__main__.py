@@ -20,7 +20,7 @@ from benchmarks import (
     ssh_exec,
     starting,
 )
-from bridgelog.cores import usable_cores
+from bridgelog.host.cpus import usable_cores
 
 SUBJECTS = {
     "ssh_exec": ssh_exec.measure,

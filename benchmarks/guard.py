@@ -5,8 +5,8 @@ import itertools
 from benchmarks.ssh_exec import OURS, checked, through_the_relay
 from benchmarks.timing import Table, interleave, judge
 from bridgelog.config.model import Config, Connection, Rules
-from bridgelog.policy import guard
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.guards import guard
+from bridgelog.guards.shell.classifier import ShellClassifier
 from tests.support.sshd import Sshd
 
 VERDICT = "Parsing, classifying and judging a command"

@@ -16,13 +16,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.timing import Table, interleave, judge
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.store.database import transaction
-from bridgelog.telemetry.facts import Sighting
 from bridgelog.telemetry.insights import findings
+from bridgelog.telemetry.insights.marks import marks
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.marks import marks
+from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries.askers import Asker
 from bridgelog.telemetry.queries.choices import choices
 from bridgelog.telemetry.queries.events import events as events_behind
@@ -185,7 +185,7 @@ def time_queries(homes: dict[int, Home], now: float) -> Table:
     return Table(["Query", *(f"Median ms at {size:,}" for size in homes)], rows, verdict)
 
 
-def _sightings(count: int, now: float) -> list[Sighting]:
+def _observations(count: int, now: float) -> list[Observation]:
     """45 sessions at once, each event seen by two sources a few seconds apart."""
     rng, made = random.Random(0), []
     for number in range(count // 2):
@@ -198,29 +198,31 @@ def _sightings(count: int, now: float) -> list[Sighting]:
             fields["duration_ms"] = rng.lognormvariate(6, 2)
         kind, folder = "request" if number % 2 else "tool", f"/nowhere/project-{session % 10}"
         made += [
-            Sighting("cli", kind, f"id-{number}", source, f"{session:036}", at + lag, folder=folder, **fields)
+            Observation(
+                "cli", kind, f"id-{number}", source, f"{session:036}", at + lag, folder=folder, **fields
+            )
             for source, lag in (("log", 0), ("transcript", 5))
         ]
-    return sorted(made, key=lambda sighting: sighting.at)
+    return sorted(made, key=lambda observation: observation.at)
 
 
 def time_adding(homes: dict[int, Home]) -> Table:
     """Each ledger takes the same batches by turns, so that noise hits all alike."""
-    sightings, rows, slowdowns = _sightings(60_000, time.time()), [], []
+    observations, rows, slowdowns = _observations(60_000, time.time()), [], []
     with ExitStack() as stack:
         ledgers = {size: stack.enter_context(closing(Ledger(home))) for size, home in homes.items()}
         for person, batch in enumerate((500, 5000), 2):
             for name in ("New", "Repeated"):
                 spent = dict.fromkeys(ledgers, 0.0)
-                for first in range(0, len(sightings), batch):
+                for first in range(0, len(observations), batch):
                     for size, ledger in ledgers.items():
                         start = time.perf_counter()
-                        ledger.add(sightings[first : first + batch], person)
+                        ledger.add(observations[first : first + batch], person)
                         spent[size] += time.perf_counter() - start
                 rows.append(
                     [
                         f"{name}, {batch:,} a transaction",
-                        *(f"{len(sightings) / s:,.0f}" for s in spent.values()),
+                        *(f"{len(observations) / s:,.0f}" for s in spent.values()),
                     ]
                 )
                 slowdowns.append(spent[max(spent)] / spent[min(spent)])

@@ -12,7 +12,7 @@ import httpx2
 import psutil
 import pytest
 
-from bridgelog.connectors.ssh.script import Dialect, Request, compose
+from bridgelog.connectors.ssh.script import CommandSpec, Dialect, compose
 from bridgelog.demo import script
 from bridgelog.demo.server import REFUSED, ScriptServer
 from tests.support.agent import DEADLINE
@@ -141,7 +141,7 @@ async def logged_in(home, password="right"):
 
 
 def line_for(command, cwd=None):
-    return compose(Request(command, "utf-8", cwd), Dialect.POSIX).line.decode()
+    return compose(CommandSpec(command, "utf-8", cwd), Dialect.POSIX).line.decode()
 
 
 def test_the_server_runs_its_list_and_nothing_else(tmp_path):

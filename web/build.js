@@ -6,7 +6,7 @@ import { initWasm, Resvg } from "@resvg/resvg-wasm";
 import { build } from "esbuild";
 
 const here = fileURLToPath(new URL(".", import.meta.url));
-const target = join(here, "../src/bridgelog/daemon/static");
+const target = join(here, "../src/bridgelog/api/static");
 
 const common = {
   absWorkingDir: here,

@@ -7,7 +7,7 @@ def main() -> None:
     try:
         _dispatch()
     except Exception as error:
-        from bridgelog.home import crashes
+        from bridgelog.host import crashes
 
         sys.exit(f"bridgelog: {crashes.report(error)}")
 

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.home.layout import Home
-from bridgelog.telemetry import marks
+from bridgelog.host.home import Home
+from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.ledger.store import Ledger
 from tests.asking.planting import HOUR, stories
 from tests.support.agent import LEGACY

@@ -3,7 +3,7 @@
 import itertools
 import time
 
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.telemetry.observations import Observation
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -52,7 +52,7 @@ class Story:
         key, times = f"{self.session}-{next(self._numbers)}", (self.now, self.now + seconds)
         span = {"started_at": times[0], "ended_at": times[1]} if seconds else {}
         self.facts.append(
-            Sighting(self.agent_tool, kind, key, "span", self.session, self.now, **span, **fields)
+            Observation(self.agent_tool, kind, key, "span", self.session, self.now, **span, **fields)
         )
         self.now += seconds
         return self

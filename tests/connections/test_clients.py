@@ -9,10 +9,10 @@ import pytest
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Fit, Place
 from bridgelog.connectors.registry import Registry
-from bridgelog.gateway.blind_spot.commands import Script
-from bridgelog.home.layout import Home
+from bridgelog.gateway.shell_watch.commands import Script
+from bridgelog.guards.shell.outline import invocations
+from bridgelog.host.home import Home
 from bridgelog.masking.masker import Masker
-from bridgelog.shell.outline import invocations
 from bridgelog.telemetry.commands import REMOTE_PROGRAMS
 
 

@@ -1,7 +1,7 @@
 import subprocess
 
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.support.sshd import free_port
 
 

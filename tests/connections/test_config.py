@@ -3,8 +3,8 @@ import pytest
 from bridgelog.config.mistakes import ConfigError, line_of
 from bridgelog.connectors.admin import Admin, Change
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 
 FILE = """\
 # Mine.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.vault.keys import VaultError
 from bridgelog.vault.secret import Secret
 from bridgelog.vault.vault import Vault

@@ -1,6 +1,6 @@
 import pytest
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.export.receiver import Receiver
 
 

@@ -3,21 +3,21 @@
 import time
 from contextlib import closing
 
-from bridgelog.export.registry import STREAMS, Export, Registry
 from bridgelog.telemetry import native
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Observation
 
 
 def call(key, source="hook", session="s", age=5, **fields):
     fields = {"tool": "Bash", "tool_type": "bash", "bash_cli": "git", "outcome": "ok"} | fields
-    return Sighting("claude-code", "tool", str(key), source, session, time.time() - age, **fields)
+    return Observation("claude-code", "tool", str(key), source, session, time.time() - age, **fields)
 
 
-def plant(home, *sightings, imported=False):
+def plant(home, *observations, imported=False):
     with closing(Ledger(home)) as ledger:
-        ledger.add(sightings, 1, imported=imported)
+        ledger.add(observations, 1, imported=imported)
 
 
 def plant_points(home, *points):

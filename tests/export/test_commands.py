@@ -9,8 +9,8 @@ import time
 
 from playwright.sync_api import expect
 
-from bridgelog.export.registry import Registry
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export.registry import Registry
 from tests.export.planting import call, plant
 from tests.export.receiver import Answer
 from tests.support.agent import DEADLINE

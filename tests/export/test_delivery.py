@@ -9,14 +9,14 @@ from email.utils import formatdate
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.export.flushing import flush
-from bridgelog.export.registry import Export, Registry, Status
-from bridgelog.export.reports import preview, report
-from bridgelog.export.scheduler import Scheduler
-from bridgelog.export.sender import Sender
-from bridgelog.telemetry.facts import Sighting
-from bridgelog.telemetry.otlp.wire import Refusal
-from bridgelog.telemetry.signals import Point, Span
+from bridgelog.telemetry.export.flushing import flush
+from bridgelog.telemetry.export.registry import Export, Registry, Status
+from bridgelog.telemetry.export.reports import preview, report
+from bridgelog.telemetry.export.scheduler import Scheduler
+from bridgelog.telemetry.export.sender import Sender
+from bridgelog.telemetry.ingest.otlp.records import Point, Span
+from bridgelog.telemetry.ingest.otlp.wire import Refusal
+from bridgelog.telemetry.observations import Observation
 from tests.export.planting import add, age_arrivals, call, plant, plant_points
 from tests.export.receiver import Answer
 from tests.support.waiting import eventually
@@ -42,8 +42,8 @@ def test_a_turn_has_one_stop_at_its_end(home, receiver):
     span = {"started_at": now - 60, "ended_at": now}
     plant(
         home,
-        Sighting("codex-cli", "stop", "turn", "span", "s", now, **span),
-        Sighting("codex-cli", "stop", "inner", "span", "s", now, subagent="helper", **span),
+        Observation("codex-cli", "stop", "turn", "span", "s", now, **span),
+        Observation("codex-cli", "stop", "inner", "span", "s", now, subagent="helper", **span),
     )
     shown, waiting = preview(home, export, "events", 10)["records"], report(home, export)["pending"]
     assert flush(home, export, 0).sent == waiting == len(shown) == 1

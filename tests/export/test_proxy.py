@@ -2,10 +2,10 @@ import gzip
 
 import pytest
 
-from bridgelog.errors import UsageError
-from bridgelog.export import credentials
-from bridgelog.export.posting import Fate, post
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export import credentials
+from bridgelog.telemetry.export.otlp_client import Fate, post
 from bridgelog.vault.vault import Vault
 
 

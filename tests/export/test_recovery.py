@@ -11,12 +11,12 @@ from contextlib import closing, suppress
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.export.flushing import flush
-from bridgelog.export.registry import Export, Registry
-from bridgelog.export.reports import preview, report
-from bridgelog.export.sender import Sender
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.signals import Point, Span
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export.flushing import flush
+from bridgelog.telemetry.export.registry import Export, Registry
+from bridgelog.telemetry.export.reports import preview, report
+from bridgelog.telemetry.export.sender import Sender
+from bridgelog.telemetry.ingest.otlp.records import Point, Span
 from tests.export.planting import add, call, plant, plant_points
 from tests.export.receiver import Answer
 from tests.released.freezing import HOMES, thaw
@@ -162,7 +162,7 @@ def test_a_receiver_that_drips_meets_the_deadline(home, monkeypatch, start, pend
             while link.send(b"a"):
                 time.sleep(0.05)
 
-    monkeypatch.setattr("bridgelog.export.posting._REQUEST_SECONDS", 2)
+    monkeypatch.setattr("bridgelog.telemetry.export.otlp_client._REQUEST_SECONDS", 2)
     plant(home, call(1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, daemon=True).start()

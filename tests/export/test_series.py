@@ -3,11 +3,11 @@
 import time
 from contextlib import closing
 
-from bridgelog.export.counters import exposition
-from bridgelog.export.flushing import flush
+from bridgelog.telemetry.export.counters import exposition
+from bridgelog.telemetry.export.flushing import flush
+from bridgelog.telemetry.ingest.otlp.records import Point
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.reading import reading
-from bridgelog.telemetry.signals import Point
 from tests.export.planting import add, age_arrivals, call, plant, plant_points
 from tests.export.receiver import plain
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.store.clock import may_expire
 from tests.support.waiting import eventually
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.identity.directory import Directory
 from tests.faults.small_disk import fill, on_a_small_disk
 from tests.phone.handset import Handset

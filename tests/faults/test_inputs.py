@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from bridgelog.actions import Effect, gravest
-from bridgelog.agent_clis.settings.json_syntax import JsonSyntax
+from bridgelog.agents.settings.json_syntax import JsonSyntax
 from bridgelog.connectors.kube.classifier import KubeClassifier
 from bridgelog.connectors.sql.pgpass import read_pgpass
-from bridgelog.errors import BridgelogError
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.core.actions import Effect, gravest
+from bridgelog.core.errors import BridgelogError
+from bridgelog.guards.shell.classifier import ShellClassifier
 from bridgelog.telemetry.commands import traits_of
-from bridgelog.telemetry.otlp.decoding import Decoder
+from bridgelog.telemetry.ingest.otlp.decoding import Decoder
 
 
 def test_arguments_past_a_limit_are_rejected_with_it(machine):

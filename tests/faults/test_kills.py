@@ -9,8 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
 from bridgelog.store.database import open_database, open_for_reading
 from bridgelog.vault.vault import Vault
 from tests.support.agent import DEADLINE

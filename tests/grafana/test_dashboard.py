@@ -9,8 +9,8 @@ import httpx2
 import pytest
 import yaml
 
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.host.home import Home
+from bridgelog.telemetry.observations import Observation
 from tests.export.planting import call, plant
 from tests.grafana.dashboards import queries
 from tests.support.agent import DEADLINE
@@ -40,7 +40,7 @@ class Prometheus:
 
 
 def event(kind, key, **fields):
-    return Sighting("claude-code", kind, key, "hook", "s", time.time() - 5, folder="/srv/shop", **fields)
+    return Observation("claude-code", kind, key, "hook", "s", time.time() - 5, folder="/srv/shop", **fields)
 
 
 def plant_session(home):

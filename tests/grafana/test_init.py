@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from bridgelog.errors import BridgelogError
-from bridgelog.export.grafana.folder import ensure_admin_password, write
-from bridgelog.export.grafana.stack import Stack
-from bridgelog.telemetry.policy import POLICY, Use
+from bridgelog.core.errors import BridgelogError
+from bridgelog.telemetry.attribute_policy import POLICY, Use
+from bridgelog.telemetry.export.grafana.folder import ensure_admin_password, write
+from bridgelog.telemetry.export.grafana.stack import Stack
 
 CLOUD = {
     "GRAFANA_CLOUD_OTLP_ENDPOINT": "https://otlp.example/otlp",

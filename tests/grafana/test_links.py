@@ -2,11 +2,11 @@
 
 import time
 
-from bridgelog.export.feeds.events import EventsFeed
-from bridgelog.export.feeds.feed import Order
-from bridgelog.export.registry import Export
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export.feeds.events import EventsFeed
+from bridgelog.telemetry.export.feeds.feed import Order
+from bridgelog.telemetry.export.registry import Export
+from bridgelog.telemetry.observations import Observation
 from tests.export.planting import call, plant
 
 
@@ -19,6 +19,6 @@ def test_a_line_names_the_trace_of_its_span_when_a_log_names_another(tmp_path):
 
 def test_a_sessions_start_names_no_trace_that_no_span_vouches_for(tmp_path):
     home = Home(tmp_path / "home").create()
-    plant(home, Sighting("codex-cli", "session_start", "s", "log", "s", time.time(), trace_id="aa" * 16))
+    plant(home, Observation("codex-cli", "session_start", "s", "log", "s", time.time(), trace_id="aa" * 16))
     (line,) = EventsFeed().next(Order(home, Export("events", "events", "", ()), None, hurry=True)).records
     assert (line.attributes["event"], line.trace_id) == ("SessionStart", "")

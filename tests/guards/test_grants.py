@@ -8,8 +8,8 @@ import pytest
 
 from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.winrm.classifier import classify as classify_powershell
-from bridgelog.policy.patterns import like
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.guards.patterns import like
+from bridgelog.guards.shell.classifier import ShellClassifier
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,11 @@
 import pytest
 
-from bridgelog.actions import Action, Effect
 from bridgelog.cli.card import visible
 from bridgelog.config.model import Config, Connection
-from bridgelog.policy.guard import judge
-from bridgelog.policy.patterns import catches, like
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.core.actions import Action, Effect
+from bridgelog.guards.guard import judge
+from bridgelog.guards.patterns import catches, like
+from bridgelog.guards.shell.classifier import ShellClassifier
 
 OFFERS = {
     "rm /srv/app/old.log": "rm /srv/app/*",

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from bridgelog.telemetry.facts import Sighting
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Observation
 
 START = 1_770_000_000
 
@@ -16,7 +16,7 @@ class Script:
     def event(self, kind, seconds=1, **fields):
         key = f"{self.session}-{len(self.seen)}"
         fields |= {"started_at": self.at, "ended_at": self.at + seconds}
-        self.seen.append(Sighting("claude-code", kind, key, self.source, self.session, self.at, **fields))
+        self.seen.append(Observation("claude-code", kind, key, self.source, self.session, self.at, **fields))
         self.at += seconds + 0.5
         return self
 

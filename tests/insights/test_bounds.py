@@ -2,11 +2,10 @@
 
 import pytest
 
-from bridgelog.calls import timestamp
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.advice import advice
-from bridgelog.telemetry.compare import samples
-from bridgelog.telemetry.insights import findings, survey
+from bridgelog.core.calls import timestamp
+from bridgelog.host.home import Home
+from bridgelog.telemetry.insights import compare, findings, survey
+from bridgelog.telemetry.insights.advice import advice
 from bridgelog.telemetry.queries import recent, traces
 from bridgelog.telemetry.queries.askers import Asker
 from bridgelog.telemetry.queries.reading import reading
@@ -71,9 +70,9 @@ def test_a_ranking_that_is_cut_has_the_same_top(database, monkeypatch, rank, wor
 
 
 def test_a_comparison_takes_fewer_sessions_when_they_are_large(database, monkeypatch):
-    monkeypatch.setattr(samples, "_ALWAYS_ON_A_SIDE", 2)
+    monkeypatch.setattr(compare, "_ALWAYS_ON_A_SIDE", 2)
     for events, sessions in ((1, 2), (100, 4), (10_000, 8)):
-        monkeypatch.setattr(samples, "_EVENTS_ON_A_SIDE", events)
-        before, after, _ = samples.around(database, FIRST_HOUR + 8 * HOUR, Scope())
+        monkeypatch.setattr(compare, "_EVENTS_ON_A_SIDE", events)
+        before, after, _ = compare.around(database, FIRST_HOUR + 8 * HOUR, Scope())
         assert (len(before), len(after)) == (sessions, sessions)
         assert after[0].started_at - before[0].started_at == HOUR

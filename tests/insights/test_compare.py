@@ -3,12 +3,9 @@ from collections import Counter
 
 import pytest
 
-from bridgelog.home.layout import Home
-from bridgelog.telemetry import marks
-from bridgelog.telemetry.compare import compare
-from bridgelog.telemetry.compare.intervals import critical_t
-from bridgelog.telemetry.compare.judging import judge
-from bridgelog.telemetry.compare.samples import Sample
+from bridgelog.host.home import Home
+from bridgelog.telemetry.insights import marks
+from bridgelog.telemetry.insights.compare import Sample, compare, critical_t, judge
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.insights.scripts import START, Script, record

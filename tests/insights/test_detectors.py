@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.live import going_on
 from bridgelog.telemetry.queries.reading import reading

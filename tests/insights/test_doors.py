@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.insights.scripts import Script, record
 from tests.support.browser import get_as_page, sign_in
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from bridgelog.actions import gravest
 from bridgelog.connectors.kube.classifier import KubeClassifier
 from bridgelog.connectors.kube.invocation import commands, own_flags
-from bridgelog.policy.patterns import catches, covers
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.core.actions import gravest
+from bridgelog.guards.patterns import catches, covers
+from bridgelog.guards.shell.classifier import ShellClassifier
 from tests.support.kube import plain_kubectl
 
 KUBE = KubeClassifier(ShellClassifier())

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from bridgelog.calls import CallFailure
 from bridgelog.connectors.kube.kubeconfig import servers
+from bridgelog.core.calls import CallFailure
 
 SERVER = "https://127.0.0.1:6443"
 PLAIN = f"""\

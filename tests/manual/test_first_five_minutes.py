@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.manual.pages import README, commands_in
 from tests.support.agent import DEADLINE, Agent
 from tests.support.http import http_client

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridgelog.gateway.capture import RUN_UP
+from bridgelog.masking.cursor import REACH
 from bridgelog.masking.masker import MOST_VISITS, Masker
 from bridgelog.masking.names import is_secret_name
-from bridgelog.masking.reading import REACH
 from bridgelog.masking.stream import MOST_HELD
 from tests.masking.cases import CASES, blot, expected, plain
 

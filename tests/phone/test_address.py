@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridgelog.phone.address import Address
+from bridgelog.api.phone.address import PhoneAddress
 
 TUNNEL = "https://laptop.test/"
 
@@ -23,7 +23,7 @@ TUNNEL = "https://laptop.test/"
 def test_only_listen_widens_the_bind(edits, host):
     address = None
     for listen, url in edits:
-        address = Address.chosen(listen, url, address)
+        address = PhoneAddress.chosen(listen, url, address)
     assert address.host == host
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from bridgelog.audit.chain import KEY_PURPOSE, Chain
-from bridgelog.audit.reading import reading_audit
-from bridgelog.audit.records import Records
-from bridgelog.calls import Call, Facts, Person, Project, Session, Status
 from bridgelog.config.model import Config
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import Call, Facts, Person, Project, Session, Status
+from bridgelog.host.home import Home
+from bridgelog.records.audit.chain import KEY_PURPOSE, Chain
+from bridgelog.records.pages import reading_audit
+from bridgelog.records.writer import Records
 from bridgelog.vault.vault import Vault
 
 DAY = 86400

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from bridgelog import __version__
-from bridgelog.home.files import write_atomically
+from bridgelog.host.files import write_atomically
 from tests.support.bridge import Bridge
 from tests.telemetry import claude_rows
 

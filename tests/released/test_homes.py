@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from bridgelog.core.errors import NewerHomeError
 from bridgelog.daemon.versions import refuse_newer_home
-from bridgelog.errors import NewerHomeError
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.released.freezing import HOMES, PASSWORD, thaw
 from tests.telemetry import claude_rows
 

@@ -9,14 +9,14 @@ import pytest
 from mcp.shared.auth import OAuthClientInformationFull
 from sse_starlette import EventSourceResponse
 
-from bridgelog.calls import OWNER_ID
-from bridgelog.daemon.mcp_http import visits
-from bridgelog.daemon.mcp_http.door import McpDoor
-from bridgelog.daemon.oauth.clients import Clients
-from bridgelog.daemon.parts import Parts
+from bridgelog.core.calls import OWNER_ID
+from bridgelog.daemon.services import Services
 from bridgelog.gateway.pipeline import Arrival
-from bridgelog.home.layout import Home
-from bridgelog.policy.pauses import Pause
+from bridgelog.guards.pauses import Pause
+from bridgelog.host.home import Home
+from bridgelog.mcp.http import sessions
+from bridgelog.mcp.http.endpoint import McpEndpoint
+from bridgelog.mcp.oauth.clients import Clients
 from bridgelog.store.schema import MIGRATIONS
 
 
@@ -29,7 +29,7 @@ def with_parts(tmp_path, monkeypatch):
 
     def with_parts(scenario):
         async def run():
-            with closing(Parts(home, 0)) as parts:
+            with closing(Services(home, 0)) as parts:
                 await scenario(parts)
 
         with ThreadPoolExecutor() as apart_from_other_loops:
@@ -39,10 +39,10 @@ def with_parts(tmp_path, monkeypatch):
 
 
 def test_a_quiet_agent_leaves_but_not_while_its_call_is_held(with_parts, monkeypatch):
-    monkeypatch.setattr(visits, "_QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(sessions, "_QUIET_SECONDS", 0.01)
 
     async def scenario(parts):
-        door = visits.Visits(parts)
+        door = sessions.HttpSessions(parts)
         agent, _ = parts.directory.agents.add_with_token(parts.directory.people.owner, "a", "standard", None)
         parts.pauses.add(Pause(None, None, None, OWNER_ID))
 
@@ -80,7 +80,7 @@ def test_a_fault_in_the_history_costs_a_call_neither_its_row_nor_its_reply(with_
 def test_an_event_stream_leaves_nothing_ticking(with_parts):
     # Fails when sse-starlette renames the private flag that the door sets.
     async def scenario(parts):
-        door = McpDoor(parts)
+        door = McpEndpoint(parts)
         await door.start()
         before = asyncio.all_tasks()
 

@@ -9,17 +9,17 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
+from bridgelog.api.app import HttpServer
 from bridgelog.config.listen import Listen
-from bridgelog.daemon import strangers
-from bridgelog.daemon.http import HttpServer
 from bridgelog.daemon.listeners import listen_on_tcp, tls_context
+from bridgelog.host import connection_limits
 from tests.support.certificates import make_certificate
 
 
 async def echo(scope, receive, send):
     request = Request(scope, receive)
     if scope["path"] == "/known":
-        strangers.vouch_for(request)
+        connection_limits.vouch_for(request)
     await Response(await request.body())(scope, receive, send)
 
 
@@ -36,12 +36,12 @@ def test_strangers_are_bounded_in_number_and_time_and_others_are_not(secure, tmp
     tls, trust = (
         (tls_context(listen), ssl.create_default_context(cafile=certificate)) if secure else (None, None)
     )
-    monkeypatch.setattr(strangers, "_MOST_STRANGERS_WITH_TLS" if secure else "_MOST_STRANGERS", 2)
-    monkeypatch.setattr(strangers, "_STRANGER_SECONDS", 3600)
+    monkeypatch.setattr(connection_limits, "_MOST_STRANGERS_WITH_TLS" if secure else "_MOST_STRANGERS", 2)
+    monkeypatch.setattr(connection_limits, "_STRANGER_SECONDS", 3600)
 
     async def scenario():
         listener, writers = listen_on_tcp("127.0.0.1", 0), []
-        server = HttpServer(echo, listener, strangers.bounded_http(tls))
+        server = HttpServer(echo, listener, connection_limits.bounded_http(tls))
         await server.start()
 
         async def connect(trust=None):
@@ -58,7 +58,7 @@ def test_strangers_are_bounded_in_number_and_time_and_others_are_not(secure, tmp
         assert await is_cut_off(silent[0])
         assert not silent[2].at_eof()
 
-        monkeypatch.setattr(strangers, "_STRANGER_SECONDS", 0.05)
+        monkeypatch.setattr(connection_limits, "_STRANGER_SECONDS", 0.05)
         assert await is_cut_off((await connect())[0])
         # Its next request has shown nothing yet.
         to_known.write(b"doneGET /known HTT")

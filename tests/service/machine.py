@@ -58,7 +58,7 @@ class Machine:
                 (packages / "tested.pth").write_text(
                     f"import site; site.addsitedir({site.getsitepackages()[0]!r})"
                 )
-                check = "from bridgelog.service.installed_code import obstacle; exit(obstacle())"
+                check = "from bridgelog.host.service.plans import obstacle; exit(obstacle())"
                 argv = [*as_user(self.uid), folder / "bin/python", "-I", "-c", check]
                 if subprocess.run(argv, capture_output=True).returncode == 0:
                     return str(folder / "bin/python")

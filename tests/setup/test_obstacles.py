@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from bridgelog.agent_clis.exporter import UNKNOWN
-from bridgelog.agent_clis.plan import Plan
-from bridgelog.agent_clis.registry import AGENT_CLIS
-from bridgelog.home.layout import Home
+from bridgelog.agents.exporter import UNKNOWN
+from bridgelog.agents.plan import Plan
+from bridgelog.agents.registry import AGENT_CLIS
+from bridgelog.host.home import Home
 
 COMMAND = "/usr/bin/python3 -m bridgelog hook codex"
 # As Codex 0.177.3 wrote them at "Trust all and continue".

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridgelog.agent_clis.settings.document import Document, SettingsFile
-from bridgelog.agent_clis.settings.json_syntax import JsonSyntax
-from bridgelog.agent_clis.settings.toml_syntax import TomlSyntax
-from bridgelog.errors import BridgelogError
+from bridgelog.agents.settings.document import Document, SettingsFile
+from bridgelog.agents.settings.json_syntax import JsonSyntax
+from bridgelog.agents.settings.toml_syntax import TomlSyntax
+from bridgelog.core.errors import BridgelogError
 
 JSON, TOML = JsonSyntax(comments=True), TomlSyntax()
 KEYS = ("servers", "ours")

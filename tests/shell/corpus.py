@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from bridgelog.actions import gravest
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.core.actions import gravest
+from bridgelog.guards.shell.classifier import ShellClassifier
 
 CASES = Path(__file__).parent / "cases"
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from bridgelog.actions import Action, Effect
-from bridgelog.shell import catalog
-from bridgelog.shell.analysers import ANALYSERS
-from bridgelog.shell.classifier import ShellClassifier
-from bridgelog.shell.credentials import is_credential_path
-from bridgelog.shell.limits import MAX_CHARACTERS
-from bridgelog.shell.runners import RUNNERS
+from bridgelog.core.actions import Action, Effect
+from bridgelog.guards.shell import catalog
+from bridgelog.guards.shell.analysers import ANALYSERS
+from bridgelog.guards.shell.classifier import ShellClassifier
+from bridgelog.guards.shell.credentials import is_credential_path
+from bridgelog.guards.shell.limits import MAX_CHARACTERS
+from bridgelog.guards.shell.wrappers import RUNNERS
 from tests.shell.corpus import verdict
 
 RESTART = ("systemctl", "restart", "app")

@@ -3,8 +3,8 @@
 import random
 from shlex import quote
 
-from bridgelog.actions import Effect
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.core.actions import Effect
+from bridgelog.guards.shell.classifier import ShellClassifier
 from tests.shell.corpus import commands, verdict
 
 READS, WRITES, FORBIDDEN = commands("read"), commands("write"), commands("forbidden")

@@ -3,12 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from bridgelog.actions import gravest
 from bridgelog.connectors.sql.classifier import statements
 from bridgelog.connectors.sql.classifier.clients import PROGRAMS
-from bridgelog.connectors.sql.classifier.literals import without_literals
-from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse
-from bridgelog.shell.classifier import ShellClassifier
+from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse, without_literals
+from bridgelog.core.actions import gravest
+from bridgelog.guards.shell.classifier import ShellClassifier
 
 PG = "postgresql"
 

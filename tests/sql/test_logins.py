@@ -5,14 +5,14 @@ import subprocess
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from bridgelog.calls import CallFailure
 from bridgelog.config.model import Connection
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.engines import mysql_login, postgresql_login
 from bridgelog.connectors.sql.pgpass import read_pgpass
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
-from bridgelog.errors import UsageError
+from bridgelog.core.calls import CallFailure
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 from tests.sql.conftest import SERVERS, only, save
 

@@ -3,8 +3,8 @@
 import pytest
 
 from bridgelog.connectors.registry import Registry
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 from tests.sql.conftest import SERVERS, only, save
 from tests.support.pgbouncer import PgBouncer
 

@@ -8,7 +8,7 @@ import tempfile
 import pytest
 
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from tests.ssh.helpers import save, trust, user_file
 from tests.support.sshd import PasswordSshd, Sshd, make_key, require_root
 

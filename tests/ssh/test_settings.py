@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
-from bridgelog.calls import CallFailure
 from bridgelog.connectors.ssh import config_files, settings
-from bridgelog.connectors.ssh.address import Address
+from bridgelog.connectors.ssh.address import SshAddress
 from bridgelog.connectors.ssh.aliases import list_aliases
-from bridgelog.errors import BridgelogError
+from bridgelog.core.calls import CallFailure
+from bridgelog.core.errors import BridgelogError
 
 CONFIG = """\
 Host Prod
@@ -37,7 +37,7 @@ def config(tmp_path, monkeypatch):
 
 
 def resolve(alias):
-    return settings.resolve(Address(alias), None)
+    return settings.resolve(SshAddress(alias), None)
 
 
 @pytest.mark.parametrize("alias", ["Prod", "prod", "PROD", "db", "a.corp", "gate.corp"])
@@ -72,7 +72,7 @@ def test_a_new_included_file_or_a_match_exec_outdates_the_answer(config):
 
 def test_ssh_is_needed_only_for_a_config(config, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
-    assert str(settings.resolve(Address("web", "me"), None)) == "me@web:22"
+    assert str(settings.resolve(SshAddress("web", "me"), None)) == "me@web:22"
     config.write_text(CONFIG)
     with pytest.raises(CallFailure, match="not installed"):
         resolve("web")

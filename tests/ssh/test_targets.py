@@ -3,33 +3,33 @@ import sys
 
 import pytest
 
-from bridgelog.connectors.ssh.address import Address, parse_address
+from bridgelog.connectors.ssh.address import SshAddress, parse_address
 from bridgelog.connectors.ssh.options import SshOptions
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 
 @pytest.mark.parametrize(
     ("text", "address"),
     [
-        ("web", Address("web")),
-        (" me@web.example:2222 ", Address("web.example", "me", 2222)),
-        ("SSH://me@[::1]:22/", Address("::1", "me", 22)),
-        ("web:2222", Address("web", None, 2222)),
-        ("ssh://first%20last:a b@web", Address("web", "first last", None, Secret("a b"))),
-        ("me@root#corp%2222@vault", Address("vault", "me@root#corp%2222")),
-        ("prod/web", Address("prod/web")),
-        ("me:pw@prod/eu/web:2222", Address("prod/eu/web", "me", 2222, Secret("pw"))),
-        ("ssh://prod%2fweb/", Address("prod/web")),
-        ("ssh://[fe80::1%2f]", Address("fe80::1%2f")),
-        ("me@fe80::1", Address("fe80::1", "me")),
-        ("me@corp.example@web", Address("web", "me@corp.example")),
-        ("ssh://me%40corp:a@b#c/%41:d@web", Address("web", "me@corp", None, Secret("a@b#c/A:d"))),
+        ("web", SshAddress("web")),
+        (" me@web.example:2222 ", SshAddress("web.example", "me", 2222)),
+        ("SSH://me@[::1]:22/", SshAddress("::1", "me", 22)),
+        ("web:2222", SshAddress("web", None, 2222)),
+        ("ssh://first%20last:a b@web", SshAddress("web", "first last", None, Secret("a b"))),
+        ("me@root#corp%2222@vault", SshAddress("vault", "me@root#corp%2222")),
+        ("prod/web", SshAddress("prod/web")),
+        ("me:pw@prod/eu/web:2222", SshAddress("prod/eu/web", "me", 2222, Secret("pw"))),
+        ("ssh://prod%2fweb/", SshAddress("prod/web")),
+        ("ssh://[fe80::1%2f]", SshAddress("fe80::1%2f")),
+        ("me@fe80::1", SshAddress("fe80::1", "me")),
+        ("me@corp.example@web", SshAddress("web", "me@corp.example")),
+        ("ssh://me%40corp:a@b#c/%41:d@web", SshAddress("web", "me@corp", None, Secret("a@b#c/A:d"))),
     ],
 )
 def test_targets_are_read(text, address):
     assert parse_address(text) == address
-    assert parse_address(address.url) == Address(address.host, address.user, address.port)
+    assert parse_address(address.url) == SshAddress(address.host, address.user, address.port)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from importlib import import_module
 
 import bridgelog
 from bridgelog.__main__ import main
-from bridgelog.home import launcher, location
+from bridgelog.host import launcher, location
 
 # An interpreter reads these once, as it starts.
 _READ_AT_START = ("LANG", "LC_", "LD_", "PYTHON")

@@ -8,12 +8,12 @@ from starlette.routing import Route
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from bridgelog.api import app as http
+from bridgelog.api.routes import phone
 from bridgelog.cli.app import app
 from bridgelog.config.model import Config
 from bridgelog.connectors.registry import Registry
-from bridgelog.daemon import http
-from bridgelog.daemon.routes import phone
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 
 class Setting(NamedTuple):

@@ -7,13 +7,13 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import combinations
 
-from bridgelog.agent_clis.importing.run import import_paths
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
+from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats
-from bridgelog.telemetry.signals import LogRecord, Point, Span
 
 MARKER = "okapi-marker-3307"
 START = int(time.time()) - 3600

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bridgelog.agent_clis.codex.reader import CodexReader
+from bridgelog.agents.codex.reader import CodexReader
 from bridgelog.telemetry.hashing import Hasher
 from tests.telemetry.codex_session import ROOT, Session, event, id_at, model_item, notify, row, usage
 from tests.telemetry.replaying import (

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.agent_clis.gemini.reader import GeminiReader
+from bridgelog.agents.gemini.reader import GeminiReader
 from tests.telemetry.replaying import (
     MARKER,
     calls_by,

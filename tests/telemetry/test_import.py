@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from bridgelog.agent_clis.importing.run import import_paths
-from bridgelog.cores import usable_cores
-from bridgelog.home.layout import Home
+from bridgelog.host.cpus import usable_cores
+from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from tests.support.bridge import Bridge
 from tests.support.waiting import eventually

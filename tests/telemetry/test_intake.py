@@ -14,7 +14,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.cores import usable_cores
+from bridgelog.host.cpus import usable_cores
 from bridgelog.telemetry import native
 from tests.support.agent import DEADLINE
 from tests.telemetry.intake import (

@@ -12,11 +12,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Measure, Sighting
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger import drafts, event
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Measure, Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
@@ -28,7 +28,7 @@ DAY = 86400
 
 
 def seen(kind, key, source="transcript", session="s", at=0, **fields):
-    return Sighting("claude-code", kind, key, source, session, NOON + at, **fields)
+    return Observation("claude-code", kind, key, source, session, NOON + at, **fields)
 
 
 def request(key, output=None, **fields):
@@ -54,8 +54,8 @@ class Books:
 
     def add_drafted(self, facts):
         """As an import does, which has no measures."""
-        sightings = [fact for fact in facts if isinstance(fact, Sighting)]
-        self.ledger.add_heard([drafts.unpack(drafts.pack(sightings, 1))])
+        observations = [fact for fact in facts if isinstance(fact, Observation)]
+        self.ledger.add_heard([drafts.unpack(drafts.pack(observations, 1))])
         self.ledger.add([fact for fact in facts if isinstance(fact, Measure)], 1)
 
     def rows(self, *by, **scope):
@@ -159,11 +159,11 @@ def test_any_order_and_any_repetition_give_the_same_rows(new_books, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_drafts_get_the_numbers_and_the_evidence_that_the_usual_way_gives(new_books, seed):
     rng, usual, drafted = random.Random(seed), new_books(), new_books()
-    sightings = [fact for fact in tangle(rng, 120, days=0.3) if isinstance(fact, Sighting)]
-    rng.shuffle(sightings)
-    for first in range(0, len(sightings), 40):
-        usual.ledger.add(sightings[first : first + 50], 1)
-        drafted.add_drafted(sightings[first : first + 50])
+    observations = [fact for fact in tangle(rng, 120, days=0.3) if isinstance(fact, Observation)]
+    rng.shuffle(observations)
+    for first in range(0, len(observations), 40):
+        usual.ledger.add(observations[first : first + 50], 1)
+        drafted.add_drafted(observations[first : first + 50])
     for query in (
         "SELECT seq, kind, key FROM events",
         "SELECT digest, last_at, body FROM evidence ORDER BY 1",
@@ -176,7 +176,7 @@ def test_each_field_of_a_sighting_reaches_its_column(books, count):
     columns = {name for (name,) in books.select("SELECT name FROM pragma_table_info('events')")}
     assert columns == set(event.COLUMNS)
     kinds = {
-        field.name: str(field.type) for field in msgspec.structs.fields(Sighting) if field.name in columns
+        field.name: str(field.type) for field in msgspec.structs.fields(Observation) if field.name in columns
     }
     told = {
         name: number if "int" in kind or "float" in kind else name
@@ -184,7 +184,7 @@ def test_each_field_of_a_sighting_reaches_its_column(books, count):
     }
     told |= {"kind": "tool", "at": NOON, "ended_at": NOON + 1, "tool_type": "mcp", "outcome": "failed"}
     told |= {"guessed": True, "edits": True, "commits": False, "remote": None, "duration_ms": 1000}
-    full = [Sighting(source="log", **told | {"key": f"k{number}"}) for number in range(count)]
+    full = [Observation(source="log", **told | {"key": f"k{number}"}) for number in range(count)]
     books.add_drafted([seen("tool", "bare"), *full])
     [bare, *rows] = books.ledger.database.execute(f"SELECT {', '.join(told)} FROM events ORDER BY seq")
     assert [dict(row) for row in rows] == [told | {"key": each.key} for each in full]

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from bridgelog.demo.samples import sample_sessions
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.choices import choices
 from bridgelog.telemetry.queries.events import BEHIND, events
@@ -28,11 +28,11 @@ def ledger(tmp_path):
 
 def seen(kind, start, end=None, source="span", **fields):
     times = {} if end is None else {"started_at": START + start, "ended_at": START + end}
-    return Sighting("claude-code", kind, f"{start}-{end}", source, "s", START + start, **times, **fields)
+    return Observation("claude-code", kind, f"{start}-{end}", source, "s", START + start, **times, **fields)
 
 
-def drawn(ledger, *sightings, **options):
-    ledger.add(sightings, 1)
+def drawn(ledger, *observations, **options):
+    ledger.add(observations, 1)
     return waterfall(ledger.database, "s", **options)
 
 
@@ -109,7 +109,7 @@ def test_each_figure_lists_just_what_it_counts(ledger, monkeypatch, exact_up_to)
     monkeypatch.setattr(grouping, "EXACT_UP_TO", exact_up_to)
     ledger.add(sample_sessions(NOW, days=10, a_day=1), 1)
     # A page may end between events of the same moment.
-    ledger.add([Sighting("codex-cli", "prompt", str(n), "hook", "s", START) for n in range(50)], 1)
+    ledger.add([Observation("codex-cli", "prompt", str(n), "hook", "s", START) for n in range(50)], 1)
     for scope in (Scope(), Scope(NOW - 7.3 * 86400, NOW - 86400, {"tool_type": "bash"})):
         [totals] = stats(ledger.database, scope)["rows"]
         assert totals["failed"]

@@ -5,14 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.agent_clis.claude.reader import ClaudeReader
-from bridgelog.agent_clis.codex.reader import CodexReader
-from bridgelog.agent_clis.gemini.reader import GeminiReader
-from bridgelog.agent_clis.importing.run import import_paths
-from bridgelog.daemon.ledger.messages import Export
-from bridgelog.daemon.ledger.unpacking import Unpacker
-from bridgelog.home.layout import Home
+from bridgelog.agents.claude.reader import ClaudeReader
+from bridgelog.agents.codex.reader import CodexReader
+from bridgelog.agents.gemini.reader import GeminiReader
+from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.messages import Export
+from bridgelog.telemetry.ingest.parsing import Unpacker
+from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats

@@ -6,20 +6,20 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Observation
 
 
 @pytest.fixture
 def filled(bridge):
     old = time.time() - 200 * 86400
     facts = [
-        Sighting("codex-cli", "tool", f"t{n}", "hook", "s", old, tool=f"tool{n}", folder="/none/=1+1")
+        Observation("codex-cli", "tool", f"t{n}", "hook", "s", old, tool=f"tool{n}", folder="/none/=1+1")
         for n in range(25)
     ]
     facts.append(
-        Sighting("codex-cli", "request", "r", "log", "s", old, model="acme", output_tokens=2_000_000)
+        Observation("codex-cli", "request", "r", "log", "s", old, model="acme", output_tokens=2_000_000)
     )
     bridge.home.mkdir(mode=0o700)
     (bridge.home / "config.toml").write_text("[prices.acme]\ninput = 1\noutput = 1")

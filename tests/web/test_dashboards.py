@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from bridgelog.demo import samples
-from bridgelog.home.layout import Home
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Observation
 from tests.support.browser import get_as_page
 from tests.support.http import http_client
 from tests.telemetry.intake import hook_event
@@ -26,9 +26,9 @@ def history(shared_bridge):
     with closing(Ledger(home)) as ledger:
         ledger.add(
             [
-                Sighting("codex-cli", "prompt", "p", "hook", ODD_SESSION, at, folder=folder),
-                Sighting("codex-cli", "tool", "t", "hook", ODD_SESSION, at + 5, **call),
-                Sighting(
+                Observation("codex-cli", "prompt", "p", "hook", ODD_SESSION, at, folder=folder),
+                Observation("codex-cli", "tool", "t", "hook", ODD_SESSION, at + 5, **call),
+                Observation(
                     "codex-cli", "request", "r", "log", "other", at - 86400, model="acme", input_tokens=7
                 ),
             ],

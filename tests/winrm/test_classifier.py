@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridgelog.actions import Effect, gravest
 from bridgelog.connectors.winrm.classifier import classify
-from bridgelog.policy.patterns import catches
+from bridgelog.core.actions import Effect, gravest
+from bridgelog.guards.patterns import catches
 
 READS = r"""
 Get-Service

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 import pytest
 
 from bridgelog.connectors.winrm.address import parse_address
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from tests.support.sshd import free_port
 from tests.support.wsman import PASSWORD, USER, WsMan
 

@@ -2,7 +2,7 @@
 
 from bridgelog.cli.guests import redirect_guests
 from bridgelog.cli.humans_only import refuse_agents
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 # These write to the home themselves. The daemon makes the same check for the commands that go through it.
 _CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "people", "remove", "setup", "ssh")

@@ -8,7 +8,7 @@ import typer
 
 from bridgelog.cli.output import JsonFlag, local_time, print_json, print_table, say, say_if_unsaved
 from bridgelog.config.times import parse_seconds
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.cli.owner import Owner
@@ -36,7 +36,7 @@ def revoke_access(locally: Callable[["Owner"], dict[str, Any]], method: str, pat
     import sqlite3
 
     from bridgelog.cli.client import Client, DaemonDown, DaemonHung
-    from bridgelog.errors import BridgelogError
+    from bridgelog.core.errors import BridgelogError
 
     try:
         return locally(owner()) | {"saved": True}
@@ -70,8 +70,8 @@ def list_agents(as_json: JsonFlag = False) -> None:
 
 
 def _saved_agents() -> list[dict[str, Any]]:
-    from bridgelog.audit.reading import reading_audit
-    from bridgelog.gateway.agent_status import agent_status
+    from bridgelog.gateway.tools.builtin import agent_status
+    from bridgelog.records.pages import reading_audit
 
     me = owner()
     with reading_audit(me.catalog.home) as audit:

@@ -12,11 +12,11 @@ from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import lock_is_held
 from bridgelog.cli.output import Cursor, JsonFlag, Limit, local_time, print_json, print_page, say
 from bridgelog.config.times import parse_since
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.audit.queries import Filters
+    from bridgelog.records.audit.queries import Filters
 
 commands = typer.Typer()
 
@@ -69,8 +69,8 @@ def audit(
         say(unwritten)
     if command:
         return
-    from bridgelog.audit import queries
-    from bridgelog.audit.reading import reading_audit
+    from bridgelog.records.audit import queries
+    from bridgelog.records.pages import reading_audit
 
     home, filters = Home.current(), _filters(agent, connection, tool, result, writes, since)
     with reading_audit(home) as database:
@@ -112,8 +112,8 @@ def export(
     since: Since = None,
 ) -> None:
     """Print every row, as JSON Lines or as CSV that is safe to open in a spreadsheet."""
-    from bridgelog.audit.export import all_calls, as_csv, as_json_lines
-    from bridgelog.audit.rows import SHOWN
+    from bridgelog.records.audit.export import all_calls, as_csv, as_json_lines
+    from bridgelog.records.audit.rows import SHOWN
 
     home, filters = Home.current(), _filters(agent, connection, tool, result, writes, since)
     _name_typo(home, filters)
@@ -124,13 +124,13 @@ def export(
 @commands.command()
 def verify(as_json: JsonFlag = False) -> None:
     """Check the chain of hashes, and name the first row that was changed or removed, and each gap."""
-    from bridgelog.audit import gaps
-    from bridgelog.audit.chain import KEY_PURPOSE, Chain, Finding
-    from bridgelog.audit.reading import reading_audit
+    from bridgelog.records.audit import gaps
+    from bridgelog.records.audit.chain import KEY_PURPOSE, Chain, ChainFault
+    from bridgelog.records.pages import reading_audit
     from bridgelog.vault.vault import Vault
 
     home = Home.current()
-    finding, found = Finding(0), []
+    finding, found = ChainFault(0), []
     if home.audit.exists():
         with reading_audit(home) as database:
             # Asking for the key would make a new one, and by that every row would look changed.
@@ -156,8 +156,8 @@ def _has_key(home: Home) -> bool:
 
 def _write_spilled(home: Home) -> None:
     """Does for the rows that a stopped daemon had no room for what the next one would."""
-    from bridgelog.audit.offline import without_daemon, write_spilled
-    from bridgelog.audit.spill import Spill
+    from bridgelog.records.audit.offline import without_daemon, write_spilled
+    from bridgelog.records.audit.spill import Spill
 
     if Spill(home.audit).is_empty or not _has_key(home):
         return
@@ -167,8 +167,8 @@ def _write_spilled(home: Home) -> None:
 
 
 def _unwritten(home: Home) -> str | None:
-    from bridgelog.audit import gaps
-    from bridgelog.audit.spill import Spill
+    from bridgelog.records.audit import gaps
+    from bridgelog.records.audit.spill import Spill
 
     spill = Spill(home.audit)
     if spill.is_empty:
@@ -188,9 +188,9 @@ def _name_typo(home: Home, filters: "Filters") -> None:
     """Says so if the connection is neither saved nor, as a removed one may be, anywhere in the log."""
     if not (name := filters.connection):
         return
-    from bridgelog.audit import queries
-    from bridgelog.audit.reading import reading_audit
     from bridgelog.connectors.catalog import Catalog, no_such_connection
+    from bridgelog.records.audit import queries
+    from bridgelog.records.pages import reading_audit
 
     # A mistake in config.toml must not keep anyone from the log.
     with suppress(BridgelogError), reading_audit(home) as database:
@@ -208,7 +208,7 @@ def _filters(
     writes: bool,
     since: str | None,
 ) -> "Filters":
-    from bridgelog.audit.queries import Filters
+    from bridgelog.records.audit.queries import Filters
 
     agent_id = None
     if agent:

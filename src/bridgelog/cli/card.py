@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from bridgelog.cli.client import Client
-from bridgelog.errors import BridgelogError
-from bridgelog.home.environment import running_agent
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.environment import running_agent
 
 # Letters and marks that draw nothing, although Unicode calls them printable.
 _BLANK_NAMES = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK", "VOWEL INHERENT")

@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from typing import Any
 
 from bridgelog.cli.printing import say
-from bridgelog.errors import BridgelogError, NotFoundError, UsageError
-from bridgelog.home import location
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.host import location
+from bridgelog.host.home import Home
 
 _ERRORS: dict[int, type[BridgelogError]] = {400: UsageError, 404: NotFoundError}
 # The records of a daemon that hangs must still be readable.

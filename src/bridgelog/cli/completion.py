@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 
 def choices(metavar: str) -> Callable[[], list[str]]:

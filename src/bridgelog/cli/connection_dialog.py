@@ -11,7 +11,6 @@ from typing import Any
 
 import typer
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.cli.output import say
 from bridgelog.cli.owner import Owner
 from bridgelog.connectors.admin import Admin, Change, Plan
@@ -20,9 +19,10 @@ from bridgelog.connectors.checks import Trust, check_all, open_targets
 from bridgelog.connectors.contract import LoginRefused, Target, UntrustedPeer, WeakTls
 from bridgelog.connectors.tls import Tls
 from bridgelog.connectors.validation import secret_names
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 
 _SECRET_TRIES = 3

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from bridgelog.cli.completion import choices, connection_names
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 # The daemon has another working folder, so these are saved as full paths.

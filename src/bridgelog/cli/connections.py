@@ -8,8 +8,8 @@ import typer
 from bridgelog.cli import connection_flags as flags
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.output import JsonFlag, harmless, print_json, print_table, say
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 

@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import typer
 
-from bridgelog.calls import STOP_UNCONFIRMED
 from bridgelog.cli.card import card_lines, visible
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
@@ -15,8 +14,9 @@ from bridgelog.cli.daemon import running_client
 from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
 from bridgelog.cli.status import say_pauses
 from bridgelog.config.times import parse_seconds
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import STOP_UNCONFIRMED
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 

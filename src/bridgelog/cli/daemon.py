@@ -15,9 +15,9 @@ import typer
 from bridgelog.cli.client import Client, DaemonDown, DaemonHung
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.cli.status import ANSWER_SECONDS, read_status, say_if_outdated, show_status
-from bridgelog.errors import BridgelogError
-from bridgelog.home import environment, launcher
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import environment, launcher
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -76,7 +76,7 @@ def serve(
             report(f"The daemon cannot start in {home.path}: {error.strerror or error}.")
             raise
         except Exception as error:
-            from bridgelog.home import crashes
+            from bridgelog.host import crashes
 
             report(f"The daemon did not start. {crashes.report(error)}")
             raise typer.Exit(1) from None

@@ -23,9 +23,9 @@ def demo(
 ) -> None:
     """Watch two scripted agents look into a full disk, in a throw-away home."""
     say("Starting the demo in a temporary folder ...")
-    from bridgelog.demo import stage
+    from bridgelog.demo import run
 
-    options = stage.Options(
+    options = run.Options(
         port=port, open_browser=open_browser, fast=fast, exit_when_done=exit_when_done, client_for=Client
     )
-    stage.run(options, show_link=lambda link: print(link, flush=True), narrate=say)
+    run.run(options, show_link=lambda link: print(link, flush=True), narrate=say)

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import typer
 
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.cli.checks.result import CheckResult
 from bridgelog.cli.output import JsonFlag, harmless, print_json, say
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -17,7 +17,7 @@ _NAME_WIDTH = 18
 @commands.command()
 def doctor(as_json: JsonFlag = False) -> None:
     """Check each link from the agents' settings to the targets, and say how to mend it."""
-    from bridgelog.cli.checks.chain import examine
+    from bridgelog.cli.checks.run import examine
 
     findings = []
     for finding in examine(Home.current()):
@@ -32,7 +32,7 @@ def doctor(as_json: JsonFlag = False) -> None:
     raise typer.Exit(1 if failures else 0)
 
 
-def _show(finding: Finding) -> None:
+def _show(finding: CheckResult) -> None:
     status = typer.style(f"{finding.status:4}", fg=_COLOURS[finding.status])
     text = harmless(f"{finding.detail}\n→ {finding.fix}" if finding.fix else finding.detail)
     margin = " " * (_NAME_WIDTH + 8)

@@ -4,7 +4,7 @@ import io
 import sys
 
 from bridgelog.cli.printing import discard_output, say
-from bridgelog.errors import BridgelogError, UsageError
+from bridgelog.core.errors import BridgelogError, UsageError
 
 
 def run() -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from bridgelog.cli.output import JsonFlag, print_json
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -14,7 +14,7 @@ commands = typer.Typer()
 @commands.command()
 def env(as_json: JsonFlag = True) -> None:
     """Print, as JSON, the variables with which an OpenTelemetry exporter sends to Bridgelog."""
-    from bridgelog.agent_clis.exporter import exporter_for
+    from bridgelog.agents.exporter import exporter_for
 
     print_json(exporter_for(Home.current()).variables)
 

@@ -10,8 +10,8 @@ import typer
 
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.output import JsonFlag, harmless, print_json
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -44,11 +44,11 @@ def explain(
 def _judge_for(name: str) -> Callable[[object], dict[str, Any]]:
     from pydantic import BaseModel
 
-    from bridgelog.actions import Effect
-    from bridgelog.calls import Facts
     from bridgelog.connectors.catalog import Catalog
+    from bridgelog.core.actions import Effect
+    from bridgelog.core.calls import Facts
+    from bridgelog.guards.guard import Decision, judge
     from bridgelog.masking.marker import MARKER_PREFIX
-    from bridgelog.policy.guard import Decision, judge
 
     class Case(BaseModel):
         text: str

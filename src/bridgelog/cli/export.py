@@ -11,11 +11,11 @@ import typer
 from bridgelog.cli import export_flags as flags
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.export.registry import Export, Registry
+    from bridgelog.telemetry.export.registry import Export, Registry
 
 commands = typer.Typer(
     help="Send telemetry and the audit log to Grafana's stack, or any OTLP receiver.", no_args_is_help=True
@@ -48,9 +48,9 @@ def add(
     """Send enriched events, the CLIs' own logs, traces and metrics, or the audit log to a receiver."""
     from msgspec.structs import replace
 
-    from bridgelog.export import credentials
-    from bridgelog.export.registry import STREAMS, Export, Registry
-    from bridgelog.export.reports import report
+    from bridgelog.telemetry.export import credentials
+    from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
+    from bridgelog.telemetry.export.reports import report
     from bridgelog.vault.vault import Vault
 
     if history and kind != "events":
@@ -92,7 +92,7 @@ def add(
 @commands.command("list")
 def list_exports(as_json: JsonFlag = False) -> None:
     """List the exports, with their lag and what was refused."""
-    from bridgelog.export.reports import advice_on_refused, reports
+    from bridgelog.telemetry.export.reports import advice_on_refused, reports
 
     exports = reports(_settled_home())
     if as_json:
@@ -132,7 +132,7 @@ def preview(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the records that would leave next, a line each, and send nothing. It works before `add` too."""
-    from bridgelog.export import reports
+    from bridgelog.telemetry.export import reports
 
     home = _settled_home()
     previews = [
@@ -153,7 +153,7 @@ def preview(
 
 
 def _real_or_imagined(home: Home, name: str | None) -> list["Export"]:
-    from bridgelog.export.registry import STREAMS, Export, Registry
+    from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
 
     registry = Registry(home)
     is_real = any(name in (None, export.name, export.kind) for export in registry.all())
@@ -168,7 +168,7 @@ def flush(
     as_json: JsonFlag = False,
 ) -> None:
     """Send all that waits, now. It fails if some is still here, or the receiver refused some."""
-    from bridgelog.export.registry import Registry
+    from bridgelog.telemetry.export.registry import Registry
 
     home = _settled_home()
     _flush(home, Registry(home).chosen(name), timeout, as_json)
@@ -184,7 +184,7 @@ def resend(
     as_json: JsonFlag = False,
 ) -> None:
     """Send again what the receiver refused, and then flush."""
-    from bridgelog.export.registry import Registry
+    from bridgelog.telemetry.export.registry import Registry
 
     home = _settled_home()
     registry = Registry(home)
@@ -198,7 +198,7 @@ def resend(
 @commands.command()
 def discard(name: Which = None, as_json: JsonFlag = False) -> None:
     """Give up on what the receiver refused. The ledger and the audit log keep their own rows."""
-    from bridgelog.export.registry import Registry
+    from bridgelog.telemetry.export.registry import Registry
 
     registry, counts = Registry(Home.current()), {}
     for export in registry.chosen(name):
@@ -216,8 +216,8 @@ def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -
 
     import msgspec
 
-    from bridgelog.export import flushing
-    from bridgelog.export.reports import advice_on_refused, report
+    from bridgelog.telemetry.export import flushing
+    from bridgelog.telemetry.export.reports import advice_on_refused, report
 
     with ThreadPoolExecutor() as threads:
         results = list(threads.map(lambda export: flushing.flush(home, export, timeout), exports))
@@ -241,8 +241,8 @@ def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -
 @commands.command()
 def remove(name: Which = None, as_json: JsonFlag = False) -> None:
     """Stop an export, and forget its credentials and its place. With only one, it needs no name."""
-    from bridgelog.export import credentials
-    from bridgelog.export.registry import Registry
+    from bridgelog.telemetry.export import credentials
+    from bridgelog.telemetry.export.registry import Registry
     from bridgelog.vault.vault import Vault
 
     home = Home.current()
@@ -267,7 +267,7 @@ def print_metrics_token(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the bearer token with which Prometheus reads /metrics."""
-    from bridgelog.export.metrics_token import metrics_token
+    from bridgelog.telemetry.export.metrics_token import metrics_token
 
     token = metrics_token(Home.current(), rotate=rotate)
     if as_json:

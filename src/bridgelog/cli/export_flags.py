@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 Name = Annotated[
@@ -56,7 +56,7 @@ def streams(all_streams: tuple[str, ...], signals: list[str] | None) -> tuple[st
 def secrets(
     in_url: dict[str, Secret], user: str | None, *, password: bool, token: bool, headers: list[str]
 ) -> dict[str, Secret]:
-    from bridgelog.export import credentials
+    from bridgelog.telemetry.export import credentials
 
     for name in headers:
         credentials.check_header_name(name)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bridgelog.cli.output import JsonFlag, harmless, print_json, say
-from bridgelog.errors import BridgelogError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.export.grafana.stack import Stack
+    from bridgelog.telemetry.export.grafana.stack import Stack
 
 commands = typer.Typer(help="Set up Grafana, Loki, Tempo and Prometheus.", no_args_is_help=True)
 
@@ -37,8 +37,8 @@ def init(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a Compose file, its configurations and a dashboard, and print the commands that start them."""
-    from bridgelog.export.grafana.files import files
-    from bridgelog.export.grafana.folder import ensure_admin_password, write
+    from bridgelog.telemetry.export.grafana.files import files
+    from bridgelog.telemetry.export.grafana.folder import ensure_admin_password, write
 
     stack, folder = _stack(Home.current(), cloud, desktop, port), folder.expanduser().absolute()
     try:
@@ -63,10 +63,10 @@ def init(
 
 
 def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack":
-    from bridgelog.agent_clis.exporter import exporter_for, keep_port
-    from bridgelog.export.grafana.stack import Stack
-    from bridgelog.export.metrics_token import metrics_token
-    from bridgelog.export.registry import Export, Registry
+    from bridgelog.agents.exporter import exporter_for, keep_port
+    from bridgelog.telemetry.export.grafana.stack import Stack
+    from bridgelog.telemetry.export.metrics_token import metrics_token
+    from bridgelog.telemetry.export.registry import Export, Registry
 
     metrics_token(home)
     keep_port(home, daemon := exporter_for(home))
@@ -86,8 +86,8 @@ def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack"
 
 
 def _steps(stack: "Stack", folder: Path, is_changed: bool) -> list[tuple[str, list[str]]]:
-    from bridgelog.export.grafana import stack as names
-    from bridgelog.export.grafana.provisioning import mcp_entry
+    from bridgelog.telemetry.export.grafana import stack as names
+    from bridgelog.telemetry.export.grafana.provisioning import mcp_entry
 
     # A running container goes on seeing the file that was mounted at its start.
     recreate = " --force-recreate --remove-orphans" if is_changed else ""

@@ -3,9 +3,9 @@
 import shlex
 import sys
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home import location
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import location
+from bridgelog.host.home import Home
 
 # These need nothing of the daemon's home.
 _OPEN_TO_GUESTS = frozenset({"demo", "env", "hook", "import", "mask", "mcp", "setup"})

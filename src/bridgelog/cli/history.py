@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from bridgelog.calls import GRANT_RULE, OWNER_ID, Person
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import lock_is_held
 from bridgelog.cli.output import Cursor, JsonFlag, Limit, local_time, print_json, print_page, say
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import GRANT_RULE, OWNER_ID, Person
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -29,11 +29,11 @@ def history(
     as_json: JsonFlag = False,
 ) -> None:
     """The commands that agents ran or tried, masked, newest first."""
-    from bridgelog.audit.history import as_left
-    from bridgelog.audit.history import commands as read_commands
-    from bridgelog.audit.reading import reading_history
-    from bridgelog.audit.retention import history_start
     from bridgelog.connectors.catalog import Catalog
+    from bridgelog.records.history import as_left
+    from bridgelog.records.history import commands as read_commands
+    from bridgelog.records.pages import reading_history
+    from bridgelog.records.retention import history_start
 
     catalog = Catalog(Home.current())
     config = catalog.config()
@@ -75,10 +75,10 @@ def activity(
     as_json: JsonFlag = False,
 ) -> None:
     """What agents and people did, in plain lines, newest first."""
-    from bridgelog.audit.activity import lines, project_key
-    from bridgelog.audit.reading import reading_audit
     from bridgelog.cli.client import Client
-    from bridgelog.identity.projects import project_of
+    from bridgelog.identity.sessions import project_of
+    from bridgelog.records.audit.activity import lines, project_key
+    from bridgelog.records.pages import reading_audit
 
     Client(Home.current()).await_records()
     key = project_key(project_of(project).root) if project else None

@@ -1,7 +1,7 @@
 """Keeps an agent from running the human's commands by accident. It is no wall: see docs/security.md."""
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home.environment import running_agent
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.environment import running_agent
 
 # A new command is the human's until it is listed here.
 _OPEN_TO_AGENTS = frozenset(

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from bridgelog.agent_clis.importing.helper import collect_seldom
-from bridgelog.agent_clis.importing.run import Summary, carry_paths, import_paths, own_folders
-from bridgelog.calls import OWNER_ID
 from bridgelog.cli.printing import print_json, say
-from bridgelog.errors import BridgelogError, NotFoundError
-from bridgelog.home import location
-from bridgelog.home.layout import Home
-from bridgelog.plurals import counted
+from bridgelog.core.calls import OWNER_ID
+from bridgelog.core.errors import BridgelogError, NotFoundError
+from bridgelog.core.wording import counted
+from bridgelog.host import location
+from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.transcripts.helper import collect_seldom
+from bridgelog.telemetry.ingest.transcripts.run import Summary, carry_paths, import_paths, own_folders
 from bridgelog.telemetry.ledger.store import Ledger
 
 _FILES_NAMED = 10

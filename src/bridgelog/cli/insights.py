@@ -7,8 +7,8 @@ import typer
 from bridgelog.cli.output import JsonFlag, Limit, print_json, print_page, say
 from bridgelog.cli.stats import Only, Since, Until, catch_up, scope_of
 from bridgelog.config.times import parse_since
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -48,10 +48,10 @@ def mark(
     """Record a change to a prompt, a skill or a setting, so that `compare` can judge it."""
     import msgspec
 
-    from bridgelog.calls import OWNER_ID
     from bridgelog.cli.insights_text import when
     from bridgelog.cli.mask import masker_of
-    from bridgelog.telemetry import marks
+    from bridgelog.core.calls import OWNER_ID
+    from bridgelog.telemetry.insights import marks
     from bridgelog.telemetry.queries.reading import reading
 
     if bool(text) + lists + (remove is not None) != 1:
@@ -93,7 +93,7 @@ def compare(
 ) -> None:
     """Failures, tool mix, cost and time a turn, before and after a mark."""
     from bridgelog.cli.insights_text import print_comparison
-    from bridgelog.telemetry import compare as comparing
+    from bridgelog.telemetry.insights import compare as comparing
     from bridgelog.telemetry.queries.reading import reading
 
     scope = scope_of(since, until, agent_tool=agent_tool, project=project, model=model, skill=skill)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from bridgelog.cli.output import harmless, print_table, say, stdout_console
 from bridgelog.cli.stats_table import dollars, duration
-from bridgelog.plurals import counted
+from bridgelog.core.wording import counted
 
 Report = Mapping[str, Any]
 _SESSIONS_SHOWN = 2

@@ -18,7 +18,7 @@ from bridgelog.cli.completion import connection_names
 from bridgelog.cli.journal_feed import Feed, Update, updates_of
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.cli.printing import discard_output
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.cli.transcript import Transcript

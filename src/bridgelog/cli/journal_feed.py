@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from bridgelog.calls import Status
+from bridgelog.core.calls import Status
 
 # A CALL of docs/http-api.md with `event: "call"`, or `event: "dropped"` with a number of `calls`. In a call,
 # `output` is the text that is new to this viewer, `output_skipped` counts what the journal dropped just before

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.masking.masker import Masker

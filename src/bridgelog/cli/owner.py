@@ -4,16 +4,16 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
-from bridgelog.audit import activity
-from bridgelog.audit.schema import AUDIT_MIGRATIONS
-from bridgelog.audit.settings_changes import note_changes
 from bridgelog.cli.client import Client
 from bridgelog.cli.output import say
 from bridgelog.config.mistakes import ConfigError
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.errors import BridgelogError
+from bridgelog.core.errors import BridgelogError
+from bridgelog.identity.admin import IdentityAdmin
 from bridgelog.identity.directory import Directory
-from bridgelog.identity.roster import Roster
+from bridgelog.records.audit import activity
+from bridgelog.records.audit.settings_changes import note_changes
+from bridgelog.records.schema import AUDIT_MIGRATIONS
 from bridgelog.store.database import open_database
 from bridgelog.vault.keys import VaultError
 
@@ -23,7 +23,7 @@ class Owner:
         self.catalog = catalog
         self.directory = Directory(catalog.home)
         self.person = self.directory.people.owner
-        self.roster = Roster(self.directory, catalog.config, self.person, self.note)
+        self.roster = IdentityAdmin(self.directory, catalog.config, self.person, self.note)
 
     def note(self, text: str | None = None, connection: str | None = None) -> None:
         """Records the text, and any change of settings. A running daemon then acts on what has changed."""

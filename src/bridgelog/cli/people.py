@@ -8,7 +8,7 @@ import typer
 from bridgelog.cli.agents import owner, revoke_access
 from bridgelog.cli.daemon import running_client
 from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.cli.owner import Owner
@@ -20,7 +20,7 @@ commands = typer.Typer(help="Share this daemon with a team.", no_args_is_help=Tr
 def list_people(as_json: JsonFlag = False) -> None:
     """List the owner and the members."""
     from bridgelog.cli.client import Client
-    from bridgelog.identity.roster import describe_person
+    from bridgelog.identity.admin import describe_person
 
     listed = Client(Home.current()).get_if_running("/api/people")
     people = listed["people"] if listed else list(map(describe_person, owner().directory.people.all()))

@@ -10,7 +10,7 @@ import typer
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.daemon import running_client
 from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say, say_if_unsaved
-from bridgelog.errors import BridgelogError, UsageError
+from bridgelog.core.errors import BridgelogError, UsageError
 
 commands = typer.Typer()
 

@@ -11,10 +11,10 @@ import typer
 
 from bridgelog.cli.daemon import lock_is_held, running_client, stop
 from bridgelog.cli.output import say
-from bridgelog.errors import BridgelogError
-from bridgelog.home.files import locked
-from bridgelog.home.layout import Home
-from bridgelog.plurals import counted
+from bridgelog.core.errors import BridgelogError
+from bridgelog.core.wording import counted
+from bridgelog.host.files import locked
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -32,7 +32,7 @@ _AFTERWARDS = {
 @commands.command()
 def repair() -> None:
     """Rebuild each damaged database from its readable rows, and keep the damaged file. Restarts the daemon."""
-    from bridgelog.audit.offline import without_daemon
+    from bridgelog.records.audit.offline import without_daemon
 
     home = Home.current()
     if not _damaged(home):
@@ -65,7 +65,7 @@ def _damaged(home: Home) -> dict[Path, Sequence[str]]:
 
 
 def _rebuild(home: Home, path: Path, migrations: Sequence[str]) -> None:
-    from bridgelog.audit.offline import note_damage
+    from bridgelog.records.audit.offline import note_damage
     from bridgelog.store.database import remove_database
     from bridgelog.store.salvage import salvage
 

@@ -9,12 +9,12 @@ import typer
 from bridgelog.cli.agents import owner
 from bridgelog.cli.daemon import Port
 from bridgelog.cli.output import JsonFlag, harmless, print_json, print_table, say
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home import environment, location
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host import environment, location
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.service.steps import Step
+    from bridgelog.host.service.steps import Step
 
 commands = typer.Typer(help="Start the daemon at login, or run it as its own OS user.", no_args_is_help=True)
 
@@ -96,7 +96,7 @@ def users(as_json: JsonFlag = False) -> None:
 
 
 def _plan_for_user(port: int | None, *, undo: bool, dry_run: bool) -> tuple[list["Step"], str]:
-    from bridgelog.service.plans import UserService
+    from bridgelog.host.service.plans import UserService
 
     home = Home.current()
     service = UserService(home, port)
@@ -113,12 +113,12 @@ def _plan_for_user(port: int | None, *, undo: bool, dry_run: bool) -> tuple[list
 def _plan_for_system(
     account: str | None, port: int | None, root: Path, *, undo: bool, dry_run: bool
 ) -> tuple[list["Step"], str]:
-    from bridgelog.service import installed_code
-    from bridgelog.service.plans import DEFAULT_ACCOUNT, SystemService
+    from bridgelog.host.service import plans
+    from bridgelog.host.service.plans import DEFAULT_ACCOUNT, SystemService
 
     account = account or DEFAULT_ACCOUNT
     service = SystemService(account, port, root)
-    if not undo and (obstacle := installed_code.obstacle()):
+    if not undo and (obstacle := plans.obstacle()):
         if not dry_run:
             raise BridgelogError(f"{obstacle} Nothing was changed.")
         say(f"Warning: {obstacle}")
@@ -154,7 +154,7 @@ def _take(steps: list["Step"]) -> None:
 def _show(steps: list["Step"]) -> None:
     from textwrap import indent
 
-    from bridgelog.service.steps import Write
+    from bridgelog.host.service.steps import Write
 
     for step in steps:
         content = f":\n{indent(step.text, '    ').rstrip()}" if isinstance(step, Write) else ""

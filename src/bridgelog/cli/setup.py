@@ -6,13 +6,13 @@ import typer
 
 from bridgelog.cli.completion import choices
 from bridgelog.cli.output import JsonFlag, harmless, print_json, say
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.agent_clis.contract import AgentCli
-    from bridgelog.agent_clis.exporter import Exporter
+    from bridgelog.agents.contract import AgentCli
+    from bridgelog.agents.exporter import Exporter
 
 commands = typer.Typer()
 
@@ -38,11 +38,11 @@ def setup(
     as_json: JsonFlag = False,
 ) -> None:
     """Register Bridgelog's tools, hooks and telemetry with an agent CLI."""
-    from bridgelog.agent_clis.exporter import keep_port
-    from bridgelog.agent_clis.followed import follow_transcripts
-    from bridgelog.agent_clis.plan import Plan
-    from bridgelog.agent_clis.registry import AGENT_CLIS
-    from bridgelog.agent_clis.settings.diff import diff
+    from bridgelog.agents.exporter import keep_port
+    from bridgelog.agents.followed import follow_transcripts
+    from bridgelog.agents.plan import Plan
+    from bridgelog.agents.registry import AGENT_CLIS
+    from bridgelog.agents.settings.diff import diff
 
     if name not in AGENT_CLIS:
         raise UsageError(
@@ -108,8 +108,8 @@ def setup(
 
 
 def _exporter(home: Home, *, dry_run: bool) -> "Exporter | None":
-    from bridgelog.agent_clis.exporter import exporter_for
-    from bridgelog.home.location import is_guest
+    from bridgelog.agents.exporter import exporter_for
+    from bridgelog.host.location import is_guest
 
     try:
         return exporter_for(home, only_look=dry_run)

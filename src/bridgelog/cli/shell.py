@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from bridgelog.cli.completion import connection_names
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
 
 commands = typer.Typer()
 
@@ -20,11 +20,11 @@ def ssh(
     """Open your own shell on a server, with the saved credential. It is not in the journal."""
     import asyncio
 
-    from bridgelog.calls import CallFailure
     from bridgelog.cli.owner import Owner
     from bridgelog.connectors.catalog import Catalog
     from bridgelog.connectors.ssh.connector import SshConnector
     from bridgelog.connectors.ssh.interactive import run_shell
+    from bridgelog.core.calls import CallFailure
 
     catalog = Catalog(Home.current())
     target = catalog.target(name)

@@ -9,8 +9,8 @@ import typer
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.output import Cursor, JsonFlag, Limit, print_json, say
 from bridgelog.config.times import parse_since, parse_until
-from bridgelog.errors import BridgelogError, UsageError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.telemetry.queries.scope import Scope
@@ -47,8 +47,8 @@ def stats(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,
 ) -> None:
     """Sessions, tokens, cost, tool calls and failures, from hooks, OpenTelemetry and transcripts."""
-    from bridgelog.audit import export
     from bridgelog.cli.stats_table import print_stats
+    from bridgelog.records.audit import export
     from bridgelog.telemetry.queries import stats as queries
     from bridgelog.telemetry.queries.figures import FIGURES
     from bridgelog.telemetry.queries.reading import reading

@@ -8,7 +8,7 @@ from bridgelog import __file__ as package_file
 from bridgelog import __version__
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.printing import print_json, say
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 
 ANSWER_SECONDS = 10
 REINSTALLED = "Bridgelog was installed again after the daemon started."

@@ -12,12 +12,12 @@ from pathlib import PurePath
 
 from rich.style import Style
 
-from bridgelog.calls import GRANT_RULE, Status
 from bridgelog.cli.journal_feed import Update, is_final
 from bridgelog.cli.output import harmless, say
 from bridgelog.cli.screen import Screen, crop
 from bridgelog.cli.terminal_text import Line, LineBuilder
-from bridgelog.plurals import counted
+from bridgelog.core.calls import GRANT_RULE, Status
+from bridgelog.core.wording import counted
 
 _BOLD = Style(bold=True)
 _DIM = Style(dim=True)

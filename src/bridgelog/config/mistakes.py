@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from bridgelog.errors import BridgelogError
+from bridgelog.core.errors import BridgelogError
 
 KeyPath = tuple[str | int, ...]
 

@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from bridgelog.config.mistakes import ConfigError, Mistake, explain, line_of, syntax_mistake
 from bridgelog.config.model import Config
 from bridgelog.config.version import FORMAT_VERSION, is_newer
-from bridgelog.errors import UsageError
-from bridgelog.home.files import locked, version_of, write_atomically
+from bridgelog.core.errors import UsageError
+from bridgelog.host.files import locked, version_of, write_atomically
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument

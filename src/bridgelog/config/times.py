@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bridgelog.errors import NewerHomeError
+from bridgelog.core.errors import NewerHomeError
 
 FORMAT_VERSION = 1
 

@@ -10,9 +10,9 @@ from bridgelog.connectors.contract import Connector, Target
 from bridgelog.connectors.registry import Registry
 from bridgelog.connectors.tls import TlsRecord
 from bridgelog.connectors.validation import find_mistakes
-from bridgelog.errors import NotFoundError
-from bridgelog.home.layout import Home
-from bridgelog.names import suggest
+from bridgelog.core.errors import NotFoundError
+from bridgelog.core.wording import suggest
+from bridgelog.host.home import Home
 from bridgelog.vault.vault import Vault
 
 

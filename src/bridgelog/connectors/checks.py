@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Target, UntrustedPeer
-from bridgelog.errors import BridgelogError
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.errors import BridgelogError
 from bridgelog.masking.masker import Masker
 
 Trust = Callable[[UntrustedPeer], bool]

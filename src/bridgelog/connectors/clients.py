@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from bridgelog.config.listen import is_loopback
 from bridgelog.config.model import Connection
-from bridgelog.shell.outline import Invocation
+from bridgelog.guards.shell.outline import Invocation
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """What a connector gives the rest of Bridgelog, and what it is given."""
 
 import builtins
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -10,16 +11,53 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 from urllib.parse import urlsplit
 
-from bridgelog.actions import Action
-from bridgelog.calls import CallFailure, Cause, Facts
+from pydantic import BaseModel, ConfigDict, Field
+
 from bridgelog.config.model import Connection, Section
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.tls import Tls, TlsRecord
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.home.layout import Home
-from bridgelog.policy.workspace import Workspace
-from bridgelog.shell.classifier import Delegate, ShellClassifier
+from bridgelog.core.actions import Action
+from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.guards.shell.classifier import Delegate, ShellClassifier
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host.home import Home
+from bridgelog.host.protocol import DEFAULT_WAIT_SECONDS as DEFAULT_WAIT_SECONDS
 from bridgelog.vault.secret import Secret
+
+LONGEST_SECONDS = 7 * 24 * 3600
+
+
+class Arguments(BaseModel):
+    """A tool's input schema. Descriptions reach the model with each session, so keep them short."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TargetArguments(Arguments):
+    connection: str
+    timeout: float | None = Field(None, gt=0, le=LONGEST_SECONDS, description="Seconds until stopped")
+    wait: float = Field(
+        DEFAULT_WAIT_SECONDS, ge=0, le=LONGEST_SECONDS, description="Seconds until you must poll"
+    )
+
+    def as_shown(self) -> str:
+        """For the journal, when no job could be made of them."""
+        given = self.model_dump(exclude=set(TargetArguments.model_fields), exclude_defaults=True)
+        return json.dumps(given, ensure_ascii=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type[Arguments]
+    read_only: bool = False
+    # How the journal introduces a call's command, and what it calls its input.
+    prompt: str = "$"
+    input_label: str = "stdin"
+    # What the activity log calls one of its calls.
+    subject: str = "Call"
+
 
 StreamName = Literal["stdout", "stderr"]
 
@@ -244,7 +282,7 @@ Tunnel = Callable[[Target, str, int], AbstractAsyncContextManager[int]]
 
 
 @dataclass(frozen=True, slots=True)
-class Services:
+class ConnectorContext:
     """What connectors are handed."""
 
     home: Home
@@ -268,7 +306,7 @@ class Connector(ABC):
     takes_via: ClassVar[bool] = False
     gives_tunnels: ClassVar[bool] = False
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ConnectorContext) -> None:
         self.services = services
 
     @abstractmethod

@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import LocalFile, Preview
-from bridgelog.connectors.sides import LocalSide, Read, blaming, printable
-from bridgelog.connectors.trees import Member, Tree, walk
+from bridgelog.connectors.transfer.filesystem import LocalFilesystem, Read, blaming, printable
+from bridgelog.connectors.transfer.tree import Member, Tree, walk
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.workspace import Workspace
 from bridgelog.masking.marker import MARKER_PREFIX
-from bridgelog.policy.workspace import Workspace
 
 FILES_SHOWN = 1000
 TEXT_BYTES_A_FILE = 64 * 1024
@@ -31,7 +31,7 @@ class LocalFiles:
     def __init__(self, workspace: Workspace, path: str) -> None:
         self._workspace = workspace
         self._path = path
-        self._side = LocalSide(workspace)
+        self._side = LocalFilesystem(workspace)
         self._shown: tuple[Tree, dict[str, str]] | None = None
 
     @property
@@ -56,7 +56,7 @@ class LocalFiles:
             )
         return Preview(warnings, details, files[:FILES_SHOWN])
 
-    async def source(self) -> tuple[Tree, LocalSide]:
+    async def source(self) -> tuple[Tree, LocalFilesystem]:
         """What to send, and the side to read it from, each file once and in order.
 
         If it is pinned, a change raises `Cause.CHANGED`: here, or at the latest when the reading of that file
@@ -113,7 +113,7 @@ class LocalFiles:
         return size, last
 
 
-class _PinnedSide(LocalSide):
+class _PinnedSide(LocalFilesystem):
     """Hashes the very bytes that it hands out, so no edit can fall between the check and the use."""
 
     def __init__(self, workspace: Workspace, tree: Tree, hashes: dict[str, str]) -> None:

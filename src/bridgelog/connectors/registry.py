@@ -6,15 +6,14 @@ from contextlib import AbstractAsyncContextManager
 from functools import cached_property, lru_cache
 
 from bridgelog.connectors.clients import Clients
-from bridgelog.connectors.contract import Connector, Services, Target
+from bridgelog.connectors.contract import Connector, ConnectorContext, Target, Tool
 from bridgelog.connectors.kube.connector import KubeConnector
 from bridgelog.connectors.sql.connector import MysqlConnector, PostgresConnector, SqliteConnector
 from bridgelog.connectors.ssh.connector import SshConnector
-from bridgelog.connectors.tools import Tool
 from bridgelog.connectors.winrm.connector import WinRmConnector
-from bridgelog.errors import UsageError
-from bridgelog.home.layout import Home
-from bridgelog.shell.classifier import Delegate, ShellClassifier
+from bridgelog.core.errors import UsageError
+from bridgelog.guards.shell.classifier import Delegate, ShellClassifier
+from bridgelog.host.home import Home
 
 _CONNECTORS: tuple[type[Connector], ...] = (
     PostgresConnector,
@@ -31,7 +30,7 @@ class Registry:
     def __init__(self, home: Home) -> None:
         # Filled afterwards, because the two need each other: `kubectl exec` holds a shell command, and the reverse.
         shell_programs: dict[str, Delegate] = {}
-        services = Services(home, ShellClassifier(shell_programs), self._tunnel)
+        services = ConnectorContext(home, ShellClassifier(shell_programs), self._tunnel)
         self._connectors = [connector(services) for connector in _CONNECTORS]
         for connector in self:
             shell_programs.update(connector.shell_programs())

@@ -6,7 +6,7 @@ import logging
 from enum import StrEnum
 from pathlib import Path
 
-from bridgelog.home.files import write_atomically
+from bridgelog.host.files import write_atomically
 
 _log = logging.getLogger(__name__)
 

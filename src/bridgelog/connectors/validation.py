@@ -10,7 +10,7 @@ from bridgelog.config.mistakes import Mistake, explain, unknown_key
 from bridgelog.config.model import BUILT_IN_PROFILES, Config, Connection
 from bridgelog.connectors.contract import Connector
 from bridgelog.connectors.registry import Registry
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 
 
 def secret_names(connector: Connector) -> list[str]:

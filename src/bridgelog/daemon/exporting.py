@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from bridgelog.daemon.ledger.desk import Desk
-from bridgelog.errors import BridgelogError
-from bridgelog.export.registry import Kind, Registry
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export.registry import Kind, Registry
+from bridgelog.telemetry.ingest.client import LedgerClient
 
 # What arrives meanwhile shares a request.
 _GATHER_SECONDS = 3
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Exporting:
-    def __init__(self, home: Home, desk: Desk, after_round: Callable[[], None]) -> None:
+    def __init__(self, home: Home, desk: LedgerClient, after_round: Callable[[], None]) -> None:
         self._registry = Registry(home)
         self._desk = desk
         self._after_round = after_round

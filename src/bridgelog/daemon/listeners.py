@@ -9,11 +9,11 @@ import time
 from contextlib import suppress
 
 from bridgelog.config.listen import Listen
-from bridgelog.errors import BridgelogError
-from bridgelog.home import location
-from bridgelog.home.files import write_atomically
-from bridgelog.home.layout import Home
-from bridgelog.home.ports import DEFAULT_PORT
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import location
+from bridgelog.host.files import write_atomically
+from bridgelog.host.home import Home
+from bridgelog.host.ports import DEFAULT_PORT
 
 _HANDOVER_SECONDS = 30
 

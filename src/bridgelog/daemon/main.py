@@ -16,20 +16,20 @@ from logging.handlers import RotatingFileHandler
 from typing import Any
 
 from bridgelog import __version__
+from bridgelog.api.app import HttpServer, browser_app, control_app
+from bridgelog.api.phone.listener import PhoneListener
+from bridgelog.api.routes import phone
+from bridgelog.api.routes.lifecycle import status_of
 from bridgelog.daemon import listeners
-from bridgelog.daemon.agent_socket import AgentSocket
-from bridgelog.daemon.http import HttpServer, browser_app, control_app
-from bridgelog.daemon.mcp_http.door import McpDoor
-from bridgelog.daemon.parts import Parts
-from bridgelog.daemon.phone_door import PhoneDoor
-from bridgelog.daemon.routes import phone
-from bridgelog.daemon.routes.lifecycle import status_of
-from bridgelog.daemon.strangers import bounded_http
+from bridgelog.daemon.services import Services
 from bridgelog.daemon.versions import refuse_newer_home
-from bridgelog.home import crashes, environment, location
-from bridgelog.home.files import write_atomically
-from bridgelog.home.layout import Home
-from bridgelog.home.ports import chosen_port
+from bridgelog.host import crashes, environment, location
+from bridgelog.host.connection_limits import bounded_http
+from bridgelog.host.files import write_atomically
+from bridgelog.host.home import Home
+from bridgelog.host.ports import chosen_port
+from bridgelog.mcp.http.endpoint import McpEndpoint
+from bridgelog.mcp.stdio import AgentSocket
 
 # macOS starts a process with 256, which 45 agents and their logins would use up.
 _DESCRIPTORS = 8192
@@ -84,47 +84,47 @@ def _log_loop_error(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -
 
 async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], None]) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_loop_error)
-    parts = Parts(home, port_listener.getsockname()[1])
-    mcp = McpDoor(parts)
-    phone_door = PhoneDoor(parts)
-    phone_routes = phone.routes(parts, phone_door)
-    app = browser_app(parts, mcp, phone_routes)
+    services = Services(home, port_listener.getsockname()[1])
+    mcp = McpEndpoint(services)
+    phone_listener = PhoneListener(services)
+    phone_routes = phone.routes(services, phone_listener)
+    app = browser_app(services, mcp, phone_routes)
     ports = [HttpServer(app, port_listener, bounded_http())]
-    if address := parts.listen.host_and_port:
-        tls = listeners.tls_context(parts.listen)
+    if address := services.listen.host_and_port:
+        tls = listeners.tls_context(services.listen)
         ports.append(HttpServer(app, listeners.listen_on_address(*address), bounded_http(tls)))
-    await parts.recorder.catch_up()
+    await services.recorder.catch_up()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, parts.stop_requested.set)
-    write_atomically(home.daemon_state, json.dumps(status_of(parts)).encode())
+        asyncio.get_running_loop().add_signal_handler(number, services.stop_requested.set)
+    write_atomically(home.daemon_state, json.dumps(status_of(services)).encode())
     # The agent socket opens last: whoever starts the daemon takes it as the sign that all is ready.
-    doors: list[McpDoor | PhoneDoor | HttpServer | AgentSocket] = [
+    doors: list[McpEndpoint | PhoneListener | HttpServer | AgentSocket] = [
         mcp,
         *ports,
-        phone_door,
-        HttpServer(control_app(parts, phone_routes), listeners.listen_in_home(location.CONTROL_SOCKET)),
-        AgentSocket(parts, listeners.listen_for_agents(home)),
+        phone_listener,
+        HttpServer(control_app(services, phone_routes), listeners.listen_in_home(location.CONTROL_SOCKET)),
+        AgentSocket(services, listeners.listen_for_agents(home)),
     ]
     for door in doors:
         await door.start()
-    parts.ledger.see_through(parts.catching_up.read_missed())
-    parts.exporting.reload()
+    services.ledger.see_through(services.catching_up.read_missed())
+    services.exporting.reload()
     # What exists by now lives as long as the daemon, and a full collection need not hold a call up for it.
     gc.freeze()
-    logger.info("Bridgelog %s started at %s", __version__, parts.url)
-    ready(parts.public_url or parts.url)
+    logger.info("Bridgelog %s started at %s", __version__, services.url)
+    ready(services.public_url or services.url)
 
-    await parts.stop_requested.wait()
+    await services.stop_requested.wait()
     # Gone before the relays lose their link, so that they know this is a stop and not a crash.
     home.daemon_state.unlink(missing_ok=True)
-    await parts.pipeline.close()
-    parts.journal.close()
+    await services.pipeline.close()
+    services.journal.close()
     for name in (location.shared_socket(str(home.path)) or location.AGENT_SOCKET, location.CONTROL_SOCKET):
         (home.path / name).unlink(missing_ok=True)
     await asyncio.gather(*(door.close() for door in doors))
     with suppress(TimeoutError):
-        await asyncio.wait_for(parts.catalog.registry.close(), _LOGOUT_SECONDS)
-    parts.exporting.close()
-    await parts.ledger.close()
-    parts.close()
+        await asyncio.wait_for(services.catalog.registry.close(), _LOGOUT_SECONDS)
+    services.exporting.close()
+    await services.ledger.close()
+    services.close()
     logger.info("Stopped")

@@ -11,11 +11,11 @@ from contextlib import suppress
 from http.client import HTTPException
 from urllib.error import HTTPError
 
+from bridgelog.api.phone.devices import Devices
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.export.credentials import is_loopback
 from bridgelog.gateway.request import Request
-from bridgelog.home import environment
-from bridgelog.phone.devices import Devices
+from bridgelog.host import environment
+from bridgelog.telemetry.export.credentials import is_loopback
 
 _TITLE = "Bridgelog: approval needed"
 # Calls that are held within this time of a notice get none of their own.

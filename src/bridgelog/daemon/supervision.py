@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from bridgelog.daemon import listeners
-from bridgelog.home import location
-from bridgelog.home.layout import Home
+from bridgelog.host import location
+from bridgelog.host.home import Home
 
 # Longer than either manager waits before a restart.
 _RESTART_SECONDS = 30

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bridgelog.audit.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.config.version import refuse_newer_config
-from bridgelog.export.registry import MIGRATIONS as EXPORT_MIGRATIONS
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
+from bridgelog.records.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.store.database import refuse_if_newer
 from bridgelog.store.schema import MIGRATIONS
+from bridgelog.telemetry.export.registry import MIGRATIONS as EXPORT_MIGRATIONS
 from bridgelog.telemetry.ledger.schema import MIGRATIONS as LEDGER_MIGRATIONS
 from bridgelog.vault.version import refuse_newer_vault
 

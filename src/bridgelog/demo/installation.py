@@ -16,9 +16,9 @@ import tomlkit
 from anyio.abc import Process
 from anyio.streams.text import TextReceiveStream
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home import crashes
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import crashes
+from bridgelog.host.home import Home
 
 COMMAND = (sys.executable, "-P", "-m", "bridgelog")
 

@@ -7,13 +7,45 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from bridgelog.calls import OWNER_ID
-from bridgelog.demo.troubles import stuck_session
-from bridgelog.home.layout import Home
-from bridgelog.telemetry import marks
-from bridgelog.telemetry.facts import Kind, Sighting
+from bridgelog.core.calls import OWNER_ID
+from bridgelog.host.home import Home
+from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.observations import Kind, Observation
 from bridgelog.telemetry.queries.choices import SAMPLE
+
+_TRIES = 14
+_REQUEST: dict[str, Any] = {
+    "model": "claude-sonnet-4-5",
+    "input_tokens": 22_000,
+    "cache_read_tokens": 140_000,
+    "output_tokens": 400,
+    "cost_usd": 0.114,
+}
+_PUSH: dict[str, Any] = {
+    "tool": "Bash",
+    "tool_type": "bash",
+    "bash_cli": "docker",
+    "input_hash": "push",
+    "outcome": "failed",
+    "error_class": "permission",
+}
+
+
+def stuck_session(start: float) -> Iterator[Observation]:
+    """It pushes an image again and again, with a login that has expired."""
+
+    def event(kind: Kind, offset: float, seconds: float, **fields: Any) -> Observation:
+        at = start + offset
+        fields |= {"folder": "sample-shop", "started_at": at, "ended_at": at + seconds}
+        session = "5ad10095-7c1e-4d0b-9a52-3f6e8b1c04d7"
+        return Observation("claude-code", kind, f"stuck-{offset}", "span", session, at, **fields)
+
+    yield event("prompt", 0, 0)
+    for offset in range(1, 30 * _TRIES, 30):
+        yield event("request", offset, 7, **_REQUEST)
+        yield event("tool", offset + 8, 21, **_PUSH)
+
 
 _HOUR, _DAY = 3600, 86400
 _PROJECTS = {"sample-shop": 5, "sample-billing": 3, "sample-infra": 2}
@@ -83,7 +115,7 @@ def fill(home: Home) -> None:
     marks.add(home, "Shortened the deploy skill", str, OWNER_ID, at=time.time() - 4 * _DAY)
 
 
-def sample_sessions(now: float, days: int = 15, a_day: int = 6, seed: int = 0) -> Iterator[Sighting]:
+def sample_sessions(now: float, days: int = 15, a_day: int = 6, seed: int = 0) -> Iterator[Observation]:
     """About `a_day` sessions on each of the last `days`, with about 50 events each. None is later than `now`."""
     rng = random.Random(seed)
     # One is recent, so that even the last hour has something to show.
@@ -109,7 +141,7 @@ class _Session:
         self._turn: str | None = None
         self._subagent: str | None = None
 
-    def play(self) -> Iterator[Sighting]:
+    def play(self) -> Iterator[Observation]:
         yield self._event("session_start")
         for _ in range(self._rng.randint(1, 5)):
             self._now += self._around(70)
@@ -119,7 +151,7 @@ class _Session:
             yield self._event("stop")
         yield self._event("session_end")
 
-    def _work(self, steps: int) -> Iterator[Sighting]:
+    def _work(self, steps: int) -> Iterator[Observation]:
         weights = {
             key: each.weight for key, each in _HABITS.items() if key[0] != "agent" or not self._subagent
         }
@@ -128,7 +160,7 @@ class _Session:
             yield from self._call(*_pick(self._rng, weights))
         yield from self._request()
 
-    def _request(self) -> Iterator[Sighting]:
+    def _request(self) -> Iterator[Observation]:
         rng, model = self._rng, self._cli.models[bool(self._subagent)]
         if retried := rng.random() < 0.03:
             yield self._event(
@@ -149,7 +181,7 @@ class _Session:
         )
         self._context += fresh + output
 
-    def _call(self, tool_type: str, name: str) -> Iterator[Sighting]:
+    def _call(self, tool_type: str, name: str) -> Iterator[Observation]:
         rng, habit = self._rng, _HABITS[tool_type, name]
         if tool_type == "builtin" and getattr(self._cli, name) is None:
             tool_type, name = "bash", {"read": "sed", "search": "rg"}[name]
@@ -194,20 +226,20 @@ class _Session:
                 return {"tool": "Skill", "skill": name}
         return {"tool": self._cli.delegate, "subagent_type": name}
 
-    def _delegate(self, subagent_type: str) -> Iterator[Sighting]:
+    def _delegate(self, subagent_type: str) -> Iterator[Observation]:
         self._subagent = self._new_id()
         self._now += 0.1
         yield self._event("subagent", subagent_type=subagent_type)
         yield from self._work(self._rng.randint(2, 4))
         self._subagent = None
 
-    def _event(self, kind: Kind, seconds: float | None = None, **fields: Any) -> Sighting:
+    def _event(self, kind: Kind, seconds: float | None = None, **fields: Any) -> Observation:
         start = self._now
         self._now += (seconds or 0) + self._around(0.08)
         if seconds is not None:
             fields |= {"started_at": start, "ended_at": start + seconds}
         where: dict[str, Any] = {"folder": self._project, "turn": self._turn, "subagent": self._subagent}
-        return Sighting(self._cli.name, kind, self._new_id(), "span", self._id, start, **where, **fields)
+        return Observation(self._cli.name, kind, self._new_id(), "span", self._id, start, **where, **fields)
 
     def _around(self, median: float) -> float:
         return median * self._rng.lognormvariate(0, 0.6)

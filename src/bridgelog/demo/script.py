@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bridgelog.calls import Status
+from bridgelog.core.calls import Status
 from bridgelog.demo import orders
 
 ON_CALL = "On-call agent (scripted)"

@@ -17,8 +17,8 @@ from typing import Any
 import asyncssh
 
 from bridgelog.connectors.ssh.script import (
+    CommandSpec,
     Dialect,
-    Request,
     compose,
     compose_write,
     inspect_request,
@@ -50,7 +50,7 @@ class ScriptServer:
         self.password = password
         self.key = asyncssh.generate_private_key("ssh-ed25519")
         self._allowed = [
-            Request(call["command"], "utf-8", call.get("cwd"), call.get("stdin", "")) for call in allowed
+            CommandSpec(call["command"], "utf-8", call.get("cwd"), call.get("stdin", "")) for call in allowed
         ]
         path = os.pathsep.join([_SYSTEM_PATH, os.environ.get("PATH", os.defpath)])
         self._variables = {"HOME": str(home), "PATH": path, "LC_ALL": "C", **variables}
@@ -91,7 +91,7 @@ class ScriptServer:
             await _end(victims)
             return 0
         for each, its in list(self._running.items()):
-            if line == _line(Request(inspect_request("stop", its)[0], "utf-8"), tag):
+            if line == _line(CommandSpec(inspect_request("stop", its)[0], "utf-8"), tag):
                 await _end([each])
                 session.stdout.write(f"{its}:gone\n".encode())
                 return 0
@@ -150,12 +150,12 @@ class _Login(asyncssh.SSHServer):
         return username == self._user and hmac.compare_digest(password.encode(), self._password.encode())
 
 
-def _line(request: Request, tag: str) -> str:
+def _line(request: CommandSpec, tag: str) -> str:
     return compose(request, Dialect.POSIX, tag).line.decode()
 
 
 def _stop_line(victim_tag: str, pid: int, tag: str) -> str:
-    return _line(Request(stop_request(victim_tag, [pid])[0], "utf-8"), tag)
+    return _line(CommandSpec(stop_request(victim_tag, [pid])[0], "utf-8"), tag)
 
 
 async def _read_at_most(session: Session, size: int) -> bytes:

@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, Literal
 
-from bridgelog.actions import Effect
-from bridgelog.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Target
-from bridgelog.gateway.holds import Held, Holds, shown_why
+from bridgelog.core.actions import Effect
+from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
+from bridgelog.gateway.approvals import Approvals, Held, shown_why
 from bridgelog.gateway.pause_queue import PauseQueue
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
+from bridgelog.guards.grants import Grants
+from bridgelog.guards.guard import Decision, Verdict, judge
+from bridgelog.guards.pauses import Pauses
 from bridgelog.masking.marker import MARKER_PREFIX
-from bridgelog.policy.grants import Grants
-from bridgelog.policy.guard import Decision, Verdict, judge
-from bridgelog.policy.pauses import Pauses
 
 _WHAT_NEXT = {
     Cause.FORBIDDEN: "No mode or rule allows that. If it is really wanted, the user has to do it by hand.",
@@ -40,7 +40,7 @@ class Admission:
         catalog: Catalog,
         authority: Authority,
         recorder: Recorder,
-        holds: Holds,
+        holds: Approvals,
         pauses: Pauses,
         grants: Grants,
     ) -> None:

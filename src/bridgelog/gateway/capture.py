@@ -13,10 +13,8 @@ from typing import Any
 from bridgelog.connectors.contract import StreamName, Table
 from bridgelog.gateway import tables
 from bridgelog.gateway.excerpt import Excerpt
-from bridgelog.journal.entry import OUTPUT_CHARACTERS, Entry
-from bridgelog.journal.journal import Journal
-from bridgelog.journal.viewer import UPDATE_SECONDS
 from bridgelog.masking.masker import Masker
+from bridgelog.records.journal import OUTPUT_CHARACTERS, UPDATE_SECONDS, Entry, Journal
 
 # More than the journal or a reply shows of either end of a stream.
 _SHOWN = 64 * 1024

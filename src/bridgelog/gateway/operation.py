@@ -6,15 +6,15 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from bridgelog.calls import STOP_UNCONFIRMED, CallFailure, Cause, Status
 from bridgelog.connectors.contract import Escalation, Outcome
+from bridgelog.core.calls import STOP_UNCONFIRMED, CallFailure, Cause, Status
 from bridgelog.gateway.bell import Bell
 from bridgelog.gateway.capture import Capture
 from bridgelog.gateway.excerpt import json_length
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply, fail
 from bridgelog.gateway.request import Request
-from bridgelog.journal.journal import Journal
+from bridgelog.records.journal import Journal
 
 WRITE_TIMEOUT_SECONDS = 6 * 3600
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bridgelog.audit.records import Records
-from bridgelog.calls import Call, CallFailure, Cause, Person, Session
-from bridgelog.errors import NotFoundError
+from bridgelog.core.calls import Call, CallFailure, Cause, Person, Session
+from bridgelog.core.errors import NotFoundError
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recovery import Recoveries, Recovery
 from bridgelog.gateway.replies import Reply
 from bridgelog.gateway.rights import Rights
+from bridgelog.records.writer import Records
 
 # Kept apart, so that a run of quick calls cannot push out a result that nobody has seen yet.
 _UNCOLLECTED_REPLIES = 500

@@ -5,8 +5,8 @@ import bisect
 from dataclasses import dataclass
 from typing import Any
 
-from bridgelog.calls import Call
-from bridgelog.policy.pauses import Pauses
+from bridgelog.core.calls import Call
+from bridgelog.guards.pauses import Pauses
 
 
 @dataclass(slots=True)

@@ -6,29 +6,28 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from bridgelog.audit.rows import note_arguments, tame
-from bridgelog.calls import Call, CallFailure, Cause, Facts, Session, Status, new_call_id
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.connectors.contract import Job, Target
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.errors import BridgelogError
+from bridgelog.connectors.contract import Job, Target, TargetArguments, Tool
+from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Session, Status, new_call_id
+from bridgelog.core.errors import BridgelogError
+from bridgelog.core.wording import suggest
 from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operations import Operations
-from bridgelog.gateway.own_tools import OwnTool
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.relay_link import Progress
 from bridgelog.gateway.replies import Reply, basic_reply, fail
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
 from bridgelog.gateway.shown_facts import bare_facts, shown_facts
+from bridgelog.gateway.tools.builtin import OwnTool
 from bridgelog.gateway.validation import validate
-from bridgelog.journal.journal import Journal
+from bridgelog.guards.limits import CallRate, admit_in_flight
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host.agent_files import Disk
 from bridgelog.masking.masker import Masker
-from bridgelog.names import suggest
-from bridgelog.policy.disk import Disk
-from bridgelog.policy.limits import CallRate, admit_in_flight
-from bridgelog.policy.workspace import Workspace
+from bridgelog.records.audit.rows import note_arguments, tame
+from bridgelog.records.journal import Journal
 
 # An agent over its limit must still be able to stop what it started.
 _UNLIMITED_TOOLS = ("ping", "operation_cancel")
@@ -91,7 +90,7 @@ class Pipeline:
         finally:
             status = Status(reply.get("status", call.status))
             # With no reply the client has given up, whatever becomes of the work.
-            self._recorder.sightings.answered(call, status if reply else Status.CANCELLED)
+            self._recorder.observations.answered(call, status if reply else Status.CANCELLED)
             # One that reached a target records its own end, whenever that comes.
             if call.connection is None and arrival.tool != "ping":
                 self._recorder.end(call, status)
@@ -126,7 +125,7 @@ class Pipeline:
         tool = self.tools.get(arrival.tool)
         call_id = arrival.id if arrival.id and not self._recorder.knows(arrival.id) else new_call_id()
         call = Call(session, tool.name if tool else tame(arrival.tool, self._masker), call_id)
-        call.cli_call = self._recorder.sightings.identify(session, arrival.meta)
+        call.cli_call = self._recorder.observations.identify(session, arrival.meta)
         if arrival.tool != "ping":
             self._recorder.claim(call)
         note_arguments(call, arrival.arguments, tool.arguments.model_fields if tool else (), self._masker)

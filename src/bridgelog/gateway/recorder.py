@@ -3,25 +3,24 @@
 import time
 from dataclasses import replace
 
-from bridgelog.audit.records import Records
-from bridgelog.calls import Call, CallFailure, Cause, Facts, Person, Status
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.connectors.contract import Target
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import Target, TargetArguments, Tool
+from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Person, Status
+from bridgelog.gateway.call_events import CallEvents
 from bridgelog.gateway.replies import Reply
 from bridgelog.gateway.request import Request
 from bridgelog.gateway.shown_facts import shown_facts
-from bridgelog.gateway.sightings import Sightings
-from bridgelog.journal.entry import HEAD_CHARACTERS, Entry
 from bridgelog.masking.masker import Masker
+from bridgelog.records.journal import HEAD_CHARACTERS, Entry
+from bridgelog.records.writer import Records
 
 
 class Recorder:
-    def __init__(self, catalog: Catalog, records: Records, owner: Person, sightings: Sightings) -> None:
+    def __init__(self, catalog: Catalog, records: Records, owner: Person, observations: CallEvents) -> None:
         self._catalog = catalog
         self._records = records
         self._owner = owner
-        self.sightings = sightings
+        self.observations = observations
         self.in_progress: dict[str, Call] = {}
 
     async def catch_up(self) -> None:
@@ -76,7 +75,7 @@ class Recorder:
         self._records.end(entry.call, tool.subject)
         if entry.call.writes is not False:
             self._add_to_history(entry, tool, arguments, target, masker)
-        self.sightings.ended(entry.call)
+        self.observations.ended(entry.call)
 
     def keep_result(self, call: Call, reply: Reply) -> None:
         self._records.keep_result(call, reply)

@@ -12,20 +12,19 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bridgelog.audit.activity import by_agent, project_key
-from bridgelog.audit.history import RESULT_SECONDS
-from bridgelog.audit.records import Records
-from bridgelog.calls import Call, CallFailure, Cause, Facts, Person, Project, Session, Status
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Detached, Outcome
-from bridgelog.errors import BridgelogError
+from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Person, Project, Session, Status
+from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.bell import Bell
 from bridgelog.gateway.operation import HALF_DONE, Operation, failure_of
 from bridgelog.gateway.replies import Reply, basic_reply, fail
 from bridgelog.gateway.request import Request
-from bridgelog.journal.entry import HEAD_CHARACTERS, Entry
-from bridgelog.journal.journal import Journal
 from bridgelog.masking.masker import Masker
+from bridgelog.records.audit.activity import by_agent, project_key
+from bridgelog.records.history import RESULT_SECONDS
+from bridgelog.records.journal import HEAD_CHARACTERS, Entry, Journal
+from bridgelog.records.writer import Records
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1, 120
 # However short an agent's `wait`, the target gets this long to say whether the write still runs.

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import orjson
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.home.protocol import NOTE_KEY, STARTED, WAITING
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.protocol import NOTE_KEY, STARTED, WAITING
 
 # A note waits only while its relay does not read, as when the agent is suspended.
 _SEND_SECONDS = 10

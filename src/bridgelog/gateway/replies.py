@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from bridgelog.calls import Call, CallFailure, Cause, Status
-from bridgelog.errors import BridgelogError
-from bridgelog.home import crashes
+from bridgelog.core.calls import Call, CallFailure, Cause, Status
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import crashes
 from bridgelog.masking.masker import Masker
 from bridgelog.store.database import is_damage
 

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from bridgelog.calls import Call
-from bridgelog.connectors.contract import Job, Target
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import Job, Target, TargetArguments, Tool
+from bridgelog.core.calls import Call
 from bridgelog.gateway.rights import Rights
-from bridgelog.journal.entry import Entry
 from bridgelog.masking.masker import Masker
+from bridgelog.records.journal import Entry
 
 
 @dataclass(frozen=True, slots=True, eq=False)

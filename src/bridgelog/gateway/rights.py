@@ -4,13 +4,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bridgelog.calls import CallFailure, Cause, Session
 from bridgelog.config.model import Config, Connection, Mode, Profile
 from bridgelog.connectors.catalog import Catalog
+from bridgelog.core.calls import CallFailure, Cause, Session
+from bridgelog.core.wording import suggest
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.directory import Directory
-from bridgelog.identity.projects import serves
-from bridgelog.names import suggest
+from bridgelog.identity.sessions import serves
 
 # Without these an agent could not collect or stop the calls that its profile does allow.
 _ALWAYS_ALLOWED = ("ping", "connections_list", "operation_get", "operation_cancel")

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from bridgelog.calls import Facts
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import TargetArguments, Tool
+from bridgelog.core.calls import Facts
 from bridgelog.gateway.capture import RUN_UP
-from bridgelog.journal.entry import COMMAND_CHARACTERS
 from bridgelog.masking.masker import Masker
+from bridgelog.records.journal import COMMAND_CHARACTERS
 
 
 def bare_facts(tool: Tool, arguments: TargetArguments) -> Facts:

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.connectors.tools import Arguments, Tool
+from bridgelog.connectors.contract import Arguments, Tool
+from bridgelog.core.calls import CallFailure, Cause
 
 _PROBLEMS_LISTED = 5
 # Bounds are left out: no sensible call meets one, and the refusal of any other explains it.

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from bridgelog.calls import Person
-from bridgelog.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.core.calls import Person
+from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.core.wording import suggest
 from bridgelog.identity.people import People, checked_name
 from bridgelog.identity.tokens import hash_of, new_token
-from bridgelog.names import suggest
 from bridgelog.store.saving import Saver
 
 TOKEN_PREFIX = "blt_"

@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from bridgelog.calls import Person
+from bridgelog.core.calls import Person
 from bridgelog.identity.people import People
 from bridgelog.identity.tokens import hash_of, new_token
 from bridgelog.store.saving import Saver

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bridgelog.home.layout import Home
+from bridgelog.host.home import Home
 from bridgelog.identity.agents import Agent, Agents
 from bridgelog.identity.browsers import Browsers
 from bridgelog.identity.oauth_sessions import OAuthSessions

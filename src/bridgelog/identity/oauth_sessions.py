@@ -7,7 +7,7 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
-from bridgelog.calls import Person
+from bridgelog.core.calls import Person
 from bridgelog.identity.agents import Agent, Agents
 from bridgelog.identity.reserved_names import reserved_by
 from bridgelog.identity.sessions import LONGEST_NAME

@@ -4,8 +4,8 @@ import os
 import pwd
 import sqlite3
 
-from bridgelog.calls import Person
-from bridgelog.errors import NotFoundError
+from bridgelog.core.calls import Person
+from bridgelog.core.errors import NotFoundError
 from bridgelog.identity.people import People
 
 

@@ -5,9 +5,9 @@ import re
 import sqlite3
 import time
 
-from bridgelog.calls import OWNER_ID, Person
-from bridgelog.errors import BridgelogError, NotFoundError, UsageError
-from bridgelog.names import suggest
+from bridgelog.core.calls import OWNER_ID, Person
+from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.core.wording import suggest
 from bridgelog.store.saving import Saver
 
 _PRESENT = "SELECT id, name FROM people WHERE removed_at IS NULL"

@@ -6,10 +6,26 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bridgelog.calls import Carrier, Person, Project, Session
+from bridgelog.core.calls import FileProxy, Person, Project, Session
+from bridgelog.host.repositories import find_project
 from bridgelog.identity.agents import Agent, Agents
-from bridgelog.identity.projects import project_of
+
+if TYPE_CHECKING:
+    from bridgelog.config.model import Connection
+
+
+def project_of(folder: str | Path) -> Project:
+    return Project(*map(Path, find_project(str(folder))))
+
+
+def serves(connection: "Connection", project: Project) -> bool:
+    """Whether the project's agents may use the connection."""
+    return not connection.projects or any(
+        project_of(folder).root == project.root for folder in connection.projects
+    )
+
 
 LONGEST_NAME = 64
 
@@ -48,7 +64,7 @@ class Sessions:
         client: str,
         chosen_name: str | None,
         cwd: Path,
-        carried: tuple[Project, Carrier] | None = None,
+        carried: tuple[Project, FileProxy] | None = None,
         uid: int | None = None,
     ) -> Session:
         """`carried` is for an agent whose folders the daemon cannot read."""

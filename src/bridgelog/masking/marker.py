@@ -1,7 +1,22 @@
-"""What stands where a secret was."""
+"""The marker that replaces a secret, and the masking of sentences that quote a command."""
+
+import re
 
 MARKER_PREFIX = "[masked:"
 
 
 def marker(kind: str) -> str:
     return f"{MARKER_PREFIX}{kind}]"
+
+
+_QUOTE = re.compile(r"`[^`]*`")
+_WORD = re.compile(r"[^\s`]+")
+
+
+def quoting_only(shown: str, sentence: str) -> str:
+    """The sentence with an ellipsis for each quoted word that `shown` does not have."""
+
+    def checked(word: re.Match[str]) -> str:
+        return word[0] if word[0].removesuffix("()") in shown else "…"
+
+    return _QUOTE.sub(lambda quote: _WORD.sub(checked, quote[0]), sentence)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from bridgelog.masking.common_words import is_weak
+from bridgelog.masking.cursor import Setting
 from bridgelog.masking.marker import marker
-from bridgelog.masking.reading import Setting
 from bridgelog.masking.rules import BUILT_IN
 from bridgelog.masking.rules.vault import vault_rule
 from bridgelog.masking.scanner import RuleSet, Scanner, shadow
 from bridgelog.masking.stream import MaskingStream
-from bridgelog.masking.weak import is_weak
 
 # Past this length a first look for cues would only repeat the stream's own.
 _SHORT = 4096

@@ -5,7 +5,7 @@ from typing import Any
 
 import re2
 
-from bridgelog.masking.reading import LOOK_BACK, Cursor, Reader, Rule, Setting, Span, Unfinished
+from bridgelog.masking.cursor import LOOK_BACK, Cursor, Reader, Rule, SecretSpan, Setting, Unfinished
 
 _LONGEST_CUE = 256
 # Enough for the cues of a vault with thousands of values. RE2 takes only what it needs.
@@ -58,10 +58,10 @@ class Scanner:
         # Where the search for cues goes on, for each rule that has no place of its own.
         self._floor = 0
         self._places: dict[int, tuple[int, Reader | None]] = {}
-        self._found: list[tuple[int, int, Span]] = []
+        self._found: list[tuple[int, int, SecretSpan]] = []
         self.visits = 0
 
-    def scan(self, more: str, *, is_last: bool) -> tuple[list[Span], int]:
+    def scan(self, more: str, *, is_last: bool) -> tuple[list[SecretSpan], int]:
         """The newly certain spans in order, and the position before which no other will start."""
         self._text = text = self._text + more
         data = shadow(text)
@@ -98,7 +98,7 @@ class Scanner:
                 self._places[index] = base + cursor.start, then
                 return base + (cursor.spans[0].start if cursor.spans else cursor.at)
             for start, end, kind in cursor.spans:
-                self._found.append((base + start, index, Span(base + start, base + end, kind)))
+                self._found.append((base + start, index, SecretSpan(base + start, base + end, kind)))
             at = cursor.at if then else max(cursor.at, cursor.start + 1)
             then = cursor.then
         if at > len(text) - _LONGEST_CUE:

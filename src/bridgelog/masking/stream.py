@@ -3,8 +3,8 @@
 import re
 from collections import deque
 
+from bridgelog.masking.cursor import REACH
 from bridgelog.masking.marker import marker
-from bridgelog.masking.reading import REACH
 from bridgelog.masking.scanner import Scanner
 
 _COLOUR = re.compile(r"(\x1b(?:\[[0-9;:]{0,40}[mK]|\(B))")

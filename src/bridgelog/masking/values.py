@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from bridgelog.masking.looks import is_stand_in, looks_generated
-from bridgelog.masking.reading import Cursor
+from bridgelog.masking.cursor import Cursor
+from bridgelog.masking.heuristics import is_stand_in, looks_generated
 
 _OPENING = re.compile(r"""\\{0,7}["']?""")
 _SHELL_WORD = re.compile(r"(?:[^\s\0\\]++|\\ ?)*+", re.ASCII)

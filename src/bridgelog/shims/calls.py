@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from bridgelog.home.protocol import (
+from bridgelog.host.protocol import (
     ANSWERED_KEY,
     CALL_ID_KEY,
     DEADLINE_KEY,

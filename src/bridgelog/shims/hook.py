@@ -7,8 +7,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 import time
 
-from bridgelog.home import location
-from bridgelog.home.protocol import MESSAGE_BYTES, TURN_ENDS
+from bridgelog.host import location
+from bridgelog.host.protocol import MESSAGE_BYTES, TURN_ENDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,6 +84,6 @@ def _carry_transcripts(cli: str, payload: bytes) -> None:
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         _allow(_CARRYING_SECONDS)
-        from bridgelog.agent_clis.turn_ends import carry_finished
+        from bridgelog.agents.turn_ends import carry_finished
 
         carry_finished(cli, payload)

@@ -12,10 +12,10 @@ import select
 import sys
 import time
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home import launcher, location
-from bridgelog.home.protocol import MESSAGE_BYTES, NOTE_KEY
-from bridgelog.shims import stand_in
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import launcher, location
+from bridgelog.host.protocol import MESSAGE_BYTES, NOTE_KEY
+from bridgelog.shims import offline
 from bridgelog.shims.answers import INVALID, Answers
 from bridgelog.shims.calls import STALLED, Answered, Call, States
 from bridgelog.shims.wire import Lines, decode, encode, is_message
@@ -135,7 +135,7 @@ class Relay:
             request = self._overdue[request_id] = self._pending.pop(request_id)
             if request.call:
                 call_id, request.status, reason = self._states.reply_for(request.call, has_died=False)
-                self._answers.result(request_id, stand_in.call_result(call_id, request.status, reason))
+                self._answers.result(request_id, offline.call_result(call_id, request.status, reason))
             elif request_id != _REPLAY_ID:
                 self._stand_in(request.message, None, f"{STALLED}.")
 
@@ -189,7 +189,7 @@ class Relay:
         method, request_id = message["method"], message["id"]
         if call:
             self._answer(request_id, call, "error", problem)
-        elif (result := stand_in.result_of(method, message["params"], problem)) is None:
+        elif (result := offline.result_of(method, message["params"], problem)) is None:
             self._answers.error(request_id, -32603, problem)
         else:
             self._answers.result(request_id, result)
@@ -236,13 +236,13 @@ class Relay:
         return link
 
     def _join_service(self) -> _socket.socket:
-        from bridgelog.shims import carrying
+        from bridgelog.shims import file_proxy
 
         link = location.connect_as_agent(self._home)
         if link is None:
             raise BridgelogError(launcher.SERVICE_DOWN)
         link.settimeout(_REQUEST_SECONDS)
-        carrying.introduce(link, self._home, self._hello)
+        file_proxy.introduce(link, self._home, self._hello)
         return link
 
     def _send(self, line: bytes) -> None:
@@ -313,4 +313,4 @@ class Relay:
 
     def _answer(self, request_id: str | int, call: Call, status: str, reason: str) -> None:
         self._answered.add(call, status)
-        self._answers.result(request_id, stand_in.call_result(call.id, status, reason))
+        self._answers.result(request_id, offline.call_result(call.id, status, reason))

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from bridgelog.home.files import write_atomically
-from bridgelog.home.layout import Home
+from bridgelog.host.files import write_atomically
+from bridgelog.host.home import Home
 
 _DAY = 86400
 _LONGEST_STEP = 7 * _DAY

@@ -1,6 +1,6 @@
 """The cursors of pages that are found by a number."""
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 
 # With more, it may not fit SQLite's integers.
 _MOST_DIGITS = 18

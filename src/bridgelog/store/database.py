@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from bridgelog.errors import BridgelogError, NewerHomeError
-from bridgelog.home.files import locked
+from bridgelog.core.errors import BridgelogError, NewerHomeError
+from bridgelog.host.files import locked
 
 REMEDY = "Run `bridgelog repair`, which rebuilds it from every row that can still be read."
 

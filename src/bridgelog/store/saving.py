@@ -5,7 +5,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Hashable
 
-from bridgelog.errors import BridgelogError
+from bridgelog.core.errors import BridgelogError
 from bridgelog.store.database import transaction
 
 _RETRY_SECONDS = 0.5

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from bridgelog.remembering import remembering
-from bridgelog.shell.outline import SHELLS, WRAPPERS, Invocation, invocations
-from bridgelog.shell.syntax import ParseError
+from bridgelog.core.cache import remembering
+from bridgelog.guards.shell.outline import SHELLS, WRAPPERS, Invocation, invocations
+from bridgelog.guards.shell.syntax import ParseError
 
 REMOTE_PROGRAMS = frozenset({"ssh", "sshpass", "scp", "sftp", "rsync", "psql", "mysql", "mariadb", "kubectl"})
 

@@ -4,8 +4,8 @@ import hashlib
 
 import orjson
 
-from bridgelog.home.files import key_in
-from bridgelog.home.layout import Home
+from bridgelog.host.files import key_in
+from bridgelog.host.home import Home
 
 
 class Hasher:

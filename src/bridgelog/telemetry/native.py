@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from bridgelog.telemetry import bulk
+from bridgelog.store import bulk_insert
+from bridgelog.telemetry.attribute_policy import allowed
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Record, Span
 from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.policy import allowed
-from bridgelog.telemetry.signals import LogRecord, Point, Record, Span
 
 KEPT_DAYS = 30
 _MOST_SENDERS = 200
@@ -61,7 +61,7 @@ class Stored(NamedTuple):
     record: Record
 
 
-class Sender(msgspec.Struct):
+class NativeSource(msgspec.Struct):
     """What one service has sent of one signal, repeats included."""
 
     service: str
@@ -108,7 +108,7 @@ def add(database: sqlite3.Connection, records: Iterable[Kept], person: int) -> N
     now = time.time()
     names = ("signal", "at_ns", "digest", "agent_tool", "record", "person", "arrived_at")
     rows = [(*kept, person, now) for kept in records]
-    bulk.insert(database, "INSERT OR IGNORE INTO native", bulk.columns_of(names, rows))
+    bulk_insert.insert(database, "INSERT OR IGNORE INTO native", bulk_insert.columns_of(names, rows))
 
 
 def after(database: sqlite3.Connection, signal: str, seq: int, limit: int) -> list[Stored]:
@@ -135,7 +135,7 @@ def last_seq(database: sqlite3.Connection) -> int:
     return row[0] if row else 0
 
 
-def count(database: sqlite3.Connection, senders: Iterable[Sender]) -> None:
+def count(database: sqlite3.Connection, senders: Iterable[NativeSource]) -> None:
     database.executemany(
         "INSERT INTO senders VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET last_at = excluded.last_at, "
         "records = records + excluded.records, malformed = malformed + excluded.malformed",
@@ -143,8 +143,8 @@ def count(database: sqlite3.Connection, senders: Iterable[Sender]) -> None:
     )
 
 
-def senders(database: sqlite3.Connection) -> list[Sender]:
-    return [Sender(*row) for row in database.execute("SELECT * FROM senders")]
+def senders(database: sqlite3.Connection) -> list[NativeSource]:
+    return [NativeSource(*row) for row in database.execute("SELECT * FROM senders")]
 
 
 def expire(database: sqlite3.Connection, now: float) -> None:

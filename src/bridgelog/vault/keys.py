@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home import location
-from bridgelog.home.files import write_atomically
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import location
+from bridgelog.host.files import write_atomically
+from bridgelog.host.home import Home
 
 _SERVICE = "bridgelog"
 _KEY_BYTES = 32

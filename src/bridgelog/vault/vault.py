@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import BaseModel
 
-from bridgelog.errors import NewerHomeError
-from bridgelog.home.files import locked, version_of, write_atomically
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import NewerHomeError
+from bridgelog.host.files import locked, version_of, write_atomically
+from bridgelog.host.home import Home
 from bridgelog.vault import keys
 from bridgelog.vault.keys import KeyPlace, VaultError
 from bridgelog.vault.secret import Secret

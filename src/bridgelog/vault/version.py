@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from bridgelog.errors import NewerHomeError
+from bridgelog.core.errors import NewerHomeError
 
 FORMAT_VERSION = 1
 

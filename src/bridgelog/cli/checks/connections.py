@@ -1,16 +1,16 @@
 """Each connection's own test."""
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check_all, open_targets
+from bridgelog.core.calls import CallFailure, Cause
 
 
-async def check_connections(catalog: Catalog, broken_types: set[str]) -> list[Finding]:
+async def check_connections(catalog: Catalog, broken_types: set[str]) -> list[CheckResult]:
     if catalog.store.problem:
-        return [Finding("connections", "note", "Not tested, because config.toml has a mistake.")]
+        return [CheckResult("connections", "note", "Not tested, because config.toml has a mistake.")]
     if not (names := list(catalog.config().connections)):
-        return [Finding("connections", "note", "There are none yet.", "Run `bridgelog add NAME TARGET`.")]
+        return [CheckResult("connections", "note", "There are none yet.", "Run `bridgelog add NAME TARGET`.")]
     targets, failures = open_targets(catalog, names)
     for target in targets:
         if catalog.connector(target).type in broken_types:
@@ -21,8 +21,8 @@ async def check_connections(catalog: Catalog, broken_types: set[str]) -> list[Fi
     return [_finding(name, results[name]) for name in names]
 
 
-def _finding(name: str, result: str | CallFailure) -> Finding:
+def _finding(name: str, result: str | CallFailure) -> CheckResult:
     if isinstance(result, str):
-        return Finding(f"connection {name}", "ok", result)
+        return CheckResult(f"connection {name}", "ok", result)
     fix = f"`bridgelog edit {name}` changes it, and `bridgelog check {name}` tests it again."
-    return Finding(f"connection {name}", "fail", result.reason, fix)
+    return CheckResult(f"connection {name}", "fail", result.reason, fix)

@@ -8,45 +8,47 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bridgelog import __version__
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.cli.checks.result import CheckResult
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.status import ANSWER_SECONDS, REINSTALLED, is_reinstalled
-from bridgelog.errors import BridgelogError
-from bridgelog.home import location
-from bridgelog.home.files import write_atomically
-from bridgelog.home.layout import Home
-from bridgelog.home.ports import DEFAULT_PORT, chosen_port
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import location
+from bridgelog.host.files import write_atomically
+from bridgelog.host.home import Home
+from bridgelog.host.ports import DEFAULT_PORT, chosen_port
 
 _RESTART = "Run `bridgelog stop`, then `bridgelog start`."
 
 
-def check_daemon(home: Home) -> Finding:
+def check_daemon(home: Home) -> CheckResult:
     try:
         status = Client(home).request("GET", "/api/status", timeout=ANSWER_SECONDS)
     except DaemonDown:
         return _check_start(home)
     except BridgelogError as error:
-        return Finding("daemon", "fail", str(error), "Run `bridgelog stop --force`, then `bridgelog start`.")
+        return CheckResult(
+            "daemon", "fail", str(error), "Run `bridgelog stop --force`, then `bridgelog start`."
+        )
     if status["version"] != __version__:
         detail = f"Version {status['version']} is running, and {__version__} is installed."
-        return Finding("daemon", "fail", detail, _RESTART)
+        return CheckResult("daemon", "fail", detail, _RESTART)
     if is_reinstalled(home):
-        return Finding("daemon", "note", REINSTALLED, _RESTART)
-    return Finding("daemon", "ok", f"Running at {status['url']} (process {status['pid']}).")
+        return CheckResult("daemon", "note", REINSTALLED, _RESTART)
+    return CheckResult("daemon", "ok", f"Running at {status['url']} (process {status['pid']}).")
 
 
-def _check_start(home: Home) -> Finding:
+def _check_start(home: Home) -> CheckResult:
     if home.daemon_state.exists():
         detail = f"It did not stop cleanly, and the next call starts it again. Its log is {home.daemon_log}."
-        return Finding("daemon", "note", detail)
+        return CheckResult("daemon", "note", detail)
     port = DEFAULT_PORT if (chosen := chosen_port(home)) is None else chosen
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         detail = f"It cannot start, because port {port} is taken or closed ({os.strerror(error.errno or 0)})."
         fix = "Free the port, or set BRIDGELOG_PORT to another (0 picks one) and run `bridgelog setup` again."
-        return Finding("daemon", "fail", detail, fix)
-    return Finding("daemon", "ok", "Not running. It starts when an agent connects.")
+        return CheckResult("daemon", "fail", detail, fix)
+    return CheckResult("daemon", "ok", "Not running. It starts when an agent connects.")
 
 
 @contextmanager

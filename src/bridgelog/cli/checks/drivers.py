@@ -9,12 +9,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.contract import Connector, Target
 from bridgelog.connectors.registry import Registry
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 
 _REINSTALL = "Reinstall Bridgelog, as with `uv tool install --reinstall`, and then run `bridgelog stop`."
@@ -23,7 +23,7 @@ _TRIAL_SECONDS = 30
 _NONSENSE = b"SSH-0.0-nonsense\r\n"
 
 
-def check_packages() -> Finding:
+def check_packages() -> CheckResult:
     problems = []
     for wanted in map(Requirement, metadata.requires("bridgelog") or ()):
         found = next(iter(metadata.distributions(name=wanted.name)), None)
@@ -33,8 +33,8 @@ def check_packages() -> Finding:
         elif not found and not wanted.marker:
             problems.append(f"{wanted.name} is not installed.")
     if problems:
-        return Finding("packages", "fail", " ".join(dict.fromkeys(problems)), _REINSTALL)
-    return Finding("packages", "ok", "Each has a version that Bridgelog supports.")
+        return CheckResult("packages", "fail", " ".join(dict.fromkeys(problems)), _REINSTALL)
+    return CheckResult("packages", "ok", "Each has a version that Bridgelog supports.")
 
 
 def trial_environment(home: Home) -> dict[str, str]:
@@ -48,24 +48,24 @@ def trial_environment(home: Home) -> dict[str, str]:
     return {name: daemons[name] for name in ("PATH", "HOME")} | no_kerberos
 
 
-async def check_drivers() -> dict[str, Finding]:
+async def check_drivers() -> dict[str, CheckResult]:
     """By connector type. Each begins a login to a listener of ours, from a scratch home."""
     with tempfile.TemporaryDirectory(prefix="bridgelog-doctor-") as folder:
         registry = Registry(Home(Path(folder, "home")))
         return {connector.type: await _check(connector, Path(folder)) for connector in registry}
 
 
-async def _check(connector: Connector, folder: Path) -> Finding:
+async def _check(connector: Connector, folder: Path) -> CheckResult:
     name = f"driver {connector.type}"
     try:
         if absent := await _try_login(connector, folder):
-            return Finding(name, "note", absent)
+            return CheckResult(name, "note", absent)
         _import_package_of(connector)
     except Exception as error:
         # The trial holds no secret, so the message may be shown.
         problem = error.reason if isinstance(error, CallFailure) else f"{type(error).__name__}: {error}"
-        return Finding(name, "fail", f"{connector.title} connections cannot work. {problem}", _REINSTALL)
-    return Finding(name, "ok", "It loads, and can begin a login.")
+        return CheckResult(name, "fail", f"{connector.title} connections cannot work. {problem}", _REINSTALL)
+    return CheckResult(name, "ok", "It loads, and can begin a login.")
 
 
 async def _try_login(connector: Connector, folder: Path) -> str | None:

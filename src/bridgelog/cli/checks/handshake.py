@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from bridgelog import __version__
-from bridgelog.agent_clis.server_entry import ServerCommand
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.agents.server_entry import ServerCommand
+from bridgelog.cli.checks.result import CheckResult
 
 _DEADLINE_SECONDS = 45
 # What Codex, the strictest of the CLIs, passes on.
@@ -26,7 +26,7 @@ class _Failure(Exception):
     pass
 
 
-async def check_handshake(name: str, command: ServerCommand, fix: str) -> Finding:
+async def check_handshake(name: str, command: ServerCommand, fix: str) -> CheckResult:
     kept = {variable: os.environ[variable] for variable in _KEPT_VARIABLES if variable in os.environ}
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
         try:
@@ -36,9 +36,9 @@ async def check_handshake(name: str, command: ServerCommand, fix: str) -> Findin
         except (OSError, _Failure) as error:
             problem = str(error)
         else:
-            return Finding(name, "ok", "The server starts, shakes hands and answers `ping`.")
+            return CheckResult(name, "ok", "The server starts, shakes hands and answers `ping`.")
         stderr.seek(0)
-        return Finding(name, "fail", " ".join([problem, *stderr.read().splitlines()[-1:]]), fix)
+        return CheckResult(name, "fail", " ".join([problem, *stderr.read().splitlines()[-1:]]), fix)
 
 
 async def _ping(command: ServerCommand, variables: dict[str, str], stderr: int) -> None:

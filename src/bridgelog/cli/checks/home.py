@@ -5,66 +5,70 @@ import shlex
 import socket
 import stat
 
-from bridgelog.cli.checks.finding import Finding
+from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.errors import BridgelogError
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 from bridgelog.vault.keys import KeyPlace
 
 _RECORD_AGAIN = "Run `bridgelog check` in your own terminal, which records the present one."
 
 
-def check_folder(home: Home) -> Finding:
+def check_folder(home: Home) -> CheckResult:
     path = home.path
     if not os.path.exists(path):
-        return Finding("home", "note", f"{path} does not exist yet.", "`bridgelog add NAME TARGET` makes it.")
+        return CheckResult(
+            "home", "note", f"{path} does not exist yet.", "`bridgelog add NAME TARGET` makes it."
+        )
     if not path.is_dir() or not os.access(path, os.R_OK | os.W_OK | os.X_OK):
         fix = "Make it a folder of your own, or set BRIDGELOG_HOME to one."
-        return Finding("home", "fail", f"{path} is not a folder that you can write to.", fix)
+        return CheckResult("home", "fail", f"{path} is not a folder that you can write to.", fix)
     if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
         fix = f"Run `chmod 700 {shlex.quote(str(path))}`."
-        return Finding("home", "fail", f"{path} has mode {mode:04o}, which lets other users in.", fix)
-    return Finding("home", "ok", f"{path}, mode {mode:04o}.")
+        return CheckResult("home", "fail", f"{path} has mode {mode:04o}, which lets other users in.", fix)
+    return CheckResult("home", "ok", f"{path}, mode {mode:04o}.")
 
 
-def check_config(catalog: Catalog) -> Finding:
+def check_config(catalog: Catalog) -> CheckResult:
     if problem := catalog.store.problem:
         fix = "Mend the file. Until then a running daemon keeps its last good configuration."
-        return Finding("config", "fail", str(problem), fix)
+        return CheckResult("config", "fail", str(problem), fix)
     if not catalog.home.config.exists():
-        return Finding("config", "ok", "There is no config.toml yet, so the defaults apply.")
-    return Finding("config", "ok", f"{catalog.home.config} is valid.")
+        return CheckResult("config", "ok", "There is no config.toml yet, so the defaults apply.")
+    return CheckResult("config", "ok", f"{catalog.home.config} is valid.")
 
 
-def check_vault(catalog: Catalog) -> Finding:
+def check_vault(catalog: Catalog) -> CheckResult:
     try:
         place = catalog.vault.key_place
         catalog.vault.values()
     except BridgelogError as error:
-        return Finding("vault", "fail", str(error))
+        return CheckResult("vault", "fail", str(error))
     if place is KeyPlace.NOT_CREATED:
-        return Finding("vault", "ok", "Not created yet: no secret has been saved.")
+        return CheckResult("vault", "ok", "Not created yet: no secret has been saved.")
     if place is KeyPlace.KEYCHAIN:
-        return Finding("vault", "ok", "Its key is in the OS keychain.")
+        return CheckResult("vault", "ok", "Its key is in the OS keychain.")
     key = catalog.home.vault_key
     if key.exists() and key.stat().st_mode & 0o077:
         fix = f"Run `chmod 600 {shlex.quote(str(key))}`."
-        return Finding("vault", "fail", f"The key file, {key}, is open to other users.", fix)
-    return Finding("vault", "ok", f"Its key is in a key file, {key}.")
+        return CheckResult("vault", "fail", f"The key file, {key}, is open to other users.", fix)
+    return CheckResult("vault", "ok", f"Its key is in a key file, {key}.")
 
 
-def check_environment(home: Home) -> Finding:
+def check_environment(home: Home) -> CheckResult:
     """Only notes: a connection that needs the ssh-agent fails its own check."""
     recorded = environment.recorded(home).get("SSH_AUTH_SOCK")
     if recorded and _listens(recorded):
-        return Finding("environment", "ok", f"The recorded ssh-agent answers at {recorded}.")
+        return CheckResult("environment", "ok", f"The recorded ssh-agent answers at {recorded}.")
     if recorded:
         detail = f"The recorded ssh-agent socket, {recorded}, is stale. Logins that need it will fail."
-        return Finding("environment", "note", detail, _RECORD_AGAIN)
+        return CheckResult("environment", "note", detail, _RECORD_AGAIN)
     if os.environ.get("SSH_AUTH_SOCK"):
-        return Finding("environment", "note", "Your ssh-agent is not recorded for the daemon.", _RECORD_AGAIN)
-    return Finding("environment", "ok", "No ssh-agent is recorded.")
+        return CheckResult(
+            "environment", "note", "Your ssh-agent is not recorded for the daemon.", _RECORD_AGAIN
+        )
+    return CheckResult("environment", "ok", "No ssh-agent is recorded.")
 
 
 def _listens(path: str) -> bool:

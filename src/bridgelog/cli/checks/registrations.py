@@ -4,15 +4,15 @@ import os
 import shutil
 from itertools import product
 
-from bridgelog.agent_clis.contract import AgentCli
-from bridgelog.agent_clis.plan import Plan
-from bridgelog.agent_clis.server_entry import HOME_VARIABLE, ServerCommand
-from bridgelog.cli.checks.finding import Finding
-from bridgelog.errors import BridgelogError
-from bridgelog.home import location
+from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.plan import Plan
+from bridgelog.agents.server_entry import HOME_VARIABLE, ServerCommand
+from bridgelog.cli.checks.result import CheckResult
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import location
 
 
-def check_registration(cli: AgentCli) -> tuple[Finding, ServerCommand | None]:
+def check_registration(cli: AgentCli) -> tuple[CheckResult, ServerCommand | None]:
     """Also gives the registered command, if it is worth trying."""
     entry = cli.server_entry()
     path = entry.file.path
@@ -20,30 +20,32 @@ def check_registration(cli: AgentCli) -> tuple[Finding, ServerCommand | None]:
     try:
         document = entry.file.read()
         if entry.is_remote(document):
-            return Finding(cli.name, "note", f"{path} reaches Bridgelog by URL, which is not checked."), None
+            return CheckResult(
+                cli.name, "note", f"{path} reaches Bridgelog by URL, which is not checked."
+            ), None
         command = entry.registered(document)
         if command is None:
             if document.existed or shutil.which(cli.name):
-                return Finding(cli.name, "note", f"{cli.title} is not set up.", set_up), None
-            return Finding(cli.name, "note", f"{cli.title} is not installed."), None
+                return CheckResult(cli.name, "note", f"{cli.title} is not set up.", set_up), None
+            return CheckResult(cli.name, "note", f"{cli.title} is not installed."), None
         obstacles = cli.obstacles()
         outdated = all(
             Plan(cli, None, keep_prompts=keep, steer=steer).changes
             for keep, steer in product((False, True), repeat=2)
         )
     except BridgelogError as error:
-        return Finding(cli.name, "fail", str(error), f"Mend the file. {set_up}"), None
+        return CheckResult(cli.name, "fail", str(error), f"Mend the file. {set_up}"), None
 
     if not shutil.which(command.command):
-        return Finding(
+        return CheckResult(
             cli.name, "fail", f"{path} starts {command.command}, which is not there.", set_up
         ), None
     home = os.path.expanduser(command.env.get(HOME_VARIABLE) or location.default_home())
     if os.path.realpath(home) != os.path.realpath(cli.home.path):
-        return Finding(cli.name, "fail", f"{path} uses another home, {home}.", set_up), None
+        return CheckResult(cli.name, "fail", f"{path} uses another home, {home}.", set_up), None
     if obstacles:
         detail = f"Your settings keep {cli.title} from starting Bridgelog."
-        return Finding(cli.name, "fail", detail, " ".join(obstacles)), command
+        return CheckResult(cli.name, "fail", detail, " ".join(obstacles)), command
     if outdated:
-        return Finding(cli.name, "note", f"{path} differs from what `setup` writes.", set_up), command
-    return Finding(cli.name, "ok", f"Registered in {path}."), command
+        return CheckResult(cli.name, "note", f"{path} differs from what `setup` writes.", set_up), command
+    return CheckResult(cli.name, "ok", f"Registered in {path}."), command

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from bridgelog.agent_clis.contract import AgentCli
-from bridgelog.agent_clis.exporter import exporter_for
-from bridgelog.agent_clis.followed import followed
-from bridgelog.agent_clis.plan import Plan
-from bridgelog.agent_clis.readers import READERS
-from bridgelog.cli.checks.finding import Finding
-from bridgelog.errors import BridgelogError
-from bridgelog.home.layout import Home
+from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.exporter import exporter_for
+from bridgelog.agents.followed import followed
+from bridgelog.agents.plan import Plan
+from bridgelog.agents.readers import READERS
+from bridgelog.cli.checks.result import CheckResult
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
 from bridgelog.telemetry import native
 from bridgelog.telemetry.queries.reading import reading
 
@@ -23,7 +23,7 @@ _MISSING = (
 )
 
 
-def check_sources(cli: AgentCli) -> Iterator[Finding]:
+def check_sources(cli: AgentCli) -> Iterator[CheckResult]:
     agent_tool = next(reader.agent_tool for reader in READERS if reader.name == cli.name)
     try:
         with reading(cli.home) as database:
@@ -35,58 +35,58 @@ def check_sources(cli: AgentCli) -> Iterator[Finding]:
         yield _transcripts(cli, last)
         for override in plan.overrides:
             fix = f"Unset it where you start {cli.title}."
-            yield Finding(f"{cli.name} variables", "note", str(override), fix)
+            yield CheckResult(f"{cli.name} variables", "note", str(override), fix)
     except BridgelogError as error:
-        yield Finding(f"{cli.name} sources", "fail", str(error))
+        yield CheckResult(f"{cli.name} sources", "fail", str(error))
 
 
-def check_senders(home: Home) -> Iterator[Finding]:
+def check_senders(home: Home) -> Iterator[CheckResult]:
     """What reached the daemon and could not be used."""
     try:
         with reading(home) as database:
             senders = native.senders(database)
     except BridgelogError as error:
-        yield Finding("ledger", "fail", str(error))
+        yield CheckResult("ledger", "fail", str(error))
         return
     if strangers := sorted({each.service for each in senders if each.agent_tool is None}):
         detail = f"Telemetry from {', '.join(strangers)} is dropped, since that is no agent CLI that Bridgelog reads."
-        yield Finding("other senders", "note", detail)
+        yield CheckResult("other senders", "note", detail)
     for each in senders:
         if each.agent_tool and each.malformed:
             detail = f"Could not read {each.malformed} of the {each.signal} from {each.service}."
-            yield Finding("skipped records", "note", detail)
+            yield CheckResult("skipped records", "note", detail)
 
 
-def _hooks(cli: AgentCli, last: Deliveries) -> Finding:
+def _hooks(cli: AgentCli, last: Deliveries) -> CheckResult:
     name, hooks = f"{cli.name} hooks", cli.hooks()
     detail = _delivered(last, {"hook": "hooks"} | ({"notify": "notify"} if "notify" in last else {}))
     if not any(hooks.places(hooks.file.read())):
         detail = f"None is registered in {hooks.file.path}, so remote commands in its own shell go unseen."
-        return Finding(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
+        return CheckResult(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
     if obstacle := cli.hook_obstacle():
-        return Finding(name, "note", detail, obstacle)
-    return Finding(name, "ok", detail)
+        return CheckResult(name, "note", detail, obstacle)
+    return CheckResult(name, "ok", detail)
 
 
-def _telemetry(cli: AgentCli, plan: Plan, last: Deliveries) -> Finding:
+def _telemetry(cli: AgentCli, plan: Plan, last: Deliveries) -> CheckResult:
     name = f"{cli.name} telemetry"
     if plan.rival:
         detail = f"It goes to your own collector ({plan.rival}). {_MISSING}"
         if last.keys() & _SIGNALS:
             detail += f" {_delivered(last, _SIGNALS)}"
-        return Finding(name, "note", detail, plan.collector.remedy(cli.name, plan.rival))
+        return CheckResult(name, "note", detail, plan.collector.remedy(cli.name, plan.rival))
     if not plan.exported_before:
         detail = f"Its port, token or settings are not what `setup` writes. {_delivered(last, _SIGNALS)}"
-        return Finding(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
-    return Finding(name, "ok", _delivered(last, _SIGNALS))
+        return CheckResult(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
+    return CheckResult(name, "ok", _delivered(last, _SIGNALS))
 
 
-def _transcripts(cli: AgentCli, last: Deliveries) -> Finding:
+def _transcripts(cli: AgentCli, last: Deliveries) -> CheckResult:
     name, detail = f"{cli.name} transcripts", _delivered(last, {"transcript": "transcripts"})
     if cli.name not in followed(cli.home):
         detail = f"The daemon does not follow them. {detail}"
-        return Finding(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
-    return Finding(name, "ok", detail)
+        return CheckResult(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")
+    return CheckResult(name, "ok", detail)
 
 
 def _delivered(last: Deliveries, sources: dict[str, str]) -> str:

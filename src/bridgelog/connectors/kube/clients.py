@@ -2,12 +2,12 @@
 
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients, Fit, Place, Reach
+from bridgelog.connectors.kube.classifier import refusals
 from bridgelog.connectors.kube.invocation import parse
 from bridgelog.connectors.kube.kubeconfig import current_context
 from bridgelog.connectors.kube.options import KUBECTL, SCHEME, KubeOptions
-from bridgelog.connectors.kube.refusals import refusals
 from bridgelog.connectors.kube.secrets import MASK, Redactor
-from bridgelog.shell.outline import Invocation
+from bridgelog.guards.shell.outline import Invocation
 
 # The saved connection stands for these.
 _CHOICES = ("context", "kubeconfig", "token", "password")

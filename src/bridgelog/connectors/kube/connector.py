@@ -11,16 +11,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridgelog.actions import Action
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
-from bridgelog.connectors.contract import Connector, Draft, FormField, Job, StreamName, Target
+from bridgelog.connectors.contract import (
+    Connector,
+    Draft,
+    FormField,
+    Job,
+    StreamName,
+    Target,
+    TargetArguments,
+    Tool,
+)
 from bridgelog.connectors.kube.options import KUBECTL, SCHEME, KubectlArguments, KubeOptions, present_options
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.errors import UsageError
-from bridgelog.policy.workspace import Workspace
-from bridgelog.shell.classifier import Delegate
+from bridgelog.core.actions import Action
+from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.core.errors import UsageError
+from bridgelog.guards.shell.classifier import Delegate
+from bridgelog.guards.workspace import Workspace
 
 if TYPE_CHECKING:
     from bridgelog.connectors.kube.classifier import KubeClassifier

@@ -9,14 +9,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import LocalFile, Preview
 from bridgelog.connectors.kube import kustomization
 from bridgelog.connectors.kube.invocation import Flag, Invocation
 from bridgelog.connectors.local_files import FILES_SHOWN, TEXT_BYTES_A_FILE, TEXT_BYTES_IN_ALL
-from bridgelog.connectors.sides import LocalSide, blaming, printable
+from bridgelog.connectors.transfer.filesystem import LocalFilesystem, blaming, printable
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.workspace import Workspace
 from bridgelog.masking.marker import MARKER_PREFIX
-from bridgelog.policy.workspace import Workspace
 
 _LISTS = ("filename", "from-file", "from-env-file")
 _SINGLES = ("patch-file", "cert", "key", "custom")
@@ -35,7 +35,7 @@ class Snapshot:
     def __init__(self, call: Invocation, workspace: Workspace, kubeconfigs: list[Path]) -> None:
         self._workspace = workspace
         self._disk = workspace.disk
-        self._side = LocalSide(workspace)
+        self._side = LocalFilesystem(workspace)
         self._kubeconfigs = [path.resolve() for path in kubeconfigs]
         self._room = _MOST_BYTES
         self._folders = {str(workspace.session.cwd)}

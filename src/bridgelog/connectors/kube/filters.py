@@ -6,8 +6,8 @@ from typing import Protocol
 
 import yaml
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.kube.secrets import MASK, Redactor
+from bridgelog.core.calls import CallFailure, Cause
 
 _MOST_HELD = 128 * 1024 * 1024
 # Up to its last bracket, or to the end of the line if it has none or `describe` cut it short.

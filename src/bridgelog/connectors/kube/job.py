@@ -5,15 +5,15 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Job, Outcome, Output, Preview, StreamName
-from bridgelog.connectors.kube.copying import Copy
+from bridgelog.connectors.kube.cp import Copy
 from bridgelog.connectors.kube.files import Snapshot, mirrored
 from bridgelog.connectors.kube.filters import Filter, Lines, Manifests, Objects
 from bridgelog.connectors.kube.invocation import Flag, Invocation
 from bridgelog.connectors.kube.process import Kubectl
 from bridgelog.connectors.kube.secrets import Redactor, may_hold_secret, names_secrets, unmaskable
-from bridgelog.policy.workspace import Workspace
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.workspace import Workspace
 
 # Ending kubectl does not end what these started in a container.
 _RUN_IN_A_POD = ("exec", "run", "debug", "cp")

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 from yaml.composer import Composer
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.names import suggest
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.wording import suggest
 
 
 class _Loader(Composer, yaml.CSafeLoader):

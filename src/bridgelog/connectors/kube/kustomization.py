@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from bridgelog.calls import CallFailure, Cause
+from bridgelog.core.calls import CallFailure, Cause
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 

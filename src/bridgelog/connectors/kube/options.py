@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import Field
 
 from bridgelog.config.model import Section
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.home import environment
+from bridgelog.connectors.contract import TargetArguments, Tool
+from bridgelog.host import environment
 
 SCHEME = "kube://"
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.config.model import Connection
 from bridgelog.connectors.contract import Outcome, StreamName
 from bridgelog.connectors.kube.kubeconfig import server_of
 from bridgelog.connectors.kube.options import SCHEME, KubeOptions
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 
 _CHUNK = 64 * 1024
 # A kuberc can add aliases and default flags that the classifier would not see.

@@ -6,8 +6,8 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from bridgelog.calls import Facts
 from bridgelog.connectors.kube.invocation import Flag, Invocation
+from bridgelog.core.calls import Facts
 from bridgelog.masking.marker import marker
 
 MASK = marker("kubernetes-secret")

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL, TLS_MODES, URL_PARTS, Scheme, bare, translate
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 _IPV6 = r"[\w:.%]+"
@@ -26,7 +26,7 @@ _SQLITE_DROPPED = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class DatabaseUrl:
     scheme: Scheme
     # A name, an IP address, or the path of a Unix socket.
     host: str
@@ -59,7 +59,7 @@ class Address:
         return f"{self.scheme.name}://{user}{host}:{self.port}{database}{query}"
 
 
-def parse_address(text: str, scheme: Scheme) -> Address:
+def parse_address(text: str, scheme: Scheme) -> DatabaseUrl:
     if KEYWORD_STRING.match(text):
         text = _as_url(text)
     text = text.strip()
@@ -85,7 +85,7 @@ def parse_address(text: str, scheme: Scheme) -> Address:
         raise UsageError("The target's port must be between 1 and 65535.")
     # A password that holds what an encoder would have escaped was typed as it is, its `%` included.
     password = given.pop("password", unquote(password) if _ENCODED.fullmatch(password) else password)
-    return Address(
+    return DatabaseUrl(
         scheme,
         given.pop("host", found["ipv6"] or unquote(found["name"])) or "localhost",
         int(port),

@@ -10,7 +10,7 @@ from bridgelog.connectors.clients import Clients, Fit, Place, Reach, is_same_hos
 from bridgelog.connectors.sql.address import libpq_settings, parse_address
 from bridgelog.connectors.sql.options import QUERY, SCHEMA
 from bridgelog.connectors.sql.url_parameters import MYSQL, POSTGRESQL, Scheme
-from bridgelog.shell.outline import Invocation
+from bridgelog.guards.shell.outline import Invocation
 
 # For each setting, its flags and its variable.
 _PSQL = {

@@ -10,21 +10,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from bridgelog.actions import Action, Effect
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
-from bridgelog.connectors.contract import Connector, Draft, FormField, Job, Services, Target
+from bridgelog.connectors.contract import (
+    Connector,
+    ConnectorContext,
+    Draft,
+    FormField,
+    Job,
+    Target,
+    TargetArguments,
+    Tool,
+)
 from bridgelog.connectors.sql import address, tls, url_parameters
 from bridgelog.connectors.sql.engines import catalogues
 from bridgelog.connectors.sql.options import QUERY, SCHEMA, QueryArguments, SchemaArguments, SqlOptions
 from bridgelog.connectors.sql.pgpass import read_pgpass
 from bridgelog.connectors.sql.pool import Pool
 from bridgelog.connectors.sql.schema import SchemaJob
-from bridgelog.connectors.sql.session import LinkLost, ServerError, Session, not_connected
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.policy.workspace import Workspace
-from bridgelog.shell.classifier import Delegate
+from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, ServerError, not_connected
+from bridgelog.core.actions import Action, Effect
+from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.guards.shell.classifier import Delegate
+from bridgelog.guards.workspace import Workspace
 
 if TYPE_CHECKING:
     from bridgelog.connectors.sql.classifier.statements import Dialect
@@ -57,7 +65,7 @@ class _SqlConnector(Connector):
     catalogue: ClassVar[catalogues.Catalogue]
     schemes: ClassVar[str]
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
         self._pool = Pool(self._open)
 
@@ -85,7 +93,7 @@ class _SqlConnector(Connector):
         ]
 
     def history_text(self, arguments: TargetArguments) -> str:
-        from bridgelog.connectors.sql.classifier.literals import without_literals
+        from bridgelog.connectors.sql.classifier.statements import without_literals
 
         if isinstance(arguments, QueryArguments):
             return without_literals(arguments.sql[:_HISTORY_CHARACTERS], self.type)
@@ -103,7 +111,7 @@ class _SqlConnector(Connector):
     async def close(self) -> None:
         await self._pool.close()
 
-    async def _open(self, target: Target, ending: AsyncExitStack) -> Session:
+    async def _open(self, target: Target, ending: AsyncExitStack) -> DatabaseSession:
         tunnel_port = await self._tunnel(target, ending)
         session = self._session(target)
         ending.callback(session.close)
@@ -117,7 +125,7 @@ class _SqlConnector(Connector):
         return None
 
     @abstractmethod
-    def _session(self, target: Target) -> Session: ...
+    def _session(self, target: Target) -> DatabaseSession: ...
 
 
 class _ServerConnector(_SqlConnector):
@@ -157,7 +165,7 @@ class PostgresConnector(_ServerConnector):
     scheme = url_parameters.POSTGRESQL
     catalogue = catalogues.POSTGRESQL
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
         self._pooled: dict[str, str | None] = {}
 
@@ -179,7 +187,7 @@ class PostgresConnector(_ServerConnector):
 
         return PostgresClients()
 
-    def _session(self, target: Target) -> Session:
+    def _session(self, target: Target) -> DatabaseSession:
         from bridgelog.connectors.sql.engines.postgresql import PostgresSession
 
         return PostgresSession(target, self._pooled)
@@ -202,7 +210,7 @@ class MysqlConnector(_ServerConnector):
 
         return MysqlClients()
 
-    def _session(self, target: Target) -> Session:
+    def _session(self, target: Target) -> DatabaseSession:
         from bridgelog.connectors.sql.engines.mysql import MysqlSession
 
         return MysqlSession(target)
@@ -224,7 +232,7 @@ class SqliteConnector(_SqlConnector):
         (file := folder / "trial.db").touch()
         return Connection(target=f"sqlite://{file}")
 
-    def _session(self, target: Target) -> Session:
+    def _session(self, target: Target) -> DatabaseSession:
         from bridgelog.connectors.sql.engines.sqlite import SqliteSession
 
         return SqliteSession(target, self.services.home.path)

@@ -7,7 +7,7 @@ from bridgelog.connectors.contract import Cell
 from bridgelog.connectors.sql.classifier.bodies import called_by
 from bridgelog.connectors.sql.classifier.queries import Function
 from bridgelog.connectors.sql.classifier.tokens import Dialect
-from bridgelog.connectors.sql.session import Query, ServerError, Session
+from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 
 _MOST_FUNCTIONS = 200
 _MOST_DEFINITIONS = 2000
@@ -37,7 +37,7 @@ _MYSQL = """
     WHERE routine_type = 'FUNCTION' AND LOCATE(JSON_QUOTE(LOWER(routine_name)), LOWER(?))"""
 
 
-async def only_read(functions: Collection[Function], dialect: Dialect, session: Session) -> bool:
+async def only_read(functions: Collection[Function], dialect: Dialect, session: DatabaseSession) -> bool:
     """Whether the functions, and all those that they call, are known to only read.
 
     Only the server knows which overload a call means, and under which search path, so every function of that name
@@ -63,7 +63,7 @@ async def only_read(functions: Collection[Function], dialect: Dialect, session: 
 
 
 async def _definitions(
-    functions: Collection[Function], dialect: Dialect, session: Session
+    functions: Collection[Function], dialect: Dialect, session: DatabaseSession
 ) -> list[list[Cell]]:
     names = json.dumps(sorted({function.name for function in functions}), ensure_ascii=False)
     sql = _MYSQL if dialect == "mysql" else _POSTGRESQL

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Cell
-from bridgelog.connectors.sql.classifier.literals import without_literals
+from bridgelog.connectors.sql.classifier.statements import without_literals
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.runner import Runner
-from bridgelog.connectors.sql.session import LOCK_SECONDS, Query, ServerError, Session
+from bridgelog.connectors.sql.session import LOCK_SECONDS, DatabaseSession, Query, ServerError
+from bridgelog.core.calls import CallFailure, Cause
 
 # A server names a blocker only while the wait lasts, so it is asked at least twice in that time.
 _PERIOD_SECONDS = LOCK_SECONDS * 0.4
@@ -76,7 +76,7 @@ _SUSPECTS = {
 class LockWatch:
     """Asks through a second login, since the write's own is busy waiting."""
 
-    def __init__(self, dialect: Dialect, new_runner: Callable[[], Runner], waiting: Session) -> None:
+    def __init__(self, dialect: Dialect, new_runner: Callable[[], Runner], waiting: DatabaseSession) -> None:
         self._dialect = dialect
         self._new_runner = new_runner
         self._waiting = waiting
@@ -145,5 +145,5 @@ class LockWatch:
         return f"session {number} ({', '.join(facts)})"
 
 
-async def _read(query: Query, session: Session) -> None:
+async def _read(query: Query, session: DatabaseSession) -> None:
     await session.read([query])

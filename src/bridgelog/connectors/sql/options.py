@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from bridgelog.config.model import Section
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import TargetArguments, Tool
 
 
 class SqlOptions(Section):

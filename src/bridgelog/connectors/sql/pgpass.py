@@ -5,9 +5,9 @@ from itertools import product
 from pathlib import Path
 
 from bridgelog.connectors.contract import Draft
-from bridgelog.connectors.sql.address import Address
+from bridgelog.connectors.sql.address import DatabaseUrl
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
-from bridgelog.errors import BridgelogError
+from bridgelog.core.errors import BridgelogError
 from bridgelog.vault.secret import Secret
 
 _FIELD = r"((?:\\.|[^:\\])*)"
@@ -35,7 +35,7 @@ def read_pgpass(file: Path) -> dict[str, Draft]:
         place = [part.strip() for part in found.groups()[:-1]]
         host, port, database, user = ("" if part == "*" else _unescaped(part) for part in place)
         password = _unescaped(found[5])
-        address = Address(POSTGRESQL, host, int(port or POSTGRESQL.port), user, database or "postgres")
+        address = DatabaseUrl(POSTGRESQL, host, int(port or POSTGRESQL.port), user, database or "postgres")
         # To libpq an empty field is no wildcard, and fits nothing.
         if all(place):
             passwords.setdefault((host, port, database, user), (number, password))

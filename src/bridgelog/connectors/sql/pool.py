@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.session import Crowded, Session
+from bridgelog.connectors.sql.session import Crowded, DatabaseSession
 
 # Calls beyond this wait their turn, which leaves most of a server's default hundred logins to its application.
 MOST_LOGINS = 24
 IDLE_SECONDS = 60
 
 # Logs in, and leaves on the stack whatever ends the login.
-Opener = Callable[[Target, AsyncExitStack], Awaitable[Session]]
+Opener = Callable[[Target, AsyncExitStack], Awaitable[DatabaseSession]]
 
 
 @dataclass(slots=True, eq=False)
@@ -30,7 +30,7 @@ class _Group:
 
 @dataclass(slots=True, eq=False)
 class Login:
-    session: Session
+    session: DatabaseSession
     ending: AsyncExitStack
     group: _Group
     # How long it took to log in.

@@ -2,12 +2,12 @@
 
 import json
 
-from bridgelog.connectors.sql.session import Query, Session
+from bridgelog.connectors.sql.session import DatabaseSession, Query
 
 SECONDS = 2
 
 
-async def estimate(dialect: str, query: Query, session: Session) -> int | None:
+async def estimate(dialect: str, query: Query, session: DatabaseSession) -> int | None:
     if dialect == "postgresql":
         plan = _explained("EXPLAIN (FORMAT JSON) ", query)
         await session.read([plan])

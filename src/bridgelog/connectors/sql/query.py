@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from bridgelog.actions import Effect
-from bridgelog.calls import CallFailure, Facts
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
 from bridgelog.connectors.sql import preview
 from bridgelog.connectors.sql.classifier.statements import Dialect, Statement, analyse
@@ -19,8 +17,10 @@ from bridgelog.connectors.sql.pool import Pool
 from bridgelog.connectors.sql.runner import Runner
 from bridgelog.connectors.sql.script import bind, check_client_commands, check_length, check_transactions
 from bridgelog.connectors.sql.secret_columns import SecretColumns
-from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, Query, ServerError, Session
+from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, DatabaseSession, Query, ServerError
 from bridgelog.connectors.sql.transaction import Transaction
+from bridgelog.core.actions import Effect
+from bridgelog.core.calls import CallFailure, Facts
 
 # Of a longer script, a reply holds the results that have rows, and totals.
 _MOST_RESULTS = 50
@@ -100,7 +100,7 @@ class QueryJob(Job):
             self._take_functions_for_writes()
             raise Escalation
         if all(action.effect is Effect.READ for action in self.actions):
-            work: Callable[[Session], Awaitable[None]] = self._read
+            work: Callable[[DatabaseSession], Awaitable[None]] = self._read
         else:
             output.report(committed=False)
             work = partial(self._write, output)
@@ -115,7 +115,7 @@ class QueryJob(Job):
     async def stop(self) -> bool:
         return await self._runner.stop()
 
-    async def _read(self, session: Session) -> None:
+    async def _read(self, session: DatabaseSession) -> None:
         await self._secrets.look_up_rows(self._statements, session)
         # Afresh, since an attempt on a login that died may have filled them.
         self._queries = self._bind()
@@ -129,7 +129,7 @@ class QueryJob(Job):
         if self._dialect == "mysql" and any(_HIDES_A_KILL.search(query.sql) for query in self._queries):
             self._runner.require_not_stopped()
 
-    async def _write(self, output: Output, session: Session) -> None:
+    async def _write(self, output: Output, session: DatabaseSession) -> None:
         await self._secrets.look_up_rows(self._statements, session)
         await session.prepare_to_write()
         self._runner.may_have_written = True
@@ -147,7 +147,7 @@ class QueryJob(Job):
         finally:
             self.aftermath = transaction.account if transaction.may_have_committed else ""
 
-    async def _located(self, error: ServerError, session: Session) -> str:
+    async def _located(self, error: ServerError, session: DatabaseSession) -> str:
         at = next((at for at, query in enumerate(self._queries) if not query.done), None)
         sent = self._statements if at is None else self._statements[: at + 1]
         said = await self._secrets.error(str(error), sent, session)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from bridgelog.connectors.sql.session import LinkLost, Query, ServerError, Session
+from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
 from bridgelog.masking.marker import marker
 
 _POSTGRESQL_KEY = re.compile(r"(?s)Detail: Key \((?P<names>.*?)\)=\((?P<value>.*)\)")
@@ -26,7 +26,7 @@ _INDEX_COLUMNS = f"""SELECT DISTINCT column_name FROM information_schema.statist
 
 
 async def without_secrets(
-    error: str, statements: Sequence[str], is_secret: Callable[[str], bool], session: Session
+    error: str, statements: Sequence[str], is_secret: Callable[[str], bool], session: DatabaseSession
 ) -> str:
     """The last of the statements is the one that failed."""
     if key := _POSTGRESQL_KEY.search(error):
@@ -45,7 +45,7 @@ async def without_secrets(
     return _masked(quoted) if quoted and names_secret else error
 
 
-async def _columns_of(index: str, session: Session) -> list[str] | None:
+async def _columns_of(index: str, session: DatabaseSession) -> list[str] | None:
     """None if they cannot all be told, as for an index on an expression."""
     mark = _INDEX_COLUMNS.index("?")
     query = Query(_INDEX_COLUMNS, [index], [(mark, mark + 1)], _MOST_COLUMNS)

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Job, Target
 from bridgelog.connectors.sql.pool import Login, Pool
-from bridgelog.connectors.sql.session import LinkLost, ServerError, Session
+from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, ServerError
+from bridgelog.core.calls import CallFailure, Cause
 
 # A cancel that arrives just ahead of its statement does nothing, so it is sent again.
 _CANCEL_EVERY_SECONDS = 0.5
@@ -64,7 +64,7 @@ class Runner:
             raise self._timed_out()
 
     async def run(
-        self, work: Callable[[Session], Awaitable[T]], timeout: float, *, spare_login: bool = False
+        self, work: Callable[[DatabaseSession], Awaitable[T]], timeout: float, *, spare_login: bool = False
     ) -> T:
         self._timeout, self._deadline = timeout, time.monotonic() + timeout + _SERVER_GRACE_SECONDS
         retried = False
@@ -87,7 +87,7 @@ class Runner:
                     raise self._link_lost(error) from None
                 retried = True
 
-    async def _use(self, login: Login, work: Callable[[Session], Awaitable[T]]) -> T:
+    async def _use(self, login: Login, work: Callable[[DatabaseSession], Awaitable[T]]) -> T:
         self._login, session = login, login.session
         self._returned.clear()
         self._lost = clean = False
@@ -134,7 +134,7 @@ class Runner:
         return CallFailure(Cause.UNREACHABLE, f"{lost} Nothing was changed. Try again.")
 
 
-async def _reset(session: Session) -> bool:
+async def _reset(session: DatabaseSession) -> bool:
     try:
         await session.reset()
     except (ServerError, LinkLost):

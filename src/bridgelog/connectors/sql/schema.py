@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from bridgelog.actions import Action, Effect
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.connectors.contract import Job, Outcome, Output, Target
 from bridgelog.connectors.sql.engines import catalogues
 from bridgelog.connectors.sql.options import SchemaArguments
 from bridgelog.connectors.sql.pool import Pool
 from bridgelog.connectors.sql.runner import Runner
-from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, Query, ServerError, Session
-from bridgelog.names import suggest
+from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, DatabaseSession, Query, ServerError
+from bridgelog.core.actions import Action, Effect
+from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.core.wording import suggest
 
 _MOST_ROWS, _MOST_CHARACTERS = 200_000, 20_000_000
 _LIST_CHARACTERS = 7_000
@@ -61,7 +61,7 @@ class SchemaJob(Job):
     async def stop(self) -> bool:
         return await self._runner.stop()
 
-    async def _look(self, session: Session) -> Fields:
+    async def _look(self, session: DatabaseSession) -> Fields:
         tables = [_Table(*row) for row in await _rows(session, self._catalogue.tables)]
         if self._arguments.table:
             return await self._describe(session, _find(self._arguments.table.strip(), tables))
@@ -80,7 +80,7 @@ class SchemaJob(Job):
             fields["advice"] = "Narrow it with `search`, then give `table` for one table's columns."
         return fields
 
-    async def _describe(self, session: Session, table: _Table) -> Fields:
+    async def _describe(self, session: DatabaseSession, table: _Table) -> Fields:
         parts = {
             name: _query(getattr(self._catalogue, name), table.schema, table.bare)
             for name in _PART_CHARACTERS
@@ -101,12 +101,12 @@ def _query(sql: str, *params: str) -> Query:
     return Query(sql, params, spans, max_rows=_MOST_ROWS, room=_MOST_CHARACTERS)
 
 
-async def _rows(session: Session, sql: str, *params: str) -> list[Any]:
+async def _rows(session: DatabaseSession, sql: str, *params: str) -> list[Any]:
     await session.read([query := _query(sql, *params)])
     return query.rows
 
 
-async def _sqlite_rows(session: Session, table: str) -> int | None:
+async def _sqlite_rows(session: DatabaseSession, table: str) -> int | None:
     """SQLite keeps no estimate, so a small table is counted, and a large one is judged by its span of row ids."""
     name = '"' + table.replace('"', '""') + '"'
     count = Query(f"SELECT count(*) FROM (SELECT 1 FROM {name} LIMIT 100000)")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, Statement
 from bridgelog.connectors.sql.session import Query
+from bridgelog.core.calls import CallFailure, Cause
 
 _TOGETHER = (
     "No transaction or setting carries over from one call to another. "

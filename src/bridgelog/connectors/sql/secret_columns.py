@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from bridgelog.connectors.contract import Cell
+from bridgelog.connectors.sql.classifier.secret_columns import whole_rows
 from bridgelog.connectors.sql.classifier.statements import Statement
-from bridgelog.connectors.sql.classifier.whole_rows import whole_rows
 from bridgelog.connectors.sql.quoted_values import without_secrets
-from bridgelog.connectors.sql.session import Query, Session
+from bridgelog.connectors.sql.session import DatabaseSession, Query
 from bridgelog.masking.marker import marker
 from bridgelog.masking.names import is_secret_name
 
@@ -25,7 +25,7 @@ class SecretColumns:
         self._patterns = [name.rpartition(".")[2].lower() for name in masked_columns]
         self._secret_rows: set[str] = set()
 
-    async def look_up_rows(self, statements: Sequence[Statement], session: Session) -> None:
+    async def look_up_rows(self, statements: Sequence[Statement], session: DatabaseSession) -> None:
         """Only the catalogue knows whether a row that is selected as one value has a secret column."""
         found = [whole_rows(each.text, each.dialect) for each in statements if each.dialect == "postgresql"]
         if names := {name for each in found for name in each.names}:
@@ -45,7 +45,7 @@ class SecretColumns:
         """With the secret members of JSON masked, and the rest of its text as it was."""
         return [[self._json(cell) if isinstance(cell, str) else cell for cell in row] for row in query.rows]
 
-    async def error(self, message: str, sent: Sequence[Statement], session: Session) -> str:
+    async def error(self, message: str, sent: Sequence[Statement], session: DatabaseSession) -> str:
         return await without_secrets(message, [each.text for each in sent], self._is_secret, session)
 
     def _json(self, text: str) -> str:

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Cell, Column, LoginRefused
+from bridgelog.core.calls import CallFailure, Cause
 
 CONNECT_SECONDS = 10
 READ_TIMEOUT_SECONDS = 60
@@ -77,7 +77,7 @@ class Query:
         return value
 
 
-class Session(ABC):
+class DatabaseSession(ABC):
     """One login, which serves one call at a time. Its methods raise `ServerError` or `LinkLost`."""
 
     # Opens the transaction of a call that writes.
@@ -144,7 +144,7 @@ class Session(ABC):
     def close(self) -> None: ...
 
 
-class ThreadedSession(Session):
+class ThreadedSession(DatabaseSession):
     """For a driver that blocks. With a thread each, slow queries cannot starve other work of threads."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 
 from bridgelog.config.listen import is_loopback
 from bridgelog.connectors.contract import Target, WeakTls
-from bridgelog.connectors.sql.address import Address
+from bridgelog.connectors.sql.address import DatabaseUrl
 from bridgelog.connectors.tls import Tls
 
 _SENTENCES = {
@@ -23,7 +23,7 @@ _RISKS = {
 }
 
 
-def remote_server(address: Address, via: object) -> str | None:
+def remote_server(address: DatabaseUrl, via: object) -> str | None:
     """The host and port, unless the link stays on this machine, is in a tunnel, or has Kerberos's encryption."""
     is_local = (
         address.host.startswith("/") or "socket" in address.parameters or is_loopback(address.host.lower())
@@ -40,7 +40,7 @@ def describe(level: Tls) -> str:
 class Negotiation:
     """The attempts of one login. Each insists on `mode`, so a server that offers less never gets the password."""
 
-    def __init__(self, target: Target, address: Address) -> None:
+    def __init__(self, target: Target, address: DatabaseUrl) -> None:
         self._target = target
         self._asked = address.tls_mode
         self._server = remote_server(address, target.via)

@@ -4,16 +4,16 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from bridgelog.calls import CallFailure
 from bridgelog.connectors.sql.classifier.statements import Statement
-from bridgelog.connectors.sql.session import LinkLost, Query, ServerError, Session
+from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
+from bridgelog.core.calls import CallFailure
 
 _MOST_LISTED = 500
 
 
 class Transaction:
     def __init__(
-        self, session: Session, statements: Sequence[Statement], report: Callable[..., None]
+        self, session: DatabaseSession, statements: Sequence[Statement], report: Callable[..., None]
     ) -> None:
         self._session = session
         self._statements = statements

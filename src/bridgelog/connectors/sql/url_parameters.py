@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 
 URL_PARTS = ("user", "password", "host", "port", "dbname")
 # libpq's names, weakest first. They stand for MySQL's too.

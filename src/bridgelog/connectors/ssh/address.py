@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 SCHEME = "ssh://"
@@ -18,7 +18,7 @@ _USER = re.compile(r"\w[\w.@\\+:#%=, -]*\$?")
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class SshAddress:
     """What is None is left to the ssh config."""
 
     host: str
@@ -33,7 +33,7 @@ class Address:
         return f"{SCHEME}{user}{host}{f':{self.port}' if self.port else ''}"
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: str) -> SshAddress:
     text = text.strip()
     is_url = text.lower().startswith(SCHEME)
     account, at, place = (text[len(SCHEME) :] if is_url else text).rpartition("@")
@@ -62,7 +62,7 @@ def parse_address(text: str) -> Address:
     if port is not None and not 0 < port < 65536:
         raise UsageError("The target's port must be between 1 and 65535.")
     host = found["name"] or found["ipv6"] or found["bare_ipv6"]
-    return Address(host, user or None, port, Secret(password) if password else None)
+    return SshAddress(host, user or None, port, Secret(password) if password else None)
 
 
 def _malformed(part: str) -> UsageError:

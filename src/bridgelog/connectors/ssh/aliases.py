@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bridgelog.connectors.ssh.config_files import PATH_KEYWORDS, Sources, read_lines, top_files
-from bridgelog.errors import BridgelogError
-from bridgelog.home import environment
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import environment
 
 _PATTERN = re.compile(r"[*?]|^!")
 _VARIABLE = re.compile(r"\$\{?(\w+)")

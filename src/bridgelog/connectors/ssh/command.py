@@ -9,16 +9,14 @@ from dataclasses import replace
 
 import asyncssh
 
-from bridgelog.actions import Effect
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.connectors.contract import Job, Outcome, Output, Target
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
 from bridgelog.connectors.ssh.pool import Pool
 from bridgelog.connectors.ssh.process import Process, find_shell
 from bridgelog.connectors.ssh.script import (
+    CommandSpec,
     Dialect,
-    Request,
     Shell,
     compose,
     compose_write,
@@ -26,6 +24,8 @@ from bridgelog.connectors.ssh.script import (
     stop_request,
 )
 from bridgelog.connectors.ssh.supervised import SupervisedWrite, read_result, run_script, sudo_password
+from bridgelog.core.actions import Effect
+from bridgelog.core.calls import CallFailure, Cause, Facts
 
 _STOP_WAIT_SECONDS = 4
 # How long the last output of a command that has ended is waited for, once a stop is asked for.
@@ -44,14 +44,14 @@ _LEFT_RUNNING_BY_WRITE = (
 )
 
 
-class CommandJob(Job):
+class SshCommandJob(Job):
     def __init__(self, pool: Pool, target: Target, arguments: ExecArguments) -> None:
         self.facts = Facts(arguments.command, arguments.cwd, arguments.sudo, arguments.stdin)
         self._pool = pool
         self._target = target
         self._options = SshOptions.model_validate(target.connection.options)
         self._password = sudo_password(target)
-        self._request = Request(
+        self._request = CommandSpec(
             arguments.command,
             self._options.encoding,
             arguments.cwd,
@@ -226,7 +226,7 @@ class CommandJob(Job):
         )
 
 
-def _validate(request: Request) -> None:
+def _validate(request: CommandSpec) -> None:
     for name, text in (("command", request.command), ("cwd", request.cwd or ""), ("stdin", request.stdin)):
         if name != "stdin" and "\0" in text:
             raise CallFailure(Cause.BAD_ARGUMENTS, f"`{name}` cannot hold a NUL character.")

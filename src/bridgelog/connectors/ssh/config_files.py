@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridgelog.home.files import version_of
+from bridgelog.host.files import version_of
 
 SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 PATH_KEYWORDS = (

@@ -6,19 +6,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridgelog.actions import Action
-from bridgelog.calls import Facts
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Clients
-from bridgelog.connectors.contract import Connector, Detached, Draft, FormField, Job, Services, Target
+from bridgelog.connectors.contract import (
+    Connector,
+    ConnectorContext,
+    Detached,
+    Draft,
+    FormField,
+    Job,
+    Target,
+    TargetArguments,
+    Tool,
+)
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
 from bridgelog.connectors.ssh.aliases import list_aliases, needed_variables
 from bridgelog.connectors.ssh.config_files import user_config
 from bridgelog.connectors.ssh.options import EXEC, ExecArguments, SshOptions
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.connectors.transfer import TRANSFER, TransferArguments
-from bridgelog.home import environment
-from bridgelog.policy.workspace import Workspace
+from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
+from bridgelog.core.actions import Action
+from bridgelog.core.calls import Facts
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host import environment
 
 if TYPE_CHECKING:
     from bridgelog.connectors.ssh.pool import Pool
@@ -43,7 +52,7 @@ class SshConnector(Connector):
         FormField("encoding", "Encoding", help="The server's text encoding, if it is not UTF-8."),
     )
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
         self._pool: Pool | None = None
 
@@ -100,13 +109,13 @@ class SshConnector(Connector):
         return f"{SCHEME}{resolve(parse_address(connection.target), options.ssh_config, variables)}"
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
-        from bridgelog.connectors.ssh.command import CommandJob
-        from bridgelog.connectors.ssh.copying import TransferJob
+        from bridgelog.connectors.ssh.command import SshCommandJob
+        from bridgelog.connectors.ssh.transfer import SftpTransferJob
 
         if isinstance(arguments, TransferArguments):
-            return TransferJob(self._logins(), target, arguments, workspace)
+            return SftpTransferJob(self._logins(), target, arguments, workspace)
         assert isinstance(arguments, ExecArguments)
-        job = CommandJob(self._logins(), target, arguments)
+        job = SshCommandJob(self._logins(), target, arguments)
         job.actions = self.classify(job.facts, target.connection)
         return job
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import UntrustedPeer
 from bridgelog.connectors.ssh.address import USUAL_PORT
 from bridgelog.connectors.ssh.config_files import read_text
 from bridgelog.connectors.ssh.settings import Settings
-from bridgelog.home.files import locked, write_atomically
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.files import locked, write_atomically
+from bridgelog.host.home import Home
 
 _KRL_START = b"SSHKRL\n"
 

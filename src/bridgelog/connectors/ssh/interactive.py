@@ -13,10 +13,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.ssh.login import log_in
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.home import Home
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _CHUNK_BYTES = 64 * 1024

@@ -13,7 +13,6 @@ from typing import Any
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import LoginRefused, Target
 from bridgelog.connectors.ssh.address import parse_address
 from bridgelog.connectors.ssh.algorithms import algorithm_arguments
@@ -24,9 +23,10 @@ from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.prompts import Responder
 from bridgelog.connectors.ssh.proxy import Proxy
 from bridgelog.connectors.ssh.settings import Settings, resolve
-from bridgelog.errors import UsageError
-from bridgelog.home import environment
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.errors import UsageError
+from bridgelog.host import environment
+from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 
 _LOGIN_SECONDS = 15

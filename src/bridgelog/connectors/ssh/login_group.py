@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.ssh.login import KEEPALIVE_SECONDS, Route, follow
 from bridgelog.connectors.ssh.script import Shell
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.home import Home
 
 _IDLE_SECONDS = 600
 _MOST_LOGINS = 16

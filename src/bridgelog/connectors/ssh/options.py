@@ -5,7 +5,7 @@ import string
 from pydantic import Field, field_validator
 
 from bridgelog.config.model import Section
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import TargetArguments, Tool
 
 
 class SshOptions(Section):

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.ssh.login import Route, find_route
 from bridgelog.connectors.ssh.login_group import Login, LoginGroup
-from bridgelog.home.layout import Home
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.home import Home
 
 # How long a channel may take to open: for a stop, on a login in use, and on one whose shell has yet to start.
 _URGENT_SECONDS, _WARM_SECONDS, _COLD_SECONDS = 3, 6, 25

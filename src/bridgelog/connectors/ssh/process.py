@@ -8,10 +8,10 @@ from typing import cast
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import StreamName
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.script import PROBE_ANSWER, Dialect, Script, Shell
+from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.vault.secret import Secret
 
 # After the shell has exited, how long a background child may hold its pipes: when silent, and at most.

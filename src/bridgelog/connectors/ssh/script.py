@@ -61,7 +61,7 @@ class Shell:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class CommandSpec:
     command: str
     encoding: str
     cwd: str | None = None
@@ -110,7 +110,7 @@ def inspect_request(mode: str, tag: str) -> tuple[str, str]:
     return f"exec /bin/sh -s {mode} {tag}", f'{_INSPECT}{{ inspect "$@" {_RESULT_FOLDERS}; }}\n'
 
 
-def compose_write(request: Request, dialect: Dialect, tag: str, seconds: int) -> Script:
+def compose_write(request: CommandSpec, dialect: Dialect, tag: str, seconds: int) -> Script:
     """The command under a supervisor, which stops it after `seconds`. The shell must be one that `supervises`."""
     encoding = request.encoding
     command, stdin = request.command, request.stdin.encode(encoding)
@@ -137,7 +137,7 @@ def compose_write(request: Request, dialect: Dialect, tag: str, seconds: int) ->
     return replace(script, line=line, stdin=script.stdin + payload, report=f"\x1e{tag}:".encode())
 
 
-def compose(request: Request, dialect: Dialect, tag: str | None = None) -> Script:
+def compose(request: CommandSpec, dialect: Dialect, tag: str | None = None) -> Script:
     encoding = request.encoding
     stdin = request.stdin.encode(encoding)
     if dialect is Dialect.RAW:

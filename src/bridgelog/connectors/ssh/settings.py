@@ -13,8 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.connectors.ssh.address import USUAL_PORT, Address
+from bridgelog.connectors.ssh.address import USUAL_PORT, SshAddress
 from bridgelog.connectors.ssh.config_files import (
     ALGORITHM_KEYWORDS,
     SYSTEM_CONFIG,
@@ -23,6 +22,7 @@ from bridgelog.connectors.ssh.config_files import (
     expand_variables,
     top_files,
 )
+from bridgelog.core.calls import CallFailure, Cause
 
 _MEMORY_FOLDER = "/dev/shm"
 _COPY_BYTES = 4 * 1024 * 1024
@@ -52,7 +52,7 @@ class Settings:
         return [Path(os.path.expanduser(name)) for name in self.get(keyword, defaults)]
 
 
-def resolve(address: Address, file: str | None, variables: Mapping[str, str] = os.environ) -> Settings:
+def resolve(address: SshAddress, file: str | None, variables: Mapping[str, str] = os.environ) -> Settings:
     """Runs `ssh -G`, as with `-F file` if there is one. It blocks, and may run `Match exec`."""
     sources = Sources()
     files = top_files(file, sources)
@@ -83,7 +83,9 @@ def _folder_in_memory() -> str | None:
     return _MEMORY_FOLDER if usable else None
 
 
-def _ask(ssh: str, address: Address, copy: ConfigCopy, variables: Mapping[str, str]) -> list[tuple[str, str]]:
+def _ask(
+    ssh: str, address: SshAddress, copy: ConfigCopy, variables: Mapping[str, str]
+) -> list[tuple[str, str]]:
     command = [ssh, "-G", "-T", "-F", str(copy.path)]
     command += ["-l", address.user] if address.user else []
     command += ["-p", str(address.port)] if address.port else []
@@ -109,7 +111,7 @@ def _ask(ssh: str, address: Address, copy: ConfigCopy, variables: Mapping[str, s
 
 
 def _settings(
-    address: Address,
+    address: SshAddress,
     said: dict[str, str],
     applying: list[tuple[str, list[str]]],
     variables: Mapping[str, str],
@@ -149,7 +151,7 @@ def _settings(
     return Settings(said["hostname"], int(said["port"]), said["user"], proxy_command, values, sources)
 
 
-def _tokens(address: Address, said: dict[str, str]) -> dict[str, str]:
+def _tokens(address: SshAddress, said: dict[str, str]) -> dict[str, str]:
     """`ssh -G` leaves these unexpanded."""
     local_host = socket.gethostname()
     tokens = {

@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack, suppress
 
 import asyncssh
 
-from bridgelog.calls import STOP_UNCONFIRMED, CallFailure, Cause
 from bridgelog.connectors.contract import Detached, Outcome, StreamName, Target
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.pool import Pool
 from bridgelog.connectors.ssh.process import Process, Sink, find_shell, finish
-from bridgelog.connectors.ssh.script import Dialect, Request, compose, inspect_request
+from bridgelog.connectors.ssh.script import CommandSpec, Dialect, compose, inspect_request
+from bridgelog.core.calls import STOP_UNCONFIRMED, CallFailure, Cause
 from bridgelog.vault.secret import Secret
 
 _FORGET_SECONDS = 10
@@ -129,7 +129,7 @@ async def run_script(
 ) -> Process:
     """Runs one of our own scripts, given as its command and stdin, to its end."""
     password, encoding = sudo_password(target), SshOptions.model_validate(target.connection.options).encoding
-    request = Request(script[0], encoding, None, script[1], sudo, password is not None)
+    request = CommandSpec(script[0], encoding, None, script[1], sudo, password is not None)
 
     async def start(login: Login, commit: Callable[[], None]) -> Process:
         shell = await find_shell(login)

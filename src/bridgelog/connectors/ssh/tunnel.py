@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncssh
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.core.calls import CallFailure, Cause
 
 _CONNECT_SECONDS = 15
 _BLOCK = 64 * 1024

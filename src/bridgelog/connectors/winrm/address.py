@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.vault.secret import Secret
 
 SCHEME = "winrm://"
@@ -16,7 +16,7 @@ _USER = re.compile(rf"{_NAME}(?:[\\@]{_NAME})?")
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class WinRmAddress:
     user: str
     host: str
     port: int | None
@@ -29,7 +29,7 @@ class Address:
         return f"{SCHEME}{user}@{host}{f':{self.port}' if self.port else ''}"
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: str) -> WinRmAddress:
     account, _, place = text.strip()[len(SCHEME) :].rpartition("@")
     user, _, password = map(unquote, account.partition(":"))
     if not _USER.fullmatch(user):
@@ -39,7 +39,7 @@ def parse_address(text: str) -> Address:
     port = int(found["port"]) if found["port"] else None
     if port is not None and not 0 < port < 65536:
         raise UsageError("The target's port must be between 1 and 65535.")
-    return Address(user, found["name"] or found["ipv6"], port, Secret(password) if password else None)
+    return WinRmAddress(user, found["name"] or found["ipv6"], port, Secret(password) if password else None)
 
 
 def _malformed(part: str) -> UsageError:

@@ -8,23 +8,23 @@ from contextlib import AbstractAsyncContextManager, suppress
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.connectors.contract import Job, Outcome, Output
 from bridgelog.connectors.winrm.classifier import classify
+from bridgelog.core.calls import CallFailure, Cause, Facts
 
 if TYPE_CHECKING:
-    from bridgelog.connectors.winrm.session import Batch, Session
+    from bridgelog.connectors.winrm.session import Batch, PowerShellSession
 
-OpenSession = Callable[[], AbstractAsyncContextManager["Session"]]
+OpenSession = Callable[[], AbstractAsyncContextManager["PowerShellSession"]]
 
 
-class CommandJob(Job):
+class PowerShellJob(Job):
     def __init__(self, open_session: OpenSession, command: str) -> None:
         self.facts = Facts(command)
         self.actions = classify(command)
         self._open_session = open_session
         self._script = command.removeprefix("\ufeff")
-        self._session: Session | None = None
+        self._session: PowerShellSession | None = None
         self._stopped = False
         self._sent = asyncio.Event()
         self._over = asyncio.Event()
@@ -67,7 +67,7 @@ class CommandJob(Job):
         return self._session.ended
 
 
-async def _interrupt(session: "Session") -> None:
+async def _interrupt(session: "PowerShellSession") -> None:
     # The server refuses the signal if the script has just ended.
     with suppress(CallFailure):
         await session.interrupt()

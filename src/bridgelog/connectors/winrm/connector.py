@@ -7,21 +7,29 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from bridgelog.actions import Action
-from bridgelog.calls import CallFailure, Cause, Facts
 from bridgelog.config.model import Connection
-from bridgelog.connectors.contract import Connector, Draft, FormField, Job, Services, Target
-from bridgelog.connectors.tools import TargetArguments, Tool
-from bridgelog.connectors.transfer import TRANSFER, TransferArguments
+from bridgelog.connectors.contract import (
+    Connector,
+    ConnectorContext,
+    Draft,
+    FormField,
+    Job,
+    Target,
+    TargetArguments,
+    Tool,
+)
+from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
 from bridgelog.connectors.winrm.address import SCHEME, parse_address
 from bridgelog.connectors.winrm.classifier import classify
-from bridgelog.connectors.winrm.command import CommandJob
-from bridgelog.connectors.winrm.copying import TransferJob
+from bridgelog.connectors.winrm.command import PowerShellJob
 from bridgelog.connectors.winrm.options import EXEC, ExecArguments, WinRmOptions
-from bridgelog.policy.workspace import Workspace
+from bridgelog.connectors.winrm.transfer import WinRmTransferJob
+from bridgelog.core.actions import Action
+from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.guards.workspace import Workspace
 
 if TYPE_CHECKING:
-    from bridgelog.connectors.winrm.session import Session
+    from bridgelog.connectors.winrm.session import PowerShellSession
 
 # Each has a thread here and a process on the server. Windows allows a user 30 by default.
 _SESSIONS_AT_ONCE = 25
@@ -41,7 +49,7 @@ class WinRmConnector(Connector):
         FormField("transport", "Transport", help="https or http. If empty, only port 5985 is http."),
     )
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
         self._slots = asyncio.Semaphore(_SESSIONS_AT_ONCE)
 
@@ -63,15 +71,15 @@ class WinRmConnector(Connector):
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         _require_extra()
         if isinstance(arguments, TransferArguments):
-            return TransferJob(partial(self._session, target), arguments, workspace)
+            return WinRmTransferJob(partial(self._session, target), arguments, workspace)
         assert isinstance(arguments, ExecArguments)
-        return CommandJob(partial(self._session, target), arguments.command)
+        return PowerShellJob(partial(self._session, target), arguments.command)
 
     async def close(self) -> None:
         """No session outlives its call."""
 
     @asynccontextmanager
-    async def _session(self, target: Target) -> AsyncIterator["Session"]:
+    async def _session(self, target: Target) -> AsyncIterator["PowerShellSession"]:
         _require_extra()
         from bridgelog.connectors.winrm.session import open_session
 

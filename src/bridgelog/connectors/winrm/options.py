@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from bridgelog.config.model import Section
-from bridgelog.connectors.tools import TargetArguments, Tool
+from bridgelog.connectors.contract import TargetArguments, Tool
 
 
 class WinRmOptions(Section):

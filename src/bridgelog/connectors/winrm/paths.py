@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from bridgelog.calls import CallFailure, Cause
-from bridgelog.connectors.sides import failure
-from bridgelog.shell.credentials import is_credential_path
+from bridgelog.connectors.transfer.filesystem import failure
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.shell.credentials import is_credential_path
 
 _CREDENTIALS = re.compile(
     r"(?:^|/)(?:sam|security|config/system|ntds\.dit|(?:auto)?unattend(?:ed)?\.xml|sysprep\.(?:inf|xml)|groups\.xml"

@@ -16,9 +16,9 @@ from pypsrp.host import PSHost
 from pypsrp.powershell import PowerShell, PSDataStreams, RunspacePool
 from pypsrp.shell import SignalCode
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target, Tunnel
 from bridgelog.connectors.winrm.transport import Route, describe
+from bridgelog.core.calls import CallFailure, Cause
 
 # pypsrp asks six times, so a silent server is given up after about 70 s.
 _POLL_SECONDS = 10
@@ -63,7 +63,7 @@ class _Worker:
                     future.set_exception(error)
 
 
-class Session:
+class PowerShellSession:
     _pool: RunspacePool
     _script: PowerShell
 
@@ -181,7 +181,7 @@ def _unescape(text: str | None) -> str:
 
 
 @asynccontextmanager
-async def open_session(target: Target, tunnel: Tunnel) -> AsyncIterator[Session]:
+async def open_session(target: Target, tunnel: Tunnel) -> AsyncIterator[PowerShellSession]:
     route = Route.of(target)
     async with AsyncExitStack() as stack:
         port = (
@@ -189,7 +189,7 @@ async def open_session(target: Target, tunnel: Tunnel) -> AsyncIterator[Session]
             if target.via
             else None
         )
-        session = Session(route, port)
+        session = PowerShellSession(route, port)
         stack.push_async_callback(session.close)
         await session.open()
         yield session

@@ -11,10 +11,10 @@ from pypsrp.exceptions import AuthenticationError, WinRMError, WinRMTransportErr
 from pypsrp.wsman import WSMan
 from spnego.exceptions import SpnegoError
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import LoginRefused, Target
 from bridgelog.connectors.winrm.address import parse_address
 from bridgelog.connectors.winrm.options import WinRmOptions
+from bridgelog.core.calls import CallFailure, Cause
 
 _HTTP_PORT, _HTTPS_PORT = 5985, 5986
 _CONNECT_SECONDS = 15

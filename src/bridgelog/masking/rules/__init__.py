@@ -9,7 +9,7 @@ from bridgelog.masking.rules import (
     http,
     key_blocks,
     labels,
-    shapes,
+    vendor_keys,
 )
 
 BUILT_IN = (
@@ -20,6 +20,6 @@ BUILT_IN = (
     *commands.RULES,
     *http.RULES,
     *formats.RULES,
-    *shapes.RULES,
+    *vendor_keys.RULES,
     *columns.RULES,
 )

@@ -4,9 +4,9 @@ import re
 from functools import partial
 from itertools import compress
 
-from bridgelog.masking.looks import looks_chosen, looks_generated
+from bridgelog.masking.cursor import BLANKS, LINE_BREAK, REACH, REST_OF_LINE, Cursor, Rule
+from bridgelog.masking.heuristics import looks_chosen, looks_generated
 from bridgelog.masking.names import is_secret_name
-from bridgelog.masking.reading import BLANKS, LINE_BREAK, REACH, REST_OF_LINE, Cursor, Rule
 from bridgelog.masking.values import hide, read_value
 
 _HEADING = re.compile(r' *(?:"?\w+"? *)?')

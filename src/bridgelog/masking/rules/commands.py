@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from bridgelog.masking.looks import is_assignment, is_prose, looks_chosen, looks_generated
+from bridgelog.masking.cursor import BLANKS, WORD, Cursor, Reader, Rule
+from bridgelog.masking.heuristics import is_assignment, is_prose, looks_chosen, looks_generated
 from bridgelog.masking.names import STEMS, Holds, holds
-from bridgelog.masking.reading import BLANKS, WORD, Cursor, Reader, Rule
 from bridgelog.masking.rules.http import hide_cookies
 from bridgelog.masking.values import hide, hide_next, read_value
 

@@ -4,8 +4,8 @@ import base64
 import re
 from functools import cache
 
+from bridgelog.masking.cursor import LINE_BREAK, WORD, Cursor, Rule
 from bridgelog.masking.names import Holds, holds
-from bridgelog.masking.reading import LINE_BREAK, WORD, Cursor, Rule
 from bridgelog.masking.rules.naming import LABEL, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import hide, unquoted
 

@@ -2,9 +2,9 @@
 
 import re
 
-from bridgelog.masking.looks import looks_generated, looks_like_a_password
+from bridgelog.masking.cursor import BLANKS, Cursor, Rule
+from bridgelog.masking.heuristics import looks_generated, looks_like_a_password
 from bridgelog.masking.names import Holds, holds
-from bridgelog.masking.reading import BLANKS, Cursor, Rule
 from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import hide, hide_next, read_value, unquoted
 

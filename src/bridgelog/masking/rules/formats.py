@@ -2,8 +2,8 @@
 
 import re
 
-from bridgelog.masking.looks import is_prose, looks_chosen, looks_like_a_password
-from bridgelog.masking.reading import BLANKS, WORD, Cursor, Rule
+from bridgelog.masking.cursor import BLANKS, WORD, Cursor, Rule
+from bridgelog.masking.heuristics import is_prose, looks_chosen, looks_like_a_password
 from bridgelog.masking.values import hide, hide_next, read_value, unquoted
 
 _UP_TO_QUOTE = re.compile(r"""[^\s\0"']*+""")

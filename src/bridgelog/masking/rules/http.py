@@ -2,10 +2,10 @@
 
 import re
 
-from bridgelog.masking.looks import is_assignment, is_code, is_prose, looks_chosen, looks_generated
+from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Rule
+from bridgelog.masking.heuristics import is_assignment, is_code, is_prose, looks_chosen, looks_generated
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.names import Holds, holds, words_of
-from bridgelog.masking.reading import BLANKS, REST_OF_LINE, WORD, Cursor, Rule
 from bridgelog.masking.values import hide, hide_next, is_in_quotes, unquoted
 
 _UP_TO_PASSWORD = re.compile(r"://[^\s/:]*+:?")

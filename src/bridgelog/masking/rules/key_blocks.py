@@ -6,8 +6,8 @@ A block ends at the first line that is not key material, so a stray header hides
 import re
 from functools import partial
 
-from bridgelog.masking.looks import is_path
-from bridgelog.masking.reading import Cursor, Rule
+from bridgelog.masking.cursor import Cursor, Rule
+from bridgelog.masking.heuristics import is_path
 
 _KIND = "private-key"
 # Lines break for real, or by escapes inside a string.

@@ -3,7 +3,8 @@
 import re
 from functools import partial
 
-from bridgelog.masking.looks import (
+from bridgelog.masking.cursor import BLANKS, LINE_BREAK, REST_OF_LINE, WORD, Cursor, Rule
+from bridgelog.masking.heuristics import (
     is_assignment,
     is_code,
     is_prose,
@@ -12,7 +13,6 @@ from bridgelog.masking.looks import (
     looks_like_a_password,
 )
 from bridgelog.masking.names import Holds, holds, is_secret_name, words_of
-from bridgelog.masking.reading import BLANKS, LINE_BREAK, REST_OF_LINE, WORD, Cursor, Rule
 from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import Value, hide, hide_next, read_value, unquoted
 

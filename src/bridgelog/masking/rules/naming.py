@@ -3,10 +3,10 @@
 import re
 import string
 
-from bridgelog.masking.looks import looks_generated
+from bridgelog.masking.cursor import Cursor
+from bridgelog.masking.heuristics import looks_generated
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.names import STEMS, Holds
-from bridgelog.masking.reading import Cursor
 
 LABEL = rf"{STEMS}(?:[A-Z0-9_.-][\w.-]*)?"
 QUOTE = r"""\\*["']"""

@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection, Iterator
 from urllib.parse import quote, quote_plus
 
+from bridgelog.masking.common_words import is_plain_word
+from bridgelog.masking.cursor import Cursor, Rule, SecretSpan
 from bridgelog.masking.marker import marker
-from bridgelog.masking.reading import Cursor, Rule, Span
 from bridgelog.masking.scanner import shadow
-from bridgelog.masking.weak import is_plain_word
 
 # No value that is not weak is shorter.
 _CUE_LENGTH = 6
@@ -41,7 +41,7 @@ def vault_rule(values: Collection[str]) -> Rule:
                 continue
             if text.startswith(piece, at) and piece not in marker("vault"):
                 # The cursor stays, since another value may start inside this one.
-                cursor.spans.append(Span(at, end, "vault"))
+                cursor.spans.append(SecretSpan(at, end, "vault"))
                 return
 
     def unfinished(text: str) -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from sqlite3 import Row
 
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session, Stake
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, Stake
 from bridgelog.telemetry.insights.survey import Survey
 
 _FEWEST_APPROVALS = 5
@@ -37,6 +37,6 @@ def detect(survey: Survey) -> Iterator[Finding]:
             else f"`bridgelog history {connection}` shows them. List those that only read under `read` in "
             f"[connections.{connection}.rules] in config.toml, and try the rule with `bridgelog explain`.",
             Stake(sum((row["duration_ms"] or 0) + (row["waited_ms"] or 0) for row in rows) / 1000),
-            Counter(Session(*row[:4]) for row in rows),
+            Counter(SessionRef(*row[:4]) for row in rows),
             {"approved": len(rows)},
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlite3 import Row
 
 from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE, advice_for, mostly
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef
 from bridgelog.telemetry.insights.survey import FAMILY, Survey, total
 
 _FEWEST_FAILURES = 8
@@ -40,6 +40,6 @@ def detect(survey: Survey) -> Iterator[Finding]:
             f"for other tools. That is {failed / all_failed:.0%} of all failures.",
             advice_for(errors),
             survey.with_requests(sum(row["duration_ms"] or 0 for row in rows) / 1000, failed),
-            Counter(Session(*row[:4]) for row in rows),
+            Counter(SessionRef(*row[:4]) for row in rows),
             {"calls": calls, "failed": failed, "all_failed": all_failed},
         )

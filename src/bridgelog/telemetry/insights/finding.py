@@ -10,15 +10,15 @@ _SECONDS_A_DOLLAR = 120
 _SESSIONS_SHOWN = 5
 
 
-class Session(NamedTuple):
+class SessionRef(NamedTuple):
     session: str
     agent_tool: str
     person: int
     project: str | None
 
 
-# Selects the fields of a `Session`, from `events` or from `sessions`.
-SESSION = ", ".join(Session._fields)
+# Selects the fields of a `SessionRef`, from `events` or from `sessions`.
+SESSION = ", ".join(SessionRef._fields)
 
 
 class Stake(NamedTuple):
@@ -46,7 +46,7 @@ class Finding:
     advice: str
     stake: Stake
     # With how much of the evidence each has.
-    sessions: Counter[Session]
+    sessions: Counter[SessionRef]
     # The evidence's numbers, for programs.
     figures: Mapping[str, float]
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from bridgelog.telemetry.insights.finding import SESSION, Session
+from bridgelog.telemetry.insights.finding import SESSION, SessionRef
 from bridgelog.telemetry.insights.loops import loops_in
 from bridgelog.telemetry.insights.stalls import stalls_in
 from bridgelog.telemetry.insights.steps import steps_of
@@ -35,14 +35,14 @@ def going_on(database: sqlite3.Connection, now: float) -> list[dict[str, Any]]:
             "until": end + LIVE_SECONDS,
         }
         for session in map(
-            Session._make, database.execute(_AT_WORK, {"since": now - LIVE_SECONDS}).fetchall()
+            SessionRef._make, database.execute(_AT_WORK, {"since": now - LIVE_SECONDS}).fetchall()
         )
         for kind, subject, end, text in _troubles(database, session)
         if end + LIVE_SECONDS > now
     ]
 
 
-def _troubles(database: sqlite3.Connection, session: Session) -> Iterator[tuple[str, str, float, str]]:
+def _troubles(database: sqlite3.Connection, session: SessionRef) -> Iterator[tuple[str, str, float, str]]:
     """A long trouble began before the steps that are read, so its start cannot name it."""
     steps = steps_of(database, session, 0, math.inf, _MOST_STEPS)
     for run in loops_in(steps):

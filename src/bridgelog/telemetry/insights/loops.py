@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bridgelog.plurals import counted
+from bridgelog.core.wording import counted
 from bridgelog.telemetry.insights.causes import advice_for, mostly
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session, Stake
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, Stake
 from bridgelog.telemetry.insights.steps import Step
 from bridgelog.telemetry.insights.survey import Survey
 
@@ -87,13 +87,13 @@ def _may_mend(step: Step, is_new: bool) -> bool:
 
 
 def detect(survey: Survey) -> Iterator[Finding]:
-    by_name: defaultdict[str, list[tuple[Session, Run]]] = defaultdict(list)
+    by_name: defaultdict[str, list[tuple[SessionRef, Run]]] = defaultdict(list)
     suspects = survey.select(
         SESSION,
         "outcome = 'failed' AND input_hash NOT NULL",
         f"GROUP BY +session, agent_tool, person, input_hash HAVING count(*) >= {FEWEST_TRIES} ORDER BY count(*) DESC",
     )
-    for session, steps in survey.follow(list(dict.fromkeys(Session(*row) for row in suspects)), "loops"):
+    for session, steps in survey.follow(list(dict.fromkeys(SessionRef(*row) for row in suspects)), "loops"):
         for run in loops_in(steps):
             by_name[run.name].append((session, run))
     for name, found in by_name.items():

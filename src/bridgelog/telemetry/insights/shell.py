@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from bridgelog.plurals import counted
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session, most_common
+from bridgelog.core.wording import counted
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, most_common
 from bridgelog.telemetry.insights.survey import Row, Survey, total
 
 _FEWEST_SUBSTITUTED = 15
@@ -75,6 +75,6 @@ def detect_remote(survey: Survey) -> Iterator[Finding]:
         "Save these targets with `bridgelog add` (`--from ssh-config`, `kubeconfig` or `pgpass` takes over what you "
         "have), and tell the agent to use ssh_exec, db_query and kube_kubectl.",
         survey.with_requests(sum(row["duration_ms"] or 0 for row in rows) / 1000, failed),
-        Counter(Session(*row[:4]) for row in rows),
+        Counter(SessionRef(*row[:4]) for row in rows),
         {"calls": len(rows), "failed": failed},
     )

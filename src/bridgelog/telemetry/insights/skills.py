@@ -6,7 +6,7 @@ from itertools import takewhile
 from sqlite3 import Row
 
 from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef
 from bridgelog.telemetry.insights.survey import Survey, total
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 
@@ -54,7 +54,7 @@ def detect(survey: Survey) -> Iterator[Finding]:
             survey.with_requests(
                 sum(call["duration_ms"] or 0 for call in failed) / 1000, len(activations) + len(failed)
             ),
-            Counter(Session(*row[:4]) for row in activations),
+            Counter(SessionRef(*row[:4]) for row in activations),
             {"activations": len(activations), "calls": len(calls), "failed": len(failed)},
         )
 

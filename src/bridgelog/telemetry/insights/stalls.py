@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bridgelog.plurals import counted
+from bridgelog.core.wording import counted
 from bridgelog.telemetry.insights.causes import QUESTIONS
-from bridgelog.telemetry.insights.finding import Finding, Session, Stake
+from bridgelog.telemetry.insights.finding import Finding, SessionRef, Stake
 from bridgelog.telemetry.insights.steps import Step
 from bridgelog.telemetry.insights.survey import Survey
 from bridgelog.telemetry.ledger.keys import OF_SESSION
@@ -70,7 +70,7 @@ def stalls_in(steps: Sequence[Step]) -> list[Stall]:
 
 
 def detect(survey: Survey) -> Iterator[Finding]:
-    by_project: defaultdict[str | None, list[tuple[Session, Stall]]] = defaultdict(list)
+    by_project: defaultdict[str | None, list[tuple[SessionRef, Stall]]] = defaultdict(list)
     idle = {session: _most_idle_requests(survey, session) for session in _costly(survey)}
     suspects = [session for session, requests in Counter(idle).most_common() if requests >= _FEWEST_REQUESTS]
     for session, steps in survey.follow(suspects, "spend without progress"):
@@ -101,15 +101,15 @@ def detect(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _costly(survey: Survey) -> Iterator[Session]:
+def _costly(survey: Survey) -> Iterator[SessionRef]:
     for row in survey.sessions:
         count = dict(zip(COUNTERS, Tally.load(row["tally"]).counts, strict=True))
         usage = (count["nano_usd"] / 1e9, sum(count[name] for name in USAGE))
         if _is_costly(count["requests"], *usage) or count["unpriced_requests"] >= _FEWEST_REQUESTS:
-            yield Session(*row[:4])
+            yield SessionRef(*row[:4])
 
 
-def _most_idle_requests(survey: Survey, session: Session) -> int:
+def _most_idle_requests(survey: Survey, session: SessionRef) -> int:
     """In a row, with no prompt and no new call that worked. No stall is longer."""
     [outline] = survey.database.execute(_OUTLINE, (*session[:3], survey.since, survey.until)).fetchone()
     seen: set[str] = set()

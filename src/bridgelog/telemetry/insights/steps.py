@@ -3,7 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
-from bridgelog.telemetry.insights.finding import Session
+from bridgelog.telemetry.insights.finding import SessionRef
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 
 
@@ -41,7 +41,7 @@ _COLUMNS = """
 
 
 def steps_of(
-    database: sqlite3.Connection, session: Session, since: float, until: float, most: int
+    database: sqlite3.Connection, session: SessionRef, since: float, until: float, most: int
 ) -> list[Step]:
     """The last `most`, in order of time."""
     rows = database.execute(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE
-from bridgelog.telemetry.insights.finding import SESSION, Finding, Session, Stake
+from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, Stake
 from bridgelog.telemetry.insights.survey import Survey, total
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.queries.stats import stats
@@ -14,7 +14,7 @@ _LEAST_RATE = 0.4
 _FEWEST_FAILED_CALLS = 3
 _MOST_RUNS_READ = 300
 
-Failures = defaultdict[str, list[tuple[Session, Stake]]]
+Failures = defaultdict[str, list[tuple[SessionRef, Stake]]]
 
 
 def detect(survey: Survey) -> Iterator[Finding]:
@@ -49,7 +49,7 @@ def _reported(survey: Survey) -> Failures:
         f"{SESSION}, subagent_type, ifnull(duration_ms, 0)",
         "outcome = 'failed' AND kind = 'tool' AND subagent_type NOT NULL AND error_class IS NOT 'interrupted'",
     ):
-        found[name].append((Session(*session), survey.with_requests(ms / 1000, 1)))
+        found[name].append((SessionRef(*session), survey.with_requests(ms / 1000, 1)))
     return found
 
 
@@ -68,5 +68,5 @@ def _floundered(survey: Survey) -> Failures:
             (*session[:3], subagent),
         ).fetchone()
         if name and failed * 2 > calls:
-            found[name].append((Session(*session), Stake(seconds, cost)))
+            found[name].append((SessionRef(*session), Stake(seconds, cost)))
     return found

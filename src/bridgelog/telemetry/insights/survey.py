@@ -8,7 +8,7 @@ from functools import cached_property
 from math import ceil, floor
 from typing import Any
 
-from bridgelog.telemetry.insights.finding import SESSION, Session, Stake
+from bridgelog.telemetry.insights.finding import SESSION, SessionRef, Stake
 from bridgelog.telemetry.insights.steps import Step, steps_of
 from bridgelog.telemetry.queries.grouping import Grouping
 from bridgelog.telemetry.queries.recent import latest_part
@@ -46,7 +46,7 @@ class Survey:
             (self._stretches, *wanted, self.since, self.until, *values),
         ).fetchall()
 
-    def follow(self, suspects: Sequence[Session], sought: str) -> Iterator[tuple[Session, list[Step]]]:
+    def follow(self, suspects: Sequence[SessionRef], sought: str) -> Iterator[tuple[SessionRef, list[Step]]]:
         """The steps of the first suspects. A note tells of the others."""
         left = _MOST_STEPS
         for done, session in enumerate(suspects):
@@ -91,15 +91,17 @@ class Survey:
 
     @cached_property
     def sessions(self) -> list[sqlite3.Row]:
-        """The fields of a `Session`, and then its id, its tally and its times. The latest first."""
+        """The fields of a `SessionRef`, and then its id, its tally and its times. The latest first."""
         columns = f"{SESSION}, id, tally, started_at, last_at"
         query = f"SELECT {columns} FROM sessions WHERE last_at >= ? ORDER BY last_at DESC"
         members = self._everything.tally
         return [row for row in self.database.execute(query, (self.since,)) if members.has(row["id"])]
 
-    def sessions_using(self, tools: Sequence[Row]) -> Counter[Session]:
+    def sessions_using(self, tools: Sequence[Row]) -> Counter[SessionRef]:
         return Counter(
-            Session(*row[:4]) for row in self.sessions if any(each["tally"].has(row["id"]) for each in tools)
+            SessionRef(*row[:4])
+            for row in self.sessions
+            if any(each["tally"].has(row["id"]) for each in tools)
         )
 
     def with_requests(self, seconds: float, requests: int) -> Stake:

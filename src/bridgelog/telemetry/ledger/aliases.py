@@ -4,12 +4,12 @@ The alias keeps its records, and lends them to the keys that claim it. Several m
 Who gets which is worked out afresh at each change, so it does not depend on who came first.
 """
 
-from bridgelog.telemetry.ledger.dossiers import Dossiers
 from bridgelog.telemetry.ledger.evidence import Identity
+from bridgelog.telemetry.ledger.evidence_store import EvidenceStore
 from bridgelog.telemetry.ledger.pairing import matches, pair
 
 
-def lend(dossiers: Dossiers, alias: Identity) -> list[Identity]:
+def lend(dossiers: EvidenceStore, alias: Identity) -> list[Identity]:
     """Returns the claimants whose loan changed."""
     lender, name = dossiers[alias], alias[3]
     paired = pair(lender.records)

@@ -6,22 +6,22 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from bridgelog.telemetry.facts import (
+from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.ledger.record import Record, known
+from bridgelog.telemetry.observations import (
     EARLIEST,
     LATEST,
     LONGEST_KEY,
     LONGEST_NAME,
     Key,
     Name,
-    Sighting,
+    Observation,
 )
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.ledger.record import Record, known
 
 _LABELS = ("model", "tool", "mcp_server", "bash_cli", "skill", "subagent_type", "error_class")
 _LENGTHS = {
     field: longest
-    for field, hint in get_type_hints(Sighting, include_extras=True).items()
+    for field, hint in get_type_hints(Observation, include_extras=True).items()
     for shape, longest in ((Name, LONGEST_NAME), (Key, LONGEST_KEY))
     if hint in (shape, shape | None)
 }
@@ -43,8 +43,8 @@ def moment(value: float) -> float | None:
     return float(value) if EARLIEST <= value <= LATEST else None
 
 
-def clean(sightings: list[Sighting], now: float) -> list[Record]:
-    records = _bounded(sightings)
+def clean(observations: list[Observation], now: float) -> list[Record]:
+    records = _bounded(observations)
     for field in _LABELS:
         name_in = attrgetter(field)
         if any(label(name) != name for name in set(map(name_in, records))):
@@ -56,18 +56,18 @@ def clean(sightings: list[Sighting], now: float) -> list[Record]:
     return records
 
 
-def _bounded(sightings: list[Sighting]) -> list[Record]:
+def _bounded(observations: list[Observation]) -> list[Record]:
     try:
-        return _decode(_encode(sightings))
+        return _decode(_encode(observations))
     except (ValueError, OverflowError):
-        if len(sightings) == 1:
-            return [_sound_fields(sightings[0])]
-        return [record for sighting in sightings for record in _bounded([sighting])]
+        if len(observations) == 1:
+            return [_sound_fields(observations[0])]
+        return [record for observation in observations for record in _bounded([observation])]
 
 
-def _sound_fields(sighting: Sighting) -> Record:
+def _sound_fields(observation: Observation) -> Record:
     sound: dict[str, Any] = {}
-    for field, value in known(sighting).items():
+    for field, value in known(observation).items():
         with suppress(ValueError, OverflowError):
             alone = {field: text(value, _LENGTHS[field]) if field in _LENGTHS else value}
             sound |= known(_decode(_encode([alone]))[0])

@@ -12,25 +12,25 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from bridgelog.telemetry.facts import Sighting
+from bridgelog.telemetry.ledger.batch import Draft, ObservationBatch
 from bridgelog.telemetry.ledger.cleaning import clean
-from bridgelog.telemetry.ledger.dossiers import stored_among, write_evidence
 from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
-from bridgelog.telemetry.ledger.hearing import Draft, Hearing
+from bridgelog.telemetry.ledger.evidence_store import stored_among, write_evidence
 from bridgelog.telemetry.ledger.keys import digests
 from bridgelog.telemetry.ledger.merge import merge
 from bridgelog.telemetry.ledger.record import Record
+from bridgelog.telemetry.observations import Observation
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_record = msgspec.msgpack.Decoder(Record).decode
-unpack = msgspec.msgpack.Decoder(Hearing).decode
+unpack = msgspec.msgpack.Decoder(ObservationBatch).decode
 
 
-def pack(sightings: list[Sighting], person: int) -> bytes:
+def pack(observations: list[Observation], person: int) -> bytes:
     """What `hear` would make of them, but with drafts, and encoded."""
-    hearing, records = Hearing(person), clean(sightings, time.time())
+    hearing, records = ObservationBatch(person), clean(observations, time.time())
     hearing.note_sessions(records)
     identities = [
         (person, each.agent_tool, each.kind, key) for each in records for key in (each.key, *each.aliases)
@@ -58,7 +58,7 @@ def pack(sightings: list[Sighting], person: int) -> bytes:
 class Adoption:
     """Takes the drafts that the ledger knows nothing of. The others join the hearing's evidence at once."""
 
-    def __init__(self, events: Events, hearing: Hearing) -> None:
+    def __init__(self, events: Events, hearing: ObservationBatch) -> None:
         self._events = events
         self._positions = hearing.positions
         self._waiting: deque[Draft] = deque()
@@ -99,7 +99,7 @@ class Adoption:
             self._numbered[self._events.next_seq()] = self._waiting.popleft()
 
 
-def _withdraw(draft: Draft, hearing: Hearing) -> None:
+def _withdraw(draft: Draft, hearing: ObservationBatch) -> None:
     event = draft.event
     evidence = _evidence(draft, _decode_record(draft.record), {})
     for key, each in zip((event.key, *draft.aliases), evidence, strict=True):

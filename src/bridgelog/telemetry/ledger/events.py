@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from bridgelog.telemetry import bulk
+from bridgelog.store import bulk_insert
 from bridgelog.telemetry.ledger.event import COLUMNS, FIELDS, SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.evidence import Identity
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, listed, setting
@@ -135,10 +135,10 @@ class Events:
 
     def _insert(self, events: list[Event]) -> None:
         """Events of one kind, which leave the same half of the columns empty."""
-        columns = bulk.columns_of(FIELDS, list(map(astuple, events)))
+        columns = bulk_insert.columns_of(FIELDS, list(map(astuple, events)))
         del columns["stands_in"]
         # A failure undoes the whole transaction, so OR FAIL spares SQLite a journal for each row.
-        bulk.insert(self.database, "INSERT OR FAIL INTO events", bulk.quick_to_bind(columns))
+        bulk_insert.insert(self.database, "INSERT OR FAIL INTO events", bulk_insert.quick_to_bind(columns))
 
     def _complete(self, event: Event) -> bool:
         """Adds what no sighting knows, and says whether the event counts."""

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from bridgelog.telemetry.facts import Key, Kind, Name, Sighting, Source
+from bridgelog.telemetry.observations import Key, Kind, Name, Observation, Source
 
 
-class Record(Sighting):
+class Record(Observation):
     """Every field has a default, and is stored only if it differs. So evidence does not repeat its key's names."""
 
     agent_tool: str = ""
@@ -22,7 +22,7 @@ class Record(Sighting):
     sessions: dict[str, float] = msgspec.field(default_factory={}.copy)
 
 
-def known(sighting: Sighting) -> dict[str, Any]:
+def known(observation: Observation) -> dict[str, Any]:
     """The fields that differ from their defaults."""
-    fields: dict[str, Any] = msgspec.to_builtins(sighting)
+    fields: dict[str, Any] = msgspec.to_builtins(observation)
     return fields

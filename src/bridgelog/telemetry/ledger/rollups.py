@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
 
-from bridgelog.telemetry import bulk
+from bridgelog.store import bulk_insert
 from bridgelog.telemetry.ledger.event import SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, digest, listed
 from bridgelog.telemetry.ledger.periods import LEVELS, QUARTER, ledger_zone, starts_of
@@ -105,10 +105,10 @@ class Rollups:
             [cell for cell in cells.values() if cell[0] not in known],
         )
         kept = [(*address, tally) for address, tally in rows.items() if tally]
-        bulk.insert(
+        bulk_insert.insert(
             self._database,
             "INSERT OR FAIL INTO rollups",
-            bulk.columns_of(("level", "shelf", "start", "cell", "tally"), kept),
+            bulk_insert.columns_of(("level", "shelf", "start", "cell", "tally"), kept),
             "ON CONFLICT DO UPDATE SET tally = excluded.tally",
         )
         self._database.executemany(

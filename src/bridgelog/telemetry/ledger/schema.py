@@ -1,6 +1,7 @@
 """The tables of `ledger.db`. Times are seconds since 1970, and NULL is unknown."""
 
-from bridgelog.telemetry import bookmarks, native
+from bridgelog.telemetry import native
+from bridgelog.telemetry.ledger import bookmarks
 
 # Read these two with plain SQL. Only `Ledger` writes them.
 _RECORDS = """

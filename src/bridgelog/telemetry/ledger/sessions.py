@@ -3,7 +3,7 @@
 import os
 import sqlite3
 
-from bridgelog.identity.projects import project_of
+from bridgelog.identity.sessions import project_of
 from bridgelog.telemetry.ledger.cleaning import text
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey
 from bridgelog.telemetry.ledger.tally import Tally

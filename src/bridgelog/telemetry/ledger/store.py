@@ -7,20 +7,20 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from bridgelog.home import location
-from bridgelog.home.layout import Home
+from bridgelog.host import location
+from bridgelog.host.home import Home
 from bridgelog.store.database import open_database
-from bridgelog.telemetry.facts import Fact
 from bridgelog.telemetry.ledger import repricing
+from bridgelog.telemetry.ledger.batch import ObservationBatch, hearings
 from bridgelog.telemetry.ledger.events import Events
-from bridgelog.telemetry.ledger.hearing import Hearing, hearings
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.measures import Measures
+from bridgelog.telemetry.ledger.observations import add_sightings
 from bridgelog.telemetry.ledger.periods import LEVELS, local_zone_name
 from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
-from bridgelog.telemetry.ledger.sightings import add_sightings
-from bridgelog.telemetry.ledger.turns import PATIENCE_MS, Turns
+from bridgelog.telemetry.ledger.write_lock import PATIENCE_MS, WriteLock
+from bridgelog.telemetry.observations import Fact
 
 if TYPE_CHECKING:
     from bridgelog.config.model import Config
@@ -54,7 +54,7 @@ class Ledger:
         # A daemon that runs as its own OS user opens no path that a client names.
         self._opens_folders = not location.shared_socket(str(home.path))
         self._events: Events | None = None
-        self.turns = Turns(self.database, home.ledger)
+        self.turns = WriteLock(self.database, home.ledger)
 
     @cached_property
     def config(self) -> "ConfigStore":
@@ -80,7 +80,7 @@ class Ledger:
     def add(self, facts: Iterable[Fact], person: int, *, imported: bool = False) -> None:
         self.add_heard(hearings(facts, person), imported=imported)
 
-    def add_heard(self, heard: Iterable[Hearing], *, imported: bool = False) -> None:
+    def add_heard(self, heard: Iterable[ObservationBatch], *, imported: bool = False) -> None:
         """For a caller that did the first part of `add` elsewhere, or before its turn. It uses the hearings up."""
         delivered: set[tuple[str, str]] = set()
         with self._writing() as events:

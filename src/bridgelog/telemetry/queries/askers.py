@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from bridgelog.calls import CliCall
-from bridgelog.errors import NotFoundError, UsageError
+from bridgelog.core.calls import CliCall
+from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.telemetry.queries.scope import Scope
 
 THIS_SESSION = "this"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bridgelog.telemetry.queries.ranking import FAMILY_FIELDS
-from bridgelog.telemetry.queries.timeline import Event, Span, Turn
+from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn
 
 _FAMILIES_LISTED = 8
 # Of the tools' time: one call with this much is the cause, and with none over the second it is a long tail.
@@ -27,7 +27,7 @@ def name_of(event: Event) -> str:
     return f"{family(event)}/{event['tool']}" if event["tool_type"] == "mcp" else family(event)
 
 
-def milliseconds(span: Span) -> int:
+def milliseconds(span: TimelineSpan) -> int:
     return round((span.end - span.start) * 1000)
 
 
@@ -83,7 +83,7 @@ def time_spent(turns: Sequence[Turn], parts: dict[str, int | None]) -> dict[str,
     }
 
 
-def _verdict(parts: dict[str, int | None], calls: Sequence[Span]) -> str:
+def _verdict(parts: dict[str, int | None], calls: Sequence[TimelineSpan]) -> str:
     total = parts["total"]
     if not total:
         return "unknown: no source has timed this"

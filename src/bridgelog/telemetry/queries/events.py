@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.telemetry.ledger.tally import COUNTERS
 from bridgelog.telemetry.queries.grouping import Grouping
 from bridgelog.telemetry.queries.scope import Scope

@@ -7,11 +7,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from bridgelog.telemetry.facts import EARLIEST, LATEST
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.ledger.periods import LEVELS, cover, ledger_zone, period
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import AGGREGATES, COUNTERS, WIDTH, Tally, durations_in
+from bridgelog.telemetry.observations import EARLIEST, LATEST
 from bridgelog.telemetry.queries.figures import Group
 from bridgelog.telemetry.queries.scope import Scope
 

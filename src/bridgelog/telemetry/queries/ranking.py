@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import USAGE
 from bridgelog.telemetry.queries.askers import Asker, narrowed

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from bridgelog.errors import BridgelogError
-from bridgelog.home.layout import Home
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
 from bridgelog.store.database import explained, open_for_reading
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
 

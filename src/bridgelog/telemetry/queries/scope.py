@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bridgelog.errors import UsageError
+from bridgelog.core.errors import UsageError
 from bridgelog.telemetry.ledger.periods import zone_named
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 

@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from bridgelog.errors import NotFoundError
+from bridgelog.core.errors import NotFoundError
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats
 

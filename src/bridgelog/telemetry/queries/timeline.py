@@ -16,7 +16,7 @@ _OF_TURNS = _WORK | {"prompt", "permission", "stop"}
 _QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user"})
 
 
-class Span(NamedTuple):
+class TimelineSpan(NamedTuple):
     start: float
     end: float
     part: str
@@ -28,7 +28,7 @@ class Turn:
     """A prompt and the work that followed it."""
 
     events: list[Event] = field(default_factory=list)
-    spans: list[Span] = field(default_factory=list)
+    spans: list[TimelineSpan] = field(default_factory=list)
     # The parts of which some time is known to be missing, or could be and no source would tell.
     blind: set[str] = field(default_factory=set)
 
@@ -92,7 +92,7 @@ def _sweep(spans: Iterable[tuple[float, float, str]]) -> dict[str, float]:
     return spent
 
 
-def _model_spans(turn: Turn) -> Iterator[Span]:
+def _model_spans(turn: Turn) -> Iterator[TimelineSpan]:
     kinds = {event["kind"] for event in turn.events}
     if "request" not in kinds:
         turn.blind |= {"model", "retries"}
@@ -104,37 +104,37 @@ def _model_spans(turn: Turn) -> Iterator[Span]:
                 turn.blind.add("model")
             if (event["attempts"] or 1) > 1:
                 turn.blind.add("retries")
-            yield Span(start, end, "model", event)
+            yield TimelineSpan(start, end, "model", event)
         elif event["kind"] == "request_error":
             turn.blind.add("retries")
             # With the pause before the next attempt.
-            yield Span(start, max(end, next_attempt.get(event["subagent"], end)), "retries", event)
+            yield TimelineSpan(start, max(end, next_attempt.get(event["subagent"], end)), "retries", event)
         if event["kind"] in ("request", "request_error"):
             next_attempt[event["subagent"]] = start
         elif event["kind"] == "tool":
             next_attempt.pop(event["subagent"], None)
 
 
-def _tool_spans(turn: Turn) -> Iterator[Span]:
+def _tool_spans(turn: Turn) -> Iterator[TimelineSpan]:
     asked = [event["at"] for event in turn.events if event["kind"] == "permission"]
     for event in turn.events:
         if event["kind"] != "tool":
             continue
         start, end = event["at"], end_of(event)
         if event["tool_type"] == "builtin" and event["tool"] in _QUESTIONS:
-            yield Span(start, end, "waiting", event)
+            yield TimelineSpan(start, end, "waiting", event)
             continue
         if end == start and event["duration_ms"] is None and event["outcome"] != "denied":
             turn.blind.add("tools")
         if event["tool_type"] == "agent":
-            yield Span(start, end, "delegated", event)
+            yield TimelineSpan(start, end, "delegated", event)
             continue
         ran_from = _end_of_wait(event, was_asked=bisect_right(asked, end) > bisect_right(asked, start))
         if ran_from is None:
             turn.blind.add("waiting")
         elif ran_from > start:
-            yield Span(start, ran_from, "waiting", event)
-        yield Span(ran_from or start, end, "tools", event)
+            yield TimelineSpan(start, ran_from, "waiting", event)
+        yield TimelineSpan(ran_from or start, end, "tools", event)
 
 
 def _end_of_wait(call: Event, was_asked: bool) -> float | None:

@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bridgelog.calls import timestamp
-from bridgelog.errors import NotFoundError
+from bridgelog.core.calls import timestamp
+from bridgelog.core.errors import NotFoundError
 from bridgelog.telemetry.queries.askers import Asker, narrowed
 from bridgelog.telemetry.queries.diagnosis import (
     health,
@@ -19,7 +19,7 @@ from bridgelog.telemetry.queries.recent import latest_part
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import Row
 from bridgelog.telemetry.queries.suspects import Rank, worst_turn
-from bridgelog.telemetry.queries.timeline import Event, Span, Turn, split, turns_of
+from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, split, turns_of
 from bridgelog.telemetry.queries.waterfall import MOST_EVENTS, events_of
 
 _RANKS: dict[Rank, Callable[[Row], float]] = {
@@ -146,7 +146,7 @@ def _row(number: int, turn: Turn) -> Row:
     }
 
 
-def _span_row(turn: Turn, span: Span) -> Row:
+def _span_row(turn: Turn, span: TimelineSpan) -> Row:
     return span.event | {
         "start_ms": round((span.start - turn.start) * 1000),
         "ms": milliseconds(span),

@@ -12,7 +12,7 @@ from bridgelog.telemetry.queries.events import SHOWN
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.sessions import find_session
 from bridgelog.telemetry.queries.stats import stats
-from bridgelog.telemetry.queries.timeline import Event, Span, Turn, end_of, split, turns_of
+from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, end_of, split, turns_of
 
 MOST_EVENTS = 100_000
 _MOST_SUBAGENTS = 200
@@ -79,7 +79,7 @@ def _turn(number: int, turn: Turn, most_spans: int) -> dict[str, Any]:
     }
 
 
-def _span(span: Span) -> dict[str, Any]:
+def _span(span: TimelineSpan) -> dict[str, Any]:
     known = {name: value for name, value in span.event.items() if value is not None}
     return {"start": span.start, "end": span.end, "part": span.part, "event": known}
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
-from bridgelog.actions import Action, Effect, Word
 from bridgelog.connectors.sql.classifier.scripts import judge_script
 from bridgelog.connectors.sql.classifier.tokens import Dialect
-from bridgelog.shell.context import Delegate
+from bridgelog.core.actions import Action, Effect, Word
+from bridgelog.guards.shell.context import Delegate
 
 # A connection string can set options on the server, and a file's URI can choose how SQLite opens it.
 _SETS_OPTIONS = re.compile(r"options\s*=|vfs=|[?&][^=]*%", re.IGNORECASE)

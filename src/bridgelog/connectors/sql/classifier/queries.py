@@ -38,7 +38,7 @@ class Function(NamedTuple):
     name: str
 
 
-class Finding(NamedTuple):
+class HiddenWrite(NamedTuple):
     rule: str
     why: str
     # Set when the only objection is to these, so the statement is a read if they all only read.
@@ -76,22 +76,22 @@ def _common_tables(phrase: Phrase, at: int) -> Iterator[tuple[int, int]]:
             return
 
 
-def hidden_write(phrase: Phrase) -> Finding | None:
+def hidden_write(phrase: Phrase) -> HiddenWrite | None:
     for at, word in enumerate(phrase.keys):
         after = phrase[at + 1]
         if (word, after) == ("LOCK", "IN") or (word == "FOR" and after in ("UPDATE", "SHARE", "NO", "KEY")):
-            return Finding("row-lock", "The query locks rows, which makes writers wait.")
+            return HiddenWrite("row-lock", "The query locks rows, which makes writers wait.")
         if word == "INTO":
-            return Finding("into", "`INTO` stores the result in a table, a file or a variable.")
+            return HiddenWrite("into", "`INTO` stores the result in a table, a file or a variable.")
         if (word, after, phrase[at + 2]) == ("NEXT", "VALUE", "FOR"):
-            return Finding("function", "`NEXT VALUE FOR` advances a sequence.")
+            return HiddenWrite("function", "`NEXT VALUE FOR` advances a sequence.")
         is_label = phrase[at - 1] in (".", "@", "AS") or after in (",", ")", "=", "")
         if word in _NEVER_IN_QUERIES and not is_label and (after != "(" or word == "UPDATE"):
-            return Finding("hidden-write", f"The query holds `{word}`.")
+            return HiddenWrite("hidden-write", f"The query holds `{word}`.")
     return unknown_call(phrase)
 
 
-def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> Finding | None:
+def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> HiddenWrite | None:
     """`syntax` has more words that call nothing before a parenthesis."""
     tables: set[int] = set()
     why, functions = "", set()
@@ -105,13 +105,13 @@ def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> Finding | None:
         if (phrase[at - 1] == "." or phrase.dialect == "sqlite") and is_known(
             phrase.dialect, "effects", name
         ):
-            return Finding("function", why or f"`{name[:64]}` does more than read tables.")
+            return HiddenWrite("function", why or f"`{name[:64]}` does more than read tables.")
         if phrase[at + 1] == "(" and phrase[at] not in syntax and (called := _called(phrase, at)):
             why = why or f"`{called[:64]}()` is not a function that is known to only read."
             if not (function := _function(phrase, at)):
-                return Finding("function", why)
+                return HiddenWrite("function", why)
             functions.add(function)
-    return Finding("function", why, frozenset(functions)) if why else None
+    return HiddenWrite("function", why, frozenset(functions)) if why else None
 
 
 def _function(phrase: Phrase, at: int) -> Function | None:

@@ -3,9 +3,9 @@
 import re
 import sqlite3
 
-from bridgelog.actions import Action, Effect
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Token, escaped_quotes, scan
+from bridgelog.core.actions import Action, Effect
 
 _PSQL_READS = re.compile(
     r"\\(?:(?:d[A-Za-z]{0,6}|l|list|z|sf|sv)\+?|x|a|t|timing|conninfo|pset|echo|q|quit|h|help|c|connect)"

@@ -4,19 +4,19 @@ import re
 from typing import Literal
 
 from bridgelog.connectors.sql.classifier.known import is_known
-from bridgelog.connectors.sql.classifier.queries import Finding, hidden_write
+from bridgelog.connectors.sql.classifier.queries import HiddenWrite, hidden_write
 from bridgelog.connectors.sql.classifier.tokens import Phrase, unquoted
 
 Control = Literal["begin", "commit", "rollback", "savepoint", "set", "set-local"]
 # What kind of control a statement is, and why it is a write. Either may be missing.
-Steering = tuple[Control | None, Finding | None]
+Steering = tuple[Control | None, HiddenWrite | None]
 
 _MODES = (
     "WORK|TRANSACTION|DEFERRED|READ ONLY|(NOT )?DEFERRABLE|WITH CONSISTENT SNAPSHOT|,"
     "|ISOLATION LEVEL (SERIALIZABLE|REPEATABLE READ|READ (UN)?COMMITTED)"
 )
 _READING_MODES = re.compile(f"(?:(?:{_MODES})(?: |$))*+")
-_MAY_WRITE = Finding("transaction-mode", "It asks for a transaction that may write, or that takes locks.")
+_MAY_WRITE = HiddenWrite("transaction-mode", "It asks for a transaction that may write, or that takes locks.")
 _SERVER_WIDE = {"GLOBAL", "PERSIST", "PERSIST_ONLY"}
 _SAFE_ENCODINGS = {"utf8", "utf8mb3", "utf8mb4", "utf-8", "latin1"}
 
@@ -39,7 +39,7 @@ def steering(phrase: Phrase) -> Steering | None:
     return None
 
 
-def _mode(phrase: Phrase, start: int) -> Finding | None:
+def _mode(phrase: Phrase, start: int) -> HiddenWrite | None:
     return None if _READING_MODES.fullmatch(" ".join(phrase.keys[start:])) else _MAY_WRITE
 
 
@@ -49,7 +49,7 @@ def _set(phrase: Phrase) -> Steering:
         _SERVER_WIDE.intersection(phrase.keys[1:4])
         or phrase[1] in ("PASSWORD", "DEFAULT", "RESOURCE", "STATEMENT")
     ):
-        return None, Finding("server-setting", "It changes more than this session's settings.")
+        return None, HiddenWrite("server-setting", "It changes more than this session's settings.")
     at = 2 if phrase[1] in ("SESSION", "LOCAL") else 1
     is_local = not is_mysql and phrase[1] in ("LOCAL", "TRANSACTION", "CONSTRAINTS")
     control: Control = "set-local" if is_local else "set"
@@ -62,7 +62,9 @@ def _set(phrase: Phrase) -> Steering:
         at = phrase.past(at)
     if all(_is_harmless(phrase, start) for start in starts):
         return control, hidden_write(phrase)
-    return control, Finding("session-setting", "It is not a setting that is known to leave reads as reads.")
+    return control, HiddenWrite(
+        "session-setting", "It is not a setting that is known to leave reads as reads."
+    )
 
 
 def _is_harmless(phrase: Phrase, at: int) -> bool:
@@ -88,4 +90,4 @@ def _pragma(phrase: Phrase) -> Steering:
         return None, None
     if "settings" in groups:
         return "set", None
-    return "set" if "guards" in groups else None, Finding("pragma", "This `PRAGMA` changes something.")
+    return "set" if "guards" in groups else None, HiddenWrite("pragma", "This `PRAGMA` changes something.")

@@ -5,15 +5,71 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bridgelog.actions import Action, Effect
 from bridgelog.connectors.sql.classifier import changes
-from bridgelog.connectors.sql.classifier.outputs import secret_positions
-from bridgelog.connectors.sql.classifier.queries import Finding, Function, main_verb, unknown_call
+from bridgelog.connectors.sql.classifier.queries import Function, HiddenWrite, main_verb, unknown_call
 from bridgelog.connectors.sql.classifier.remembering import remembered
+from bridgelog.connectors.sql.classifier.secret_columns import secret_positions
 from bridgelog.connectors.sql.classifier.sessions import Control
-from bridgelog.connectors.sql.classifier.splitting import split
-from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, scan
+from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, Token, scan
 from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_database, judge, mentions_drop
+from bridgelog.core.actions import Action, Effect
+
+_ROUTINES = {"TRIGGER", "PROCEDURE", "FUNCTION", "EVENT"}
+_NOT_ROUTINES = {"TABLE", "VIEW", "INDEX", "(", ";"}
+_LONGEST_HEADER = 12
+# MySQL's blocks that end in `END` and their own name, and what may stand before one.
+_BLOCKS = {"IF", "LOOP", "WHILE", "REPEAT"}
+_BEFORE_STATEMENT = {";", "ROW", "THEN", "ELSE", "DO", ":", "LOOP", "REPEAT", "BEGIN", ")"}
+
+
+def split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Phrase]:
+    script = Phrase([token for token in tokens if token.kind != "comment"], dialect)
+    start = 0
+    while start < len(script.keys):
+        end = _end(script, start)
+        if end > start:
+            yield Phrase(script.tokens[start:end], dialect)
+        start = end + 1
+
+
+def _end(script: Phrase, at: int) -> int:
+    has_body = _has_body(script, at)
+    blocks: list[str] = []
+    in_comment = False
+    while (word := script[at]) and (word != ";" or blocks or in_comment):
+        if word == "<executable>" or (word, script[at + 1]) == ("*", "/"):
+            in_comment = word != "*"
+        elif has_body and script[at - 1] not in (".", "@"):
+            _follow_blocks(script, at, blocks)
+        at = script.past(at) if script.dialect == "postgresql" or has_body else at + 1
+    return at
+
+
+def _has_body(script: Phrase, start: int) -> bool:
+    if script[start] not in ("CREATE", "ALTER"):
+        return script.keys[start : start + 3] == ["BEGIN", "NOT", "ATOMIC"]
+    for at in range(start, start + _LONGEST_HEADER):
+        if script[at] in _ROUTINES | _NOT_ROUTINES and script[at - 1] != "CURRENT_USER":
+            return script[at] in _ROUTINES
+    return False
+
+
+def _follow_blocks(script: Phrase, at: int, blocks: list[str]) -> None:
+    before, word, after = script[at - 1], script[at], script[at + 1]
+    if word == "END" and blocks:
+        # `end` is also a common name for a column.
+        if blocks[-1] in ("CASE", after) or (
+            blocks[-1] == "BEGIN" and before in (";", "BEGIN", "ATOMIC") and after not in _BLOCKS
+        ):
+            blocks.pop()
+    elif word == "BEGIN":
+        if after == "ATOMIC" if script.dialect == "postgresql" else after not in (",", "=", ";", "FROM"):
+            blocks.append(word)
+    elif script.dialect == "mysql" and before != "END":
+        is_function = after == "(" and script[script.past(at + 1)] in (";", "END", "ELSE", "WHEN", "")
+        if word == "CASE" or (word in _BLOCKS and before in _BEFORE_STATEMENT and not is_function):
+            blocks.append(word)
+
 
 __all__ = ["MAX_CHARACTERS", "Control", "Dialect", "Statement", "analyse"]
 
@@ -120,7 +176,7 @@ def _is_too_deep(phrase: Phrase) -> bool:
     return any((depth := depth + (key == "(") - (key == ")")) > _MAX_NESTING for key in phrase.keys)
 
 
-def _action(phrase: Phrase, finding: Finding | None, inner: list[Phrase], is_parsed: bool) -> Action:
+def _action(phrase: Phrase, finding: HiddenWrite | None, inner: list[Phrase], is_parsed: bool) -> Action:
     words = changes.words_of(phrase) if is_parsed else ()
     if not finding:
         return Action(Effect.READ, "sql.read", f"`{words[0]}` only reads.", words)
@@ -146,4 +202,31 @@ def _action(phrase: Phrase, finding: Finding | None, inner: list[Phrase], is_par
         conditions=changes.conditions(phrase),
         grantable=not any(map(changes.may_change_every_row, [phrase, *inner])),
         statement=statement,
+    )
+
+
+@remembered
+def without_literals(sql: str, dialect: Dialect) -> str:
+    """Each string and number becomes `?`, and comments go. So does whatever follows a quote that never ends."""
+    parts: list[str] = []
+    end = 0
+    for token in scan(sql, dialect):
+        if token.kind == "comment":
+            continue
+        if parts and token.start > end:
+            parts.append(" ")
+        if token.kind == "executable":
+            # The server may skip it as a comment, and then its end cannot be told from its tokens.
+            return "".join([*parts, "?"])
+        parts.append("?" if _may_be_value(token, dialect) else token.text)
+        end = token.end
+    return "".join(parts)
+
+
+def _may_be_value(token: Token, dialect: Dialect) -> bool:
+    # SQLite takes "text" as a string when no column has that name.
+    return (
+        token.kind in ("string", "number", "broken")
+        or token.text[0].isdigit()
+        or (dialect == "sqlite" and token.text[0] == '"')
     )

@@ -5,7 +5,7 @@ import re
 from bridgelog.connectors.sql.classifier.queries import (
     CHANGES,
     QUERIES,
-    Finding,
+    HiddenWrite,
     hidden_write,
     main_verb,
     unknown_call,
@@ -13,8 +13,8 @@ from bridgelog.connectors.sql.classifier.queries import (
 from bridgelog.connectors.sql.classifier.sessions import Steering, steering
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase
 
-UNPARSED = Finding("unparsed", "Bridgelog cannot parse this statement.")
-_EXECUTABLE = Finding("executable-comment", "It has a comment that the server runs as SQL.")
+UNPARSED = HiddenWrite("unparsed", "Bridgelog cannot parse this statement.")
+_EXECUTABLE = HiddenWrite("executable-comment", "It has a comment that the server runs as SQL.")
 _PLAN_OPTIONS = {"VERBOSE", "EXTENDED", "PARTITIONS", "QUERY", "PLAN"}
 _ANALYZE = {"ANALYZE", "ANALYSE"}
 _RUN_STRINGS = {"DO", "PREPARE", "EXECUTE", "DBLINK", "DBLINK_EXEC"}
@@ -33,7 +33,7 @@ def judge(phrase: Phrase) -> Steering:
     return steering(phrase) or (None, _objection(phrase))
 
 
-def _objection(phrase: Phrase) -> Finding | None:
+def _objection(phrase: Phrase) -> HiddenWrite | None:
     verb, is_mysql = phrase[0], phrase.dialect == "mysql"
     if verb == "EXPLAIN" or (is_mysql and verb in ("DESCRIBE", "DESC")):
         return _explain(phrase)
@@ -63,22 +63,22 @@ def _copies_to_client(phrase: Phrase) -> bool:
     return phrase.dialect == "postgresql" and phrase.keys[at : at + 2] == ["TO", "STDOUT"]
 
 
-def _call(phrase: Phrase) -> Finding | None:
+def _call(phrase: Phrase) -> HiddenWrite | None:
     return None if phrase[1] == "COUNT" else unknown_call(phrase)
 
 
-def _query(phrase: Phrase) -> Finding | None:
+def _query(phrase: Phrase) -> HiddenWrite | None:
     at = main_verb(phrase)
     return hidden_write(phrase) if phrase[at] in QUERIES else _by_verb(phrase, at)
 
 
-def _by_verb(phrase: Phrase, at: int) -> Finding:
+def _by_verb(phrase: Phrase, at: int) -> HiddenWrite:
     if not phrase[at].isalpha():
         return UNPARSED
-    return Finding("write", f"`{phrase[at][:32]}` is not a statement that only reads.")
+    return HiddenWrite("write", f"`{phrase[at][:32]}` is not a statement that only reads.")
 
 
-def _explain(phrase: Phrase) -> Finding | None:
+def _explain(phrase: Phrase) -> HiddenWrite | None:
     at = 1
     if phrase[at] == "(" and phrase[at + 1] not in QUERIES | {"WITH", "("}:
         at = phrase.past(at)

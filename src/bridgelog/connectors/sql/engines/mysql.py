@@ -16,7 +16,6 @@ import pymysql
 from pymysql.constants import ER, FIELD_TYPE
 from pymysql.constants.SERVER_STATUS import SERVER_STATUS_NO_BACKSLASH_ESCAPES
 
-from bridgelog.calls import CallFailure
 from bridgelog.connectors.contract import Cell, Column, Target
 from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes
@@ -32,6 +31,7 @@ from bridgelog.connectors.sql.session import (
     garbled,
     misread,
 )
+from bridgelog.core.calls import CallFailure
 
 _COM_RESET_CONNECTION = 0x1F
 _BINARY_CHARSET = 63

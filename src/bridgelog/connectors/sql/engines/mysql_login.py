@@ -9,13 +9,13 @@ from typing import Any
 import pymysql
 from pymysql.constants import CR, ER
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.address import Address, parse_address
+from bridgelog.connectors.sql.address import DatabaseUrl, parse_address
 from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
 from bridgelog.connectors.sql.tls import Negotiation
 from bridgelog.connectors.sql.url_parameters import MYSQL
 from bridgelog.connectors.tls import Tls
+from bridgelog.core.calls import CallFailure, Cause
 
 _CROWDED = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)
 _REFUSED = (ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED)
@@ -42,7 +42,7 @@ def log_in(target: Target, tunnel_port: int | None) -> Any:
             return connection
 
 
-def _attempt(target: Target, address: Address, tunnel_port: int | None, mode: str) -> Any:
+def _attempt(target: Target, address: DatabaseUrl, tunnel_port: int | None, mode: str) -> Any:
     password = target.secrets.get("password")
     try:
         tls = _tls(address.parameters, mode)
@@ -78,7 +78,7 @@ def _attempt(target: Target, address: Address, tunnel_port: int | None, mode: st
     return connection
 
 
-def _dial(address: Address, tunnel_port: int | None) -> socket.socket:
+def _dial(address: DatabaseUrl, tunnel_port: int | None) -> socket.socket:
     path = address.parameters.get("socket", address.host)
     if path.startswith("/") and not tunnel_port:
         link = socket.socket(socket.AF_UNIX)

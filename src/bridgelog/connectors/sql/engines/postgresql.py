@@ -31,10 +31,10 @@ from bridgelog.connectors.sql.session import (
     LOCK_SECONDS,
     NO_LOCK_TIMEOUT,
     NO_SERVER_TIMEOUT,
+    DatabaseSession,
     LinkLost,
     Query,
     ServerError,
-    Session,
     garbled,
     misread,
 )
@@ -66,7 +66,7 @@ _RESETS_ALL = re.compile(r"(?i)(reset|discard)\s+all\b")
 _RESETS_PATH = re.compile(r"(?i)reset\s+search_path|set\s+(session\s+)?search_path\s*(to|=)\s*default\b")
 
 
-class PostgresSession(Session):
+class PostgresSession(DatabaseSession):
     _connection: psycopg.AsyncConnection[Any]
     _link: PGconn
     _input: Input

@@ -8,13 +8,13 @@ from typing import Any
 
 import psycopg
 
-from bridgelog.calls import CallFailure, Cause
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.address import Address, parse_address
+from bridgelog.connectors.sql.address import DatabaseUrl, parse_address
 from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
 from bridgelog.connectors.sql.tls import Negotiation
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 from bridgelog.connectors.tls import Tls
+from bridgelog.core.calls import CallFailure, Cause
 
 _NO_FILE = "/dev/null/none"
 _USER_AUTHORITY = "~/.postgresql/root.crt"
@@ -85,7 +85,7 @@ async def log_in(
             return connection
 
 
-def search_path(address: Address) -> str | None:
+def search_path(address: DatabaseUrl) -> str | None:
     """From the URL, for each call to set: PgBouncer refuses or ignores it at start-up."""
     options = _SEARCH_PATH_OPTION.findall(address.parameters.get("options", ""))
     return address.parameters.get("search_path") or (

@@ -15,10 +15,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from bridgelog.calls import Cause
 from bridgelog.connectors.contract import Cell, Column, Target
 from bridgelog.connectors.sql.address import sqlite_path
 from bridgelog.connectors.sql.session import LOCK_SECONDS, Query, ServerError, ThreadedSession, not_connected
+from bridgelog.core.calls import Cause
 
 _READ_WAIT_SECONDS = 5
 # How long a read may keep writers out.

@@ -1,0 +1,233 @@
+"""Claude Code's OpenTelemetry logs, spans and usage metrics."""
+
+import re
+from collections.abc import Iterator
+
+from bridgelog.agents.claude import tools
+from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, fingerprint, overruling
+from bridgelog.agents.claude.values import AGENT_TOOL, is_typed
+from bridgelog.agents.tool_calls import json_object
+from bridgelog.agents.values import amount, count, succeeded, text
+from bridgelog.telemetry.failures import error_class
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.observations import Kind, Measure, Observation, Quantity, Source
+
+PREFIX = "claude_code."
+
+_TOKENS: dict[str, Quantity] = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cacheRead": "cache_read_tokens",
+    "cacheCreation": "cache_write_tokens",
+}
+_STATUSES = {
+    "401": "permission",
+    "403": "permission",
+    "404": "not_found",
+    "429": "rate_limit",
+    "529": "rate_limit",
+}
+# A tool's full name has its server's with these replaced, and the logs have it as configured.
+_NOT_IN_A_TOOL_NAME = re.compile(r"[^\w-]", re.ASCII)
+
+
+class _Record:
+    """What logs and spans have in common."""
+
+    def __init__(self, record: LogRecord | Span, source: Source, at_ns: int, hasher: Hasher) -> None:
+        self.fields = record.attributes
+        self._record = record
+        self._source: Source = source
+        self._at = at_ns / 1e9
+        self.hasher = hasher
+        self.turn = self.text("prompt.id")
+        self.call_id = self.text("tool_use_id")
+
+    @property
+    def succeeded(self) -> bool:
+        return succeeded(self.fields.get("success"))
+
+    @property
+    def asked_human(self) -> bool:
+        return (self.text("source") or "").startswith("user")
+
+    def text(self, name: str) -> str | None:
+        # `values.text`, without the call: this runs a dozen times for each record.
+        value = self.fields.get(name)
+        return value if value and isinstance(value, str) else None
+
+    def seen(self, kind: Kind, key: str | None, part: str = "") -> Observation:
+        # OTEL_METRICS_INCLUDE_SESSION_ID=false takes the session off every record.
+        session = self.text("session.id") or text(self._record.resource.get("session.id")) or ""
+        seen = Observation(AGENT_TOOL, kind, key or session, self._source, session, self._at, part)
+        seen.turn, seen.subagent, seen.trace_id = (
+            self.turn,
+            self.text("agent_id"),
+            self._record.trace_id or None,
+        )
+        if not key:
+            seen.occurrence = self.hasher([self._at, self._record.span_id, self.fields])
+            seen.provisional = kind in IDENTIFIABLE
+        return seen
+
+    def timed(self, observation: Observation) -> Observation:
+        observation.ended_at = self._at
+        observation.duration_ms = amount(self.fields.get("duration_ms"))
+        if observation.duration_ms is not None:
+            observation.started_at = self._at - observation.duration_ms / 1000
+        return observation
+
+    def request(self) -> Observation:
+        fields = self.fields
+        # A transcript always has the message's id, and a log only the request's.
+        message_id, request_id = self.text("gen_ai.response.id"), self.text("request_id")
+        request = self.timed(self.seen("request", message_id or request_id))
+        request.model = self.text("model")
+        request.input_tokens = count(fields.get("input_tokens"))
+        request.output_tokens = count(fields.get("output_tokens"))
+        request.cache_read_tokens = count(fields.get("cache_read_tokens"))
+        request.cache_write_tokens = count(fields.get("cache_creation_tokens"))
+        request.cache_write_1h_tokens = count(fields.get("cache_creation_1h_tokens"))
+        request.cost_usd = amount(fields.get("cost_usd"))
+        request.attempts = count(fields.get("attempt"))
+        if message_id:
+            request.aliases = (request_id or fingerprint(request),)
+        elif not request_id:
+            request.key = fingerprint(request)
+        return request
+
+    def request_error(self) -> Observation:
+        failure = self.timed(self.seen("request_error", None))
+        failure.model, failure.attempts = self.text("model"), count(self.fields.get("attempt"))
+        failure.outcome = "failed"
+        failure.error_class = _STATUSES.get(str(self.fields.get("status_code"))) or error_class(
+            self.text("error")
+        )
+        return failure
+
+    def conclude(self, call: Observation) -> None:
+        call.duration_ms = amount(self.fields.get("duration_ms"))
+        if self.succeeded:
+            call.outcome = "ok"
+            return
+        tools.fail(call, self.text("error") or "")
+        # A failed command reads only "Shell command failed" here. Another source may know better.
+        if call.error_class == "other":
+            call.error_class = None
+
+
+def read_log(record: LogRecord, hasher: Hasher) -> Iterator[Observation]:
+    log = _Record(record, "log", record.at_ns, hasher)
+    match record.event_name.removeprefix(PREFIX):
+        case "user_prompt" if is_typed(log.text("prompt")):
+            prompt = log.seen("prompt", log.turn)
+            # Most built-in commands, such as /clear, never reach the model. The other sources know which do.
+            prompt.weak = log.text("command_source") == "builtin"
+            # With its words withheld, it may be a background task's notification.
+            prompt.provisional = True
+            yield prompt
+            if log.turn and not prompt.weak:
+                yield overruling(prompt)
+        case "api_request":
+            yield log.request()
+        case "api_error":
+            yield log.request_error()
+        case "tool_decision":
+            if log.asked_human:
+                yield log.seen("permission", None)
+            denied = log.text("decision") == "reject"
+            # Without an id, an accepted call could not be joined to its result.
+            if denied or log.call_id:
+                call = _logged_call(log, "before")
+                call.outcome = "denied" if denied else None
+                yield call
+        # Older versions log a result for a denied call too, besides its decision.
+        case "tool_result" if "reject" not in (log.text("decision"), log.text("decision_type")):
+            call = _logged_call(log, "after")
+            call.ended_at = call.at
+            log.conclude(call)
+            yield call
+            if call.tool_type == "skill" and log.succeeded:
+                yield tools.activation(call, call.skill)
+        # The other triggers are calls of the Skill tool, whose result has their id.
+        case "skill_activated" if log.text("invocation_trigger") == "user-slash":
+            yield tools.activation(log.seen("prompt", log.turn), tools.skill_name(log.text("skill.name")))
+        case "subagent_completed":
+            subagent = log.timed(log.seen("subagent", log.text("agent_id")))
+            subagent.subagent_type = log.text("agent_type") if log.text("agent_type") != "custom" else None
+            yield subagent
+        case "compaction":
+            yield log.timed(log.seen("compaction", None))
+
+
+def _logged_call(log: _Record, part: str) -> Observation:
+    call = log.seen("tool", log.call_id, part if log.call_id else "")
+    name, details = log.fields["tool_name"], json_object(log.fields.get("tool_parameters")) or {}
+    if name == "mcp_tool":
+        server = _NOT_IN_A_TOOL_NAME.sub("_", details.get("mcp_server_name", ""))
+        name = f"mcp__{server}__{details.get('mcp_tool_name', '')}"
+    given = log.text("tool_input") or ""
+    # A long input is cut short, and its hash would then differ from the other sources'.
+    if given and len(given.encode()) == count(log.fields.get("tool_input_size_bytes")):
+        tools.describe_whole(call, name, json_object(given) or {}, log.hasher)
+    else:
+        tools.describe(call, name, _arguments(details) if details else json_object(given) or {})
+    if not log.call_id:
+        call.key = common_key(call)
+    return call
+
+
+def _arguments(details: Attributes) -> Attributes:
+    return {
+        "command": details.get("full_command") or details.get("bash_command"),
+        "skill": details.get("skill_name"),
+        "subagent_type": details.get("subagent_type"),
+    }
+
+
+def read_span(record: Span, hasher: Hasher) -> Iterator[Observation]:
+    span = _Record(record, "span", record.end_ns, hasher)
+    name = record.name.removeprefix(PREFIX)
+    if name == "llm_request":
+        request = span.request() if span.succeeded and not record.failed else span.request_error()
+        request.span_id = record.span_id
+        yield request
+    elif name == "tool" or (name in ("tool.execution", "tool.blocked_on_user") and span.call_id):
+        call = span.seen("tool", span.call_id, name)
+        if tool := span.text("tool_name"):
+            tools.describe(call, tool, _arguments(span.fields))
+        if not span.call_id:
+            call.key = common_key(call)
+        if name == "tool":
+            call.started_at, call.ended_at, call.span_id = record.start_ns / 1e9, call.at, record.span_id
+        elif name == "tool.execution":
+            span.conclude(call)
+        else:
+            call.outcome = "denied" if span.text("decision") == "reject" else None
+            # Rules and hooks decide inside this span too.
+            call.waited_ms = (record.end_ns - record.start_ns) / 1e6 if span.asked_human else 0
+            if span.asked_human:
+                yield span.seen("permission", None)
+        yield call
+
+
+def read_point(point: Point, hasher: Hasher) -> Iterator[Measure]:
+    fields = point.attributes
+    quantity: Quantity | None = None
+    if point.name == f"{PREFIX}cost.usage":
+        quantity = "cost_usd"
+    elif point.name == f"{PREFIX}token.usage":
+        quantity = _TOKENS.get(fields["type"])
+    if quantity:
+        yield Measure(
+            AGENT_TOOL,
+            text(fields.get("session.id") or point.resource.get("session.id")),
+            text(fields.get("model")),
+            quantity,
+            series=hasher([point.resource, point.name, fields]),
+            since=point.start_ns / 1e9,
+            at=point.at_ns / 1e9,
+            value=amount(point.value) or 0,
+            cumulative=point.cumulative,
+        )

@@ -1,0 +1,247 @@
+"""One of Claude Code's transcripts: a session's own, or a subagent's."""
+
+import re
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bridgelog.agents.claude import tools
+from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, fingerprint, overruling
+from bridgelog.agents.claude.rows import NO_JSON, Block, Entry, Message, Usage, parse_row, parse_rows
+from bridgelog.agents.claude.values import AGENT_TOOL, is_notification, is_typed
+from bridgelog.agents.values import amount, text
+from bridgelog.telemetry.failures import error_class
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.reader import MALFORMED, Transcript
+from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.observations import Kind, Observation
+
+# A command that expands to a prompt has its message first. One that Claude Code handles itself has its name first.
+_TYPED_SKILL = re.compile(r"\s*<command-message>[^<]*</command-message>\s*<command-name>([^<]+)<")
+# Claude Code runs these for itself, in files like a subagent's.
+_HOUSEKEEPING = ("acompact-", "aprompt_suggestion-")
+_NO_USAGE = Usage()
+
+
+class ClaudeTranscript(Transcript[Entry]):
+    """A reply has one row for each of its blocks, and a call has two, so an event's sighting grows.
+
+    The state has the turn, when the model was last asked, the retries since, and the skills being launched.
+    """
+
+    def __init__(self, hasher: Hasher, path: Path, state: dict[str, Any]) -> None:
+        super().__init__(hasher, path, state)
+        self._events: dict[tuple[Kind, str, str], Observation] = {}
+        self._overruled: set[tuple[Kind, str]] = set()
+        self._named_subagent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
+
+    parse = staticmethod(parse_row)
+
+    def parse_all(self, lines: bytes | memoryview) -> list[Entry]:
+        return parse_rows(lines)
+
+    def read(self, row: Entry) -> None:
+        message = row.message
+        # Tools that trim transcripts may keep only the message's role.
+        match row.type or (message and message.role):
+            # Most rows, which are spared the other comparisons.
+            case "progress":
+                pass
+            case "assistant" if message:
+                self._assistant(row, message, self.time_at(row.timestamp))
+            case "user" if message:
+                self._user(row, message, self.time_at(row.timestamp))
+            case "assistant" | "user":
+                raise ValueError("The row has no message")
+            case "api-request" if row.timestamp:
+                self.state["asked"] = self.time_at(row.timestamp)
+            case "system" if row.subtype == "api_error":
+                self._retry(row, self.time_at(row.timestamp))
+            case "system" if row.subtype == "compact_boundary":
+                self._event(row, self.time_at(row.timestamp), "compaction", None)
+            # Some versions write a reply's rows before they know why it stopped.
+            case "system" if row.subtype in ("turn_duration", "stop_hook_summary"):
+                self._stop(row, self.time_at(row.timestamp))
+
+    def _event(self, row: Entry, at: float, kind: Kind, key: str | None) -> Observation:
+        """Without a key, the event is one of those that the sources can only count."""
+        occurrence = "" if key else row.uuid or repr(at)
+        identity = (kind, key or "", occurrence)
+        if (event := self._events.get(identity)) is None:
+            session = row.session_id or self._named_session
+            event = self._events[identity] = Observation(
+                AGENT_TOOL,
+                kind,
+                key or session,
+                "transcript",
+                session,
+                at,
+                occurrence=occurrence,
+                folder=row.cwd,
+                turn=self.state.get("turn"),
+                subagent=row.agent_id or self._named_subagent,
+            )
+            self.observations.append(event)
+            if kind in IDENTIFIABLE and kind != "tool":
+                self._overrule(event)
+        return event
+
+    def _overrule(self, event: Observation) -> None:
+        if (common := (event.kind, common_key(event))) not in self._overruled:
+            self._overruled.add(common)
+            self.observations.append(overruling(event))
+
+    def _assistant(self, row: Entry, message: Message, at: float) -> None:
+        content = message.content
+        blocks = content if isinstance(content, list) else ()
+        if row.is_api_error_message:
+            failure = self._event(row, at, "request_error", None)
+            failure.outcome, failure.error_class = (
+                "failed",
+                error_class(f"{row.error} {_words(content)}"),
+            )
+        # Claude Code writes these itself, as after an interruption.
+        elif message.model != "<synthetic>" and message.usage and message.usage != _NO_USAGE:
+            self._request(row, message, message.usage, at)
+        for block in blocks:
+            if block.type == "tool_use":
+                self._call(row, at, block, message.model)
+        if row.is_sidechain or self._named_subagent:
+            self._subagent(row, at)
+        elif message.stop_reason in ("end_turn", "stop_sequence"):
+            self._stop(row, at)
+
+    def _stop(self, row: Entry, at: float) -> None:
+        if (turn := self.state.get("turn")) and not self._named_subagent:
+            self._event(row, at, "stop", turn)
+
+    def _request(self, row: Entry, message: Message, usage: Usage, at: float) -> None:
+        state, request_id = self.state, row.request_id
+        key = message.id or request_id or row.uuid or self.hasher([at, msgspec.to_builtins(usage)])
+        request = self._event(row, at, "request", key)
+        request.ended_at = at
+        if state.get("reply") != key:
+            state["reply"] = key
+            request.started_at = min(state.pop("asked"), at) if "asked" in state else None
+            request.attempts = state.pop("retries") + 1 if "retries" in state else None
+        # The rows of one reply are snapshots of it, and its output only grows.
+        if (usage.output_tokens or 0) >= (request.output_tokens or 0):
+            request.model = message.model
+            request.input_tokens = usage.input_tokens
+            request.output_tokens = usage.output_tokens
+            request.cache_read_tokens = usage.cache_read_input_tokens or 0
+            request.cache_write_tokens = usage.cache_creation_input_tokens or 0
+            by_lifetime = usage.cache_creation
+            request.cache_write_1h_tokens = by_lifetime.ephemeral_1h_input_tokens if by_lifetime else None
+            request.cost_usd, request.duration_ms = amount(row.cost_usd), amount(row.duration_ms)
+        if request_id not in request.aliases:
+            aliases = {*request.aliases, request_id or fingerprint(request)}
+            if not _logs_have_request_ids(str(row.version)):
+                aliases.add(fingerprint(request))
+            request.aliases = tuple(aliases)
+
+    def _retry(self, row: Entry, at: float) -> None:
+        """The failed attempt and the pause after it, which the other sources count into the request."""
+        failure = self._event(row, at, "request_error", row.uuid or self.hasher(msgspec.to_builtins(row)))
+        failure.started_at = min(self.state.get("asked", at), at)
+        failure.ended_at = self.state["asked"] = at + (amount(row.retry_in_ms) or 0) / 1000
+        failure.outcome, failure.error_class = "failed", error_class(str(row.error))
+        self.state["retries"] = self.state.get("retries", 0) + 1
+
+    def _call(self, row: Entry, at: float, block: Block, model: str | None) -> None:
+        if not (name := block.name):
+            raise ValueError("The call names no tool")
+        call = self._event(row, at, "tool", block.id or self.hasher([at, name, block.input]))
+        call.started_at, call.weak, call.model = at, False, model
+        tools.describe_whole(call, name, block.input, self.hasher)
+        self._overrule(call)
+        if call.tool_type == "skill":
+            self.state.setdefault("skills", {})[call.key] = label(call.skill)
+
+    def _user(self, row: Entry, message: Message, at: float) -> None:
+        content = message.content
+        self.state["asked"] = at
+        # A fork gives its copies its own first `promptId`, so the prompt's row decides where there is one.
+        self.state.setdefault("turn", row.prompt_id)
+        blocks = content if isinstance(content, list) else ()
+        results = [block for block in blocks if block.type == "tool_result"]
+        for block in results:
+            self._result(row, at, block)
+        if row.is_sidechain or self._named_subagent:
+            self._subagent(row, at)
+        elif not (results or row.is_meta or row.is_compact_summary):
+            self._prompt(row, at, _words(content))
+
+    def _prompt(self, row: Entry, at: float, words: str) -> None:
+        typed = is_typed(words)
+        if not (typed or is_notification(words)):
+            return
+        turn = row.turn_prompt_id or row.prompt_id or row.uuid or self.hasher([at, words])
+        self.state["turn"] = turn
+        self.state.pop("retries", None)
+        self.state.pop("skills", None)
+        is_known = ("prompt", turn, "") in self._events
+        prompt = self._event(row, at, "prompt", turn)
+        if typed or not is_known:
+            prompt.weak = prompt.overrules = not typed
+        if command := _TYPED_SKILL.match(words):
+            self._event(row, at, "skill", turn).skill = tools.skill_name(command[1])
+
+    def _result(self, row: Entry, at: float, block: Block) -> None:
+        if not block.tool_use_id:
+            raise ValueError("The result names no call")
+        call = self._event(row, at, "tool", block.tool_use_id)
+        call.ended_at = at
+        if call.started_at is None:
+            # The call's own row was read by an earlier import, if at all.
+            call.part, call.weak = "after", True
+        if not block.is_error:
+            call.outcome = "ok"
+        else:
+            words = tools.words_of(msgspec.json.decode(block.content))
+            decision = (row.permission_decision or {}).get("decision")
+            if row.tool_denial_kind or decision == "reject" or (not decision and tools.is_denial(words)):
+                call.outcome = "denied"
+            else:
+                tools.fail(call, words)
+        if call.key in self.state.get("skills", ()):
+            skill = self.state["skills"].pop(call.key)
+            if call.outcome == "ok":
+                self._event(row, at, "skill", call.key).skill = skill
+
+    def _subagent(self, row: Entry, at: float) -> None:
+        key = row.agent_id or self._named_subagent
+        if key and not key.startswith(_HOUSEKEEPING):
+            subagent = self._event(row, at, "subagent", key)
+            subagent.started_at, subagent.ended_at = self.state.setdefault("started", at), at
+            subagent.subagent_type = self._listed_type or row.attribution_agent or subagent.subagent_type
+
+    @cached_property
+    def _listed_type(self) -> str | None:
+        with suppress(OSError, *MALFORMED):
+            listed = self.path.with_suffix(".meta.json").read_text("utf-8-sig")
+            return text(msgspec.json.decode(listed)["agentType"])
+        return None
+
+    @cached_property
+    def _named_session(self) -> str:
+        return next(
+            (each.parent.name for each in self.path.parents if each.name == "subagents"), self.path.stem
+        )
+
+
+@lru_cache(maxsize=64)
+def _logs_have_request_ids(version: str) -> bool:
+    """As far as is known: they have in this version."""
+    return [int(number) for number in re.findall(r"\d+", version)] >= [2, 1, 358]
+
+
+def _words(content: str | list[Block] | None) -> str:
+    if not isinstance(content, list):
+        return content or ""
+    return "\n".join(
+        msgspec.json.decode(block.text, type=str) for block in content if block.text is not NO_JSON
+    )

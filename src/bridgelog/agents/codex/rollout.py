@@ -1,0 +1,221 @@
+"""Codex's transcripts: one rollout for each thread. A fork begins with a copy of its parent's rows."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bridgelog.agents.codex import events, tools
+from bridgelog.agents.codex.rollout_calls import Calls
+from bridgelog.telemetry.ingest.reader import Row, Transcript
+from bridgelog.telemetry.observations import Observation
+
+RECORDS = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
+# A rollout's name ends in its thread's id.
+_BEFORE_THREAD = re.compile(r"^rollout-\d{4}-\d\d-\d\dT[\d-]{8}-")
+_INJECTED_SKILL = re.compile(r"<skill>\s*<name>([^<]+)</name>")
+# An older fork stamps the rows that it copies with the time of copying.
+_COPYING_SECONDS = 1
+
+
+class Rollout(Transcript[Row]):
+    def read(self, row: Row) -> None:
+        kind, payload = row.get("type"), row.get("payload")
+        if is_bare_header(row):
+            kind, payload = "session_meta", row
+        elif "payload" not in row and "thread" in self.state:
+            kind, payload = "response_item", row
+        if not isinstance(payload, dict):
+            return
+        if kind == "session_meta":
+            self.observations += self._meta(row, payload)
+            return
+        if "thread" not in self.state:
+            self.observations += self._meta(row, {})
+        self.observations += self._record(row, kind, payload)
+
+    def _record(self, row: Row, kind: object, payload: Row) -> Iterable[Observation]:
+        if (row.get("ordinal") or 0) < self.state["own_from"]:
+            return ()
+        match kind:
+            case "event_msg":
+                return self._event(row, payload)
+            case "response_item":
+                return self._model_item(row, payload)
+            case "token_usage_record":
+                self.state["has_records"] = True
+                occurrence = payload.get("response_id") or self.hasher(row)
+                return [self._request(row, occurrence, payload["usage"], payload)]
+            case "turn_context":
+                self._note(payload, model="model", folder="cwd", turn="turn_id")
+            case "compacted" if not self._is_copy(row):
+                seen = self._seen(row)
+                return [replace(seen, kind="compaction", occurrence=repr(seen.at))]
+        return ()
+
+    @cached_property
+    def _calls(self) -> Calls:
+        return Calls(self.hasher, self.state.setdefault("open_calls", {}))
+
+    def _meta(self, row: Row, meta: Row) -> Iterator[Observation]:
+        state = self.state
+        thread = meta.get("id") or meta.get("session_id") or _BEFORE_THREAD.sub("", self.path.stem)
+        if "thread" in state:
+            # An ancestor's, in the copied rows. The oldest comes last.
+            if thread != state["thread"]:
+                state.update(lineage=meta.get("forked_from_id") or thread, is_fork=True)
+            return
+        spawn = _spawn_of(meta)
+        parent = meta.get("parent_thread_id") or spawn.get("parent_thread_id")
+        root = meta.get("session_id") or thread
+        state.update(
+            thread=thread,
+            session=parent if parent and root == thread else root,
+            lineage=meta.get("forked_from_id") or thread,
+            is_fork=bool(meta.get("forked_from_id")),
+            own_from=meta.get("subagent_history_start_ordinal") or 0,
+            opened_at=self.time_of(row),
+            folder=meta.get("cwd"),
+            model=meta.get("model"),
+        )
+        seen = self._seen(row)
+        if seen.subagent:
+            role = meta.get("agent_role") or spawn.get("agent_role") or events.DEFAULT_ROLE
+            yield events.subagent(replace(seen, part="own", started_at=seen.at), thread, role)
+        else:
+            yield seen
+
+    def _event(self, row: Row, event: Row) -> Iterator[Observation]:
+        match event.get("type"):
+            case "token_count" if event.get("info") and not self.state.get("has_records"):
+                yield from self._counted(row, event["info"])
+            case "item_completed":
+                yield from self._item(row, event)
+            case "task_started" | "turn_started":
+                self._note(event, turn="turn_id")
+                self.state["ready_at"] = self.time_of(row)
+            case "task_complete" | "turn_complete" | "turn_aborted" if not self._is_copy(row):
+                seen = self._seen(row)
+                yield replace(seen, kind="stop", key=event.get("turn_id") or f"{seen.key}/{seen.at}")
+                if seen.subagent:
+                    yield events.subagent(replace(seen, part="end", ended_at=seen.at), seen.subagent)
+            case "user_message":
+                yield from self._prompt(row, "message", event.get("message"))
+            case "exec_command_end":
+                yield from self._calls.ran_command(self._ran(row, event), event["call_id"], event)
+            case "patch_apply_end":
+                yield self._calls.ran_patch(self._ran(row, event), event["call_id"], event)
+            case "mcp_tool_call_end":
+                yield self._calls.ran_mcp(self._ran(row, event), event["call_id"], event)
+
+    def _item(self, row: Row, event: Row) -> Iterator[Observation]:
+        item = event["item"]
+        match item["type"]:
+            case "UserMessage":
+                yield from self._prompt(row, "item", item.get("id"))
+            case "CommandExecution":
+                yield from self._calls.ran_command(self._ran(row, event), item["id"], item)
+            case "FileChange":
+                yield self._calls.ran_patch(self._ran(row, event), item["id"], item)
+            case "McpToolCall":
+                yield self._calls.ran_mcp(self._ran(row, event), item["id"], item)
+            case "SubAgentActivity" if item["kind"] == "started":
+                yield events.subagent(self._seen(row), item["agent_thread_id"])
+
+    def _model_item(self, row: Row, item: Row) -> Iterator[Observation]:
+        match item.get("type"):
+            case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
+                yield from self._calls.asked(self._seen(row), item)
+            case "function_call_output" | "custom_tool_call_output" | "tool_search_output":
+                seen = self._seen(row)
+                self.state["ready_at"] = seen.at
+                yield from self._calls.answered(seen, item)
+            case "message" if item.get("role") == "user":
+                if (found := _INJECTED_SKILL.match(tools.text_of(item))) and not self._is_copy(row):
+                    yield events.skill(self._seen(row), found[1])
+
+    def _prompt(self, row: Row, part: str, mark: object) -> Iterator[Observation]:
+        seen = self._seen(row)
+        self.state["ready_at"] = seen.at
+        if not seen.subagent and not self._is_copy(row):
+            yield events.prompt(replace(seen, part=part), seen.key, self.hasher([seen.at, mark]))
+
+    def _counted(self, row: Row, info: Row) -> Iterator[Observation]:
+        """Older rollouts have only running totals, which they repeat and which a fork copies."""
+        if not info.get("total_token_usage"):
+            yield self._request(row, self.hasher(row), info["last_token_usage"], info)
+            return
+        totals = [int(info["total_token_usage"].get(name) or 0) for name in events.COUNTS]
+        before = self.state.get("totals", [0] * len(totals))
+        if totals == before:
+            return
+        self.state["totals"] = totals
+        grown = {
+            name: max(new - old, 0) for name, new, old in zip(events.COUNTS, totals, before, strict=True)
+        }
+        usage = info.get("last_token_usage") or grown
+        if any(usage.get(name) for name in events.COUNTS):
+            request = self._request(row, self.hasher([self.state["lineage"], totals]), usage, info)
+            # This row can come after the reply's tool calls have run, so its time is not the reply's.
+            yield replace(request, started_at=None)
+
+    def _request(self, row: Row, occurrence: str, usage: Row, record: Row) -> Observation:
+        seen = self._seen(row)
+        return replace(
+            events.request("transcript", seen.session, seen.at, occurrence, usage),
+            started_at=self.state.pop("ready_at", None),
+            model=record.get("model") or seen.model,
+            folder=seen.folder,
+            turn=seen.turn,
+            subagent=seen.subagent,
+        )
+
+    def _ran(self, row: Row, event: Row) -> Observation:
+        seen = self._seen(row)
+        seen.part, seen.ended_at = "ran", seen.at
+        if started := event.get("started_at_ms"):
+            seen.started_at = started / 1000
+        elif duration := event.get("duration"):
+            seen.started_at = seen.at - duration["secs"] - duration["nanos"] / 1e9
+        return seen
+
+    def _seen(self, row: Row) -> Observation:
+        state = self.state
+        thread, session = state["thread"], state["session"]
+        return Observation(
+            events.AGENT_TOOL,
+            "session_start",
+            thread,
+            "transcript",
+            session,
+            self.time_of(row),
+            folder=state["folder"],
+            turn=state.get("turn"),
+            subagent=None if thread == session else thread,
+            model=state.get("model"),
+        )
+
+    def _is_copy(self, row: Row) -> bool:
+        """For the events whose keys name the thread. Calls and requests have keys that a copy keeps."""
+        if not self.state["is_fork"]:
+            return False
+        opened, begun = events.made_at(self.state["thread"]), events.made_at(self.state.get("turn"))
+        if opened and begun:
+            return begun < opened
+        return bool(self.time_of(row) < self.state["opened_at"] + _COPYING_SECONDS)
+
+    def _note(self, payload: Row, **names: str) -> None:
+        self.state.update({ours: payload[theirs] for ours, theirs in names.items() if payload.get(theirs)})
+
+
+def _spawn_of(meta: Row) -> Row:
+    match meta.get("source"):
+        case {"subagent": {"thread_spawn": dict() as spawn}}:
+            return spawn
+    return {}
+
+
+def is_bare_header(row: Row) -> bool:
+    """The earliest format has no envelopes: this row, and then the model's items without their times."""
+    return "type" not in row and row.keys() >= {"id", "timestamp", "instructions"}

@@ -1,0 +1,110 @@
+"""Gemini CLI's transcripts. A message is written again at each change, and older chats are one document."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from bridgelog.agents.gemini import events
+from bridgelog.agents.gemini.bridge_replies import note_reply
+from bridgelog.telemetry.ingest.reader import Row, Transcript
+from bridgelog.telemetry.observations import Observation
+
+_MCP_TITLE = re.compile(r".* \((.+) MCP Server\)")
+# What the CLI itself says in the user's name, and slash commands.
+_NOT_A_PROMPT = re.compile(
+    r"\s*(?:$|/[\w:-]+(?:\s|$)|<(?:session_context|hook_context|state_snapshot)>|System: |Please continue\.$)"
+)
+# The CLI derives the ids of its own messages from a hash. A typed message has a UUID.
+_DERIVED_ID = re.compile(r"[0-9a-f]{32}")
+
+
+class Chat(Transcript[Row]):
+    def read(self, row: Row) -> None:
+        if "session" not in self.state:
+            self._open(row)
+        for message in [row] if "type" in row else row.get("$set", row).get("messages") or ():
+            if message.get("type") == "user":
+                self.observations += self._prompt(message)
+            elif message.get("type") == "gemini":
+                self.observations += self._reply(message)
+
+    def _open(self, header: Row) -> None:
+        session, agent, chats = header.get("sessionId") or self.path.stem, None, self.path.parent
+        # A subagent's chat lies in a folder that is named after its session.
+        if header.get("kind") == "subagent" and chats.name != "chats":
+            session, agent, chats = chats.name, session, chats.parent
+        marker = chats.parent / ".project_root"
+        folder = marker.read_text("utf-8", "replace").strip() if marker.is_file() else None
+        self.state.update(session=session, subagent=agent, folder=folder)
+        if "startTime" in header:
+            seen = self._seen(self.time_of(header, "startTime"), "")
+            self.observations.append(
+                events.subagent(replace(seen, started_at=seen.at), agent) if agent else seen
+            )
+
+    def _prompt(self, message: Row) -> Iterator[Observation]:
+        seen = self._seen(self.time_of(message), message.get("id") or self.hasher(message))
+        self.state["ready_at"] = seen.at
+        if seen.subagent or _DERIVED_ID.fullmatch(str(seen.occurrence)):
+            return
+        content = message.get("content") or ""
+        given = content if isinstance(content, list) else [content]
+        parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in given]
+        answers_a_call = any("functionResponse" in part for part in parts)
+        if not answers_a_call and not all(_NOT_A_PROMPT.match(part.get("text", "")) for part in parts):
+            yield replace(seen, kind="prompt")
+
+    def _reply(self, message: Row) -> Iterator[Observation]:
+        seen = self._seen(self.time_of(message), message.get("id") or self.hasher(message))
+        seen.model = message.get("model")
+        if tokens := message.get("tokens"):
+            ready_at = self.state.pop("ready_at", None)
+            yield events.request(
+                replace(
+                    seen, started_at=ready_at if ready_at and ready_at <= seen.at else None, ended_at=seen.at
+                ),
+                prompt=tokens.get("input"),
+                cached=tokens.get("cached"),
+                tool=tokens.get("tool"),
+                output=tokens.get("output"),
+                thoughts=tokens.get("thoughts"),
+            )
+        for record in message.get("toolCalls") or ():
+            if record.get("status") in {"success", "error", "cancelled"}:
+                yield from self._finished_call(seen, record)
+
+    def _finished_call(self, reply: Observation, record: Row) -> Iterator[Observation]:
+        at = self.time_of(record) if record.get("timestamp") else reply.at
+        seen = self._seen(at, record.get("id") or self.hasher([reply.occurrence, record.get("args")]))
+        seen.model = reply.model
+        seen.started_at, seen.ended_at = min(reply.at, seen.at), seen.at
+        server = _MCP_TITLE.fullmatch(record.get("displayName") or "")
+        call = events.call(seen, record["name"], server[1] if server else None)
+        events.note_input(call, self.hasher, record.get("args"))
+        response = _response_of(record.get("result"))
+        if record["status"] == "success":
+            events.note_output(call, str(response.get("output", "")))
+        else:
+            events.note_error(call, str(response.get("error") or record.get("resultDisplay") or ""))
+        note_reply(call, record.get("args"), response.get("error") or response.get("output"))
+        yield from events.with_activation(call)
+        if agent := record.get("agentId"):
+            ended = replace(seen, part="call", started_at=None, outcome=None)
+            yield events.subagent(ended, agent, call.subagent_type)
+
+    def _seen(self, at: float, occurrence: str) -> Observation:
+        session = self.state["session"]
+        seen = Observation(events.AGENT_TOOL, "session_start", session, "transcript", session, at)
+        seen.occurrence, seen.folder, seen.subagent = occurrence, self.state["folder"], self.state["subagent"]
+        return seen
+
+
+def _response_of(result: Any) -> Row:
+    match result:
+        case [{"functionResponse": {"response": dict() as response}}, *_]:
+            return response
+        case {"functionResponse": {"response": dict() as response}}:
+            return response
+    return {}

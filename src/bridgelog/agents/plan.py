@@ -1,0 +1,107 @@
+"""Applies or undoes a CLI's edits. Every file is read and changed in memory before any is written."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.exporter import UNKNOWN, Exporter
+from bridgelog.agents.settings.document import Document, Replaced, SettingsFile
+from bridgelog.agents.settings.json_syntax import JsonSyntax
+from bridgelog.agents.settings.syntax import Keys
+from bridgelog.host.files import locked
+
+_REPLACED = "replaced"
+
+
+class Plan:
+    """The home's receipt lists, for each file, the tables, lists and list items that `setup` made.
+
+    No keys stands for the file. What is empty again is removed, but no empty table or file of the user's own.
+    Under `replaced` it has the values that `setup` overwrote.
+    """
+
+    def __init__(
+        self,
+        cli: AgentCli,
+        exporter: Exporter | None,
+        *,
+        undo: bool = False,
+        keep_prompts: bool = False,
+        steer: bool = False,
+        take_telemetry: bool = False,
+    ) -> None:
+        """With no exporter, the telemetry settings stay as they are, unless this is an undo."""
+        self._home = cli.home
+        self._receipt = SettingsFile(cli.home.setup_receipt, JsonSyntax())
+        approval = cli.pre_approval()
+        steps = [*((edit, undo) for edit in cli.edits(steer=steer)), (approval, undo or keep_prompts)]
+        documents = {file: self._read(file) for file in dict.fromkeys(edit.file for edit, _ in steps)}
+        self.collector = collector = cli.collector(exporter or UNKNOWN)
+        settings = documents[collector.file]
+        # Where the user's own collector is set, if it is left alone.
+        self.rival = None if undo else collector.rival(settings, take=take_telemetry)
+        self.overrides = [] if undo else list(cli.overrides(None if self.rival else exporter))
+        self.exported_before = collector.is_current(settings)
+        if undo or (exporter and not self.rival):
+            steps.append((collector, undo))
+        for edit, take_out in steps:
+            document = documents[edit.file]
+            if take_out:
+                edit.undo(document, self._made(document))
+            else:
+                edit.apply(document)
+        self.documents = list(documents.values())
+        self.changes = [document for document in self.documents if document.changed]
+        for document in self.changes:
+            self._remove_what_is_empty(document)
+        self.pre_approved = approval.is_in(documents[approval.file])
+
+    def carry_out(self) -> None:
+        for document in self.changes:
+            document.check_writable()
+        for document in self.changes:
+            had = set(_parts(document.original)) if document.existed else set()
+            has = set(_parts(document.data))
+            made = self._made(document) | (has - had)
+            delete = () in made and document.blank
+            # Noted first, so that an interrupted run leaves nothing that an undo would take for the user's.
+            self._note(document, made, self._replaced(document) | document.replaced)
+            document.save(delete=delete)
+            self._note(document, set() if delete else made & has, document.replaced)
+
+    def _read(self, file: SettingsFile) -> Document:
+        document = file.read()
+        document.replaced = self._replaced(document)
+        return document
+
+    def _replaced(self, document: Document) -> dict[Keys, Replaced]:
+        rows = self._receipt.read().get((_REPLACED, str(document.path))) or ()
+        return {tuple(keys): Replaced(*values) for keys, *values in rows}
+
+    def _remove_what_is_empty(self, document: Document) -> None:
+        for keys in sorted(self._made(document), key=len, reverse=True):
+            if keys and document.get(keys) in ({}, []):
+                document.remove(keys)
+
+    def _made(self, document: Document) -> set[Keys]:
+        return {tuple(keys) for keys in self._receipt.read().get((str(document.path),)) or ()}
+
+    def _note(self, document: Document, made: set[Keys], replaced: dict[Keys, Replaced]) -> None:
+        if made == self._made(document) and replaced == self._replaced(document):
+            return
+        with locked(self._home.create().setup_receipt):
+            receipt = self._receipt.read()
+            receipt.put((str(document.path),), sorted(map(list, made)))
+            rows = [[list(keys), *values] for keys, values in replaced.items()]
+            receipt.put((_REPLACED, str(document.path)), rows)
+            receipt.save()
+
+
+def _parts(value: Any, keys: Keys = ()) -> Iterator[Keys]:
+    if isinstance(value, dict):
+        yield keys
+        for key, inner in value.items():
+            yield from _parts(inner, (*keys, key))
+    elif isinstance(value, list):
+        yield keys
+        yield from ((*keys, item) for item in value if isinstance(item, str))

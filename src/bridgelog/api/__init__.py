@@ -1,0 +1,1 @@
+"""The HTTP API, the web app's files and the phone's channel."""

@@ -1,0 +1,122 @@
+"""The two HTTP servers: the port for browsers, and the control socket for the human's commands."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp
+
+from bridgelog.api.access import BrowserGate, as_owner
+from bridgelog.api.responses import respond, respond_to_error
+from bridgelog.api.routes import (
+    connections,
+    controls,
+    export,
+    insights,
+    journal,
+    lifecycle,
+    metrics,
+    otlp,
+    pages,
+    people,
+    records,
+    telemetry,
+)
+from bridgelog.core.errors import BridgelogError
+from bridgelog.daemon.services import Services
+from bridgelog.mcp.oauth import endpoints as oauth
+
+
+def browser_app(services: Services, mcp: ASGIApp, phone: Sequence[BaseRoute]) -> ASGIApp:
+    for_agents = [Route("/mcp", mcp), Route("/mcp/", mcp), *oauth.routes(services), *otlp.routes(services)]
+    for_agents += metrics.routes(services)
+    return BrowserGate(
+        _app([*_shared_routes(services), *phone, *for_agents, *pages.routes(services)]), services
+    )
+
+
+def control_app(services: Services, phone: Sequence[BaseRoute]) -> ASGIApp:
+    routes = [*_shared_routes(services), *lifecycle.control_routes(services), *pages.control_routes(services)]
+    return as_owner(_app([*routes, *phone]), services)
+
+
+def shared_app(services: Services) -> ASGIApp:
+    """With no gate, for a caller that has named the person and chosen the route."""
+    return _app(_shared_routes(services))
+
+
+def _shared_routes(services: Services) -> list[BaseRoute]:
+    return [
+        *lifecycle.routes(services),
+        *journal.routes(services),
+        *controls.routes(services),
+        *connections.routes(services.catalog, services.changed),
+        *people.routes(services),
+        *records.routes(services),
+        *telemetry.routes(services),
+        *insights.routes(services),
+        *otlp.flush_routes(services),
+        *export.routes(services),
+    ]
+
+
+def _app(routes: Sequence[BaseRoute]) -> Starlette:
+    handlers = {BridgelogError: respond_to_error, HTTPException: _respond_to_routing, 500: _respond_to_crash}
+    return Starlette(routes=routes, exception_handlers={**handlers, ClientDisconnect: _respond_to_nobody})
+
+
+async def _respond_to_routing(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    response = respond({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _respond_to_nobody(request: Request, error: Exception) -> Response:
+    """A client that leaves before its body is whole is no fault to log."""
+    return Response(status_code=400)
+
+
+async def _respond_to_crash(request: Request, error: Exception) -> Response:
+    return respond(
+        {"error": "The daemon had an internal error. daemon.log in its home has the details."}, 500
+    )
+
+
+class HttpServer:
+    """uvicorn without its main loop, which wakes ten times a second, or its signal handlers."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        listener: socket.socket,
+        protocol: Callable[..., asyncio.Protocol] | None = None,
+    ) -> None:
+        self._listener = listener
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            http=cast(Any, protocol) or "auto",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+        config.load()
+        self._server = uvicorn.Server(config)
+        self._server.lifespan = config.lifespan_class(config)
+
+    async def start(self) -> None:
+        await self._server.startup([self._listener])
+
+    async def close(self) -> None:
+        await self._server.shutdown([self._listener])

@@ -1,0 +1,108 @@
+"""The phone's listener, which is open only from the first QR code, or while a phone is paired."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from bridgelog.api.access import HEADERS
+from bridgelog.api.app import HttpServer, shared_app
+from bridgelog.api.phone.address import PhoneAddress
+from bridgelog.api.phone.channels import Channels
+from bridgelog.api.phone.pairing import Pairing
+from bridgelog.api.phone.session import Host
+from bridgelog.api.phone.site import Site
+from bridgelog.api.routes.journal import state_for
+from bridgelog.core.errors import BridgelogError
+from bridgelog.daemon.listeners import listen_on_tcp
+from bridgelog.daemon.services import Services
+from bridgelog.host.connection_limits import bounded_http
+
+_FILES = Path(__file__).parent.parent / "static" / "phone"
+
+
+class PhoneListener:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.pairing = Pairing(services.phones, services.journal.state_changed)
+        api, state, masker = (
+            shared_app(services),
+            partial(state_for, services),
+            services.pipeline.current_masker,
+        )
+        self.channels = Channels(
+            Host(services.phones, self.pairing, services.journal, services.holds, api, state, masker)
+        )
+        # None while it is off.
+        self.address: PhoneAddress | None = None
+        self._server: HttpServer | None = None
+        self._turning = asyncio.Lock()
+        services.on_change.append(self.channels.cut_off_unpaired)
+
+    async def start(self) -> None:
+        """A port that is taken must not keep agents from their work."""
+        phones = self._services.phones
+        if phones.expect_listener and (address := phones.address):
+            try:
+                await self.open(address)
+            except BridgelogError as error:
+                self._services.troubles["phone"] = f"Paired phones cannot connect. {error}"
+
+    async def open(self, wanted: PhoneAddress) -> PhoneAddress:
+        if wanted.port == 0 and (last := self._services.phones.address) and last.host == wanted.host:
+            # When any port will do, the last one is best, since paired phones know it.
+            with suppress(BridgelogError):
+                return await self.open(replace(wanted, port=last.port))
+        async with self._turning:
+            if wanted == self.address:
+                return wanted
+            before = self.address
+            if before and before.port == wanted.port:
+                await self._shut()
+            try:
+                listener = _bind(wanted)
+            except BridgelogError:
+                if before and not self.address:
+                    await self._serve(before, _bind(before))
+                raise
+            await self._shut()
+            return await self._serve(wanted, listener)
+
+    async def turn_off(self) -> None:
+        self._services.phones.turn_off()
+        self._services.troubles.pop("phone", None)
+        await self.close()
+
+    async def close(self) -> None:
+        async with self._turning:
+            await self._shut()
+
+    async def _serve(self, wanted: PhoneAddress, listener: socket.socket) -> PhoneAddress:
+        address = replace(wanted, port=listener.getsockname()[1])
+        self._services.phones.turn_on(address)
+        self._services.troubles.pop("phone", None)
+        site = Site(self.channels, address, _FILES, HEADERS)
+        self.address, self._server = address, HttpServer(site, listener, protocol=bounded_http())
+        await self._server.start()
+        return address
+
+    async def _shut(self) -> None:
+        server, self._server, self.address = self._server, None, None
+        if server:
+            self.pairing.end_all()
+            await asyncio.gather(self.channels.close_channels(), server.close())
+            # A handshake may have slipped in while the server closed.
+            await self.channels.close_channels()
+        self._services.journal.state_changed()
+
+
+def _bind(address: PhoneAddress) -> socket.socket:
+    try:
+        return listen_on_tcp(address.host, address.port)
+    except OSError as error:
+        raise BridgelogError(
+            f"Cannot listen on {address.listen}: {error.strerror}. "
+            "Choose another address with `bridgelog phone --listen HOST:PORT`."
+        ) from error

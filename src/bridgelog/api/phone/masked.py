@@ -1,0 +1,68 @@
+"""The two things that the web app shows unmasked, as a phone gets them."""
+
+import json
+from typing import Any
+
+from bridgelog.gateway.approvals import Card, Held
+from bridgelog.masking.marker import MARKER_PREFIX
+from bridgelog.masking.masker import Masker
+
+_AS_THEY_ARE = ("id", "digest", "agent", "project", "connection", "tool", "rule", "expires_at")
+_OF_A_CONNECTION = ("name", "type", "target", "mode")
+# The page joins these with the calls, which have the same names.
+_NAMES_OF_CALLS = ("sessions", "dropped")
+
+
+def masked_card(held: Held) -> Card:
+    """Nothing is cut, as it is in the journal. `masked` says whether anything was hidden."""
+    card, request = held.card, held.request
+    assert card
+    mask, facts = request.masker.mask_command, request.job.facts
+    arguments = dict(card["arguments"])
+    # A secret in a list is known only by its neighbours, and one in a manifest only by its connector. The
+    # job's facts have both as whole texts, without what the connector hides.
+    if arguments.pop("args", None):
+        arguments["command"] = facts.command
+    for name in arguments.keys() & {"stdin", "params"}:
+        arguments[name] = facts.input
+    arguments = _masked(arguments, request.masker)
+    shown = {name: card[name] for name in _AS_THEY_ARE} | {
+        "target": mask(card["target"]),
+        "arguments": arguments,
+        "why": held.hold.why,
+        "reasons": [mask(reason) for reason in card["reasons"] if _is_safe(reason, arguments)],
+        "warnings": _masked(card["warnings"], request.masker),
+        "details": _masked(card["details"], request.masker),
+        # A file may be one secret from end to end.
+        "files": [file | {"path": mask(file["path"]), "content": None} for file in card["files"]],
+        "like": [],
+    }
+    return shown | {"masked": _has_marker(shown) or any(file["content"] for file in card["files"])}
+
+
+def masked_state(state: dict[str, Any], masker: Masker) -> dict[str, Any]:
+    """Whatever the state gains later is masked too."""
+    connections = [{key: each[key] for key in _OF_A_CONNECTION} for each in state["connections"]]
+    return {
+        name: part if name in _NAMES_OF_CALLS else _masked(part, masker)
+        for name, part in (state | {"connections": connections}).items()
+    }
+
+
+def _masked(value: Any, masker: Masker) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(each, masker) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, masker) for each in value]
+    return masker.mask_command(value) if isinstance(value, str) else value
+
+
+def _is_safe(reason: str, arguments: dict[str, Any]) -> bool:
+    """A reason quotes parts of the call, in which a secret may have lost the label that gave it away."""
+    quotes = reason.split("`")[1::2]
+    shown = " ".join(map(str, arguments.values()))
+    return MARKER_PREFIX not in shown or (bool(quotes) and all(quote in shown for quote in quotes))
+
+
+def _has_marker(value: object) -> bool:
+    return MARKER_PREFIX in json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,97 @@
+"""The consent page's routes. They are under `/api/`, so the gate asks for a sign-in and our own Origin."""
+
+import re
+import time
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from bridgelog.api.access import person_of
+from bridgelog.api.responses import body, respond
+from bridgelog.core.errors import NotFoundError
+from bridgelog.daemon.services import Services
+from bridgelog.gateway.rights import Rights
+from bridgelog.identity.admin import checked_profile, profiles_for
+from bridgelog.identity.people import checked_name
+from bridgelog.identity.sessions import remote_session
+from bridgelog.mcp.oauth.clients import is_local
+from bridgelog.mcp.oauth.flows import CODE_SECONDS, Asking, Code, Flows
+
+
+class _Allowed(BaseModel):
+    name: str
+    profile: str
+
+
+def routes(services: Services, flows: Flows) -> list[Route]:
+    def asking_of(request: Request) -> Asking:
+        asking = flows.askings.get(request.path_params["id"])
+        if asking is None:
+            raise NotFoundError("This request was answered, or has expired. Sign in again from the agent.")
+        return asking
+
+    async def show(request: Request) -> Response:
+        asking, person, config = asking_of(request), person_of(request), services.catalog.config()
+        uri = asking.params.redirect_uri
+        profiles: list[dict[str, Any]] = []
+        allowed = profiles_for(person, config)
+        for name, profile in allowed.items():
+            session = remote_session("", "", asking.client_name, person, profile.project)
+            usable = Rights(session, config, (profile,)).connections()
+            profiles.append(
+                {
+                    "name": name,
+                    "read_only": profile.read_only,
+                    "tools": None if "*" in profile.tools else profile.tools,
+                    "connections": [{"name": each, "mode": usable[each].mode} for each in usable],
+                }
+            )
+        return respond(
+            {
+                "client": asking.client_name,
+                "returns_to": uri.host if uri.scheme == "https" else f"{uri.scheme}://{uri.host or ''}",
+                "local": is_local(uri),
+                "human": person.name,
+                "name": services.directory.oauth_sessions.free_name(person, _as_name(asking.client_name)),
+                "profile": config.default_profile
+                if config.default_profile in allowed
+                else next(iter(allowed), ""),
+                "profiles": profiles,
+            }
+        )
+
+    async def allow(request: Request) -> Response:
+        allowed = await body(request, _Allowed)
+        asking = asking_of(request)
+        code = Code(
+            **asking.params.model_dump(exclude={"state", "scopes"}),
+            # The key that it waits under is the code.
+            code="",
+            scopes=asking.params.scopes or [],
+            expires_at=time.time() + CODE_SECONDS,
+            client_id=asking.client_id,
+            person_id=person_of(request).id,
+            name=checked_name(allowed.name),
+            profile=checked_profile(allowed.profile, services.catalog.config(), person_of(request)),
+        )
+        flows.askings.remove(request.path_params["id"])
+        return respond({"url": asking.way_back(code=flows.codes.add(code))})
+
+    async def deny(request: Request) -> Response:
+        asking = asking_of(request)
+        flows.askings.remove(request.path_params["id"])
+        services.note(person_of(request), "An agent's request to sign in with OAuth denied")
+        return respond({"url": asking.way_back(error="access_denied")})
+
+    return [
+        Route("/api/consents/{id}", show),
+        Route("/api/consents/{id}/allow", allow, methods=["POST"]),
+        Route("/api/consents/{id}/deny", deny, methods=["POST"]),
+    ]
+
+
+def _as_name(client_name: str) -> str:
+    return re.sub(r"^\W+", "", client_name) or "agent"

@@ -1,0 +1,228 @@
+"""The human's controls: approve, deny, stop and pause."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from bridgelog.api.access import person_of, require_owner
+from bridgelog.api.responses import body, respond
+from bridgelog.config.model import Pattern
+from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
+from bridgelog.core.errors import NotFoundError, UsageError
+from bridgelog.daemon.services import Services
+from bridgelog.guards.grants import Grant
+from bridgelog.guards.pauses import Pause
+from bridgelog.identity.sessions import KNOWN_IDENTITIES
+
+
+class _Approval(BaseModel):
+    digest: str | None = None
+    allow: list[Pattern] = Field([], max_length=100)
+    minutes: float = Field(15, gt=0, le=24 * 60)
+
+
+class _Denial(BaseModel):
+    reason: str | None = Field(None, max_length=1000)
+
+
+class _Scope(BaseModel):
+    agent: str | None = Field(None, min_length=1, max_length=200)
+    session: str | None = Field(None, min_length=1, max_length=200)
+    connection: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _check_agent(self) -> Self:
+        if self.agent and self.session:
+            raise ValueError("give an agent or a session, not both")
+        return self
+
+
+class _Resumption(_Scope):
+    # What is left out means all, so a mistyped key must not pass for one that is left out.
+    model_config = ConfigDict(extra="forbid")
+
+    member: str | None = None
+    all: bool = False
+    exact: bool = False
+
+    @model_validator(mode="after")
+    def _check_all(self) -> Self:
+        if self.all and (self.agent or self.session or self.connection or self.exact):
+            raise ValueError("`all` lifts every pause, so it takes no agent, session or connection")
+        return self
+
+
+def _grant_json(grant: Grant) -> dict[str, Any]:
+    return {
+        "id": grant.id,
+        "agent": grant.session.name,
+        "session": grant.session.id,
+        "connection": grant.connection,
+        "given_by": grant.given_by.name,
+        "patterns": list(grant.patterns),
+        "expires_at": timestamp(grant.expires_at),
+    }
+
+
+def _pause_json(pause: Pause, by: Person) -> dict[str, Any]:
+    return {
+        "agent": pause.agent,
+        "agent_name": pause.agent_name,
+        "connection": pause.connection,
+        "member": None if by.is_owner else by.name,
+        "since": timestamp(pause.since),
+    }
+
+
+def controls_in_force(services: Services, person: Person) -> dict[str, Any]:
+    own = [session for session in services.sessions if person.sees(session)]
+
+    def concerns(pause: Pause) -> bool:
+        if person.is_owner or pause.person_id == person.id:
+            return True
+        everyones = pause.agent is None and pause.person_id == OWNER_ID
+        return everyones or any(pause.holds(session, pause.connection or "") for session in own)
+
+    return {
+        "grants": [_grant_json(grant) for grant in services.grants if person.sees(grant.session)],
+        "pauses": [
+            _pause_json(pause, by)
+            for pause in services.pauses
+            if concerns(pause) and (by := services.directory.people.find(pause.person_id))
+        ],
+    }
+
+
+def routes(services: Services) -> list[Route]:
+    holds, pauses = services.holds, services.pauses
+
+    async def held_calls(request: Request) -> Response:
+        person = person_of(request)
+        calls = [held.request.entry.as_json() for held in holds if person.sees(held.request.call.session)]
+        return respond({"calls": calls} | controls_in_force(services, person))
+
+    async def card(request: Request) -> Response:
+        return respond((await holds.with_card(person_of(request), request.path_params["id"])).card)
+
+    async def approve(request: Request) -> Response:
+        approval = await body(request, _Approval)
+        held, granted = await holds.approve(
+            person_of(request), request.path_params["id"], approval.digest, approval.allow, approval.minutes
+        )
+        also = f", and similar calls allowed for {approval.minutes:g} min" if granted else ""
+        services.note_on_call(person_of(request), f"Call approved{also}", held.request.call)
+        return respond({"granted": False} if approval.allow and not granted else {})
+
+    async def deny(request: Request) -> Response:
+        reason = (await body(request, _Denial)).reason or ""
+        held = holds.deny(person_of(request), request.path_params["id"], reason.strip())
+        services.note_on_call(person_of(request), "Call denied", held.request.call)
+        return respond({})
+
+    async def cancel(request: Request) -> Response:
+        operation = services.pipeline.operations.live(person_of(request), request.path_params["id"])
+        services.note_on_call(person_of(request), "Call stopped", operation.call)
+        if operation.request and operation.call.writes is not False:
+            holds.exclude_from_grants(operation.request)
+        reply = await operation.stop_and_wait(Cause.STOPPED)
+        return respond({"status": reply["status"], "reason": reply.get("reason")})
+
+    async def end_grant(request: Request) -> Response:
+        grant = services.grants.find(person_of(request), request.path_params["id"])
+        services.grants.end(grant.id)
+        services.note(person_of(request), "Grant ended", grant.connection)
+        return respond({})
+
+    async def pause(request: Request) -> Response:
+        person, scope = person_of(request), await body(request, _Scope)
+        if scope.connection:
+            services.catalog.connection(scope.connection)
+        agent, name = _find_agent(services, person, scope)
+        pauses.add(Pause(agent, name, scope.connection, person.id))
+        services.note(person, "One agent paused" if agent else "Calls paused", scope.connection)
+        return respond(controls_in_force(services, person) | {"saved": not services.directory.saver.problem})
+
+    async def resume(request: Request) -> Response:
+        person, scope = person_of(request), await body(request, _Resumption)
+        whose = person
+        if scope.member is not None:
+            require_owner(request)
+            whose = services.directory.people.named(scope.member)
+            if whose.is_owner:
+                raise UsageError(f"{whose.name} is the owner, and not a member.")
+        if scope.all:
+            lifted = pauses.lift_all(whose)
+        else:
+            lifted = pauses.lift(
+                whose, _paused_agent(services, person, scope), scope.connection, exact=scope.exact
+            )
+        for each in lifted:
+            services.note(person, "One agent resumed" if each.agent else "Calls resumed", each.connection)
+        return respond(controls_in_force(services, person) | {"lifted": len(lifted)})
+
+    return [
+        Route("/api/approvals", held_calls),
+        Route("/api/approvals/{id}", card),
+        Route("/api/approvals/{id}/approve", approve, methods=["POST"]),
+        Route("/api/approvals/{id}/deny", deny, methods=["POST"]),
+        Route("/api/calls/{id}/cancel", cancel, methods=["POST"]),
+        Route("/api/grants/{id}", end_grant, methods=["DELETE"]),
+        Route("/api/pause", pause, methods=["POST"]),
+        Route("/api/resume", resume, methods=["POST"]),
+    ]
+
+
+def _known_sessions(services: Services, person: Person) -> list[Session]:
+    """The connected ones, and then the others from the newest, since a name may have been used before."""
+    earlier = [entry.call.session for entry in services.journal]
+    return [session for session in (*services.sessions, *reversed(earlier)) if person.sees(session)]
+
+
+def _find_agent(services: Services, person: Person, scope: _Scope) -> tuple[str | None, str | None]:
+    """A pause's `agent` and `agent_name`. A session's name stands for its agent, and its id for itself alone.
+
+    A mistyped name is refused, since a pause that holds nobody would look like one that works.
+    """
+    wanted = scope.agent or scope.session
+    if wanted is None:
+        return None, None
+    sessions = _known_sessions(services, person)
+    identities = set()
+    if scope.agent:
+        identities = {
+            *KNOWN_IDENTITIES,
+            *(agent.name for agent in services.directory.agents.visible_to(person)),
+        }
+    if wanted in identities:
+        return wanted, wanted
+    for session in sessions:
+        if wanted in (session.id, session.name):
+            is_alone = scope.session or wanted == session.id
+            return (session.id, session.name) if is_alone else (session.identity, session.identity)
+    known = ", ".join(sorted({*identities, *(session.name for session in sessions)})) or "none"
+    raise NotFoundError(
+        f"There is no {'agent' if scope.agent else 'session'} named {wanted!r}. There are: {known}."
+    )
+
+
+def _paused_agent(services: Services, person: Person, scope: _Resumption) -> str | None:
+    """The `agent` of the pause that a resume names. That pause may have outlived the session that it holds."""
+    wanted = scope.agent or scope.session
+    candidates = [
+        pause
+        for pause in services.pauses
+        if pause.connection == scope.connection and (scope.agent or pause.is_for_session)
+    ]
+    if wanted is None or scope.exact or any(pause.agent == wanted for pause in candidates):
+        return wanted
+    for pause in candidates:
+        if pause.agent_name == wanted:
+            return pause.agent
+    if scope.session:
+        raise NotFoundError(
+            f"No session named {wanted!r} has that pause. `bridgelog approvals` lists the pauses."
+        )
+    return next((each.identity for each in _known_sessions(services, person) if each.name == wanted), wanted)

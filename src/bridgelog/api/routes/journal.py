@@ -1,0 +1,104 @@
+"""The journal as it stands, and live."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from bridgelog.api.access import history_connections, person_of, signed_in
+from bridgelog.api.responses import respond
+from bridgelog.api.routes.controls import controls_in_force
+from bridgelog.core.calls import Person
+from bridgelog.core.errors import BridgelogError
+from bridgelog.daemon.services import Services
+
+
+class _EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Starlette would notice a closed page only at the next write, which on a quiet day never comes.
+        tasks = [
+            asyncio.create_task(self.stream_response(send)),
+            asyncio.create_task(self.listen_for_disconnect(receive)),
+        ]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+def routes(services: Services) -> list[Route]:
+    journal = services.journal
+
+    async def snapshot(request: Request) -> Response:
+        person = person_of(request)
+        wanted = request.query_params.get("connection")
+        calls = [
+            entry.as_json() for entry in journal.seen_by(person) if wanted in (None, entry.call.connection)
+        ]
+        dropped = [row for row in journal.dropped(person) if wanted in (None, row["connection"])]
+        return respond({"calls": calls, "dropped": dropped})
+
+    async def frames(request: Request) -> AsyncIterator[str]:
+        person = person_of(request)
+        with journal.watch(person) as viewer, services.ledger.subscribed(viewer.ledger_changed):
+            async for name, data in viewer.events(lambda: state_for(services, person)):
+                if name == "state" and signed_in(services, request) is None:
+                    return
+                yield f"event: {name}\ndata: {json.dumps(data)}\n\n"
+
+    async def events(request: Request) -> Response:
+        return _EventStream(frames(request))
+
+    async def reload(request: Request) -> Response:
+        services.changed()
+        return respond({})
+
+    return [
+        Route("/api/journal", snapshot),
+        Route("/api/events", events),
+        Route("/api/reload", reload, methods=["POST"]),
+    ]
+
+
+def state_for(services: Services, person: Person) -> dict[str, Any]:
+    catalog = services.catalog
+    connected = {session.id: session for session in services.sessions if person.sees(session)}
+    sessions = {
+        entry.call.session.id: entry.call.session for entry in services.journal.seen_by(person)
+    } | connected
+    names = catalog.config().connections
+    problems = services.problems()
+    try:
+        connections = [catalog.describe(name) for name in names]
+    except BridgelogError as error:
+        connections = []
+        problems.append(str(error))
+    return {
+        "sessions": [
+            {
+                "id": session.id,
+                "identity": session.identity,
+                "agent_id": session.agent_id,
+                "human": session.person.name,
+                "name": session.name,
+                "project": str(session.project.root),
+                "connected": session.id in connected,
+            }
+            for session in sessions.values()
+        ],
+        "connections": connections,
+        "history_connections": history_connections(services, person),
+        "dropped": services.journal.dropped(person),
+        **controls_in_force(services, person),
+        "me": {"name": person.name, "owner": person.is_owner},
+        "problems": problems,
+    }

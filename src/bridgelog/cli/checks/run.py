@@ -1,0 +1,108 @@
+"""Runs the checks in order, from the home to the targets."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from bridgelog.agents.registry import AGENT_CLIS
+from bridgelog.agents.server_entry import ServerCommand
+from bridgelog.cli.checks.connections import check_connections
+from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
+from bridgelog.cli.checks.databases import check_databases
+from bridgelog.cli.checks.drivers import check_drivers, check_packages, trial_environment
+from bridgelog.cli.checks.exports import check_exports
+from bridgelog.cli.checks.handshake import check_handshake
+from bridgelog.cli.checks.home import check_config, check_environment, check_folder, check_vault
+from bridgelog.cli.checks.listen import check_listen
+from bridgelog.cli.checks.registrations import check_registration
+from bridgelog.cli.checks.result import CheckResult
+from bridgelog.cli.checks.sources import check_senders, check_sources
+from bridgelog.connectors.catalog import Catalog
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import environment
+from bridgelog.host.home import Home
+
+
+def examine(home: Home) -> Iterator[CheckResult]:
+    yield check_packages()
+    yield (folder := check_folder(home))
+    if folder.status == "fail" and not (home.path.is_dir() and os.access(home.path, os.R_OK | os.X_OK)):
+        return
+    catalog = Catalog(home)
+    yield check_config(catalog)
+    yield (recorded := _guarded("environment", lambda: check_environment(home)))
+    if recorded.status == "fail":
+        return
+    with _daemon_environment(home):
+        vault = check_vault(catalog)
+    yield vault
+    yield (daemon := _guarded("daemon", lambda: check_daemon(home)))
+    yield from check_databases(home)
+    yield from check_listen(catalog)
+
+    commands = {}
+    for name, cli in AGENT_CLIS.items():
+        finding, command = check_registration(cli(home))
+        yield finding
+        if command:
+            commands[name] = command
+            yield from check_sources(cli(home))
+    if daemon.status == "fail":
+        yield CheckResult("handshake", "note", "Not tried, because of the daemon's failure.")
+    elif commands or home.path.exists():
+        with daemon_left_as_found(home):
+            handshakes = asyncio.run(_shake_hands(home, commands))
+        yield from handshakes
+
+    yield from check_senders(home)
+    yield from check_exports(home)
+    with _environment(trial_environment(home)):
+        try:
+            drivers = asyncio.run(check_drivers())
+        except OSError as error:
+            drivers = {"": CheckResult("drivers", "note", f"Not tried: {error.strerror}.")}
+    broken = {kind for kind, finding in drivers.items() if finding.status == "fail"}
+    with _daemon_environment(home):
+        connections = asyncio.run(check_connections(catalog, broken))
+    yield from drivers.values()
+    yield from connections
+
+
+async def _shake_hands(home: Home, commands: dict[str, ServerCommand]) -> list[CheckResult]:
+    log = f"The daemon's log is {home.daemon_log}."
+    if not commands:
+        # Another MCP client would start this command, most likely with the user's whole environment.
+        command = ServerCommand.of(home)
+        command.env["BRIDGELOG_PORT"] = os.environ.get("BRIDGELOG_PORT", "")
+        return [await check_handshake("handshake", command, log)]
+    return await asyncio.gather(
+        *(
+            check_handshake(f"{name} handshake", command, f"Run `bridgelog setup {name}`. {log}")
+            for name, command in commands.items()
+        )
+    )
+
+
+def _guarded(name: str, check: Callable[[], CheckResult]) -> CheckResult:
+    try:
+        return check()
+    except BridgelogError as error:
+        return CheckResult(name, "fail", str(error))
+
+
+def _daemon_environment(home: Home) -> AbstractContextManager[None]:
+    """A keychain or a ProxyCommand that only this terminal can reach is of no use to an agent."""
+    return _environment(environment.for_daemon(home))
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    own = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(own)

@@ -1,0 +1,257 @@
+"""Runs `ssh_transfer` over SFTP."""
+
+import asyncio
+import posixpath
+import stat
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import asyncssh
+
+from bridgelog.connectors.contract import Escalation, Outcome, Output, Target
+from bridgelog.connectors.local_files import LocalFiles
+from bridgelog.connectors.ssh.login_group import Login
+from bridgelog.connectors.ssh.options import SshOptions
+from bridgelog.connectors.ssh.overwrite import (
+    UNSUPPORTED,
+    RunScript,
+    overwrite_by_sftp,
+    overwrite_by_shell,
+    rename,
+)
+from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.script import Dialect
+from bridgelog.connectors.transfer.actions import DownloadEffects, normalised
+from bridgelog.connectors.transfer.copier import Copier
+from bridgelog.connectors.transfer.filesystem import (
+    Filesystem,
+    LocalFilesystem,
+    Read,
+    Replacement,
+    State,
+    Write,
+    blaming,
+)
+from bridgelog.connectors.transfer.job import TransferJob, describe_unfinished
+from bridgelog.connectors.transfer.tool import TransferArguments
+from bridgelog.connectors.transfer.tree import walk
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host.agent_files import Entry
+
+
+class SftpFilesystem(Filesystem):
+    # SFTP starts in the home folder.
+    spare_folders = (".", "/tmp")
+
+    def __init__(self, sftp: asyncssh.SFTPClient, run_script: RunScript, machine: Hashable) -> None:
+        self.machine = machine
+        self._sftp = sftp
+        self._run_script = run_script
+
+    async def locate(self, path: str) -> tuple[str, Entry | None]:
+        try:
+            entry = _remote_entry(await self._sftp.lstat(path))
+            if stat.S_ISLNK(entry.mode):
+                path = str(await self._sftp.realpath(path))
+                entry = _remote_entry(await self._sftp.stat(path))
+        except asyncssh.SFTPNoSuchFile:
+            return path, None
+        return path, entry
+
+    async def real_path(self, path: str) -> str:
+        """Absolute, and with the links of its parent folders followed too."""
+        return str(await self._sftp.realpath(path))
+
+    async def list(self, folder: str) -> dict[str, Entry]:
+        entries = {str(each.filename): _remote_entry(each.attrs) async for each in self._sftp.scandir(folder)}
+        return {name: entry for name, entry in entries.items() if name not in (".", "..")}
+
+    async def make_folder(self, path: str, mode: int) -> None:
+        await self._sftp.mkdir(path, asyncssh.SFTPAttrs(permissions=mode))
+
+    @asynccontextmanager
+    async def reading(self, path: str) -> AsyncIterator[Read]:
+        file = await self._sftp.open(path, "rb", block_size=0)
+        # After a failure the session's end closes the file, where waiting for the server might hang.
+        yield file.read
+        await file.close()
+
+    @asynccontextmanager
+    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+        file = await self._sftp.open(path, "xb", asyncssh.SFTPAttrs(permissions=0o600), block_size=0)
+        yield file.write
+        # Some file systems have no modes.
+        with suppress(*UNSUPPORTED):
+            await file.chmod(like.mode & 0o777)
+        await file.close()
+
+    async def rename(self, source: str, destination: str) -> None:
+        await rename(self._sftp, source, destination)
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        with blaming("write", files[0].path, self):
+            await overwrite_by_shell(self._sftp, self._run_script, files)
+        for file in files:
+            if file.state is State.UNTOUCHED:
+                with blaming("write", file.path, self):
+                    await overwrite_by_sftp(self._sftp, file)
+
+    async def discard(self, path: str) -> None:
+        with suppress(asyncssh.SFTPNoSuchFile):
+            await self._sftp.remove(path)
+
+    async def discard_folder(self, path: str) -> None:
+        with suppress(asyncssh.SFTPError):
+            await self._sftp.rmdir(path)
+
+    def explain(self, error: Exception) -> str | None:
+        match error:
+            case asyncssh.SFTPConnectionLost() | asyncssh.SFTPNoConnection():
+                return None
+            case asyncssh.SFTPFailure():
+                return f"{error.reason} on the server, whose disk may be full"
+            case asyncssh.SFTPNoSuchFile():
+                return "no such file or folder on the server"
+            case asyncssh.SFTPError():
+                return f"{error.reason} on the server"
+        return None
+
+
+def _remote_entry(attrs: asyncssh.SFTPAttrs) -> Entry:
+    owner = None if attrs.uid is None or attrs.gid is None else (attrs.uid, attrs.gid)
+    return Entry(attrs.permissions or 0, attrs.size or 0, owner)
+
+
+_LARGEST_BLOCK = 256 * 1024
+# The shell proves itself before it is sent the script, since an SFTP-only account runs something else instead.
+_START_SHELL = "exec /bin/sh -c 'echo bridgelog-$((6 * 7)); exec /bin/sh'"
+_SHELL_READY = b"bridgelog-42\n"
+_SHELL_SECONDS = 10
+
+
+class SftpTransferJob(TransferJob):
+    def __init__(
+        self, pool: Pool, target: Target, arguments: TransferArguments, workspace: Workspace
+    ) -> None:
+        self._pool = pool
+        self._target = target
+        self._arguments = arguments
+        self._workspace = workspace
+        options = SshOptions.model_validate(target.connection.options)
+        self._encoding, self._is_raw = options.encoding, options.raw
+        workspace.resolve(arguments.local_path)
+        self._remote_path = _from_home(arguments.remote_path, self._encoding)
+        if arguments.direction == "upload":
+            super().__init__(arguments, LocalFiles(workspace, arguments.local_path))
+        else:
+            super().__init__(arguments, DownloadEffects(arguments, workspace))
+
+    async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
+        tree, local = await files.source()
+        async with self._remote() as (remote, block):
+            copier = Copier(local, remote, block, output.progress, all_or_none=files.pinned)
+            return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
+
+    async def _download(self, effects: DownloadEffects, output: Output) -> Outcome:
+        async with self._remote() as (remote, block):
+            copier = Copier(
+                remote, LocalFilesystem(self._workspace, effects.replaced), block, output.progress
+            )
+            tree = await walk(remote, self._remote_path)
+            with blaming("read", self._remote_path, remote):
+                real_top = await remote.real_path(tree.top.path)
+            items = await copier.plan(tree, self._arguments.local_path)
+            if await effects.grow(tree, real_top, (item.destination for item in items if item.entry.is_file)):
+                self.actions = effects.actions
+                raise Escalation
+            return await self._copy(copier, items, tree)
+
+    @asynccontextmanager
+    async def _remote(self) -> AsyncIterator[tuple[SftpFilesystem, int]]:
+        """The server's side, and the size of block that it takes."""
+        self.waits_for_login = True
+        async with self._pool.channel(self._target, self._open) as (login, sftp):
+            self.waits_for_login = False
+            block = min(sftp.limits.max_read_len, sftp.limits.max_write_len, _LARGEST_BLOCK)
+            # Several connections may lead to one server.
+            machine = login.connection.get_server_host_key() or self._target.name
+            try:
+                yield SftpFilesystem(sftp, partial(self._run_script, login), machine), block
+            except (asyncssh.Error, OSError) as error:
+                copied = self._copier.files if self._copier else 0
+                state = (describe_unfinished(self._copier) if self._copier else "") or (
+                    "No half file has its final name, but a `.bridgelog-*.part` file may be left on the server."
+                )
+                raise CallFailure(
+                    Cause.LINK_LOST,
+                    f"The link was lost during the transfer. Files copied: {copied}. {state} "
+                    "It is safe to repeat the call.",
+                ) from error
+            finally:
+                sftp.exit()
+
+    async def _run_script(self, beside: Login, script: str) -> str | None:
+        async def start(login: Login, commit: Callable[[], None]) -> asyncssh.SSHClientProcess[bytes] | None:
+            try:
+                process = await login.connection.create_process(
+                    _START_SHELL, encoding=None, stderr=asyncssh.DEVNULL
+                )
+            except asyncssh.ChannelOpenError as error:
+                if error.code == asyncssh.OPEN_REQUEST_SESSION_FAILED:
+                    return None
+                raise
+            commit()
+            return process
+
+        if self._is_raw or (beside.shell and beside.shell.dialect is Dialect.RAW):
+            return None
+        # Nothing has been sent when no channel is found in time. Transfers may hold all that the server allows.
+        with suppress(CallFailure, TimeoutError):
+            async with (
+                asyncio.timeout(_SHELL_SECONDS) as deadline,
+                self._pool.channel(self._target, start, beside=beside) as process,
+            ):
+                deadline.reschedule(None)
+                if process is None:
+                    return None
+                try:
+                    await asyncio.wait_for(process.stdout.readuntil(_SHELL_READY), _SHELL_SECONDS)
+                except (TimeoutError, asyncio.IncompleteReadError, asyncssh.Error, OSError):
+                    return None
+                else:
+                    output, _ = await process.communicate(script.encode(self._encoding, "surrogateescape"))
+                    return output.decode(self._encoding, "replace")
+                finally:
+                    process.close()
+        return None
+
+    async def _open(self, login: Login, commit: Callable[[], None]) -> tuple[Login, asyncssh.SFTPClient]:
+        try:
+            return login, await login.connection.start_sftp_client(
+                path_encoding=self._encoding, path_errors="surrogateescape"
+            )
+        except (asyncssh.ChannelOpenError, asyncssh.SFTPError) as error:
+            no_channel = isinstance(error, asyncssh.ChannelOpenError) and (
+                error.code != asyncssh.OPEN_REQUEST_SESSION_FAILED
+            )
+            if no_channel or login.connection.is_closed():
+                raise
+            raise CallFailure(
+                Cause.TARGET_ERROR,
+                f"SFTP does not start on {self._target.name} ({error.reason}). It may be turned off, or the "
+                "shell's start-up files may print text. ssh_exec can move text, with `cat` and `stdin`.",
+            ) from error
+
+
+def _from_home(path: str, encoding: str) -> str:
+    """The path that the guard judges, as SFTP takes it: it knows no `~`, but starts in the home folder."""
+    if "\0" in path or path.encode(encoding, "replace").decode(encoding) != path:
+        raise CallFailure(
+            Cause.BAD_ARGUMENTS, f"`remote_path` must be {encoding} text with no NUL character."
+        )
+    # These endings say that a folder is meant, or only its content.
+    ending = {"": "/", ".": "/.", "..": "/."}.get(posixpath.basename(path), "")
+    path = normalised(path).rstrip("/") + ending
+    return "." + path[1:] if path == "~" or path.startswith("~/") else path

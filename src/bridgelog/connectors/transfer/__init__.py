@@ -1,0 +1,1 @@
+"""File transfers, shared by the connectors that copy files."""

@@ -1,0 +1,216 @@
+"""Copies a file or a folder from one side to the other."""
+
+import asyncio
+import itertools
+import posixpath
+import secrets
+import stat
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from bridgelog.connectors.transfer.filesystem import (
+    Filesystem,
+    Read,
+    Replacement,
+    State,
+    Write,
+    blaming,
+    failure,
+)
+from bridgelog.connectors.transfer.tree import Tree
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.agent_files import Entry
+
+_FILES_AT_ONCE = 16
+# OpenSSH's own window. More would only queue ahead of other calls on the same login.
+_BYTES_IN_FLIGHT = 2 * 1024 * 1024
+
+# Two overwrites of one file would mix their contents. The lock is a whole machine's, since a file has many names.
+_OVERWRITE_LOCKS: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    source: str
+    destination: str
+    entry: Entry
+
+
+class Copier:
+    """Stages each file under a temporary name. A new file is then renamed, and existing ones are overwritten last.
+
+    With `all_or_none`, no file gets its name until every one has been read, and a failure leaves no folder.
+    """
+
+    def __init__(
+        self,
+        source: Filesystem,
+        destination: Filesystem,
+        block: int,
+        progress: Callable[[str], None],
+        *,
+        all_or_none: bool = False,
+    ) -> None:
+        self._source = source
+        self._destination = destination
+        self._block = block
+        self._progress = progress
+        self._all_or_none = all_or_none
+        self._lanes = max(1, _BYTES_IN_FLIGHT // block)
+        self._in_flight = asyncio.Semaphore(self._lanes)
+        self._total_bytes = 0
+        self._new_folders: list[str] = []
+        self._new_files = 0
+        self._replacements: list[Replacement] = []
+        self.bytes = 0
+        # The temporary files to remove after a failure, each with the path that it is for.
+        self.partial: dict[str, str] = {}
+        # From here on the copy must not be interrupted.
+        self.is_overwriting = False
+
+    @property
+    def files(self) -> int:
+        return self._new_files + len(self.replacements(State.WRITTEN, State.RENAMED))
+
+    def replacements(self, *states: State) -> list[Replacement]:
+        return [each for each in self._replacements if each.state in states]
+
+    async def plan(self, tree: Tree, destination: str) -> list[Item]:
+        """Where each member would go, as with `scp -r`. Writes nothing."""
+        with blaming("write", destination, self._destination):
+            place, existing = await self._destination.locate(destination)
+        items = []
+        if not existing and tree.top.entry.is_file and destination.endswith("/"):
+            items.append(Item("", place, Entry(stat.S_IFDIR | 0o755, 0)))
+            place = posixpath.join(place, tree.name)
+        elif existing and existing.is_folder and tree.name not in (".", ".."):
+            place = posixpath.join(place, tree.name)
+        return items + [Item(member.path, member.under(place), member.entry) for member in tree.members]
+
+    async def copy(self, items: list[Item]) -> None:
+        files = [item for item in items if item.entry.is_file]
+        self._total_bytes = sum(item.entry.size for item in files)
+        for item in items:
+            if item.entry.is_folder:
+                await self._make_folder(item.destination, item.entry.mode)
+        await _for_each(files, self._copy_file)
+        self._new_folders.clear()
+        staged = {each.staged for each in self._replacements}
+        await _for_each([each for each in self.partial if each not in staged], self._give_name)
+        if not self._replacements:
+            return
+        async with _OVERWRITE_LOCKS.setdefault(self._destination.machine, asyncio.Lock()):
+            self.is_overwriting = True
+            try:
+                await self._destination.overwrite(self._replacements)
+            finally:
+                self.partial = {each.staged: each.path for each in self.replacements(State.UNTOUCHED)}
+
+    async def clean_up(self) -> None:
+        async def discard(path: str) -> None:
+            await self._destination.discard(path)
+            del self.partial[path]
+
+        await _for_each(list(self.partial), discard)
+        while self._all_or_none and self._new_folders:
+            await self._destination.discard_folder(self._new_folders.pop())
+
+    async def _make_folder(self, path: str, mode: int) -> None:
+        with blaming("create", path, self._destination):
+            path, existing = await self._destination.locate(path)
+            if not existing:
+                await self._destination.make_folder(path, mode & 0o777 | 0o700)
+                self._new_folders.append(path)
+            elif not existing.is_folder:
+                raise failure(f"{path} exists and is not a folder")
+
+    async def _copy_file(self, item: Item) -> None:
+        with blaming("copy", f"{item.source} to {item.destination}", self._source, self._destination):
+            path, existing = await self._destination.locate(item.destination)
+            if existing and not existing.is_file:
+                raise failure(f"{path} exists and is not a regular file")
+            async with self._source.reading(item.source) as read, AsyncExitStack() as stack:
+                temporary, write = await self._stage(stack, path, item.entry, is_new=not existing)
+                size = await self._pump(item, read, write)
+        if existing:
+            self._replacements.append(Replacement(path, existing, temporary, size))
+        elif not self._all_or_none:
+            await self._give_name(temporary)
+
+    async def _stage(
+        self, stack: AsyncExitStack, path: str, source: Entry, *, is_new: bool
+    ) -> tuple[str, Write]:
+        """Creates the temporary file. That of a replacement stays private, and may be in a spare folder."""
+        like = source if is_new else Entry(stat.S_IFREG | 0o600, 0)
+        refusals: list[Exception] = []
+        for folder in (posixpath.dirname(path), *(() if is_new else self._destination.spare_folders)):
+            temporary = posixpath.join(folder, f".bridgelog-{secrets.token_hex(6)}.part")
+            self.partial[temporary] = path
+            try:
+                return temporary, await stack.enter_async_context(self._destination.creating(temporary, like))
+            except Exception as error:
+                is_outside = isinstance(error, CallFailure) and error.cause is Cause.LOCAL_PATH
+                if not (is_outside or self._destination.explain(error)):
+                    raise
+                del self.partial[temporary]
+                refusals.append(error)
+        raise refusals[0]
+
+    async def _give_name(self, temporary: str) -> None:
+        with blaming("write", self.partial[temporary], self._destination):
+            await self._destination.rename(temporary, self.partial[temporary])
+        del self.partial[temporary]
+        self._new_files += 1
+
+    async def _pump(self, item: Item, read: Read, write: Write) -> int:
+        """Returns how many bytes the file had."""
+        size, block, copied = item.entry.size, self._block, 0
+        # Files under /proc and /sys misstate their size, so a small one is read to its end.
+        small = size <= block
+        offsets = itertools.count(0, block) if small else iter(range(0, size, block))
+
+        async def lane() -> None:
+            nonlocal copied
+            while True:
+                async with self._in_flight:
+                    # Taken only now, so that reads start in the file's order.
+                    if (offset := next(offsets, None)) is None:
+                        return
+                    end = offset + block if small else min(offset + block, size)
+                    while offset < end and (data := await read(end - offset, offset)):
+                        await write(data, offset)
+                        offset += len(data)
+                        copied += len(data)
+                        self.bytes += len(data)
+                        self._progress(f"{self.bytes / 1e6:.1f} MB of {self._total_bytes / 1e6:.1f} MB")
+                if offset < end:
+                    if small:
+                        return
+                    raise failure(f"{item.source} shrank while it was being copied")
+
+        await _together(lane, 1 if small else min(self._lanes, size // block + 1))
+        return copied
+
+
+async def _for_each(values: Collection[_T], handle: Callable[[_T], Awaitable[None]]) -> None:
+    queue = iter(values)
+
+    async def work() -> None:
+        for value in queue:
+            await handle(value)
+
+    await _together(work, min(_FILES_AT_ONCE, len(values)))
+
+
+async def _together(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(count):
+                group.create_task(work())
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -1,0 +1,194 @@
+"""The operations that each end of a transfer offers, and this machine's end."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import BinaryIO, Protocol
+
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host.agent_files import Entry
+
+Read = Callable[[int, int], Awaitable[bytes]]
+Write = Callable[[bytes, int], Awaitable[object]]
+
+
+class State(Enum):
+    UNTOUCHED = auto()
+    # The file may be half written, so its staged copy must be kept.
+    WRITING = auto()
+    WRITTEN = auto()
+    # A running program. Its other names still have the old content.
+    RENAMED = auto()
+
+
+@dataclass(slots=True)
+class Replacement:
+    """An existing file, and the whole of its new content in a staged copy."""
+
+    path: str
+    old: Entry
+    staged: str
+    size: int
+    state: State = State.UNTOUCHED
+
+
+class Filesystem(Protocol):
+    # Where to stage a replacement whose own folder is not writable.
+    spare_folders: Sequence[str] = ()
+    # Equal for sides that may reach the same files. Their overwrites take turns.
+    machine: Hashable
+
+    async def locate(self, path: str) -> tuple[str, Entry | None]:
+        """Where the path leads, with links followed, and what is there. Other methods take only such paths."""
+
+    async def list(self, folder: str) -> dict[str, Entry]:
+        """Links are not followed."""
+
+    async def make_folder(self, path: str, mode: int) -> None: ...
+
+    def reading(self, path: str) -> AbstractAsyncContextManager[Read]: ...
+
+    def creating(self, path: str, like: Entry) -> AbstractAsyncContextManager[Write]:
+        """A new file that stays private until it is whole, and then gets the mode of `like`."""
+
+    async def rename(self, source: str, destination: str) -> None:
+        """Gives a new file its name."""
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        """Copies each staged file into the existing one, which keeps its links, mounts, mode and owner.
+
+        It keeps each `state` true, removes the staged copy of a file that is done, and ends at the first failure.
+        """
+
+    async def discard(self, path: str) -> None: ...
+
+    async def discard_folder(self, path: str) -> None:
+        """Only if it is empty."""
+
+    def explain(self, error: Exception) -> str | None:
+        """Words an error that this side raised about a file. None for any other, such as a lost link."""
+
+
+class LocalFilesystem(Filesystem):
+    """Replaces no file but those whose real paths are in `replaceable`."""
+
+    machine = "local"
+
+    def __init__(self, workspace: Workspace, replaceable: Collection[str] = ()) -> None:
+        self._workspace = workspace
+        self._disk = workspace.disk
+        self._replaceable = replaceable
+        self.spare_folders = [str(workspace.session.cwd)]
+
+    async def locate(self, path: str) -> tuple[str, Entry | None]:
+        real = await self._resolve(path)
+        try:
+            return real, await self._disk.run(lambda: self._disk.status(real))
+        except FileNotFoundError:
+            return real, None
+
+    async def list(self, folder: str) -> dict[str, Entry]:
+        return await asyncio.to_thread(lambda: self._disk.list(self._workspace.resolve(folder)))
+
+    async def make_folder(self, path: str, mode: int) -> None:
+        await self._perform("make_folder", await self._resolve(path), mode)
+
+    def open(self, path: str) -> BinaryIO:
+        """It may block."""
+        return self._disk.open(self._workspace.resolve(path))
+
+    @asynccontextmanager
+    async def reading(self, path: str) -> AsyncIterator[Read]:
+        with await self._disk.run(lambda: self.open(path)) as file:
+
+            async def read(size: int, offset: int) -> bytes:
+                return os.pread(file.fileno(), size, offset)
+
+            yield read
+
+    @asynccontextmanager
+    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+        real = await self._resolve(path)
+        with await self._disk.run(lambda: self._disk.create(real)) as file:
+
+            async def write(data: bytes, offset: int) -> None:
+                file.seek(offset)
+                file.write(data)
+
+            yield write
+        await self._perform("set_rights", real, like.mode & 0o777, None)
+
+    async def rename(self, source: str, destination: str) -> None:
+        real = await self._resolve(destination)
+        try:
+            await self._perform("rename_if_free", source, real)
+        except FileExistsError as error:
+            raise _appeared(real) from error
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        for file in files:
+            real, staged = await self._resolve(file.path), await self._resolve(file.staged)
+            if real not in self._replaceable:
+                raise _appeared(real)
+            with blaming("write", real, self):
+                file.state = State.WRITING
+                try:
+                    outcome = await asyncio.to_thread(self._disk.perform, "replace", staged, real)
+                except OSError:
+                    file.state = State.UNTOUCHED
+                    raise
+                if isinstance(outcome, int):
+                    raise OSError(outcome, os.strerror(outcome))
+                file.state = State[outcome]
+
+    async def discard(self, path: str) -> None:
+        # A relay that has lost the link removes its unfinished files by itself.
+        with suppress(FileNotFoundError, CallFailure):
+            await self._perform("remove", path)
+
+    async def discard_folder(self, path: str) -> None:
+        with suppress(OSError, CallFailure):
+            await self._perform("remove_folder", path)
+
+    def explain(self, error: Exception) -> str | None:
+        if isinstance(error, OSError) and not isinstance(error, ConnectionError):
+            return f"{error.strerror} on this machine"
+        return None
+
+    async def _resolve(self, path: str) -> str:
+        return str(await self._disk.run(lambda: self._workspace.resolve(path)))
+
+    async def _perform(self, operation: str, *arguments: object) -> None:
+        await self._disk.run(lambda: self._disk.perform(operation, *arguments))
+
+
+def _appeared(path: str) -> CallFailure:
+    return CallFailure(
+        Cause.CHANGED,
+        f"{printable(path)} appeared during the download and was left as it is. "
+        "Choose another path, or repeat the call to replace it.",
+    )
+
+
+@contextmanager
+def blaming(action: str, what: str, *sides: Filesystem) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        for side in sides:
+            if explanation := side.explain(error):
+                raise failure(f"Cannot {action} {what}: {explanation}") from error
+        raise
+
+
+def printable(text: str) -> str:
+    """File names need not be valid text."""
+    return text.encode(errors="replace").decode()
+
+
+def failure(what: str) -> CallFailure:
+    return CallFailure(Cause.TARGET_ERROR, f"{printable(what)}.")

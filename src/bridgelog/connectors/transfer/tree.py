@@ -1,0 +1,87 @@
+"""Finds what a transfer of one path covers."""
+
+import posixpath
+import stat
+from dataclasses import dataclass
+
+from bridgelog.connectors.transfer.filesystem import Filesystem, blaming, failure
+from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.host.agent_files import Entry
+
+_MOST_ENTRIES = 500_000
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    # From the top of the tree, whose own is empty.
+    relative: str
+    # Where it is read, with links followed.
+    path: str
+    entry: Entry
+
+    def under(self, top: str) -> str:
+        return posixpath.join(top, self.relative) if self.relative else top
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    # The last part of the path, as it was given.
+    name: str
+    # Each folder comes before its content.
+    members: list[Member]
+    skipped: list[str]
+
+    @property
+    def top(self) -> Member:
+        return self.members[0]
+
+    @property
+    def files(self) -> list[Member]:
+        return [member for member in self.members if member.entry.is_file]
+
+
+async def walk(side: Filesystem, path: str) -> Tree:
+    with blaming("read", path, side):
+        real, top = await side.locate(path)
+    if not top:
+        raise failure(f"{path} does not exist")
+    if not top.is_file and not top.is_folder:
+        raise failure(f"{path} is neither a file nor a folder")
+    tree = Tree(posixpath.basename(path.rstrip("/")), [Member("", real, top)], [])
+    for folder in tree.members:
+        if folder.entry.is_folder:
+            await _add_content(side, folder, tree)
+        if len(tree.members) > _MOST_ENTRIES:
+            raise failure(f"{real} holds over {_MOST_ENTRIES:,} entries, so pack it with tar first")
+    return tree
+
+
+async def _add_content(side: Filesystem, folder: Member, tree: Tree) -> None:
+    try:
+        with blaming("list", folder.path, side):
+            entries = await side.list(folder.path)
+    except CallFailure as refusal:
+        if refusal.cause is not Cause.LOCAL_PATH:
+            raise
+        tree.skipped.append(folder.path)
+        return
+    for name in sorted(entries):
+        if not name or "/" in name or "\0" in name:
+            raise failure(f"The server listed {name!r} in {folder.path}, which is no file name")
+        path = posixpath.join(folder.path, name)
+        if found := await _follow(side, path, entries[name]):
+            tree.members.append(Member(posixpath.join(folder.relative, name), *found))
+        else:
+            tree.skipped.append(path)
+
+
+async def _follow(side: Filesystem, path: str, entry: Entry) -> tuple[str, Entry] | None:
+    """A link inside a folder counts only if it leads to a file that may be read."""
+    if not stat.S_ISLNK(entry.mode):
+        return (path, entry) if entry.is_file or entry.is_folder else None
+    try:
+        with blaming("follow", path, side):
+            real, linked = await side.locate(path)
+    except CallFailure:
+        return None
+    return (real, linked) if linked and linked.is_file else None

@@ -1,0 +1,156 @@
+"""Runs `ssh_transfer` on a WinRM connection."""
+
+import base64
+import json
+import stat
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from bridgelog.connectors.contract import Escalation, Outcome, Output
+from bridgelog.connectors.local_files import LocalFiles
+from bridgelog.connectors.transfer.actions import DownloadEffects
+from bridgelog.connectors.transfer.copier import Copier
+from bridgelog.connectors.transfer.filesystem import (
+    Filesystem,
+    LocalFilesystem,
+    Read,
+    Replacement,
+    State,
+    Write,
+    blaming,
+)
+from bridgelog.connectors.transfer.job import TransferJob
+from bridgelog.connectors.transfer.tool import TransferArguments
+from bridgelog.connectors.transfer.tree import walk
+from bridgelog.connectors.winrm.command import OpenSession
+from bridgelog.connectors.winrm.paths import check_names, is_credential, plain_path
+from bridgelog.guards.workspace import Workspace
+from bridgelog.host.agent_files import Entry
+
+if TYPE_CHECKING:
+    from bridgelog.connectors.winrm.session import PowerShellSession
+
+_MODES = {"file": stat.S_IFREG | 0o644, "folder": stat.S_IFDIR | 0o755, "link": stat.S_IFLNK}
+
+
+class _Refusal(Exception):
+    """The server's file system said no."""
+
+    def __init__(self, message: str, half_written: bool) -> None:
+        super().__init__(message)
+        self.half_written = half_written
+
+
+class WindowsFilesystem(Filesystem):
+    """Modes and owners are not copied: a new file inherits the access list of its folder."""
+
+    def __init__(self, session: "PowerShellSession") -> None:
+        self._session = session
+        # Windows itself refuses a second writer.
+        self.machine = session
+        self._script = files(__package__).joinpath("files.ps1").read_text("utf-8")
+
+    async def locate(self, path: str) -> tuple[str, Entry | None]:
+        # A bare `C:` would mean the current folder of that drive.
+        whole = path if path == "/" or path.endswith(":/") else path.rstrip("/")
+        found = await self._step("locate", whole)
+        return found["path"], _entry(found["entry"]) if "entry" in found else None
+
+    async def list(self, folder: str) -> dict[str, Entry]:
+        return {each["name"]: _entry(each) for each in (await self._step("list", folder))["entries"]}
+
+    async def make_folder(self, path: str, mode: int) -> None:
+        await self._step("make_folder", path)
+
+    @asynccontextmanager
+    async def reading(self, path: str) -> AsyncIterator[Read]:
+        async def read(size: int, offset: int) -> bytes:
+            return base64.b64decode((await self._step("read", path, Size=size, Offset=str(offset)))["data"])
+
+        yield read
+
+    @asynccontextmanager
+    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+        async def write(data: bytes, offset: int) -> None:
+            await self._step("write", path, Data=data, Offset=str(offset))
+
+        await self._step("create", path)
+        yield write
+
+    async def rename(self, source: str, destination: str) -> None:
+        await self._step("replace", source, Destination=destination)
+
+    async def overwrite(self, files: Sequence[Replacement]) -> None:
+        for file in files:
+            with blaming("write", file.path, self):
+                file.state = State.WRITING
+                try:
+                    await self.rename(file.staged, file.path)
+                except _Refusal as refusal:
+                    file.state = State.WRITING if refusal.half_written else State.UNTOUCHED
+                    raise
+                file.state = State.WRITTEN
+
+    async def discard(self, path: str) -> None:
+        await self._step("discard", path)
+
+    async def discard_folder(self, path: str) -> None:
+        with suppress(_Refusal):
+            await self._step("discard_folder", path)
+
+    def explain(self, error: Exception) -> str | None:
+        return str(error).rstrip(". \r\n") if isinstance(error, _Refusal) else None
+
+    async def _step(self, step: str, path: str, **parameters: Any) -> Any:
+        [text] = await self._session.ask(self._script, Step=step, Path=path, **parameters)
+        answer = json.loads(text)
+        if "error" in answer:
+            raise _Refusal(answer["error"], answer["half_written"])
+        return answer
+
+
+def _entry(found: dict[str, Any]) -> Entry:
+    return Entry(_MODES[found["kind"]], found["size"])
+
+
+_BLOCK = 1024 * 1024
+
+
+class WinRmTransferJob(TransferJob):
+    def __init__(self, open_session: OpenSession, arguments: TransferArguments, workspace: Workspace) -> None:
+        self._open_session = open_session
+        self._workspace = workspace
+        self._local_path = arguments.local_path
+        workspace.resolve(arguments.local_path)
+        self._remote_path = plain_path(arguments.remote_path)
+        arguments = arguments.model_copy(update={"remote_path": self._remote_path})
+        if arguments.direction == "upload":
+            super().__init__(arguments, LocalFiles(workspace, arguments.local_path))
+        else:
+            super().__init__(arguments, DownloadEffects(arguments, workspace, is_credential))
+
+    async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
+        tree, local = await files.source()
+        check_names([member.under(tree.name) for member in tree.members])
+        async with self._open_session() as session:
+            copier = Copier(
+                local, WindowsFilesystem(session), _BLOCK, output.progress, all_or_none=files.pinned
+            )
+            return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
+
+    async def _download(self, effects: DownloadEffects, output: Output) -> Outcome:
+        async with self._open_session() as session:
+            remote = WindowsFilesystem(session)
+            copier = Copier(
+                remote, LocalFilesystem(self._workspace, effects.replaced), _BLOCK, output.progress
+            )
+            tree = await walk(remote, self._remote_path)
+            items = await copier.plan(tree, self._local_path)
+            if await effects.grow(
+                tree, tree.top.path, (item.destination for item in items if item.entry.is_file)
+            ):
+                self.actions = effects.actions
+                raise Escalation
+            return await self._copy(copier, items, tree)

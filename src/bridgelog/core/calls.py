@@ -1,0 +1,228 @@
+"""The call record and its states. The journal and the agent's reply are projections of it."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+OWNER_ID = 1
+# The `rule` of a call that ran under a grant.
+GRANT_RULE = "grant"
+# In the reason of a call that was told to stop, and may still run.
+STOP_UNCONFIRMED = "The stop could not be confirmed"
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    AWAITING_APPROVAL = "awaiting_approval"
+    # A command in an agent's own shell. A hook cannot tell whether it runs.
+    REQUESTED = "requested"
+    OK = "ok"
+    ERROR = "error"
+    REJECTED = "rejected"
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+    @property
+    def final(self) -> bool:
+        return self not in (Status.RUNNING, Status.AWAITING_APPROVAL, Status.REQUESTED)
+
+
+class Cause(Enum):
+    """Why a call did not end `ok`, in fixed wording that quotes no value."""
+
+    BAD_ARGUMENTS = Status.REJECTED, "The arguments were not valid"
+    BAD_REQUEST = Status.REJECTED, "The request did not follow the MCP protocol"
+    UNKNOWN_TOOL = Status.REJECTED, "There is no such tool"
+    UNKNOWN_CONNECTION = Status.REJECTED, "There is no such connection"
+    UNKNOWN_OPERATION = Status.REJECTED, "There is no such operation"
+    MODE = Status.REJECTED, "The connection's mode does not allow it"
+    PROFILE = Status.REJECTED, "The agent's profile does not allow it"
+    REVOKED = Status.REJECTED, "The agent's access was revoked or had expired"
+    FORBIDDEN = Status.REJECTED, "No mode allows it"
+    DENY_RULE = Status.REJECTED, "A deny rule matched"
+    GUARD_FAILED = Status.REJECTED, "The guard could not judge the call"
+    MASK_MARKER = Status.REJECTED, "It would write a masked value back"
+    CALL_LIMIT = Status.REJECTED, "The agent was over its call limit"
+    DENIED = Status.REJECTED, "A human denied it"
+    EXPIRED = Status.REJECTED, "Nobody answered in time"
+    CHANGED = Status.REJECTED, "What was shown for approval changed before it ran"
+    LOCAL_PATH = Status.REJECTED, "The local path is outside the allowed folders"
+    UNRECORDED = Status.REJECTED, "The audit log could not be written"
+    SHUTTING_DOWN = Status.REJECTED, "The daemon was stopping"
+    NEVER_STARTED = Status.REJECTED, "The daemon ended before the call started"
+    TOO_LATE = Status.REJECTED, "The daemon was stalled past the call's wait"
+    UNREACHABLE = Status.ERROR, "The target could not be reached"
+    UNTRUSTED_PEER = Status.ERROR, "The target's identity is not trusted"
+    LOGIN_REFUSED = Status.ERROR, "The target refused the login"
+    LOCAL_FAULT = Status.ERROR, "Something that the connection needs on this machine is missing or broken"
+    NONZERO_EXIT = Status.ERROR, "The command exited with an error"
+    KILLED = Status.ERROR, "The command was ended by a signal"
+    TARGET_ERROR = Status.ERROR, "The target reported an error"
+    DAEMON_DOWN = Status.ERROR, "The daemon was not running"
+    CRASH = Status.ERROR, "Bridgelog had an internal error"
+    TIMEOUT = Status.TIMEOUT, "The call ran past its timeout"
+    CANCELLED = Status.CANCELLED, "The agent cancelled the call"
+    STOPPED = Status.CANCELLED, "The user stopped the call"
+    CUT_OFF = Status.CANCELLED, "The user revoked the agent's access"
+    AGENT_LEFT = Status.CANCELLED, "The agent disconnected"
+    DAEMON_STOPPED = Status.CANCELLED, "The daemon was stopped"
+    DAEMON_LOST = Status.UNKNOWN, "The daemon ended during the call"
+    LINK_LOST = Status.UNKNOWN, "The link to the target was lost during the call"
+
+    def __init__(self, status: Status, wording: str) -> None:
+        self.status = status
+        self.wording = wording
+
+
+class CallFailure(Exception):
+    """Ends a call. `reason` tells the agent what happened and what it can do next."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+        self.reason = reason
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """An agent's git repository, or else its folder. All worktrees of a repository share one `root`."""
+
+    root: Path
+    worktree: Path
+
+    @property
+    def name(self) -> str:
+        return self.root.name or str(self.root)
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: int
+    name: str
+
+    @property
+    def is_owner(self) -> bool:
+        return self.id == OWNER_ID
+
+    def sees(self, session: "Session") -> bool:
+        return self.is_owner or session.person.id == self.id
+
+
+class FileProxy(Protocol):
+    """Reaches an agent's files through its relay, when the daemon runs as another OS user."""
+
+    def perform(self, operation: str, arguments: Sequence[object]) -> Any:
+        """Waits for one of `home.disk_operations`."""
+
+    def submit(self, work: Callable[[], Any]) -> "Future[Any]":
+        """Runs work that waits for `perform` in the carrier's own thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """One run of an agent. `identity` and `agent_id` last across runs; `name` tells this run from the others."""
+
+    id: str
+    identity: str
+    name: str
+    project: Project
+    cwd: Path
+    agent_id: str
+    # The human who let it in.
+    person: Person
+    # The identity of the CLI that runs a stdio agent. An agent that came over HTTP has none, and no local files.
+    client: str | None
+    carrier: FileProxy | None = None
+    # The OS user who runs it, when the daemon runs as another.
+    uid: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What a human needs to know about a call before its output comes."""
+
+    command: str
+    cwd: str | None = None
+    sudo: bool = False
+    input: str | None = None
+    command_dropped: int = 0
+    input_dropped: int = 0
+    # The gateway copies these from the tool.
+    prompt: str = "$"
+    input_label: str = "stdin"
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Why a call waits. `digest` names this one wait, so that an answer cannot reach a later one."""
+
+    kind: Literal["approval", "pause", "queue"]
+    why: str
+    expires_at: float | None = None
+    digest: str = field(default_factory=lambda: secrets.token_hex(16))
+
+
+@dataclass(frozen=True, slots=True)
+class CliCall:
+    """A call as its agent CLI knows it, and so as the ledger does."""
+
+    agent_tool: str
+    key: str
+    # Claude Code does not say. The ledger's event with this key has it.
+    session: str | None
+    # The session in which the CLI started its relay. It may have begun another since.
+    first_session: str | None = None
+
+
+def new_call_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One tool call. Its text is masked before it is put here."""
+
+    session: Session
+    tool: str
+    id: str = field(default_factory=new_call_id)
+    started_at: float = field(default_factory=time.time)
+    # On the monotonic clock, which gives the order of calls even if the wall clock is set back.
+    arrived: float = field(default_factory=time.monotonic)
+    cli_call: CliCall | None = None
+    connection: str | None = None
+    # What the audit log may keep of the arguments: their names, and what they refer to.
+    fields: list[str] = field(default_factory=list)
+    references: dict[str, str | int | list[int]] = field(default_factory=dict)
+    profile: str | None = None
+    writes: bool | None = None
+    rule: str | None = None
+    hold: Hold | None = None
+    # How long it waited for the human, in the holds that are over.
+    held_seconds: float = 0
+    # Who approved it, or who gave the grant that it ran under.
+    approved_by: str | None = None
+    status: Status = Status.RUNNING
+    cause: Cause | None = None
+    reason: str | None = None
+    exit_code: int | None = None
+    signal: str | None = None
+    progress: str | None = None
+    duration_ms: int | None = None
+
+    @property
+    def granted_by(self) -> str | None:
+        return self.approved_by if self.rule == GRANT_RULE else None
+
+
+def timestamp(seconds: float) -> str:
+    """RFC 3339 in UTC, as every time in JSON is written."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

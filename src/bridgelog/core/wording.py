@@ -1,0 +1,24 @@
+"""Wording that many messages share: counts, and suggestions for a mistyped name."""
+
+import difflib
+from collections.abc import Iterable
+
+_NEAREST = 5
+_LISTED = 20
+_LONGEST_COMPARED = 200
+
+
+def suggest(wanted: str, names: Iterable[str]) -> str:
+    """A sentence with the names that are nearest to a wrong one, or else with those that there are."""
+    known, wanted = list(names), wanted[:_LONGEST_COMPARED].casefold()
+    alike = difflib.get_close_matches(wanted, {name.casefold() for name in known}, n=_NEAREST)
+    near = [name for folded in alike for name in known if name.casefold() == folded]
+    near += [name for name in known if wanted and wanted in name.casefold() and name not in near]
+    if near:
+        return f"Did you mean {', '.join(near[:_LISTED])}?"
+    more = f" and {len(known) - _LISTED} more" if len(known) > _LISTED else ""
+    return f"There are: {', '.join(known[:_LISTED])}{more}." if known else "There are none."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

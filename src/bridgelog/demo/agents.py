@@ -1,0 +1,88 @@
+"""The scripted agents: ordinary MCP clients, each with a relay of its own, that follow the script."""
+
+import textwrap
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from bridgelog.core.calls import Status
+from bridgelog.core.errors import BridgelogError
+from bridgelog.demo import script
+from bridgelog.demo.installation import COMMAND, Installation
+
+Narrator = Callable[[str], None]
+
+
+async def connect(stack: AsyncExitStack, installation: Installation, project: Path) -> dict[str, Client]:
+    def relay(name: str) -> StdioServerParameters:
+        arguments = [*COMMAND[1:], "mcp", "--agent", name]
+        return StdioServerParameters(
+            command=COMMAND[0], args=arguments, env=installation.environment, cwd=project
+        )
+
+    return {name: await stack.enter_async_context(Client(relay(name))) for name in script.AGENTS}
+
+
+async def play(clients: Mapping[str, Client], *, pause: float, narrate: Narrator) -> None:
+    for scene in script.SCENES:
+        async with anyio.create_task_group() as steps:
+            for step in scene:
+                narrate(_introduce(step))
+                steps.start_soon(_take, clients[step.agent], step)
+                await anyio.sleep(pause / 3)
+        await anyio.sleep(pause)
+
+
+async def ask_to_delete(clients: Mapping[str, Client], narrate: Narrator) -> str:
+    """Returns the id of the held call."""
+    narrate(_introduce(script.DELETION))
+    return await _take(clients[script.DELETION.agent], script.DELETION)
+
+
+async def finish(clients: Mapping[str, Client], held: str, *, patience: float, narrate: Narrator) -> None:
+    """Waits `patience` seconds for the user's answer, and ends the story to suit it."""
+    agent = script.DELETION.agent
+    reply = await _call(clients[agent], "operation_get", {"operation_id": held, "wait": patience})
+    if reply["status"] in (Status.AWAITING_APPROVAL, Status.RUNNING):
+        reply = await _call(clients[agent], "operation_cancel", {"operation_id": held})
+    if reply["status"] not in script.REACTIONS:
+        raise _went_wrong(script.DELETION, reply)
+    narrate(f"\n{agent}: {script.REACTIONS[reply['status']].format(reason=reply.get('reason'))}")
+    narrate(_introduce(script.LAST_LOOK))
+    await _take(clients[script.LAST_LOOK.agent], script.LAST_LOOK)
+    narrate(f"\n{script.ENDING}")
+
+
+async def _call(client: Client, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return dict((await client.call_tool(tool, dict(arguments))).structured_content)
+
+
+async def _take(client: Client, step: script.Step) -> str:
+    reply = await _call(client, step.tool, step.arguments)
+    # The user is free to try Pause and Stop on the story.
+    while reply["status"] == Status.RUNNING or (reply["status"] == Status.AWAITING_APPROVAL != step.ends):
+        reply = await _call(client, "operation_get", {"operation_id": reply["id"]})
+    if reply["status"] not in (step.ends, Status.CANCELLED):
+        raise _went_wrong(step, reply)
+    return str(reply["id"])
+
+
+def _went_wrong(step: script.Step, reply: Mapping[str, Any]) -> BridgelogError:
+    details = " ".join(filter(None, (reply.get("reason"), reply.get("stderr")))).strip()
+    return BridgelogError(f"The demo's step `{_describe(step)}` ended `{reply['status']}`. {details}")
+
+
+def _introduce(step: script.Step) -> str:
+    return f"\n{step.agent}: {step.says}\n  {_describe(step)}"
+
+
+def _describe(step: script.Step) -> str:
+    if "command" in step.arguments:
+        return f"{step.arguments['connection']} $ {step.arguments['command']}"
+    if "sql" in step.arguments:
+        return f"{step.arguments['connection']} sql> {textwrap.shorten(step.arguments['sql'], 80, placeholder=' ...')}"
+    return step.tool

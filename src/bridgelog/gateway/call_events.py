@@ -1,0 +1,77 @@
+"""The bridge's own calls as the ledger sees them. They join their hook and span by the CLI's id of the call."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from bridgelog.core.calls import Call, Cause, CliCall, Session, Status
+from bridgelog.host.protocol import FIRST_SESSION_KEY
+from bridgelog.telemetry.failures import error_class
+from bridgelog.telemetry.ingest.reader import MALFORMED, Reader
+from bridgelog.telemetry.observations import Observation
+
+_DENIALS = (Cause.DENIED, Cause.EXPIRED, Cause.MODE, Cause.PROFILE, Cause.FORBIDDEN, Cause.DENY_RULE)
+_LONGEST_ID = 200
+
+
+class CallEvents:
+    def __init__(self, readers: Sequence[Reader], hold: Callable[[int, Observation], None]) -> None:
+        self._readers = readers
+        self._hold = hold
+
+    def identify(self, session: Session, meta: Mapping[str, Any]) -> CliCall | None:
+        """A call with no id is left to its hook and its span: nothing could keep it from counting twice."""
+        for reader in self._readers:
+            if session.client in (reader.agent_tool, None):
+                with suppress(*MALFORMED):
+                    key, cli_session = reader.bridge_call(meta)
+                    if _is_id(key):
+                        told = (cli_session, meta.get(FIRST_SESSION_KEY))
+                        sessions = (each if _is_id(each) else None for each in told)
+                        return CliCall(reader.agent_tool, str(key), *sessions)
+        return None
+
+    def answered(self, call: Call, status: Status) -> None:
+        """The agent has its reply, though the work may run on."""
+        if observation := self._of(call, "answer"):
+            observation.started_at, observation.ended_at = call.started_at, observation.at
+            # With no hold here, the CLI's own permission prompt is all the waiting there was.
+            held = observation.at - call.started_at if call.hold else call.held_seconds
+            observation.waited_ms = held * 1000 or None
+            if status is Status.OK or not status.final:
+                observation.outcome = "ok"
+            elif call.cause in _DENIALS:
+                observation.outcome = "denied"
+            else:
+                observation.outcome, observation.error_class = (
+                    "failed",
+                    error_class(call.reason, call.exit_code),
+                )
+            self._hold(call.session.person.id, observation)
+
+    def ended(self, call: Call) -> None:
+        if call.approved_by and not call.granted_by and (observation := self._of(call, "approval")):
+            observation.approved_rule = call.rule
+            self._hold(call.session.person.id, observation)
+
+    def _of(self, call: Call, part: str) -> Observation | None:
+        if (known := call.cli_call) is None:
+            return None
+        return Observation(
+            known.agent_tool,
+            "tool",
+            known.key,
+            "bridge",
+            known.session or "",
+            time.time(),
+            part,
+            tool=call.tool,
+            tool_type="mcp",
+            call_id=call.id,
+            connection=call.connection,
+        )
+
+
+def _is_id(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= _LONGEST_ID and value.isascii()

@@ -1,0 +1,1 @@
+"""The tools that the daemon answers itself, without a target."""

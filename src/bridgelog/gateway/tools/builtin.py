@@ -1,0 +1,116 @@
+"""The tools that the daemon answers itself, without a target."""
+
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from bridgelog import __version__
+from bridgelog.config.model import Config
+from bridgelog.connectors.catalog import Catalog
+from bridgelog.connectors.contract import DEFAULT_WAIT_SECONDS, LONGEST_SECONDS, Arguments, Tool
+from bridgelog.core.calls import Call, Cause, timestamp
+from bridgelog.gateway.excerpt import json_length
+from bridgelog.gateway.operation import Operation
+from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.recovery import Recovery
+from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
+from bridgelog.gateway.rights import Rights
+from bridgelog.identity.admin import describe
+from bridgelog.identity.agents import Agent
+from bridgelog.records.audit import queries
+
+
+@dataclass(frozen=True, slots=True)
+class OwnTool:
+    tool: Tool
+    # Takes the call, the caller's rights and the validated arguments, and gives the reply's fields.
+    answer: Callable[[Call, Rights, Any], Awaitable[Reply]]
+
+
+class _Search(Arguments):
+    search: str = Field("", description="Part of a name or description")
+
+
+class _OperationId(Arguments):
+    operation_id: str
+
+
+class _OperationWait(_OperationId):
+    wait: float = Field(DEFAULT_WAIT_SECONDS, ge=0, le=LONGEST_SECONDS, description="Seconds to wait")
+
+
+def own_tools(catalog: Catalog, operations: Operations) -> list[OwnTool]:
+    async def list_connections(call: Call, rights: Rights, arguments: _Search) -> Reply:
+        return _connections(catalog, rights, arguments.search)
+
+    def find(call: Call, rights: Rights, arguments: _OperationId) -> Operation | Recovery | Reply:
+        found = operations.find(rights, arguments.operation_id)
+        # Only now is it known to be an id of ours, and not the agent's own text.
+        call.references["operation_id"] = arguments.operation_id
+        return found
+
+    async def get(call: Call, rights: Rights, arguments: _OperationWait) -> Reply:
+        deadline = time.monotonic() + arguments.wait
+        found = find(call, rights, arguments)
+        if isinstance(found, Operation):
+            reply = await found.wait(arguments.wait)
+            # A write may have lost its link meanwhile.
+            found = operations.recoveries.get(found.call.id) or reply
+        return found if isinstance(found, dict) else await found.wait(deadline - time.monotonic())
+
+    async def cancel(call: Call, rights: Rights, arguments: _OperationId) -> Reply:
+        found = find(call, rights, arguments)
+        return found if isinstance(found, dict) else await found.stop_and_wait(Cause.CANCELLED)
+
+    async def ping(call: Call, rights: Rights, arguments: Arguments) -> Reply:
+        return {"version": __version__}
+
+    listing = "List the servers and other targets that you can use. Call this first."
+    getting = "Wait for a call that was `running`, `awaiting_approval` or `unknown`, and get its reply."
+    return [
+        OwnTool(Tool("connections_list", listing, _Search, read_only=True), list_connections),
+        OwnTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),
+        OwnTool(Tool("operation_cancel", "Stop one of your calls that has not ended.", _OperationId), cancel),
+        OwnTool(Tool("ping", "Check that Bridgelog answers.", Arguments, read_only=True), ping),
+    ]
+
+
+def _connections(catalog: Catalog, rights: Rights, search: str) -> Reply:
+    rows: list[dict[str, str]] = []
+    room = REPLY_CHARACTERS - 300
+    for name, connection in rights.connections().items():
+        if search.lower() in f"{name} {connection.description}".lower():
+            row = {
+                "name": name,
+                "type": catalog.registry.for_target(connection.target).type,
+                "mode": connection.mode.value,
+                "description": connection.description,
+            }
+            room -= json_length(row) + 2
+            if room < 0:
+                return {"connections": rows, "truncated": True, "note": "Pass `search` to see the others."}
+            rows.append(row)
+    if not rows and not search:
+        return {"connections": [], "note": "Ask the user to save one with `bridgelog add NAME user@host`."}
+    return {"connections": rows}
+
+
+_WORKING_SECONDS = 120
+_FORGOTTEN_SECONDS = 24 * 3600
+
+
+def agent_status(
+    audit: sqlite3.Connection, agent: Agent, config: Config, *, in_a_call: bool
+) -> dict[str, Any]:
+    now = time.time()
+    last = now if in_a_call else queries.last_activity(audit, agent.id)
+    renewed_idly_for = (agent.refreshed_at or 0) - (last or agent.created_at)
+    return describe(agent, config) | {
+        "last_activity": last and timestamp(last),
+        "working": last is not None and now - last < _WORKING_SECONDS,
+        "forgotten": agent.active and agent.refresh_count > 1 and renewed_idly_for > _FORGOTTEN_SECONDS,
+    }

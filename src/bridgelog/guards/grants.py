@@ -1,0 +1,142 @@
+"""Patterns that the human allows one session, on one connection, for a while. They end with the daemon."""
+
+import asyncio
+import posixpath
+import re
+import secrets
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bridgelog.core.actions import Action
+from bridgelog.core.calls import Person, Session
+from bridgelog.core.errors import NotFoundError
+from bridgelog.guards.patterns import covers, like
+
+_MOST_DENIALS = 10_000
+_SQL_TERM = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    session: Session
+    connection: str
+    given_by: Person
+    # What the patterns do not show, as it was for the approved call: its route and input, and its actions' own.
+    setting: object = field(repr=False)
+    circumstances: Sequence[object] = field(repr=False)
+    patterns: Sequence[str]
+    # The actions that each offered pattern was offered for. One that the human wrote is taken at its word.
+    offered: Mapping[str, list[Action]] = field(repr=False)
+    expires_at: float
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+
+    def covers(self, action: Action) -> bool:
+        return action.circumstances in self.circumstances and any(
+            covers(pattern, action)
+            and (pattern not in self.offered or any(_is_like(action, each) for each in self.offered[pattern]))
+            for pattern in self.patterns
+        )
+
+
+def offers(actions: Iterable[Action]) -> dict[str, list[Action]]:
+    """The patterns that can be offered for these actions, each with the actions that it stands for."""
+    offered: dict[str, list[Action]] = {}
+    for action in actions:
+        if pattern := like(action):
+            offered.setdefault(pattern, []).append(action)
+    return offered
+
+
+def _is_like(action: Action, approved: Action) -> bool:
+    return action.conditions >= approved.conditions and _shape(action) == _shape(approved)
+
+
+def _shape(action: Action) -> Hashable:
+    # A rule's `*` also matches in subfolders, which a person who reads `rm /srv/app/*` does not expect.
+    return action.rule, action.variant, posixpath.normpath(action.words[-1] or "").count("/")
+
+
+class _Fingerprint(NamedTuple):
+    """An action without its flags, quotes, letter case and word order."""
+
+    verb: str
+    terms: Counter[str]
+
+    def matches(self, other: "_Fingerprint") -> bool:
+        """Whether it is the other, perhaps with more or fewer operands."""
+        if self.verb != other.verb or bool(self.terms) != bool(other.terms):
+            return False
+        return self.terms <= other.terms or other.terms <= self.terms
+
+
+def _fingerprints(action: Action) -> list[_Fingerprint]:
+    if action.statement:
+        return [_Fingerprint("", Counter(_SQL_TERM.findall(action.statement.casefold())))]
+    found = []
+    # The aliases have the command without its wrappers, and with full paths.
+    for spelling in filter(None, (action.words, *action.aliases)):
+        program, *arguments = (word.casefold() if word else "" for word in spelling)
+        operands = (posixpath.normpath(word).lstrip("/") for word in arguments if word and word[0] != "-")
+        if program == "kubectl":
+            # `pod/web`, `pod web` and `pods web` are one object.
+            operands = (part.removesuffix("s") for word in operands for part in word.split("/"))
+        found.append(_Fingerprint(posixpath.basename(program), Counter(operands)))
+    return found
+
+
+class Grants:
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._grants: dict[str, tuple[Grant, asyncio.TimerHandle]] = {}
+        self._denied: deque[tuple[str, _Fingerprint]] = deque(maxlen=_MOST_DENIALS)
+
+    def __iter__(self) -> Iterator[Grant]:
+        # The timer's clock stands still while a laptop sleeps, so the wall clock is checked too.
+        return iter([grant for grant, _ in self._grants.values() if grant.expires_at > time.time()])
+
+    def add(self, grant: Grant) -> None:
+        timer = asyncio.get_running_loop().call_later(grant.expires_at - time.time(), self.end, grant.id)
+        self._grants[grant.id] = grant, timer
+        self._changed()
+
+    def find(self, person: Person, grant_id: str) -> Grant:
+        for grant in self:
+            if grant.id == grant_id and person.sees(grant.session):
+                return grant
+        raise NotFoundError("There is no such grant. It may have expired.")
+
+    def end(self, grant_id: str) -> None:
+        _, timer = self._grants.pop(grant_id)
+        timer.cancel()
+        self._changed()
+
+    def end_for(self, session: Session) -> None:
+        for grant in self:
+            if grant.session is session:
+                self.end(grant.id)
+
+    def exclude(self, connection: str, actions: Iterable[Action]) -> None:
+        """Keeps every grant from covering these actions, which the human denied or stopped."""
+        self._denied.extend(
+            (connection, each) for action in actions if action.grantable for each in _fingerprints(action)
+        )
+
+    def include(self, connection: str, actions: Iterable[Action]) -> None:
+        """Undoes `exclude` for exactly these actions, which the human has now approved."""
+        if self._denied:
+            approved = [(connection, each) for action in actions for each in _fingerprints(action)]
+            self._denied = deque((each for each in self._denied if each not in approved), _MOST_DENIALS)
+
+    def giver(self, session: Session, connection: str, setting: object, action: Action) -> str | None:
+        """The name of whoever gave a grant that covers the action."""
+        for grant in self if action.grantable else ():
+            if grant.session is session and grant.setting == setting and grant.covers(action):
+                return None if self._was_denied(connection, action) else grant.given_by.name
+        return None
+
+    def _was_denied(self, connection: str, action: Action) -> bool:
+        denied = [each for name, each in self._denied if name == connection]
+        return bool(denied) and any(own.matches(each) for own in _fingerprints(action) for each in denied)

@@ -1,0 +1,136 @@
+"""From a call's actions, a connection's mode and the user's rules, to a verdict. It is a pure function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from bridgelog.config.model import Config, Connection, Mode
+from bridgelog.core.actions import Action, Effect, gravest
+from bridgelog.core.calls import GRANT_RULE, Cause
+from bridgelog.guards.patterns import catches, covers, may_be_inside, may_expand_to
+
+# Who gave a grant that covers the action, if anyone did.
+Granted = Callable[[Action], str | None]
+
+_UNCLASSIFIED = Action(Effect.WRITE, "unclassified", "Bridgelog cannot tell what it does.")
+# How the rules end for text whose commands were not all seen. A shell still runs the lines before a mistake.
+_UNSEEN = (".unparsed", ".too-complex")
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    REJECT = "reject"
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """The decision on one action."""
+
+    action: Action
+    decision: Decision
+    rule: str
+    why: str
+    cause: Cause | None = None
+    granted_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    effect: Effect
+    # The ruling that decides the call, and then all of them.
+    deciding: Ruling
+    rulings: Sequence[Ruling]
+
+    @property
+    def decision(self) -> Decision:
+        return self.deciding.decision
+
+    @property
+    def asked(self) -> list[Ruling]:
+        return [ruling for ruling in self.rulings if ruling.decision is Decision.ASK]
+
+    @property
+    def granted_by(self) -> str | None:
+        """Who gave the grants that the call relies on."""
+        return ", ".join(dict.fromkeys(filter(None, (ruling.granted_by for ruling in self.rulings)))) or None
+
+
+class _Rules(NamedTuple):
+    """Those for every connection, and then the connection's own."""
+
+    read: Sequence[str]
+    allow: Sequence[str]
+    ask: Sequence[str]
+    deny: Sequence[str]
+
+
+def judge(
+    actions: Sequence[Action], connection: Connection, config: Config, granted: Granted = lambda action: None
+) -> Verdict:
+    shared, own = config.rules, connection.rules
+    rules = _Rules(
+        shared.read + own.read, shared.allow + own.allow, shared.ask + own.ask, shared.deny + own.deny
+    )
+    rulings = [_rule_on(action, connection.mode, rules, granted) for action in actions or [_UNCLASSIFIED]]
+    deciding = max(
+        rulings,
+        key=lambda ruling: (list(Decision).index(ruling.decision), list(Effect).index(ruling.action.effect)),
+    )
+    return Verdict(gravest(ruling.action for ruling in rulings).effect, deciding, rulings)
+
+
+def _rule_on(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:
+    if action.effect is Effect.FORBIDDEN:
+        return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.FORBIDDEN)
+    if action.effect is Effect.WRITE and (pattern := _first(rules.read, covers, action)):
+        action = replace(action, effect=Effect.READ, rule=f"read: {pattern}", why="A rule calls it a read.")
+    if pattern := _first(rules.deny, catches, action):
+        why = f"The user's deny rule `{pattern}` matches it."
+        return Ruling(action, Decision.REJECT, f"deny: {pattern}", why, Cause.DENY_RULE)
+    writes = action.effect is Effect.WRITE
+    if writes and mode is Mode.READ_ONLY:
+        return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.MODE)
+    ruling = _held_by_rule(action, rules) or _by_mode(action, mode, rules)
+    if ruling.decision is Decision.ASK and (giver := granted(action)):
+        # The pattern may quote a call, so it stays out of the rule's name.
+        return Ruling(action, Decision.ALLOW, GRANT_RULE, "A grant covers it.", granted_by=giver)
+    return ruling
+
+
+def _first(patterns: Sequence[str], matches: Callable[[str, Action], bool], action: Action) -> str | None:
+    return next((pattern for pattern in patterns if matches(pattern, action)), None)
+
+
+def _held_by_rule(action: Action, rules: _Rules) -> Ruling | None:
+    if pattern := _first(rules.ask, catches, action):
+        return Ruling(action, Decision.ASK, f"ask: {pattern}", f"The user's ask rule `{pattern}` matches it.")
+    for kind, patterns in (("ask", rules.ask), ("deny", rules.deny)):
+        for pattern in patterns:
+            if doubt := _doubt(pattern, action):
+                why = f"{doubt}, so the {kind} rule `{pattern}` may match it."
+                return Ruling(action, Decision.ASK, f"{kind}: {pattern}", why)
+    return None
+
+
+def _doubt(pattern: str, action: Action) -> str | None:
+    if action.rule.endswith(_UNSEEN):
+        return "It could not be parsed to its end"
+    if action.effect is Effect.WRITE and catches(pattern, action, unknown_words_match=True):
+        return "Some of its words are known only when it runs"
+    if may_expand_to(pattern, action):
+        return "It has a path with wildcards"
+    if may_be_inside(pattern, action):
+        return "It may transfer a whole folder"
+    return None
+
+
+def _by_mode(action: Action, mode: Mode, rules: _Rules) -> Ruling:
+    if action.effect is Effect.READ or mode is Mode.FULL:
+        return Ruling(action, Decision.ALLOW, action.rule, action.why)
+    if pattern := _first(rules.allow, covers, action):
+        return Ruling(
+            action, Decision.ALLOW, f"allow: {pattern}", f"The user's allow rule `{pattern}` covers it."
+        )
+    return Ruling(action, Decision.ASK, action.rule, action.why)

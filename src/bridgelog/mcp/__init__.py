@@ -1,0 +1,1 @@
+"""The MCP server: stdio, HTTP, OAuth and the tool list."""

@@ -1,0 +1,124 @@
+"""What the SDK's handlers ask of us. They check the request's form, PKCE and the redirect URI."""
+
+from urllib.parse import urlsplit
+
+from mcp.server.auth.provider import (
+    AccessToken,
+    AuthorizationParams,
+    AuthorizeError,
+    OAuthAuthorizationServerProvider,
+    RefreshToken,
+    TokenError,
+)
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+
+from bridgelog.daemon.services import Services
+from bridgelog.identity.agents import Agent
+from bridgelog.identity.oauth_sessions import ACCESS_SECONDS, Tokens
+from bridgelog.identity.sessions import tidy
+from bridgelog.mcp.oauth.clients import Clients
+from bridgelog.mcp.oauth.flows import Asking, Code, Flows
+
+
+class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]):
+    """Serves one request, which reached the daemon as `origin`."""
+
+    def __init__(self, services: Services, flows: Flows, origin: str) -> None:
+        self._services = services
+        self._flows = flows
+        self.origin = origin
+        self._clients = Clients(services.directory.database)
+        self._agents = services.directory.agents
+        self._sessions = services.directory.oauth_sessions
+
+    def wrong_resource(self, resource: object) -> str | None:
+        """A token that was asked for another server would be handed to that server."""
+        if not resource or str(resource).rstrip("/").lower() in (self.origin, f"{self.origin}/mcp"):
+            return None
+        return f"Tokens from here are for {self.origin}/mcp only."
+
+    async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
+        return self._clients.get(client_id)
+
+    async def register_client(self, client_info: OAuthClientInformationFull) -> None:
+        self._clients.register(client_info)
+
+    async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
+        if problem := self.wrong_resource(params.resource):
+            raise AuthorizeError("invalid_target", problem)
+        asking = Asking(client.client_id, tidy(client.client_name or ""), self.origin, params)
+        site = self.origin
+        if urlsplit(site).hostname == "localhost" and not self._services.public_url:
+            # `bridgelog open` signs in at 127.0.0.1, and a browser keeps the two names' cookies apart.
+            site = site.replace("localhost", "127.0.0.1")
+        return f"{site}/consent?request={self._flows.askings.add(asking)}"
+
+    async def load_authorization_code(
+        self, client: OAuthClientInformationFull, authorization_code: str
+    ) -> Code | None:
+        return self._flows.codes.get(authorization_code)
+
+    async def exchange_authorization_code(
+        self, client: OAuthClientInformationFull, authorization_code: Code
+    ) -> OAuthToken:
+        code = authorization_code
+        if code.agent_id:
+            if (agent := self._agents.get(code.agent_id)) and agent.active:
+                self._agents.revoke_for_reuse(agent)
+                self._tell(agent, "revoked, because its sign-in code was used twice")
+            raise TokenError("invalid_grant", "The code was used before. Sign in again.")
+        person = self._services.directory.people.find(code.person_id)
+        if person is None:
+            raise TokenError("invalid_grant", "The person who let you in was removed.")
+        scope = " ".join(code.scopes)
+        agent, tokens = self._sessions.begin(person, code.name, code.profile, client.client_id, scope)
+        code.agent_id = agent.id
+        self._tell(agent, f"signed in with OAuth, with profile {code.profile}")
+        return _answer(tokens)
+
+    async def load_refresh_token(
+        self, client: OAuthClientInformationFull, refresh_token: str
+    ) -> RefreshToken | None:
+        session = self._sessions.with_refresh_token(refresh_token)
+        if session is None or not session.agent.active:
+            return None
+        return RefreshToken(
+            token=refresh_token,
+            client_id=session.client_id,
+            scopes=session.scope.split(),
+            subject=session.agent.id,
+        )
+
+    async def exchange_refresh_token(
+        self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
+    ) -> OAuthToken:
+        agent = self._holder(refresh_token)
+        tokens = self._sessions.refresh(agent, refresh_token.token)
+        if tokens is None:
+            self._tell(agent, "revoked, because a redeemed refresh token was used again")
+            raise TokenError("invalid_grant", "The refresh token was used before, so its session is revoked.")
+        return _answer(tokens)
+
+    async def load_access_token(self, token: str) -> AccessToken | None:
+        session = self._sessions.with_access_token(token)
+        if session is None or not session.agent.active:
+            return None
+        return AccessToken(token=token, client_id=session.client_id, scopes=[], subject=session.agent.id)
+
+    async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
+        agent = self._holder(token)
+        self._agents.revoke(agent)
+        self._tell(agent, "signed out")
+
+    def _holder(self, token: AccessToken | RefreshToken) -> Agent:
+        agent = self._agents.get(token.subject or "")
+        assert agent
+        return agent
+
+    def _tell(self, agent: Agent, happened: str) -> None:
+        self._services.changed()
+        self._services.note(agent.person, f"Agent {agent.name} {happened}")
+
+
+def _answer(tokens: Tokens) -> OAuthToken:
+    return OAuthToken(access_token=tokens.access, refresh_token=tokens.refresh, expires_in=ACCESS_SECONDS)

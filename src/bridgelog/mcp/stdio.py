@@ -1,0 +1,208 @@
+"""Serves the relays. Each connection is one session of one agent."""
+
+import asyncio
+import json
+import shlex
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from mcp.server.stdio import stdio_server
+from pydantic import BaseModel, Field, ValidationError
+
+from bridgelog.core.calls import Person, Project, Session
+from bridgelog.daemon.services import Services
+from bridgelog.gateway.relay_link import RelayLink
+from bridgelog.host import location
+from bridgelog.host.peer_credentials import peer_uid
+from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.identity.os_users import user_name
+from bridgelog.identity.tokens import TelemetryTokens
+from bridgelog.mcp.file_proxy import RelayFileProxy
+from bridgelog.mcp.server import Context, build_server, client_name
+from bridgelog.mcp.shortcut import Shortcut
+
+# Lets the last replies reach the relays when the daemon stops.
+_PARTING_SECONDS = 0.05
+
+# Serves one connection, after its first line. A `ValidationError` or a lost link just ends it.
+Handler = Callable[[dict[str, Any], Person, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class _Hello(BaseModel):
+    session: str = Field(pattern="^[0-9a-f]{16}$")
+    agent: str | None = None
+    cwd: Path
+    # Given by a relay that carries its files: the main worktree, and its own.
+    project: tuple[Path, Path] | None = None
+    notes: bool = False
+
+
+class _Pipes:
+    """The socket as the pair of text files that the SDK's stdio transport takes."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self.relay = RelayLink(writer)
+
+    async def lines(self, shortcut: Shortcut) -> AsyncIterator[bytes]:
+        """Those that the shortcut does not take."""
+        # ValueError is a line over the limit, which the relay never sends.
+        with suppress(ConnectionError, ValueError):
+            async for line in self._reader:
+                if not shortcut.takes(line):
+                    yield line
+
+    async def send(self, line: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(line)
+        with suppress(ConnectionError):
+            await self._writer.drain()
+
+    async def write(self, text: str) -> None:
+        await self.send(text.encode())
+
+    async def flush(self) -> None:
+        """`write` has done it."""
+
+
+class AgentSocket:
+    def __init__(self, services: Services, listener: socket.socket) -> None:
+        self._services = services
+        self._listener = listener
+        self._links: set[asyncio.StreamWriter] = set()
+        self._is_shared = bool(location.shared_socket(str(services.home.path)))
+        # By person and session.
+        self._carriers: dict[tuple[int, str], RelayFileProxy] = {}
+        # By the first line's `kind`.
+        self._handlers: dict[str, Handler] = {
+            "mcp": self._serve_mcp,
+            "hook": services.hooks.serve,
+            "transcripts": services.catching_up.serve_carrier,
+            "exporter": self._tell_exporter,
+            "files": self._attach_files,
+        }
+
+    async def start(self) -> None:
+        self._server = await asyncio.start_unix_server(
+            self._serve, sock=self._listener, limit=MESSAGE_BYTES + 1, backlog=socket.SOMAXCONN
+        )
+
+    async def close(self) -> None:
+        self._server.close()
+        if self._links:
+            await asyncio.sleep(_PARTING_SECONDS)
+        for writer in self._links:
+            writer.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._links.add(writer)
+        try:
+            try:
+                hello = json.loads(await reader.readline())
+                handler = self._handlers[hello["kind"]]
+            except (ValueError, KeyError, TypeError, ConnectionError):
+                return
+            with suppress(ValidationError, ConnectionError):
+                if person := self._admit(hello["kind"], writer):
+                    await handler(hello, person, reader, writer)
+        finally:
+            self._links.discard(writer)
+            writer.close()
+
+    def _admit(self, kind: str, writer: asyncio.StreamWriter) -> Person | None:
+        directory = self._services.directory
+        if not self._is_shared:
+            return directory.people.owner
+        uid = peer_uid(writer.get_extra_info("socket"))
+        if person := directory.os_users.person_of(uid):
+            return person
+        name = user_name(uid)
+        mend = f"{location.OWNER_COMMAND} service allow {shlex.quote(name)}"
+        # An agent CLI would take the answer to a hook for instructions.
+        if kind != "hook":
+            _answer_hello(
+                writer, f"The OS user {name} may not use this Bridgelog. Its owner can run `{mend}`."
+            )
+        return None
+
+    async def _tell_exporter(
+        self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        token = TelemetryTokens(self._services.home).token(person.id)
+        writer.write(json.dumps({"endpoint": self._services.url, "token": token}).encode() + b"\n")
+
+    async def _attach_files(
+        self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        # asyncio cannot receive descriptors, so the carrier takes the link over.
+        if carrier := self._carriers.get((person.id, str(line.get("session")))):
+            carrier.attach(writer.get_extra_info("socket").dup())
+
+    async def _serve_mcp(
+        self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        hello, pipes = _Hello.model_validate(line), _Pipes(reader, writer)
+        if hello.project:
+            key = person.id, hello.session
+            carrier = self._carriers[key] = RelayFileProxy()
+            try:
+                _answer_hello(writer, None)
+                uid = peer_uid(writer.get_extra_info("socket")) if self._is_shared else None
+                await self._run_session(hello, person, pipes, (Project(*hello.project), carrier), uid)
+            finally:
+                carrier.close()
+                if self._carriers.get(key) is carrier:
+                    del self._carriers[key]
+        elif self._is_shared:
+            _answer_hello(
+                writer, "This daemon runs as its own OS user, so its clients must carry their files."
+            )
+        else:
+            await self._run_session(hello, person, pipes)
+
+    async def _run_session(
+        self,
+        hello: _Hello,
+        person: Person,
+        pipes: _Pipes,
+        carried: tuple[Project, RelayFileProxy] | None = None,
+        uid: int | None = None,
+    ) -> None:
+        services = self._services
+        session: Session | None = None
+
+        def identify(context: Context) -> Session:
+            nonlocal session
+            session = session or services.sessions.open_local(
+                hello.session,
+                person,
+                client=client_name(context),
+                chosen_name=hello.agent,
+                cwd=hello.cwd,
+                carried=carried,
+                uid=uid,
+            )
+            return session
+
+        if hello.notes:
+            await pipes.relay.note()
+        server = build_server(services.pipeline, identify, pipes.relay)
+        shortcut = Shortcut(services.pipeline, identify, pipes.send, pipes.relay)
+        server.middleware.append(shortcut.learn)
+        lines = pipes.lines(shortcut)
+        try:
+            async with stdio_server(cast(Any, lines), cast(Any, pipes)) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        finally:
+            await shortcut.close()
+            if session:
+                services.pipeline.lose_session(session)
+                services.sessions.close(session)
+
+
+def _answer_hello(writer: asyncio.StreamWriter, refusal: str | None) -> None:
+    writer.write(json.dumps({"refused": refusal}).encode() + b"\n")

@@ -1,0 +1,87 @@
+"""A call as the audit log keeps it. This is the one place that decides what may get in, and no value does."""
+
+from collections.abc import Container, Mapping
+from typing import Any
+
+import orjson
+
+from bridgelog.core.calls import Call, Status, timestamp
+from bridgelog.masking.masker import Masker
+
+Row = dict[str, Any]
+
+_NAME_CHARACTERS = 64
+_NAMES = 32
+_IDS_IN_A_LIST = 50
+_RESULTS = {Status.OK: "ok", Status.REJECTED: "rejected"}
+
+SHOWN = (
+    "id", "at", "started_at", "agent", "agent_id", "session", "human", "profile", "tool", "result", "status",
+    "writes", "references", "fields", "duration_ms", "reason", "rule", "approved_by",
+)  # fmt: skip
+
+
+def tame(name: str, masker: Masker) -> str:
+    """A name that may be the agent's own text. It is masked first, since a secret cut short would not be."""
+    masked = masker.mask(name[: 64 * _NAME_CHARACTERS])[:_NAME_CHARACTERS]
+    return "".join(character if character.isprintable() else "?" for character in masked)
+
+
+def note_arguments(call: Call, raw: object, own_names: Container[str], masker: Masker) -> None:
+    """`own_names` are the arguments that the tool takes, which are not the agent's text."""
+    given = list(raw.items())[:_NAMES] if isinstance(raw, Mapping) else []
+    for name, value in given:
+        call.fields.append(shown := name if name in own_names else tame(name, masker))
+        if (name.endswith("_id") and _is_id(value)) or (
+            name.endswith("_ids") and isinstance(value, list) and all(map(_is_id, value))
+        ):
+            call.references[shown] = value[:_IDS_IN_A_LIST] if isinstance(value, list) else value
+
+
+def _is_id(value: object) -> bool:
+    return type(value) is int and abs(value) < 2**63
+
+
+def result_of(status: Status) -> str:
+    return _RESULTS.get(status, "error")
+
+
+def if_lost_now(call: Call) -> Status:
+    """What is noted of a call that has started has to stand if the daemon dies before its end."""
+    return call.status if call.status.final else Status.UNKNOWN
+
+
+def row_of(call: Call, status: Status | None = None) -> Row:
+    """`status` is the reply's, where the reply is that of another call."""
+    return {
+        "id": call.id,
+        "started_at": call.started_at,
+        "agent_id": call.session.agent_id,
+        "agent": call.session.identity,
+        "session": call.session.name,
+        "human": call.session.person.name,
+        "profile": call.profile,
+        "tool": call.tool,
+        "result": result_of(call.status),
+        "status": (status or call.status).value,
+        "writes": None if call.writes is None else int(call.writes),
+        "connection": call.references.get("connection"),
+        "refs": orjson.dumps(call.references).decode(),
+        "fields": orjson.dumps(call.fields).decode(),
+        "duration_ms": call.duration_ms,
+        "reason": call.cause and call.cause.wording,
+        "rule": call.rule,
+        "approved_by": call.approved_by,
+    }
+
+
+def shown(row: Mapping[str, Any]) -> Row:
+    readable = {
+        **row,
+        "at": timestamp(row["at"]),
+        "started_at": timestamp(row["started_at"]),
+        "writes": None if row["writes"] is None else bool(row["writes"]),
+        "references": orjson.loads(row["refs"]),
+        "fields": orjson.loads(row["fields"]),
+    }
+    return {name: readable[name] for name in SHOWN}

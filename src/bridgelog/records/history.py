@@ -1,0 +1,109 @@
+"""`history.db`: each connection's commands, and the results of calls that outlived their wait."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from bridgelog.core.calls import Call, Cause, Facts, Status, timestamp
+from bridgelog.records.audit.rows import if_lost_now
+from bridgelog.records.pages import Page, page
+
+KEY_PURPOSE = "operation results"
+RESULT_SECONDS = 3 * 86400
+
+_NONCE_BYTES = 12
+_NOT_ENDED = "It is still running, or the daemon ended during the call"
+_NEVER_STARTED = {"status": Status.REJECTED.value, "reason": Cause.NEVER_STARTED.wording}
+
+
+def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str, *, held: bool) -> None:
+    row = {
+        "id": call.id,
+        "at": call.started_at,
+        "agent": call.session.name,
+        "human": call.session.person.name,
+        "connection": call.connection,
+        "tool": call.tool,
+        "command": facts.command,
+        "cwd": facts.cwd,
+        "sudo": facts.sudo,
+        "input_head": facts.input,
+        "status": if_lost_now(call).value,
+        "reason": (call.cause and call.cause.wording) if call.status.final else _NOT_ENDED,
+        "exit_code": call.exit_code,
+        "duration_ms": call.duration_ms,
+        "output_head": output_head,
+        "rule": call.rule,
+        "approved_by": call.approved_by,
+    }
+    if held:
+        row |= {"status": Status.AWAITING_APPROVAL.value, "reason": None}
+    database.execute(f"INSERT OR REPLACE INTO commands ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
+def reject_held(database: sqlite3.Connection) -> None:
+    """Ends the calls that a dead daemon was holding."""
+    query = "UPDATE commands SET status = :status, reason = :reason WHERE status = 'awaiting_approval'"
+    database.execute(query, _NEVER_STARTED)
+
+
+def as_left(command: dict[str, Any]) -> dict[str, Any]:
+    """An entry as it stands while no daemon runs."""
+    return command | _NEVER_STARTED if command["status"] == Status.AWAITING_APPROVAL else command
+
+
+def commands(
+    database: sqlite3.Connection,
+    since: float,
+    limit: int,
+    cursor: str | None,
+    *,
+    connection: str | None = None,
+    among: Sequence[str] | None = None,
+    search: str | None = None,
+    status: str | None = None,
+) -> Page:
+    text = "command || ' ' || coalesce(input_head, '') || ' ' || output_head || ' ' || agent"
+    conditions = {
+        # The plus keeps SQLite on the index that gives the order.
+        "+at >= ?": since,
+        "connection = ?": connection,
+        "+connection IN (SELECT value FROM json_each(?))": None if among is None else json.dumps(among),
+        "status = ?": status,
+        f"instr(lower({text}), lower(?))": search or None,
+    }
+    rows, next_cursor = page(database, "commands", conditions, limit, cursor)
+    return [row | {"at": timestamp(row["at"]), "sudo": bool(row["sudo"])} for row in rows], next_cursor
+
+
+def keep_result(
+    database: sqlite3.Connection, key: bytes, call: Call, reply: dict[str, Any], at: float
+) -> None:
+    nonce = os.urandom(_NONCE_BYTES)
+    sealed = AESGCM(key).encrypt(nonce, json.dumps(reply).encode(), _label(call.session.agent_id, call.id))
+    database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", (call.id, at, nonce + sealed))
+
+
+def result(
+    database: sqlite3.Connection, key: bytes, agent_id: str, call_id: str, now: float
+) -> dict[str, Any] | None:
+    query = "SELECT sealed FROM results WHERE id = ? AND at >= ?"
+    for (sealed,) in database.execute(query, (call_id, now - RESULT_SECONDS)).fetchall():
+        try:
+            plain = AESGCM(key).decrypt(
+                sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _label(agent_id, call_id)
+            )
+        except InvalidTag:
+            return None
+        return dict(json.loads(plain))
+    return None
+
+
+def _label(agent_id: str, call_id: str) -> bytes:
+    """Binds a result to the identity that may collect it."""
+    return f"{agent_id}:{call_id}".encode()

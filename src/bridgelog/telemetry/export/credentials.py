@@ -1,0 +1,113 @@
+"""An export's address, and its headers and proxy, which the vault keeps."""
+
+import base64
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from bridgelog.config import listen
+from bridgelog.core.errors import UsageError
+from bridgelog.vault.secret import Secret
+from bridgelog.vault.vault import Vault
+
+PROXY = "proxy"
+
+_HEADER = "header "
+_HEADER_NAME = re.compile(r"[\w-]{1,100}", re.ASCII)
+_PRINTABLE = re.compile("[ -~]+")
+_OURS = ("content-type", "content-encoding", "content-length", "transfer-encoding", "connection", "host")
+
+Secrets = dict[str, Secret]
+
+
+def parse_url(text: str) -> tuple[str, Secrets]:
+    """The base address, and the login that was in it. No error quotes the text, which may hold a password."""
+    advice = "Write the receiver's OTLP/HTTP base address, such as http://127.0.0.1:4318."
+    try:
+        url = urlsplit(text.strip())
+        is_sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound:
+        raise UsageError(f"That is not an http or https URL with a host and a valid port. {advice}")
+    if url.query or url.fragment:
+        raise UsageError(f"The URL has a ? or a #. In a password, write them as %3F and %23. {advice}")
+    # People paste the address of one signal.
+    path = re.sub("/v1/(logs|traces|metrics)$", "", url.path.rstrip("/"))
+    base = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
+    if not re.fullmatch("[!-~]+", base):
+        raise UsageError(f"The URL has a space, or a character that must be percent-encoded. {advice}")
+    if not (url.username or url.password):
+        return base, {}
+    return base, basic(unquote(url.username or ""), Secret(unquote(url.password or "")))
+
+
+def is_loopback(url: str) -> bool:
+    return listen.is_loopback(urlsplit(url).hostname or "")
+
+
+def proxy_for(base: str) -> Secret | None:
+    """The one that this shell would use. The daemon has none of its variables."""
+    url = urlsplit(base)
+    proxy = getproxies().get(url.scheme)
+    if not proxy or is_loopback(base) or proxy_bypass(url.netloc):
+        return None
+    if "://" in proxy and not proxy.lower().startswith("http://"):
+        raise UsageError(f"An export can use only an http:// proxy. Change or unset {url.scheme}_proxy.")
+    return Secret(proxy)
+
+
+def save_proxy(vault: Vault, export: str, proxy: Secret | None) -> None:
+    if proxy or PROXY in vault.names(_owner(export)):
+        vault.update(_owner(export), {PROXY: proxy})
+
+
+def basic(user: str, password: Secret) -> Secrets:
+    login = base64.b64encode(f"{user}:{password.reveal()}".encode()).decode()
+    # The bare secret is saved too, so that it is masked wherever it turns up.
+    bare = {"password": password} if password.reveal() else {}
+    return header("Authorization", Secret(f"Basic {login}")) | bare
+
+
+def bearer(token: Secret) -> Secrets:
+    return header("Authorization", Secret(f"Bearer {token.reveal()}")) | {"token": token}
+
+
+def check_header_name(name: str) -> None:
+    if not _HEADER_NAME.fullmatch(name):
+        raise UsageError("--header takes only a name, such as X-Scope-OrgID. The value comes from stdin.")
+    if name.lower() in _OURS:
+        raise UsageError(f"Bridgelog sets the header {name} itself.")
+
+
+def header(name: str, value: Secret) -> Secrets:
+    if not _PRINTABLE.fullmatch(value.reveal()):
+        raise UsageError(f"The value of {name} may have only printable ASCII characters.")
+    return {_HEADER + name.title(): value}
+
+
+def save(vault: Vault, export: str, secrets: Mapping[str, Secret]) -> None:
+    """Replaces all that the export had."""
+    vault.update(_owner(export), {**dict.fromkeys(vault.names(_owner(export))), **secrets})
+
+
+def saved(vault: Vault, export: str) -> Mapping[str, Secret]:
+    return vault.secrets(_owner(export))
+
+
+def headers_in(secrets: Mapping[str, Secret]) -> dict[str, str]:
+    return {
+        name.removeprefix(_HEADER): secret.reveal()
+        for name, secret in secrets.items()
+        if name.startswith(_HEADER)
+    }
+
+
+def header_names(vault: Vault, export: str) -> list[str]:
+    return [name.removeprefix(_HEADER) for name in vault.names(_owner(export)) if name.startswith(_HEADER)]
+
+
+def _owner(export: str) -> str:
+    # No connection's name has a space.
+    return f"export {export}"

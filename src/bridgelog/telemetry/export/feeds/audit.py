@@ -1,0 +1,58 @@
+"""The audit log's calls, as lines."""
+
+import math
+import sqlite3
+
+import msgspec
+import orjson
+
+from bridgelog.records.audit.rows import shown
+from bridgelog.records.pages import reading_audit
+from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
+from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, Order, lateness, resource_of
+from bridgelog.telemetry.export.lines import AUDIT_SERVICE, INFO, WARN
+from bridgelog.telemetry.export.registry import Export
+from bridgelog.telemetry.ingest.otlp.records import LogRecord
+from bridgelog.telemetry.ingest.otlp.wire import Signal
+
+_CALLS = Table("calls", "hash")
+
+
+class AuditFeed:
+    signal: Signal = "logs"
+
+    def next(self, order: Order) -> Batch:
+        with reading_audit(order.home) as database:
+            cursor = _load(database, order)
+            query = "SELECT * FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
+            rows = database.execute(query, (cursor.after, order.limit)).fetchall()
+            cursor.advance(database, _CALLS, rows[-1]["seq"] if rows else cursor.after)
+        place = msgspec.json.encode(cursor)
+        return Batch(
+            [_line(order.export, row) for row in rows], place, 0 if len(rows) == order.limit else math.inf
+        )
+
+    def backlog(self, order: Order) -> Backlog:
+        with reading_audit(order.home) as database:
+            query = "SELECT count(*), min(at) FROM calls WHERE seq > ?"
+            return Backlog(*database.execute(query, (_load(database, order).after,)).fetchone())
+
+
+def _load(database: sqlite3.Connection, order: Order) -> Cursor:
+    cursor = msgspec.json.decode(order.place, type=Cursor) if order.place else Cursor()
+    last = database.execute("SELECT json_extract(ends, '$.seq') FROM chain_ends").fetchone()
+    cursor.rewind_if_lost(database, _CALLS, last[0] if last else 0)
+    return cursor
+
+
+def _line(export: Export, row: sqlite3.Row) -> LogRecord:
+    # With the hashes, a copy that is kept elsewhere shows if the log here was rewritten.
+    extras = {name: row[name] for name in ("connection", "seq", "hash")}
+    fields = {"event": "AuditCall", **shown(dict(row)), **extras}
+    return LogRecord(
+        resource_of(export, AUDIT_SERVICE, lateness(row["at"])),
+        {name: value for name, value in fields.items() if isinstance(value, str | int | float)},
+        int(row["at"] * 1e9),
+        orjson.dumps(fields).decode(),
+        INFO if row["result"] == "ok" else WARN,
+    )

@@ -1,0 +1,180 @@
+"""One request to a receiver, and what its answer means by the OTLP specification."""
+
+import asyncio
+import gzip
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+import httpx2
+from google.protobuf import json_format  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+
+from bridgelog import __version__
+from bridgelog.telemetry.export.credentials import PROXY, headers_in, is_loopback
+from bridgelog.telemetry.ingest.otlp.wire import Signal
+from bridgelog.vault.secret import Secret
+
+# For the whole request, from looking up the host to the answer's last byte.
+_REQUEST_SECONDS = 15
+_ANSWER_BYTES = 4 * 1024 * 1024
+_MESSAGE_CHARACTERS = 300
+_LONGEST_QUIET_SECONDS = 3600
+_PROTOBUF = "application/x-protobuf"
+_WRONG_LOGIN = (401, 403, 407)
+_WRONG_ADDRESS = (404, 405, 415)
+_RESPONSES = {
+    "logs": (logs.ExportLogsServiceResponse, "rejected_log_records"),
+    "traces": (traces.ExportTraceServiceResponse, "rejected_spans"),
+    "metrics": (metrics.ExportMetricsServiceResponse, "rejected_data_points"),
+}
+# Loading the certificates takes longer than a request on loopback.
+_tls_context = cache(httpx2.create_ssl_context)
+
+
+class Fate(Enum):
+    TAKEN = auto()
+    # The receiver will not take the batch as it is, so only the human has it sent again.
+    REFUSED = auto()
+    TOO_LARGE = auto()
+    # The receiver cannot be reached, or asks for a pause.
+    LATER = auto()
+    # A 5xx or 408: either the receiver or the batch is at fault. Alloy answers 500 for a store's 400 or 413.
+    FAILED = auto()
+    # It hung up or ran out of time, which a smaller batch may avoid.
+    UNANSWERED = auto()
+    # The address or the login is wrong. That says nothing of the batch, and dropping it would drop them all.
+    BLOCKED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    fate: Fate
+    message: str = ""
+    # Of a batch that was taken.
+    rejected: int = 0
+    quiet_seconds: float = 0
+
+
+def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) -> Reply:
+    """Blocks for at most `_REQUEST_SECONDS`. Call it in a thread that has no event loop."""
+    headers = httpx2.Headers({"User-Agent": f"Bridgelog/{__version__}"})
+    headers.update(headers_in(secrets))
+    headers.update({"Content-Type": _PROTOBUF, "Accept-Encoding": "identity"})
+    if not is_loopback(base):
+        body, headers["Content-Encoding"] = gzip.compress(body, 5), "gzip"
+    try:
+        response, answer = asyncio.run(_request(f"{base}/v1/{signal}", headers, body, secrets.get(PROXY)))
+    except TimeoutError:
+        return Reply(Fate.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+        hung_up = isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError)
+        cause = _quoted(_root_cause(error), secrets)
+        return Reply(Fate.UNANSWERED if hung_up else Fate.LATER, f"The receiver cannot be reached: {cause}")
+    return _understand(response, answer, signal, secrets)
+
+
+async def _request(
+    url: str, headers: httpx2.Headers, body: bytes, proxy: Secret | None
+) -> tuple[httpx2.Response, bytes]:
+    """Asynchronous because httpx2's own timeouts are for each read, and start again with every byte."""
+    deadline, answer = asyncio.get_running_loop().time() + _REQUEST_SECONDS, bytearray()
+    via = proxy.reveal() if proxy else None
+    async with httpx2.AsyncClient(
+        proxy=via if via is None or "://" in via else f"http://{via}",
+        verify=_tls_context(),
+        timeout=None,
+        trust_env=False,
+        # A redirect would take the credentials elsewhere.
+        follow_redirects=False,
+    ) as client:
+        async with asyncio.timeout_at(deadline):
+            request = client.build_request("POST", url, content=body, headers=headers)
+            response = await client.send(request, stream=True)
+        # The status stands, whatever becomes of the body.
+        with suppress(TimeoutError, httpx2.HTTPError):
+            async with asyncio.timeout_at(deadline):
+                async for chunk in response.aiter_raw():
+                    answer += chunk
+                    if len(answer) >= _ANSWER_BYTES:
+                        break
+    return response, bytes(answer)
+
+
+def _root_cause(error: BaseException) -> str:
+    """httpx2's own text is often empty, or only says that all attempts failed."""
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    cause = error.__cause__ or error.__context__
+    return (_root_cause(cause) if cause else "") or str(error)
+
+
+def _understand(
+    response: httpx2.Response, body: bytes, signal: Signal, secrets: Mapping[str, Secret]
+) -> Reply:
+    status = response.status_code
+    media = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if 200 <= status < 300:
+        if media == "text/html" and body:
+            return Reply(Fate.BLOCKED, "The answer is a web page. Check that the URL is an OTLP receiver's.")
+        rejected, why = _partial_success(signal, media, body)
+        return Reply(Fate.TAKEN, f"The receiver took only a part. {_quoted(why, secrets)}".strip(), rejected)
+    message = f"The receiver answered {status}. {_quoted(_complaint(media, body), secrets)}".strip()
+    if status in (408, 429) or status >= 500:
+        quiet = _quiet_seconds(response.headers.get("Retry-After", ""))
+        return Reply(Fate.LATER if quiet or status == 429 else Fate.FAILED, message, quiet_seconds=quiet)
+    if status in _WRONG_LOGIN:
+        return Reply(Fate.BLOCKED, f"{message} Check the credentials.")
+    if status in _WRONG_ADDRESS or status < 400:
+        return Reply(Fate.BLOCKED, f"{message} Check that the URL takes {signal} over OTLP/HTTP.")
+    return Reply(Fate.TOO_LARGE if status == 413 else Fate.REFUSED, message)
+
+
+def _partial_success(signal: Signal, media: str, body: bytes) -> tuple[int, str]:
+    shape, count = _RESPONSES[signal]
+    answer: Any = shape()
+    try:
+        if media == "application/json":
+            json_format.Parse(body, answer, ignore_unknown_fields=True)
+        else:
+            answer.ParseFromString(body)
+    except (DecodeError, json_format.ParseError, UnicodeError):
+        return 0, ""
+    return max(getattr(answer.partial_success, count), 0), answer.partial_success.error_message
+
+
+def _complaint(media: str, body: bytes) -> str:
+    # Loki labels its Status as an octet stream.
+    if media in (_PROTOBUF, "application/octet-stream"):
+        with suppress(DecodeError):
+            # A Status has its message in the same field.
+            return str(logs.ExportLogsPartialSuccess.FromString(body).error_message)
+    return "" if media == "text/html" else body.decode(errors="replace")
+
+
+def _quoted(text: str, secrets: Mapping[str, Secret]) -> str:
+    """A receiver may echo what it was sent."""
+    for secret in secrets.values():
+        text = text.replace(secret.reveal(), "[masked:vault]")
+    text = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    if len(text) > _MESSAGE_CHARACTERS:
+        return f"{text[:_MESSAGE_CHARACTERS]}…"
+    return text and f"{text.removesuffix('.')}."
+
+
+def _quiet_seconds(retry_after: str) -> float:
+    try:
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - time.time() if date else float(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return min(seconds, _LONGEST_QUIET_SECONDS) if seconds > 0 else 0

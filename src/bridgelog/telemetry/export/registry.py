@@ -1,0 +1,214 @@
+"""`exports.db`: the exports, and how far each of their streams has got."""
+
+import socket
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Literal
+
+import msgspec
+
+from bridgelog.core.errors import BridgelogError, NotFoundError
+from bridgelog.core.wording import suggest
+from bridgelog.host.files import locked
+from bridgelog.host.home import Home
+from bridgelog.store.database import open_database, transaction
+from bridgelog.telemetry.export.outbox import Outbox
+
+BATCH_RECORDS = 1000
+
+Kind = Literal["events", "native", "audit"]
+
+STREAMS: dict[Kind, tuple[str, ...]] = {
+    "events": ("events",),
+    "native": ("logs", "traces", "metrics"),
+    "audit": ("audit",),
+}
+MIGRATIONS = (
+    """
+    CREATE TABLE exports (name TEXT PRIMARY KEY, export BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE streams (name TEXT, stream TEXT, standing BLOB, place BLOB, PRIMARY KEY (name, stream))
+    """,
+    """
+    ALTER TABLE streams RENAME COLUMN standing TO status;
+    UPDATE streams SET place = CAST('{"after":' || CAST(place AS TEXT) || '}' AS BLOB)
+        WHERE stream = 'audit' AND place NOT NULL;
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        stream TEXT NOT NULL,
+        state TEXT NOT NULL CHECK (state IN ('waiting', 'suspect', 'refused', 'resending')),
+        -- How often it has failed alone just after the receiver took another record.
+        strikes INTEGER NOT NULL,
+        -- A partial success says how many records it rejects, but not which. All are kept, and that many count.
+        counted INTEGER NOT NULL,
+        since REAL NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX outbox_by_state ON outbox (name, stream, state)
+    """,
+)
+
+
+class Export(msgspec.Struct, frozen=True):
+    name: str
+    kind: Kind
+    url: str
+    streams: tuple[str, ...]
+    machine: str = msgspec.field(default_factory=socket.gethostname)
+    # None leaves the kind's own.
+    service: str | None = None
+    history: bool = False
+
+
+class Status(msgspec.Struct):
+    """What has come of one stream's requests."""
+
+    sent: int = 0
+    sent_at: float | None = None
+    # Those that have been neither sent again nor discarded.
+    refused: int = 0
+    refused_at: float | None = None
+    refusal: str | None = None
+    # Why the next batch is still here, and how often in a row it has been tried.
+    problem: str | None = None
+    failures: int = 0
+    retry_at: float = 0
+    # From the receiver's Retry-After, which binds `flush` too.
+    quiet_until: float = 0
+    # The most records in a request. It is lower while a batch that fails is being halved.
+    limit: int = BATCH_RECORDS
+    # Requests in a row in which a single record failed, and in which records were refused.
+    lone_failures: int = 0
+    refusals: int = 0
+    # The receiver has taken a request since the last backoff or strike.
+    is_accepting: bool = False
+    # When to try again the records that were refused for 5xx or 408, and how often that has delivered none.
+    recheck_at: float | None = None
+    rechecks: int = 0
+
+
+class Registry:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def all(self) -> list[Export]:
+        if not self._home.exports.exists():
+            return []
+        with self._open() as database:
+            rows = database.execute("SELECT export FROM exports ORDER BY name")
+            return [msgspec.json.decode(export, type=Export) for (export,) in rows]
+
+    def find(self, name: str) -> Export | None:
+        return next((export for export in self.all() if export.name == name), None)
+
+    def chosen(self, name: str | None) -> list[Export]:
+        """The one of that name, or else those of that kind. With no name, all."""
+        exports = self.all()
+        if name is None:
+            return exports
+        named = [each for each in exports if each.name == name]
+        if found := named or [each for each in exports if each.kind == name]:
+            return found
+        raise NotFoundError(f"There is no export {name!r}. {suggest(name, (each.name for each in exports))}")
+
+    def holding(self, name: str) -> AbstractContextManager[None]:
+        """For whoever sends or changes the export, so that no batch goes twice or with another's credentials."""
+        return locked(self._home.create().exports.with_name(f"export-{name}"))
+
+    def save(self, export: Export) -> None:
+        """One that is replaced keeps its place, and is tried again at once."""
+        with self._open() as database, transaction(database):
+            database.execute("REPLACE INTO exports VALUES (?, ?)", (export.name, msgspec.json.encode(export)))
+            for stream in export.streams:
+                status = _statuses(database, export).get(stream, Status())
+                fresh = msgspec.structs.replace(status, problem=None, failures=0, retry_at=0, quiet_until=0)
+                database.execute(
+                    "INSERT INTO streams VALUES (?, ?, ?, NULL) "
+                    "ON CONFLICT DO UPDATE SET status = excluded.status",
+                    (export.name, stream, msgspec.json.encode(fresh)),
+                )
+
+    def remove(self, export: Export) -> None:
+        with self._open() as database, transaction(database):
+            database.execute("DELETE FROM exports WHERE name = ?", (export.name,))
+            database.execute("DELETE FROM streams WHERE name = ?", (export.name,))
+            database.execute("DELETE FROM outbox WHERE name = ?", (export.name,))
+
+    def statuses(self, export: Export) -> dict[str, Status]:
+        with self._open() as database:
+            return _statuses(database, export)
+
+    def place(self, export: Export, stream: str) -> bytes | None:
+        """Only the stream's feed can read it. None is the beginning."""
+        if not self._home.exports.exists():
+            return None
+        with self._open() as database:
+            query = "SELECT place FROM streams WHERE name = ? AND stream = ?"
+            row = database.execute(query, (export.name, stream)).fetchone()
+            return row[0] if row else None
+
+    @contextmanager
+    def outbox(self, export: Export, stream: str) -> Iterator[Outbox]:
+        """For reading. Change it through `updating`."""
+        with self._open() as database:
+            yield Outbox(database, export.name, stream)
+
+    @contextmanager
+    def updating(self, export: Export, stream: str, status: Status, place: bytes | None) -> Iterator[Outbox]:
+        """Saves `status` as the block leaves it, the place and the outbox's changes in one transaction."""
+        with self._open() as database, transaction(database):
+            yield Outbox(database, export.name, stream)
+            database.execute(
+                "UPDATE streams SET status = ?, place = ? WHERE name = ? AND stream = ?",
+                (msgspec.json.encode(status), place, export.name, stream),
+            )
+
+    def record(self, export: Export, stream: str, status: Status, place: bytes | None) -> None:
+        with self.updating(export, stream, status, place):
+            pass
+
+    def retry(self, export: Export) -> None:
+        """Ends our own backoff. A pause that the receiver asked for still holds."""
+        for stream, status in self.statuses(export).items():
+            status.retry_at = max(time.time(), status.quiet_until)
+            status.recheck_at, status.rechecks = status.recheck_at and status.retry_at, 0
+            self.record(export, stream, status, self.place(export, stream))
+
+    def resend(self, export: Export, *, everything: bool = False) -> int:
+        """Queues what was refused, and returns how many that is. `everything` starts the streams over instead."""
+        queued = 0
+        for stream, status in self.statuses(export).items():
+            # Metrics are running totals, which would be added up twice.
+            starts_over = everything and stream != "metrics"
+            place = None if starts_over else self.place(export, stream)
+            with self.updating(export, stream, status, place) as outbox:
+                if starts_over:
+                    outbox.clear()
+                count = status.refused if starts_over else outbox.requeue_refused()
+                status.refused, status.refusals, queued = status.refused - count, 0, queued + count
+        self.retry(export)
+        return queued
+
+    def discard(self, export: Export) -> int:
+        """Gives up on what was refused, and returns how many that is."""
+        discarded = 0
+        for stream, status in self.statuses(export).items():
+            with self.updating(export, stream, status, self.place(export, stream)) as outbox:
+                outbox.trim_refused(0)
+                discarded, status.refused = discarded + status.refused, 0
+        return discarded
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(open_database(self._home.create().exports, MIGRATIONS)) as database:
+                yield database
+        except (sqlite3.Error, OSError) as error:
+            raise BridgelogError(f"Cannot use {self._home.exports}: {error}.") from error
+
+
+def _statuses(database: sqlite3.Connection, export: Export) -> dict[str, Status]:
+    rows = database.execute("SELECT stream, status FROM streams WHERE name = ?", (export.name,))
+    return {stream: msgspec.json.decode(status, type=Status) for stream, status in rows}

@@ -1,0 +1,242 @@
+"""Sends batches to receivers. The daemon's worker and `export flush` both do, and a lock keeps them apart.
+
+A batch that keeps failing moves to the outbox, where it is halved until a part gets through. A record that fails
+alone is a suspect. It is refused only if it keeps failing while the receiver takes other records, so an outage of any
+length refuses nothing. A receiver that fails at random can still get a good record refused, so such records are
+rechecked until they arrive or are discarded.
+"""
+
+import dataclasses
+import math
+import random
+import time
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host.home import Home
+from bridgelog.telemetry.export import credentials
+from bridgelog.telemetry.export.encoding import encode
+from bridgelog.telemetry.export.feeds.catalog import FEEDS
+from bridgelog.telemetry.export.feeds.feed import Order, Record, lateness
+from bridgelog.telemetry.export.otlp_client import Fate, Reply, post
+from bridgelog.telemetry.export.outbox import Item, Outbox
+from bridgelog.telemetry.export.registry import BATCH_RECORDS, Export, Registry, Status
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
+from bridgelog.vault.vault import Vault
+
+_LONGEST_BACKOFF_SECONDS = 120
+_LONGEST_WAIT_SECONDS = 2 * 3600
+_BLOCKED_SECONDS = 600
+# Failures in a row before a batch is halved, and before a suspect gives way to another record.
+_TRIES = 3
+# Records that are really at fault take about two requests each.
+_MOST_RECHECKED = 100
+# Enough to halve a batch down to one record twice. Beyond that the receiver is refusing everything.
+_MOST_REFUSALS_HALVED = 25
+_MOST_WAITING = 10_000
+_MOST_REFUSED_KEPT = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """The result of one request on one stream."""
+
+    # When to send again, if anything is left.
+    due_at: float = math.inf
+    reply: Reply | None = None
+    sent: int = 0
+    refused: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    items: list[Item]
+    # The feed's place once the items are delivered or in the outbox, and when it has more.
+    place: bytes | None
+    due_at: float = 0
+    # It goes ahead of a suspect, to show whether the receiver works.
+    is_probe: bool = False
+
+    @property
+    def is_new(self) -> bool:
+        return self.items[0].id is None
+
+
+class Sender:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._registry = Registry(home)
+        self._vault = Vault(home)
+
+    def send(self, export: Export, stream: str, *, hurry: bool = False) -> Attempt:
+        """Makes at most one request. A `hurry` waits for neither the merge delay nor our own backoff."""
+        with self._registry.holding(export.name):
+            if self._registry.find(export.name) != export:
+                return Attempt()
+            statuses = self._registry.statuses(export)
+            status, place = statuses[stream], self._registry.place(export, stream)
+            due_at = max(0 if hurry else status.retry_at, *(each.quiet_until for each in statuses.values()))
+            # No wait is that long, so the clock has been set back since.
+            if 0 < due_at - time.time() < _LONGEST_WAIT_SECONDS:
+                return Attempt(due_at)
+            if status.recheck_at and (
+                status.recheck_at <= time.time() or (hurry and status.rechecks < _TRIES)
+            ):
+                with self._registry.updating(export, stream, status, place) as outbox:
+                    _queue_recheck(outbox, status)
+            attempt = self._send_next(Order(self._home, export, place, BATCH_RECORDS, hurry), stream, status)
+            if status.recheck_at and not (hurry or status.problem):
+                return dataclasses.replace(attempt, due_at=min(attempt.due_at, status.recheck_at))
+            return attempt
+
+    def _send_next(self, order: Order, stream: str, status: Status) -> Attempt:
+        export, place = order.export, order.place
+        try:
+            request = self._choose(order, stream, status)
+            secrets = credentials.saved(self._vault, export.name) if request.items else {}
+        except BridgelogError as error:
+            attempt = _back_off(status, Reply(Fate.BLOCKED, str(error)))
+            self._registry.record(export, stream, status, place)
+            return attempt
+        if not request.items:
+            if request.place != place or status.problem or status.limit < BATCH_RECORDS:
+                status.problem, status.failures, status.limit = None, 0, BATCH_RECORDS
+                self._registry.record(export, stream, status, request.place)
+            return Attempt(request.due_at)
+        reply, signal = None, FEEDS[stream].signal
+        # A batch of metrics has every series, and goes whole unless that has failed.
+        if status.limit == BATCH_RECORDS or len(request.items) <= status.limit:
+            records = [_refreshed(item.record) if item.id else item.record for item in request.items]
+            reply = post(export.url, signal, encode(signal, records), secrets)
+        if reply and _should_wait(status, request, reply):
+            attempt = _back_off(status, reply)
+            self._registry.record(export, stream, status, place)
+            return attempt
+        with self._registry.updating(export, stream, status, request.place) as outbox:
+            if request.is_new and signal == "metrics":
+                # These totals include all earlier ones.
+                outbox.clear()
+                status.refused = 0
+            return _settle(outbox, status, request, reply)
+
+    def _choose(self, order: Order, stream: str, status: Status) -> _Request:
+        """A suspect goes first, then the rest of the outbox, then the feed's next batch."""
+        with self._registry.outbox(order.export, stream) as outbox:
+            suspects = outbox.oldest("suspect", BATCH_RECORDS if status.lone_failures >= _TRIES else 1)
+            suspect = suspects[:1]
+            if suspect and status.lone_failures < _TRIES:
+                return _Request(suspect, order.place)
+            limit = 1 if suspect else status.limit
+            if items := outbox.oldest("waiting", limit) or outbox.oldest("resending", limit):
+                return _Request(items, order.place, is_probe=bool(suspect))
+            has_room = not suspect or outbox.backlog()[0] < _MOST_WAITING
+        if has_room:
+            batch = FEEDS[stream].next(order)
+            if batch.records or not suspect:
+                items = [Item(record) for record in batch.records]
+                has_more = suspect or status.limit < BATCH_RECORDS
+                return _Request(items, batch.place, 0 if items and has_more else batch.due_at, bool(suspect))
+        # Only suspects are left, and they take turns.
+        others = suspects[1:] or suspects
+        return _Request([others[status.failures % len(others)]], order.place, is_probe=True)
+
+
+def _queue_recheck(outbox: Outbox, status: Status) -> None:
+    """Queues the records that were refused for their 5xx or 408, once the rest of the outbox has gone."""
+    if not outbox.backlog()[0]:
+        status.refused -= outbox.requeue_struck_out(_MOST_RECHECKED)
+        status.recheck_at, status.rechecks = None, status.rechecks + 1
+
+
+def _should_wait(status: Status, request: _Request, reply: Reply) -> bool:
+    """Whether the request is simply to be repeated later."""
+    if reply.fate is Fate.FAILED and request.items[0].is_struck_out:
+        return False
+    if reply.fate in (Fate.FAILED, Fate.UNANSWERED):
+        return status.limit == BATCH_RECORDS and status.failures + 1 < _TRIES
+    return reply.fate in (Fate.LATER, Fate.BLOCKED)
+
+
+def _settle(outbox: Outbox, status: Status, request: _Request, reply: Reply | None) -> Attempt:
+    """Acts on the reply. With none, the batch was over the limit and has not been sent."""
+    items = request.items
+    if reply is None:
+        outbox.save(items)
+        return Attempt(0)
+    if reply.fate is Fate.TAKEN:
+        status.limit, status.refusals = min(2 * status.limit, BATCH_RECORDS), 0
+        return _finish(outbox, status, request, reply, min(reply.rejected, len(items)))
+    if reply.fate is Fate.REFUSED:
+        status.refusals += 1
+        if status.refusals > _MOST_REFUSALS_HALVED:
+            status.limit = BATCH_RECORDS
+        # OTLP forbids repeating a refused request, so it is halved only when the human has asked for it again.
+        if items[0].state != "resending" or status.refusals > _MOST_REFUSALS_HALVED:
+            return _finish(outbox, status, request, reply, len(items))
+    if len(items) > 1 or reply.fate is Fate.UNANSWERED:
+        status.limit = max(min(len(items), BATCH_RECORDS) // 2, 1)
+        outbox.save(items)
+        # With no answer, each further request could take the whole deadline.
+        return _back_off(status, reply) if reply.fate is Fate.UNANSWERED else Attempt(0, reply)
+    if reply.fate is Fate.FAILED:
+        return _fail_alone(outbox, status, request, reply)
+    return _finish(outbox, status, request, reply, 1)
+
+
+def _fail_alone(outbox: Outbox, status: Status, request: _Request, reply: Reply) -> Attempt:
+    [item] = request.items
+    item.state, status.limit, status.problem = "suspect", 1, reply.message
+    status.lone_failures += 1
+    if status.lone_failures == _TRIES and status.is_accepting:
+        item.strikes, status.is_accepting = item.strikes + 1, False
+    if item.is_struck_out:
+        return _finish(outbox, status, request, reply, 1)
+    outbox.save([item])
+    return _back_off(status, reply) if request.is_probe else Attempt(0, reply)
+
+
+def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, refused: int) -> Attempt:
+    """Counts a request whose records are all either delivered or refused."""
+    sent = max(sum(item.counted for item in request.items) - refused, 0)
+    status.problem, status.failures, status.lone_failures, status.retry_at = None, 0, 0, 0
+    status.is_accepting = reply.fate is Fate.TAKEN
+    if any(item.is_struck_out for item in request.items):
+        status.rechecks = 0 if sent else status.rechecks
+        status.recheck_at = time.time() + _backoff_seconds(status.rechecks, _BLOCKED_SECONDS)
+    if sent:
+        status.sent, status.sent_at = status.sent + sent, time.time()
+    if refused:
+        status.refused, status.refused_at = status.refused + refused, time.time()
+        status.refusal = reply.message
+        for number, item in enumerate(request.items):
+            item.state, item.counted = "refused", number < refused
+            item.strikes = item.strikes if reply.fate is Fate.FAILED else 0
+        outbox.save(request.items)
+        outbox.trim_refused(_MOST_REFUSED_KEPT)
+    else:
+        outbox.remove(request.items)
+    return Attempt(request.due_at, reply, sent, refused)
+
+
+def _backoff_seconds(failures: int, longest: float) -> float:
+    return min(2.0 ** min(failures, 10), longest) * random.uniform(1, 1.5)
+
+
+def _back_off(status: Status, reply: Reply) -> Attempt:
+    backoff = _backoff_seconds(status.failures, _LONGEST_BACKOFF_SECONDS)
+    wait = _BLOCKED_SECONDS if reply.fate is Fate.BLOCKED else reply.quiet_seconds or backoff
+    status.problem, status.failures, status.is_accepting = reply.message, status.failures + 1, False
+    status.retry_at, status.lone_failures = time.time() + wait, 0
+    status.quiet_until = status.retry_at if reply.quiet_seconds else 0
+    return Attempt(status.retry_at, reply)
+
+
+def _refreshed(record: Record) -> Record:
+    """A record from the outbox as its feed would make it now, since receivers refuse what is too far behind."""
+    if isinstance(record, Point):
+        return replace(record, at_ns=time.time_ns())
+    if isinstance(record, LogRecord) and (namespace := lateness(record.at_ns / 1e9)):
+        return replace(record, resource={"service.namespace": namespace, **record.resource})
+    return record

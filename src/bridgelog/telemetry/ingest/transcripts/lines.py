@@ -1,0 +1,64 @@
+"""Lines of JSON in a file that may still be growing."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+import orjson
+
+from bridgelog.telemetry.ingest.json_repair import well_formed
+
+LONGEST_LINE = 64 * 2**20
+_BLOCK_BYTES = 2**18
+
+# Whole lines.
+Block = bytes | memoryview
+
+
+def parsed(line: bytes, parse: Callable[[bytes], Any]) -> Any:
+    try:
+        return parse(line)
+    except ValueError:
+        return parse(well_formed(line))
+
+
+def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
+    """None stands for a line over the limit. After each, and at the end, the file is where reading goes on."""
+    while line := file.readline(LONGEST_LINE + 1):
+        if line.endswith(b"\n"):
+            if not line.isspace():
+                yield line.removeprefix(BOM_UTF8)
+            continue
+        start = file.tell() - len(line)
+        if len(line) > LONGEST_LINE and _pass_over(file):
+            yield None
+        elif len(line) <= LONGEST_LINE and _is_whole(line := line.removeprefix(BOM_UTF8)):
+            yield line
+        else:
+            file.seek(start)
+            return
+
+
+def blocks(file: BinaryIO) -> Iterator[Block | None]:
+    """As `whole_lines`, but as many at a time as stay in the processor's cache."""
+    while block := file.read(_BLOCK_BYTES):
+        whole = block.rfind(b"\n") + 1
+        file.seek(whole - len(block), os.SEEK_CUR)
+        if whole:
+            yield memoryview(block)[:whole]
+        elif (long_or_last := next(whole_lines(file), b"")) != b"":
+            yield long_or_last
+        else:
+            return
+
+
+def _pass_over(file: BinaryIO) -> bool:
+    return any(rest.endswith(b"\n") for rest in iter(lambda: file.readline(2**20), b""))
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        return isinstance(parsed(line, orjson.loads), dict)
+    except ValueError:
+        return False

@@ -1,0 +1,313 @@
+"""Compares the sessions before and after a mark, to say whether a change worked."""
+
+import math
+import sqlite3
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from bridgelog.telemetry.insights import marks
+from bridgelog.telemetry.ledger.keys import OF_SESSION
+from bridgelog.telemetry.ledger.tally import COUNTERS, Tally
+from bridgelog.telemetry.queries.figures import Group
+from bridgelog.telemetry.queries.grouping import Grouping
+from bridgelog.telemetry.queries.scope import Scope
+
+# One session's numerator and denominator.
+Pair = tuple[float, float]
+# Student's t hardly changes beyond this, and fewer degrees only widen an interval.
+_MOST_DEGREES = 100
+_FEW_DEGREES = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    variance: float
+    degrees: float
+
+
+def ratio(pairs: Sequence[Pair]) -> float:
+    return sum(top for top, _ in pairs) / sum(bottom for _, bottom in pairs)
+
+
+def estimate(pairs: Sequence[Pair], *, is_share: bool) -> Estimate:
+    """By the jackknife, which leaves out one session at a time. It needs two, with denominators above zero."""
+    top, bottom = map(sum, zip(*pairs, strict=True))
+    value = top / bottom
+    variance = sum(((top - part) / (bottom - size) - value) ** 2 for part, size in pairs)
+    if is_share:
+        # Sessions that happen to agree, as when none has a failure, prove no more than as many coin tosses.
+        smoothed = (top + 2) / (bottom + 4)
+        variance = max(variance, smoothed * (1 - smoothed) / bottom)
+    # Kish's effective size: one huge session among small ones is hardly more than one session.
+    sessions = bottom**2 / sum(size**2 for _, size in pairs)
+    return Estimate(value, variance, max(sessions - 1, 1))
+
+
+def difference(before: Estimate, after: Estimate, alpha: float) -> tuple[float, float]:
+    """Welch's interval for `after` less `before`, which misses with a chance of `alpha`."""
+    change = after.value - before.value
+    few, many = sorted((before, after), key=lambda side: side.degrees)
+    if few.degrees < _FEW_DEGREES:
+        # A few sessions may well lack the rare bad one, so they are taken to vary no less than the many do.
+        few = few._replace(variance=max(few.variance, many.variance * (many.degrees + 1) / (few.degrees + 1)))
+    variance = few.variance + many.variance
+    if not variance:
+        return change, change
+    degrees = 1 / sum((side.variance / variance) ** 2 / side.degrees for side in (few, many))
+    margin = critical_t(min(max(int(degrees), 1), _MOST_DEGREES), alpha) * math.sqrt(variance)
+    return change - margin, change + margin
+
+
+@lru_cache(1024)
+def critical_t(degrees: int, alpha: float) -> float:
+    """Two-sided. SciPy would be a heavy dependency for one number."""
+    steps = 1 << 24
+    step = math.pi / 2 / steps
+    found = bisect_left(range(steps), 1 - alpha, key=lambda n: _within(n * step, degrees))
+    return math.sqrt(degrees) * math.tan(found * step)
+
+
+def _within(angle: float, degrees: int) -> float:
+    """The chance that |t| is under sqrt(degrees) * tan(angle), by the finite series for whole degrees."""
+    odd, cosine = degrees % 2, math.cos(angle)
+    total, term = 0.0, cosine if odd else 1.0
+    for power in range(odd, degrees - 1, 2):
+        total += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return (angle + total) * 2 / math.pi if odd else total
+
+
+# The nearest to the mark. Further off, much else has changed too.
+MOST_ON_A_SIDE = 200
+# Beyond so many sessions, a side takes more only until it has so many events.
+_ALWAYS_ON_A_SIDE, _EVENTS_ON_A_SIDE = 50, 12_000
+
+_BY_TYPE = (
+    "SELECT tool_type, "
+    + ", ".join(
+        f"ifnull({COUNTERS[name]}, 0)"
+        for name in ("tool_calls", "failed", "denied", "unknown_outcomes", "unpriced_requests")
+    )
+    + f", sum(cost_usd) FROM events WHERE {OF_SESSION} GROUP BY 1"
+)
+# From each prompt to the end of the last work before the next, less the waits for the human.
+_TURN_SECONDS = f"""
+    SELECT (
+        SELECT max(ifnull(ended_at, at)) - turn.start - total(waited_ms) / 1000 FROM events
+        WHERE {OF_SESSION} AND at >= turn.start AND at < turn.next AND kind IN ('request', 'tool', 'stop')
+    ) FROM (
+        SELECT at AS start, lead(at, 1, 1e99) OVER (ORDER BY at) AS next FROM events
+        WHERE {OF_SESSION} AND kind = 'prompt'
+    ) AS turn
+"""
+
+
+@dataclass(slots=True)
+class Sample:
+    started_at: float = 0
+    last_at: float = 0
+    # By tool type.
+    calls: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    # The calls that ran, and are known to have succeeded or failed.
+    judged: int = 0
+    turns: int = 0
+    # None unless all of it is known.
+    cost_usd: float | None = None
+    timed_turns: int = 0
+    seconds: float = 0
+
+
+def around(database: sqlite3.Connection, at: float, scope: Scope) -> tuple[list[Sample], list[Sample], int]:
+    """Those before, those after, and how many were running then, which belong to neither."""
+    grouping = Grouping(database, scope, ())
+    members = grouping.between(grouping.since, grouping.until)[()].tally
+
+    def nearest(condition: str, order: str) -> list[sqlite3.Row]:
+        rows = database.execute(
+            "SELECT id, session, agent_tool, person, started_at, last_at, tally FROM sessions "
+            f"WHERE {condition} ORDER BY {order}",
+            {"at": at},
+        )
+        return list(islice((row for row in rows if members.has(row["id"])), MOST_ON_A_SIDE))
+
+    return (
+        _side(database, nearest("last_at < :at", "last_at DESC")),
+        _side(database, nearest("started_at >= :at", "started_at")),
+        len(nearest("started_at < :at AND last_at >= :at", "id")),
+    )
+
+
+def _side(database: sqlite3.Connection, sessions: list[sqlite3.Row]) -> list[Sample]:
+    side: list[Sample] = []
+    events = 0
+    for row in sessions:
+        if len(side) >= _ALWAYS_ON_A_SIDE and events >= _EVENTS_ON_A_SIDE:
+            break
+        side.append(_sample(database, row))
+        events += Group(Tally.load(row["tally"])).figures()["events"]
+    return side
+
+
+def _sample(database: sqlite3.Connection, row: sqlite3.Row) -> Sample:
+    sample, session = Sample(row["started_at"], row["last_at"]), row[1:4]
+    costs, all_priced = [], True
+    for tool_type, calls, failed, denied, unknown, unpriced, cost in database.execute(_BY_TYPE, session):
+        sample.calls[tool_type], sample.failures[tool_type] = calls, failed
+        sample.judged += calls - denied - unknown
+        all_priced &= not unpriced
+        costs += [] if cost is None else [cost]
+    sample.cost_usd = sum(costs) if costs and all_priced else None
+    for (seconds,) in database.execute(_TURN_SECONDS, session * 2):
+        sample.turns += 1
+        if seconds is not None:
+            sample.timed_turns += 1
+            sample.seconds += max(seconds, 0)
+    return sample
+
+
+FEWEST_SESSIONS = 5
+FEWEST_CALLS = 30
+# A change of under a hundredth of the figure is not worth a claim, however sure.
+_NEGLIGIBLE = 0.01
+# Nor is one that a busier machine would bring about.
+_NEGLIGIBLE_SECONDS = 1
+_TYPES = {"bash": "shell", "builtin": "built-in", "mcp": "MCP", "skill": "skill", "agent": "subagent"}
+
+Row = dict[str, Any]
+
+
+class _Measure(NamedTuple):
+    name: str
+    label: str
+    unit: str
+    # Its chance of a false claim. They add up to 5%, so all the intervals hold together (Bonferroni).
+    alpha: float
+    of: Callable[[Sample], Pair]
+    tool_type: str | None = None
+
+
+def _share(tool_type: str, sample: Sample) -> Pair:
+    return sample.calls[tool_type], sample.calls.total()
+
+
+def _failures(tool_type: str, sample: Sample) -> Pair:
+    """Out of all calls, so that the types add up to the failure rate, and work that moves takes them along."""
+    return sample.failures[tool_type], sample.judged
+
+
+def _cost(sample: Sample) -> Pair:
+    return (0, 0) if sample.cost_usd is None else (sample.cost_usd, sample.turns)
+
+
+_MEASURES = (
+    _Measure(
+        "failure_rate", "Failure rate", "share", 0.02, lambda each: (each.failures.total(), each.judged)
+    ),
+    _Measure("cost_per_turn", "Cost a turn", "usd", 0.005, _cost),
+    _Measure("time_per_turn", "Time a turn", "seconds", 0.005, lambda each: (each.seconds, each.timed_turns)),
+    *(
+        _Measure(name, f"{words} {label} calls", "share", 0.01 / len(_TYPES), partial(of, kind), kind)
+        for name, words, of in (("failures", "Failed", _failures), ("tool_mix", "Share of", _share))
+        for kind, label in _TYPES.items()
+    ),
+)
+
+
+def judge(before: Sequence[Sample], after: Sequence[Sample]) -> dict[str, Any]:
+    """The verdict is too_little_data, no_clear_change, changed, or moved: failures only changed their type."""
+    used = {tool_type for sample in (*before, *after) for tool_type in +sample.calls}
+    rows = [_weigh(each, before, after) for each in _MEASURES if each.tool_type in (None, *used)]
+    fell, rose = (
+        [row["tool_type"] for row in rows if row["name"] == "failures" and row["verdict"] == way]
+        for way in ("lower", "higher")
+    )
+    moved = {"from": fell, "to": rose} if fell and rose else None
+    route = " to ".join(" and ".join(_TYPES[each] for each in side) + " calls" for side in (fell, rose))
+    changes = [
+        f"{row['label']} {'fell' if row['verdict'] == 'lower' else 'rose'}."
+        for row in rows
+        if row["verdict"] in ("lower", "higher") and not (moved and row["tool_type"])
+    ]
+    if fell and rows[0]["verdict"] == "no_clear_change" and not moved:
+        # Alone, "Failed MCP calls fell" reads as a success.
+        changes.append("The overall failure rate did not clearly fall, so failures may only have moved.")
+    if moved and rows[0]["verdict"] != "lower":
+        verdict, said = "moved", [f"Failures only moved to another tool type: from {route}.", *changes]
+    elif changes:
+        verdict, said = "changed", [*changes, *([f"Some failures moved from {route}."] if moved else [])]
+    elif all(row["verdict"] == "too_little_data" for row in rows):
+        verdict = "too_little_data"
+        said = [
+            f"There is too little data. Sessions before the mark: {len(before)}, and after it: {len(after)}.",
+            f"Each side needs {FEWEST_SESSIONS} with work in them, and a rate needs {FEWEST_CALLS} tool calls.",
+        ]
+    else:
+        verdict, said = (
+            "no_clear_change",
+            ["No clear change: every difference is slight, or could be chance."],
+        )
+    return {"verdict": verdict, "summary": " ".join(said), "moved": moved, "measures": rows}
+
+
+def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample]) -> Row:
+    sides = [[pair for pair in map(measure.of, side) if pair[1]] for side in (before, after)]
+    was, now = (ratio(side) if side else None for side in sides)
+    row: Row = {
+        "name": measure.name,
+        "tool_type": measure.tool_type,
+        "label": measure.label,
+        "unit": measure.unit,
+        "before": was,
+        "after": now,
+        "change": None if was is None or now is None else now - was,
+        "interval": None,
+        "verdict": "too_little_data",
+    }
+    is_share = measure.unit == "share"
+    if any(len(side) < FEWEST_SESSIONS for side in sides) or (
+        is_share and any(sum(calls for _, calls in side) < FEWEST_CALLS for side in sides)
+    ):
+        return row
+    first, second = (estimate(side, is_share=is_share) for side in sides)
+    low, high = difference(first, second, measure.alpha)
+    least = max(_NEGLIGIBLE * first.value, _NEGLIGIBLE_SECONDS if measure.unit == "seconds" else 0)
+    is_clear = (low > 0 or high < 0) and abs(row["change"]) > least
+    return row | {
+        "interval": [max(low, -1), min(high, 1)] if is_share else [low, high],
+        "verdict": ("higher" if low > 0 else "lower") if is_clear else "no_clear_change",
+    }
+
+
+def compare(database: sqlite3.Connection, mark: str | int, scope: Scope) -> dict[str, Any]:
+    """`mark` is an id or a text. The scope's filters choose whole sessions: those that have such an event."""
+    found = marks.find(database, str(mark), scope.person)
+    before, after, spanning = around(database, found.at, scope)
+    since = min((each.started_at for each in before), default=found.at)
+    until = max((each.last_at for each in after), default=found.at)
+    others = marks.marks(database, Scope(since, until, person=scope.person), limit=10)
+    return {
+        "mark": msgspec.to_builtins(found),
+        **judge(before, after),
+        "before": _size(before) | {"since": since, "until": found.at},
+        "after": _size(after) | {"since": found.at, "until": until},
+        "sessions_spanning_the_mark": spanning,
+        # Any of them may be the real cause.
+        "other_marks": [msgspec.to_builtins(each) for each in others if each.id != found.id],
+    }
+
+
+def _size(samples: list[Sample]) -> dict[str, float]:
+    return {
+        "sessions": len(samples),
+        "turns": sum(each.turns for each in samples),
+        "tool_calls": sum(each.calls.total() for each in samples),
+    }

@@ -1,0 +1,73 @@
+"""Adds a batch of sightings to their keys' evidence, and merges again the events that learned something."""
+
+from bridgelog.telemetry.ledger.aliases import lend
+from bridgelog.telemetry.ledger.batch import ObservationBatch
+from bridgelog.telemetry.ledger.denials import reconcile
+from bridgelog.telemetry.ledger.drafts import Adoption
+from bridgelog.telemetry.ledger.events import Events
+from bridgelog.telemetry.ledger.evidence import Evidence, Identity
+from bridgelog.telemetry.ledger.evidence_store import EvidenceStore
+from bridgelog.telemetry.ledger.merge import merge
+from bridgelog.telemetry.ledger.pairing import pair
+from bridgelog.telemetry.ledger.record import Record
+
+
+def add_sightings(events: Events, hearing: ObservationBatch) -> set[tuple[str, str]]:
+    """Returns each CLI and source that brought news."""
+    for session, part, subagent in hearing.parts:
+        events.note_part(session, part, subagent)
+    for (session, folder), at in hearing.folders.items():
+        events.note_folder(session, at, folder)
+    adoption = Adoption(events, hearing)
+    dossiers = EvidenceStore(events.database)
+    news = dossiers.absorb(hearing)
+    delivered: set[tuple[str, str]] = {
+        (identity[1], heard.records[slot].source)
+        for identity, heard in hearing.evidence.items()
+        if heard.records
+        for slot in news.get(identity, ())
+    }
+    dossiers.load(moved := events.take_moved())
+    news |= {identity: dossiers[identity].records.keys() for identity in moved}
+    for alias in [each for each in news if (evidence := dossiers[each]).claims and evidence.records]:
+        news |= {borrower: dossiers[borrower].records.keys() for borrower in lend(dossiers, alias)}
+
+    stale: list[tuple[int, Identity, list[Record]]] = []
+    surplus: list[int] = []
+    for identity in adoption.in_turn(news):
+        if (evidence := dossiers[identity]).records:
+            before = evidence.events
+            surplus += _number(evidence, events)
+            for seq, slots in evidence.events.items():
+                if slots != before.get(seq) or not news[identity].isdisjoint(slots):
+                    stale.append((seq, identity, evidence.records_of(slots)))
+    merged = adoption.save()
+    delivered |= {(event.agent_tool, event.sources) for event in merged.values()}
+    merged |= {seq: merge(identity, records) for seq, identity, records in stale}
+    dossiers.save(news)
+    events.remove(surplus)
+    events.put(merged)
+    reconcile(events, dossiers, merged.values())
+    return delivered
+
+
+def _number(evidence: Evidence, events: Events) -> list[int]:
+    """Pairs the records afresh, and returns the numbers of the events that were overruled or lent.
+
+    An event keeps its `seq` when earlier occurrences arrive, so the export does not send it twice.
+    """
+    paired = pair(evidence.records)
+    if evidence.lent:
+        lent = set(evidence.lent)
+        paired = [slots for slots in paired if slots[0] not in lent]
+    seqs: dict[int, int] = {}
+    spare = []
+    if evidence.events:
+        places = {slot: place for place, slots in enumerate(paired) for slot in slots}
+        for seq, slots in sorted(evidence.events.items()):
+            if not slots or slots[0] not in places or seqs.setdefault(places[slots[0]], seq) != seq:
+                spare.append(seq)
+    evidence.events = {}
+    for place, slots in enumerate(paired):
+        evidence.events[seqs.get(place) or (spare.pop() if spare else events.next_seq())] = slots
+    return spare

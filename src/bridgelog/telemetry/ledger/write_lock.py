@@ -1,0 +1,68 @@
+"""How the processes that write the ledger take turns.
+
+One that waits holds a shared lock on a file, so a long run of transactions can give way to it, and need not pause
+while there is none. Nobody ever blocks on that lock: a stopped process cannot hang the others.
+"""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from bridgelog.store.database import transaction
+
+PATIENCE_MS = 60_000
+# Left to itself, SQLite looks ever more seldom, and the ledger would lie idle for up to 100 ms at each turn.
+_GLANCE_MS = 3
+_LONGEST_PAUSE_SECONDS = 0.1
+
+
+class WriteLock:
+    def __init__(self, database: sqlite3.Connection, path: Path) -> None:
+        self._database = database
+        self._file = os.open(path.with_name(f".{path.name}-turns.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            end = time.monotonic() + PATIENCE_MS / 1000
+            with self._waiting():
+                while True:
+                    try:
+                        stack.enter_context(transaction(self._database))
+                        break
+                    except sqlite3.OperationalError as error:
+                        if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > end:
+                            raise
+            yield
+
+    def is_awaited(self) -> bool:
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+        return False
+
+    def give_way(self) -> None:
+        """Between two transactions."""
+        end = time.monotonic() + _LONGEST_PAUSE_SECONDS
+        while self.is_awaited() and time.monotonic() < end:
+            time.sleep(_GLANCE_MS / 1000)
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        with suppress(BlockingIOError):
+            fcntl.flock(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        self._database.execute(f"PRAGMA busy_timeout = {_GLANCE_MS}")
+        try:
+            yield
+        finally:
+            fcntl.flock(self._file, fcntl.LOCK_UN)
+            self._database.execute(f"PRAGMA busy_timeout = {PATIENCE_MS}")
