@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-import orjson
+import msgspec
 import psutil
 
 from benchmarks.timing import Table, compare, interleave, judge
@@ -26,11 +26,11 @@ MEGABYTES = 500
 REAL_DENSITY = "124 events and 608 lines"
 
 _BARE_PARSE = """
-import orjson, pathlib, sys
+import msgspec, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
     with path.open("rb") as file:
         for line in file:
-            orjson.loads(line)
+            msgspec.json.decode(line)
 """
 _SOURCE = "".join(
     f'    if order.total > {n}:\n        log("large order → %s", order.id)\n' for n in range(4_000)
@@ -162,7 +162,7 @@ def write_history(folder: Path, megabytes: int) -> Counter[str]:
     folder.mkdir()
     while totals["bytes"] < megabytes * 10**6:
         session = _Session(dice, totals)
-        lines = [orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in session.rows()]
+        lines = [msgspec.json.encode(row) + b"\n" for row in session.rows()]
         size = (path := folder / f"{session.id}.jsonl").write_bytes(b"".join(lines))
         os.utime(path, (session.at, session.at))
         totals.update(bytes=size, lines=len(lines), files=1)
@@ -196,14 +196,14 @@ def measure() -> list[Table]:
             subprocess.run([*argv, folder], env=env, check=True, stdout=subprocess.DEVNULL)
 
         contenders = {
-            "orjson, parsing only": lambda: run(sys.executable, "-c", _BARE_PARSE),
+            "msgspec, parsing only": lambda: run(sys.executable, "-c", _BARE_PARSE),
             "`import`": lambda: run(*COMMAND, "import", home=new_home),
             "`import`, with nothing new": lambda: run(*COMMAND, "import"),
         }
         timings = interleave(
             contenders, rounds=7, warm_up=0, tidy=lambda: shutil.rmtree(new_home, ignore_errors=True)
         )
-    floor = "orjson, parsing only"
+    floor = "msgspec, parsing only"
     verdicts = (
         judge("at most twice the bare parse", timings["`import`"].median <= 2 * timings[floor].median),
         judge(f"under 300 MB of memory, where the peak was {peak:.0f} MB", peak < 300),

@@ -12,7 +12,7 @@ from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import httpx2
-import orjson
+import msgspec
 
 from benchmarks.ssh_exec import COMMAND, checked
 from benchmarks.timing import Table, Timing, compare, interleave, judge
@@ -134,7 +134,7 @@ def _send_many(otlp: httpx2.Client, body: bytes, headers: dict[str, str], times:
 
 
 def _throughput(bridge: Bridge, otlp: httpx2.Client) -> Table:
-    text, rates = orjson.dumps(_batch()), {}
+    text, rates = msgspec.json.encode(_batch()), {}
     for name, body, headers in (("protobuf", as_protobuf(_batch()), PROTOBUF), ("JSON", text, JSON)):
         _send_many(otlp, body, headers, WARM_UP)
         start = time.perf_counter()
@@ -142,8 +142,8 @@ def _throughput(bridge: Bridge, otlp: httpx2.Client) -> Table:
         rates[f"{name}, acknowledged"] = BATCH * BATCHES / (time.perf_counter() - start)
     assert bridge.json("stats")["rows"][0]["requests"] == 2 * (BATCHES + WARM_UP) * BATCH // 3
     verdict = judge(f"{LEAST_RECORDS:,} records a second", min(rates.values()) >= LEAST_RECORDS)
-    parse = interleave({"": lambda: orjson.loads(text)}, rounds=60, warm_up=1)[""]
-    floor = rates["orjson, only parsing"] = BATCH / parse.median * 1000
+    parse = interleave({"": lambda: msgspec.json.decode(text)}, rounds=60, warm_up=1)[""]
+    floor = rates["msgspec, only parsing"] = BATCH / parse.median * 1000
     rows = [[name, f"{rate:,.0f}", f"{rate / floor:.2f}"] for name, rate in rates.items()]
     return Table([f"OTLP logs, {BATCH} a request", "Records a second", "Ratio"], rows, verdict)
 
@@ -151,7 +151,7 @@ def _throughput(bridge: Bridge, otlp: httpx2.Client) -> Table:
 def _calls_during_ingest(bridge: Bridge, otlp: httpx2.Client) -> Table:
     agent, forks = bridge.agent(), get_context("fork")
     call = checked(lambda: agent.call("ssh_exec", connection="box", command=COMMAND).get("stdout"))
-    body = orjson.dumps(_batch())
+    body = msgspec.json.encode(_batch())
     times: dict[str, list[float]] = {"Idle": [], "During ingest": []}
     acknowledged, rates = forks.Value("i"), []
 

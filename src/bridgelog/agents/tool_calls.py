@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import orjson
+import msgspec
 
 from bridgelog.telemetry.commands import traits_of
 from bridgelog.telemetry.failures import error_class
@@ -15,8 +15,8 @@ def json_object(text: Any) -> dict[str, Any] | None:
     if not text:
         return None
     try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
+        value = msgspec.json.decode(text)
+    except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from bridgelog.agents.followed import followed
 from bridgelog.agents.readers import READERS
@@ -25,5 +25,5 @@ def finished_transcripts(home: Home, cli: str, payload: Row) -> list[Path]:
 
 def carry_finished(cli: str, payload: bytes) -> None:
     home = Home.current()
-    if paths := finished_transcripts(home, cli, orjson.loads(well_formed(payload))):
+    if paths := finished_transcripts(home, cli, msgspec.json.decode(well_formed(payload))):
         carry(home, paths)

@@ -9,7 +9,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-import orjson
+import msgspec
 
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.host.protocol import NOTE_KEY, STARTED, WAITING
@@ -27,7 +27,7 @@ class RelayLink:
     async def note(self, *fields: str) -> bool:
         """Sends a note, and says whether it has left this process."""
         if not self._writer.is_closing():
-            self._writer.write(orjson.dumps({NOTE_KEY: fields}, option=orjson.OPT_APPEND_NEWLINE))
+            self._writer.write(msgspec.json.encode({NOTE_KEY: fields}) + b"\n")
         if self._writer.transport.get_write_buffer_size():
             with suppress(ConnectionError, TimeoutError):
                 await asyncio.wait_for(self._writer.drain(), _SEND_SECONDS)

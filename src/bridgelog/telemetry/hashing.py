@@ -1,8 +1,9 @@
 """Keyed hashes, which tell equal inputs from different ones and let nobody test a guess without the key."""
 
 import hashlib
+import math
 
-import orjson
+import msgspec
 
 from bridgelog.host.files import key_in
 from bridgelog.host.home import Home
@@ -20,5 +21,20 @@ class Hasher:
     def __call__(self, value: object) -> str:
         """`value` is anything that came out of a JSON parser."""
         hashing = self._keyed.copy()
-        hashing.update(orjson.dumps(value, option=orjson.OPT_SORT_KEYS))
+        hashing.update(msgspec.json.encode(_with_stored_numbers(value), order="sorted"))
         return hashing.hexdigest()
+
+
+def _with_stored_numbers(value: object) -> object:
+    """Spells large numbers as they are in stored hashes: `1e+16`, and an integer beyond 64 bits as a float."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        return {key: _with_stored_numbers(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_stored_numbers, value))
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        value = float(value)
+    if isinstance(value, float) and 1e16 <= abs(value) < math.inf:
+        return msgspec.Raw(repr(value))
+    return value

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
+import msgspec
 
 KEY_PURPOSE = "audit chain"
 
@@ -131,7 +131,9 @@ class Chain:
         row = self._database.execute("SELECT ends, hash FROM chain_ends").fetchone()
         if row is None:
             return None if self._database.execute("SELECT 1 FROM calls").fetchone() else Ends()
-        return Ends(**orjson.loads(row["ends"])) if row["hash"] == self._sign(str(row["ends"])) else None
+        return (
+            Ends(**msgspec.json.decode(row["ends"])) if row["hash"] == self._sign(str(row["ends"])) else None
+        )
 
     def _after_tampering(self) -> Ends:
         """Recording goes on, with a break that `verify` will report."""
@@ -139,7 +141,7 @@ class Chain:
         return Ends(seq, newest=dict.fromkeys(_unlinked(), _BROKEN))
 
     def _save(self, ends: Ends) -> None:
-        text = orjson.dumps(ends).decode()
+        text = msgspec.json.encode(ends).decode()
         self._database.execute("INSERT OR REPLACE INTO chain_ends VALUES (1, ?, ?)", (text, self._sign(text)))
 
 

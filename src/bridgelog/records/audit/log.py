@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
-import orjson
+import msgspec
 
 from bridgelog.core.calls import Cause, Status, new_call_id
 from bridgelog.records.audit import activity, gaps
@@ -76,8 +76,10 @@ class AuditLog:
     def adopt_in_flight(self) -> None:
         """Queues the calls that were in flight when the last daemon died."""
         for noted, line in self._database.execute(f"SELECT row, line FROM {IN_FLIGHT} ORDER BY started_at"):
-            row = as_left(orjson.loads(noted), self._clock())
-            self._waiting.setdefault(row["id"], (row, activity.Line(*orjson.loads(line)) if line else None))
+            row = as_left(msgspec.json.decode(noted), self._clock())
+            self._waiting.setdefault(
+                row["id"], (row, activity.Line(*msgspec.json.decode(line)) if line else None)
+            )
 
     @property
     def is_full(self) -> bool:
@@ -176,7 +178,11 @@ class AuditLog:
     def _put_in_flight(self, row: Row, line: activity.Line | None) -> None:
         self._database.execute(
             "INSERT OR REPLACE INTO in_flight VALUES (?, ?, ?)",
-            (row["id"], orjson.dumps(row).decode(), line and orjson.dumps(tuple(line)).decode()),
+            (
+                row["id"],
+                msgspec.json.encode(row).decode(),
+                line and msgspec.json.encode(tuple(line)).decode(),
+            ),
         )
 
     def _write(self, chain: Chain, row: Row, line: activity.Line | None) -> None:

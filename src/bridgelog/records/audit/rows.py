@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-import orjson
+import msgspec
 
 from bridgelog.core.calls import Call, Status, timestamp
 from bridgelog.masking.masker import Masker
@@ -66,8 +66,8 @@ def row_of(call: Call, status: Status | None = None) -> Row:
         "status": (status or call.status).value,
         "writes": None if call.writes is None else int(call.writes),
         "connection": call.references.get("connection"),
-        "refs": orjson.dumps(call.references).decode(),
-        "fields": orjson.dumps(call.fields).decode(),
+        "refs": msgspec.json.encode(call.references).decode(),
+        "fields": msgspec.json.encode(call.fields).decode(),
         "duration_ms": call.duration_ms,
         "reason": call.cause and call.cause.wording,
         "rule": call.rule,
@@ -81,7 +81,7 @@ def shown(row: Mapping[str, Any]) -> Row:
         "at": timestamp(row["at"]),
         "started_at": timestamp(row["started_at"]),
         "writes": None if row["writes"] is None else bool(row["writes"]),
-        "references": orjson.loads(row["refs"]),
-        "fields": orjson.loads(row["fields"]),
+        "references": msgspec.json.decode(row["refs"]),
+        "fields": msgspec.json.decode(row["fields"]),
     }
     return {name: readable[name] for name in SHOWN}

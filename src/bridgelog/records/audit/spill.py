@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from bridgelog.records.audit.activity import Line
 from bridgelog.records.audit.rows import Row
@@ -48,7 +48,7 @@ class Spill:
         self.found: dict[str, tuple[Row, Line | None]] = {}
         for text in lines:
             with suppress(ValueError, TypeError, KeyError):
-                row, line = orjson.loads(text)
+                row, line = msgspec.json.decode(text)
                 self.found[row["id"]] = row, Line(*line) if line else None
 
     @property
@@ -57,7 +57,7 @@ class Spill:
 
     def add(self, row: Row, line: Line | None) -> bool:
         """Says whether the row is saved."""
-        text = orjson.dumps([row, line and tuple(line)], option=orjson.OPT_APPEND_NEWLINE)
+        text = msgspec.json.encode([row, line and tuple(line)]) + b"\n"
         if self._end + len(text) > _BYTES or not self._write(text, self._end):
             return False
         self._end += len(text)

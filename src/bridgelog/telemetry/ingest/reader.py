@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-import orjson
+import msgspec
 
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
@@ -34,7 +34,7 @@ class Transcript(ABC, Generic[Parsed]):
 
     def parse(self, line: bytes) -> Parsed:
         """A reader may leave out what it never looks at."""
-        row: Parsed = orjson.loads(line)
+        row: Parsed = msgspec.json.decode(line)
         return row
 
     def parse_all(self, lines: bytes | memoryview) -> list[Parsed]:

@@ -5,7 +5,7 @@ import sqlite3
 import struct
 from collections.abc import Iterable
 
-import orjson
+import msgspec
 
 # A session's id, its CLI and its person, as `OF_SESSION` takes them. Metrics may have no id.
 SessionKey = tuple[str | None, str, int]
@@ -17,7 +17,7 @@ _NEW_HASH = hashlib.blake2b(digest_size=8)
 
 
 def listed(values: list[int] | list[str]) -> str:
-    return orjson.dumps(values).decode()
+    return msgspec.json.encode(values).decode()
 
 
 def digest(*parts: object) -> int:
@@ -27,7 +27,7 @@ def digest(*parts: object) -> int:
 
 def digests(many: Iterable[tuple[object, ...]]) -> list[int]:
     hashes = []
-    for text in map(orjson.dumps, many):
+    for text in map(msgspec.json.encode, many):
         hashing = _NEW_HASH.copy()
         hashing.update(text)
         hashes.append(hashing.digest())

@@ -4,7 +4,6 @@ import math
 import sqlite3
 
 import msgspec
-import orjson
 
 from bridgelog.records.audit.rows import shown
 from bridgelog.records.pages import reading_audit
@@ -53,6 +52,6 @@ def _line(export: Export, row: sqlite3.Row) -> LogRecord:
         resource_of(export, AUDIT_SERVICE, lateness(row["at"])),
         {name: value for name, value in fields.items() if isinstance(value, str | int | float)},
         int(row["at"] * 1e9),
-        orjson.dumps(fields).decode(),
+        msgspec.json.encode(fields).decode(),
         INFO if row["result"] == "ok" else WARN,
     )

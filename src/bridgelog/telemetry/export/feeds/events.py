@@ -10,7 +10,6 @@ import time
 import zlib
 
 import msgspec
-import orjson
 
 from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
 from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, Order, lateness, resource_of
@@ -189,7 +188,7 @@ def _line(export: Export, event: sqlite3.Row) -> LogRecord:
         resource_of(export, EVENTS_SERVICE, "history" if is_history else lateness(at)),
         dict(fields),
         int(at * 1e9),
-        orjson.dumps(fields).decode(),
+        msgspec.json.encode(fields).decode(),
         WARN if event["outcome"] in ("failed", "denied") or event["kind"] == "request_error" else INFO,
         trace_of(event),
         event["span_id"] or "",
