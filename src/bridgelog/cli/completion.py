@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from bridgelog.host.files import read_text
 from bridgelog.host.home import Home
 
 
@@ -14,7 +15,7 @@ def connection_names() -> list[str]:
     import tomllib
 
     try:
-        connections = tomllib.loads(Home.current().config.read_text("utf-8-sig")).get("connections")
+        connections = tomllib.loads(read_text(Home.current().config)).get("connections")
     except (OSError, ValueError):
         return []
     return sorted(connections) if isinstance(connections, dict) else []

@@ -10,6 +10,7 @@ from typer import Option
 
 from bridgelog.cli.completion import choices, connection_names
 from bridgelog.core.errors import UsageError
+from bridgelog.host.files import decode_text
 from bridgelog.vault.secret import Secret
 
 # The daemon has another working folder, so these are saved as full paths.
@@ -97,7 +98,7 @@ def _read_secret(name: str) -> Secret:
         if sys.stdin.isatty():
             line = getpass(f"{name.replace('_', ' ').capitalize()}: ")
         else:
-            line = sys.stdin.buffer.readline().decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+            line = decode_text(sys.stdin.buffer.readline()).removesuffix("\n").removesuffix("\r")
     except UnicodeDecodeError:
         raise UsageError(f"The line for {flag} is not UTF-8.") from None
     if not line:

@@ -11,6 +11,7 @@ import typer
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.output import JsonFlag, harmless, print_json
 from bridgelog.core.errors import UsageError
+from bridgelog.host.files import decode_text
 from bridgelog.host.home import Home
 
 commands = typer.Typer()
@@ -77,7 +78,7 @@ def _explain_lines(verdict_on: Callable[[object], dict[str, Any]]) -> None:
     bad_lines = []
     for number, line in enumerate(sys.stdin.buffer, 1):
         try:
-            if text := line.decode("utf-8-sig").strip():
+            if text := decode_text(line).strip():
                 print(json.dumps(verdict_on(json.loads(text))), flush=True)
         except ValueError:
             # A line of its own keeps the later verdicts beside their cases.

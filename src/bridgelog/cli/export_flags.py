@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from bridgelog.core.errors import UsageError
+from bridgelog.host.files import decode_text
 from bridgelog.vault.secret import Secret
 
 Name = Annotated[
@@ -78,11 +79,7 @@ def secrets(
 
 def _read(what: str) -> Secret:
     try:
-        line = (
-            getpass(f"The {what}: ")
-            if sys.stdin.isatty()
-            else sys.stdin.buffer.readline().decode("utf-8-sig")
-        )
+        line = getpass(f"The {what}: ") if sys.stdin.isatty() else decode_text(sys.stdin.buffer.readline())
     except UnicodeDecodeError:
         raise UsageError(f"The {what} is not UTF-8.") from None
     if not line.strip():

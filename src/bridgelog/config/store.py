@@ -1,6 +1,5 @@
 """Reads `config.toml` whenever it has changed, and edits it without losing a comment."""
 
-import codecs
 import fcntl
 import os
 import signal
@@ -20,7 +19,7 @@ from bridgelog.config.mistakes import ConfigError, Mistake, explain, line_of, sy
 from bridgelog.config.model import Config
 from bridgelog.config.version import FORMAT_VERSION, is_newer
 from bridgelog.core.errors import UsageError
-from bridgelog.host.files import locked, version_of, write_atomically
+from bridgelog.host.files import decode_text, encode_text, locked, version_of, write_atomically
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
@@ -111,8 +110,8 @@ class ConfigStore:
                 yield document
                 text = document.as_string()
                 self.accept(tomllib.loads(text))
-                after = text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode(
-                    "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
+                after = encode_text(
+                    text.replace("\n", "\r\n" if b"\r\n" in before else "\n"), replacing=before
                 )
                 if after != before:
                     if self._read_when_saved().content != before:
@@ -188,7 +187,7 @@ class ConfigStore:
 
     def _decode(self, content: bytes) -> str:
         try:
-            return content.decode("utf-8-sig").replace("\r\n", "\n")
+            return decode_text(content).replace("\r\n", "\n")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self._error([(line, "this is not UTF-8. Save the file as UTF-8.")]) from None

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from bridgelog.core.errors import NewerHomeError
+from bridgelog.host.files import read_text
 
 FORMAT_VERSION = 1
 
 
 def refuse_newer_config(path: Path) -> None:
     with suppress(OSError, ValueError, RecursionError):
-        if is_newer(tomllib.loads(path.read_text("utf-8-sig"))):
+        if is_newer(tomllib.loads(read_text(path))):
             raise NewerHomeError(path)
 
 

@@ -1,5 +1,6 @@
-"""Writes that a crash cannot leave half done, and locks between the CLI and the daemon."""
+"""File helpers: reading text, atomic writes, and locks between processes."""
 
+import codecs
 import fcntl
 import os
 import secrets
@@ -8,6 +9,24 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# UTF-8, with or without the byte order mark that Windows editors add.
+_TEXT_ENCODING = "utf-8-sig"
+
+
+def read_text(path: Path, errors: str = "strict") -> str:
+    """Reads a text file that a user or another program wrote. Line ends become `\\n`."""
+    return path.read_text(_TEXT_ENCODING, errors)
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """Decodes such a file's content, or a line of stdin. Line ends stay as they are."""
+    return data.decode(_TEXT_ENCODING, errors)
+
+
+def encode_text(text: str, *, replacing: bytes) -> bytes:
+    """Encodes a file's new content, with a byte order mark if the old content had one."""
+    return text.encode(_TEXT_ENCODING if replacing.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

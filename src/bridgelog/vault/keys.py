@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
-from bridgelog.host.files import write_atomically
+from bridgelog.host.files import read_text, write_atomically
 from bridgelog.host.home import Home
 
 _SERVICE = "bridgelog"
@@ -67,7 +67,7 @@ def load(home: Home, vault_id: str, place: KeyPlace) -> bytes:
     else:
         where = str(home.vault_key)
         try:
-            text = home.vault_key.read_text(encoding="utf-8-sig", errors="replace")
+            text = read_text(home.vault_key, "replace")
         except FileNotFoundError:
             text = None
         except OSError as error:

@@ -1,6 +1,5 @@
 """A settings file, and its content while it is being changed."""
 
-import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bridgelog.agents.settings.syntax import Keys, Spelled, Syntax, lookup
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host.files import write_atomically
+from bridgelog.host.files import decode_text, encode_text, write_atomically
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,7 @@ class Document:
         self._syntax = file.syntax
         self._content = content or b""
         try:
-            text = self._content.decode("utf-8-sig")
+            text = decode_text(self._content)
         except UnicodeDecodeError as error:
             line = self._content.count(b"\n", 0, error.start) + 1
             raise BridgelogError(f"{self.path} is not UTF-8 (at line {line}). Save it as UTF-8.") from error
@@ -125,13 +124,13 @@ class Document:
 
     def save(self, *, delete: bool = False) -> None:
         self.check_writable()
-        mark = codecs.BOM_UTF8 if self._content.startswith(codecs.BOM_UTF8) else b""
+        content = encode_text(self._text.replace("\n", self._newline), replacing=self._content)
         try:
             if delete:
                 self.path.resolve().unlink()
             else:
                 self.path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_atomically(self.path, mark + self._text.replace("\n", self._newline).encode())
+                write_atomically(self.path, content)
         except OSError as error:
             raise BridgelogError(f"Cannot write {self.path}: {error.strerror}.") from error
 

@@ -8,6 +8,7 @@ from bridgelog.connectors.contract import Draft
 from bridgelog.connectors.sql.address import DatabaseUrl
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 from bridgelog.core.errors import BridgelogError
+from bridgelog.host.files import read_text
 from bridgelog.vault.secret import Secret
 
 _FIELD = r"((?:\\.|[^:\\])*)"
@@ -17,7 +18,7 @@ _LINE = re.compile(rf"{_FIELD}:\s*+(\*|[0-9]{{1,5}}|)\s*+:{_FIELD}:{_FIELD}:((?:
 
 def read_pgpass(file: Path) -> dict[str, Draft]:
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = read_text(file)
     except OSError as error:
         raise BridgelogError(f"Cannot read {file}: {error.strerror}.") from None
     except UnicodeError:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridgelog.host.files import version_of
+from bridgelog.host.files import read_text, version_of
 
 SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 PATH_KEYWORDS = (
@@ -87,10 +87,6 @@ def user_config() -> Path:
     return Path.home() / ".ssh" / "config"
 
 
-def read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
 def directive(line: str) -> tuple[str, str]:
     """The keyword in lower case, and the rest of the line. Both are empty for a comment."""
     found = _DIRECTIVE.fullmatch(line.strip())
@@ -125,7 +121,7 @@ def read_lines(files: Iterable[Path], variables: Mapping[str, str], sources: Sou
             return
         seen.add(file)
         sources.watch(file)
-        for number, text in enumerate(map(str.strip, read_text(file).split("\n")), 1):
+        for number, text in enumerate(map(str.strip, read_text(file, "replace").split("\n")), 1):
             line = Line(file, number, *directive(text), text)
             for word in line.words() if line.keyword == "include" else ():
                 line.includes += _included(expand_variables(word, variables), base, sources)

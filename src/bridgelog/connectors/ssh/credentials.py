@@ -10,9 +10,9 @@ from pathlib import Path
 
 import asyncssh
 
-from bridgelog.connectors.ssh.config_files import read_text
 from bridgelog.connectors.ssh.internals import bare_public_blob, public_blob
 from bridgelog.connectors.ssh.settings import Settings
+from bridgelog.host.files import read_text
 from bridgelog.vault.secret import Secret
 
 _USUAL_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
@@ -76,7 +76,7 @@ def _agent_socket(settings: Settings, variables: Mapping[str, str]) -> str | Non
 def _load(
     file: Path, passphrase: Secret | None, held: Sequence[asyncssh.SSHKeyPair]
 ) -> Sequence[asyncssh.SSHKeyPair]:
-    text = read_text(file)
+    text = read_text(file, "replace")
     unlock = passphrase.reveal() if passphrase else None
     try:
         return asyncssh.load_keypairs([asyncssh.import_private_key(text, unlock)])

@@ -10,10 +10,9 @@ import asyncssh
 
 from bridgelog.connectors.contract import UntrustedPeer
 from bridgelog.connectors.ssh.address import USUAL_PORT
-from bridgelog.connectors.ssh.config_files import read_text
 from bridgelog.connectors.ssh.settings import Settings
 from bridgelog.core.calls import CallFailure, Cause
-from bridgelog.host.files import locked, write_atomically
+from bridgelog.host.files import locked, read_text, write_atomically
 from bridgelog.host.home import Home
 
 _KRL_START = b"SSHKRL\n"
@@ -79,7 +78,7 @@ class HostKeys:
         file = self._home.create().known_hosts
         entry = " ".join([self.name, *key.export_public_key().decode().split()[:2]])
         with locked(file):
-            lines = read_text(file).splitlines() if file.exists() else []
+            lines = read_text(file, "replace").splitlines() if file.exists() else []
             if entry not in lines:
                 write_atomically(file, "\n".join([*lines, entry, ""]).encode())
 
@@ -99,7 +98,7 @@ def _revoked_by(file: Path, known: list[asyncssh.SSHKey]) -> list[asyncssh.SSHKe
 def _read(file: Path) -> list[asyncssh.SSHKnownHosts]:
     entries = []
     with suppress(FileNotFoundError):
-        for line in read_text(file).splitlines():
+        for line in read_text(file, "replace").splitlines():
             # OpenSSH skips a damaged line too.
             with suppress(ValueError):
                 entries.append(asyncssh.import_known_hosts(line))

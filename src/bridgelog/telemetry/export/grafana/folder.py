@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host.files import write_atomically
+from bridgelog.host.files import decode_text, write_atomically
 from bridgelog.telemetry.export.grafana.stack import ADMIN_PASSWORD
 
 # The digest of each file as it was last written, which tells an outdated file from an edited one.
@@ -54,7 +54,7 @@ def ensure_admin_password(folder: Path) -> None:
 
 def _add_line(path: Path, line: str, *, unless: str, mode: int) -> None:
     before = path.read_bytes() if path.exists() else b""
-    if any(re.fullmatch(unless, each.strip()) for each in before.decode("utf-8-sig", "replace").splitlines()):
+    if any(re.fullmatch(unless, each.strip()) for each in decode_text(before, "replace").splitlines()):
         return
     path.touch(mode)
     path.chmod(mode)
@@ -64,7 +64,7 @@ def _add_line(path: Path, line: str, *, unless: str, mode: int) -> None:
 
 def _digest(content: bytes) -> str:
     """A file that an editor or git has only saved again is not a changed one."""
-    return hashlib.sha256(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(decode_text(content, "replace").replace("\r\n", "\n").encode()).hexdigest()
 
 
 def _state(path: Path, text: str, written: str | None, force: bool) -> State:
