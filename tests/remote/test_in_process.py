@@ -10,7 +10,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 from sse_starlette import EventSourceResponse
 
 from bridgelog.core.calls import OWNER_ID
-from bridgelog.daemon.services import Services
+from bridgelog.daemon.wiring import build_services, close_databases
 from bridgelog.gateway.pipeline import Arrival
 from bridgelog.guards.pauses import Pause
 from bridgelog.host.home import Home
@@ -29,8 +29,11 @@ def with_parts(tmp_path, monkeypatch):
 
     def with_parts(scenario):
         async def run():
-            with closing(Services(home, 0)) as parts:
+            parts = build_services(home, 0)
+            try:
                 await scenario(parts)
+            finally:
+                close_databases(parts)
 
         with ThreadPoolExecutor() as apart_from_other_loops:
             apart_from_other_loops.submit(asyncio.run, run()).result()
@@ -54,7 +57,7 @@ def test_a_quiet_agent_leaves_but_not_while_its_call_is_held(with_parts, monkeyp
             return reply
 
         held = await call_and_fall_quiet("db_query", connection="db", sql="SELECT 1", wait=0)
-        assert [each.request.call.id for each in parts.holds] == [held["id"]]
+        assert [each.request.call.id for each in parts.approvals] == [held["id"]]
         assert len(list(parts.sessions)) == 1
         await call_and_fall_quiet("operation_cancel", operation_id=held["id"])
         assert not list(parts.sessions)

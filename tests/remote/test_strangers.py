@@ -11,8 +11,9 @@ from starlette.responses import Response
 
 from bridgelog.api.app import HttpServer
 from bridgelog.config.listen import Listen
-from bridgelog.daemon.listeners import listen_on_tcp, tls_context
+from bridgelog.daemon.listeners import tls_context
 from bridgelog.host import connection_limits
+from bridgelog.host.ports import listen_on_tcp
 from tests.support.certificates import make_certificate
 
 

@@ -10,9 +10,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bridgelog.api.responses import respond
+from bridgelog.api.services import Services
 from bridgelog.core.calls import CallFailure, Person
 from bridgelog.core.errors import NotFoundError, OwnerOnlyError
-from bridgelog.daemon.services import Services
 from bridgelog.host.connection_limits import vouch_for
 from bridgelog.identity.browsers import Credentials
 from bridgelog.identity.sessions import remote_session
@@ -39,16 +39,6 @@ HEADERS = [
 def cookie_name(services: Services) -> str:
     # Browsers share a host's cookies between its ports, so each home needs a name of its own.
     return "bridgelog-" + hashlib.sha256(os.fsencode(services.home.path)).hexdigest()[:8]
-
-
-def origin_of(services: Services, request: HTTPConnection) -> str:
-    """The daemon's address for this client. The gate has checked the Host, and no proxy's header is believed."""
-    return services.public_url or f"http://{request.headers['host'].lower()}"
-
-
-def bearer_token(authorization: str) -> str | None:
-    scheme, _, token = authorization.partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def credentials_of(services: Services, request: HTTPConnection) -> Credentials:

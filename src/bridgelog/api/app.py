@@ -17,6 +17,7 @@ from bridgelog.api.access import BrowserGate, as_owner
 from bridgelog.api.responses import respond, respond_to_error
 from bridgelog.api.routes import (
     connections,
+    consent,
     controls,
     export,
     insights,
@@ -29,14 +30,16 @@ from bridgelog.api.routes import (
     records,
     telemetry,
 )
+from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.services import Services
 from bridgelog.mcp.oauth import endpoints as oauth
+from bridgelog.mcp.oauth.flows import Flows
 
 
 def browser_app(services: Services, mcp: ASGIApp, phone: Sequence[BaseRoute]) -> ASGIApp:
-    for_agents = [Route("/mcp", mcp), Route("/mcp/", mcp), *oauth.routes(services), *otlp.routes(services)]
-    for_agents += metrics.routes(services)
+    flows = Flows()
+    for_agents = [Route("/mcp", mcp), Route("/mcp/", mcp), *oauth.routes(services, flows)]
+    for_agents += [*consent.routes(services, flows), *otlp.routes(services), *metrics.routes(services)]
     return BrowserGate(
         _app([*_shared_routes(services), *phone, *for_agents, *pages.routes(services)]), services
     )

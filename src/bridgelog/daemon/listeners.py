@@ -13,7 +13,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
-from bridgelog.host.ports import DEFAULT_PORT
+from bridgelog.host.ports import DEFAULT_PORT, listen_on_tcp
 
 _HANDOVER_SECONDS = 30
 
@@ -66,13 +66,6 @@ def listen_on_address(host: str, port: int) -> socket.socket:
         raise BridgelogError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Change `address` under [listen] in config.toml."
         ) from error
-
-
-def listen_on_tcp(host: str, port: int) -> socket.socket:
-    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    # asyncio does not set this for a socket made so, and each body would wait 40 ms for the ACK of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def tls_context(listen: Listen) -> ssl.SSLContext | None:

@@ -21,8 +21,8 @@ from bridgelog.api.phone.listener import PhoneListener
 from bridgelog.api.routes import phone
 from bridgelog.api.routes.lifecycle import status_of
 from bridgelog.daemon import listeners
-from bridgelog.daemon.services import Services
 from bridgelog.daemon.versions import refuse_newer_home
+from bridgelog.daemon.wiring import build_services, close_databases
 from bridgelog.host import crashes, environment, location
 from bridgelog.host.connection_limits import bounded_http
 from bridgelog.host.files import write_atomically
@@ -84,14 +84,15 @@ def _log_loop_error(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -
 
 async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], None]) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_loop_error)
-    services = Services(home, port_listener.getsockname()[1])
+    services = build_services(home, port_listener.getsockname()[1])
     mcp = McpEndpoint(services)
     phone_listener = PhoneListener(services)
     phone_routes = phone.routes(services, phone_listener)
     app = browser_app(services, mcp, phone_routes)
     ports = [HttpServer(app, port_listener, bounded_http())]
-    if address := services.listen.host_and_port:
-        tls = listeners.tls_context(services.listen)
+    listen = services.catalog.config().listen
+    if address := listen.host_and_port:
+        tls = listeners.tls_context(listen)
         ports.append(HttpServer(app, listeners.listen_on_address(*address), bounded_http(tls)))
     await services.recorder.catch_up()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -107,8 +108,8 @@ async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], 
     ]
     for door in doors:
         await door.start()
-    services.ledger.see_through(services.catching_up.read_missed())
-    services.exporting.reload()
+    services.ledger.see_through(services.catch_up.read_missed())
+    services.export_timer.reload()
     # What exists by now lives as long as the daemon, and a full collection need not hold a call up for it.
     gc.freeze()
     logger.info("Bridgelog %s started at %s", __version__, services.url)
@@ -124,7 +125,7 @@ async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], 
     await asyncio.gather(*(door.close() for door in doors))
     with suppress(TimeoutError):
         await asyncio.wait_for(services.catalog.registry.close(), _LOGOUT_SECONDS)
-    services.exporting.close()
+    services.export_timer.close()
     await services.ledger.close()
-    services.close()
+    close_databases(services)
     logger.info("Stopped")

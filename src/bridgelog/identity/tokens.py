@@ -22,6 +22,11 @@ def hash_of(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def bearer_token(authorization: str) -> str | None:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
 _TOKEN = re.compile("blt_([0-9]{1,9})_[0-9a-f]{64}")
 
 

@@ -13,8 +13,8 @@ from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field, ValidationError
 
 from bridgelog.core.calls import Person, Project, Session
-from bridgelog.daemon.services import Services
 from bridgelog.gateway.relay_link import RelayLink
+from bridgelog.gateway.services import GatewayServices
 from bridgelog.host import location
 from bridgelog.host.peer_credentials import peer_uid
 from bridgelog.host.protocol import MESSAGE_BYTES
@@ -70,7 +70,7 @@ class _Pipes:
 
 
 class AgentSocket:
-    def __init__(self, services: Services, listener: socket.socket) -> None:
+    def __init__(self, services: GatewayServices, listener: socket.socket) -> None:
         self._services = services
         self._listener = listener
         self._links: set[asyncio.StreamWriter] = set()
@@ -81,7 +81,7 @@ class AgentSocket:
         self._handlers: dict[str, Handler] = {
             "mcp": self._serve_mcp,
             "hook": services.hooks.serve,
-            "transcripts": services.catching_up.serve_carrier,
+            "transcripts": services.catch_up.serve_carrier,
             "exporter": self._tell_exporter,
             "files": self._attach_files,
         }

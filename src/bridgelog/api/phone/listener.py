@@ -15,10 +15,10 @@ from bridgelog.api.phone.pairing import Pairing
 from bridgelog.api.phone.session import Host
 from bridgelog.api.phone.site import Site
 from bridgelog.api.routes.journal import state_for
+from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.listeners import listen_on_tcp
-from bridgelog.daemon.services import Services
 from bridgelog.host.connection_limits import bounded_http
+from bridgelog.host.ports import listen_on_tcp
 
 _FILES = Path(__file__).parent.parent / "static" / "phone"
 
@@ -33,7 +33,7 @@ class PhoneListener:
             services.pipeline.current_masker,
         )
         self.channels = Channels(
-            Host(services.phones, self.pairing, services.journal, services.holds, api, state, masker)
+            Host(services.phones, self.pairing, services.journal, services.approvals, api, state, masker)
         )
         # None while it is off.
         self.address: PhoneAddress | None = None
@@ -48,7 +48,7 @@ class PhoneListener:
             try:
                 await self.open(address)
             except BridgelogError as error:
-                self._services.troubles["phone"] = f"Paired phones cannot connect. {error}"
+                self._services.errors["phone"] = f"Paired phones cannot connect. {error}"
 
     async def open(self, wanted: PhoneAddress) -> PhoneAddress:
         if wanted.port == 0 and (last := self._services.phones.address) and last.host == wanted.host:
@@ -72,7 +72,7 @@ class PhoneListener:
 
     async def turn_off(self) -> None:
         self._services.phones.turn_off()
-        self._services.troubles.pop("phone", None)
+        self._services.errors.pop("phone", None)
         await self.close()
 
     async def close(self) -> None:
@@ -82,7 +82,7 @@ class PhoneListener:
     async def _serve(self, wanted: PhoneAddress, listener: socket.socket) -> PhoneAddress:
         address = replace(wanted, port=listener.getsockname()[1])
         self._services.phones.turn_on(address)
-        self._services.troubles.pop("phone", None)
+        self._services.errors.pop("phone", None)
         site = Site(self.channels, address, _FILES, HEADERS)
         self.address, self._server = address, HttpServer(site, listener, protocol=bounded_http())
         await self._server.start()

@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 from bridgelog.api.access import person_of
 from bridgelog.api.responses import body, respond
+from bridgelog.api.services import Services
 from bridgelog.core.errors import NotFoundError
-from bridgelog.daemon.services import Services
 from bridgelog.gateway.rights import Rights
 from bridgelog.identity.admin import checked_profile, profiles_for
 from bridgelog.identity.people import checked_name

@@ -9,10 +9,10 @@ from starlette.routing import Route
 
 from bridgelog.api.access import person_of, require_owner
 from bridgelog.api.responses import body, respond
+from bridgelog.api.services import Services
 from bridgelog.config.model import Pattern
 from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
-from bridgelog.daemon.services import Services
 from bridgelog.guards.grants import Grant
 from bridgelog.guards.pauses import Pause
 from bridgelog.identity.sessions import KNOWN_IDENTITIES
@@ -97,7 +97,7 @@ def controls_in_force(services: Services, person: Person) -> dict[str, Any]:
 
 
 def routes(services: Services) -> list[Route]:
-    holds, pauses = services.holds, services.pauses
+    holds, pauses = services.approvals, services.pauses
 
     async def held_calls(request: Request) -> Response:
         person = person_of(request)

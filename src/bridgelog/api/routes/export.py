@@ -10,8 +10,8 @@ from starlette.routing import Route
 
 from bridgelog.api.access import require_owner
 from bridgelog.api.responses import respond
+from bridgelog.api.services import Services
 from bridgelog.core.errors import NotFoundError
-from bridgelog.daemon.services import Services
 from bridgelog.telemetry.export.registry import Export, Registry
 from bridgelog.telemetry.export.reports import reports
 
@@ -32,7 +32,7 @@ def routes(services: Services) -> list[Route]:
     async def send_again(change: Callable[[Export], object], request: Request) -> Response:
         require_owner(request)
         await asyncio.to_thread(apply, change, request.path_params["name"])
-        services.exporting.send_now()
+        services.export_timer.send_now()
         services.journal.state_changed()
         return respond({})
 

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from bridgelog.api.access import person_of
 from bridgelog.api.responses import body, respond
 from bridgelog.api.routes.telemetry import scope_of
-from bridgelog.daemon.services import Services
+from bridgelog.api.services import Services
 from bridgelog.telemetry.ingest.notices import Notices
 from bridgelog.telemetry.insights import findings, marks
 from bridgelog.telemetry.insights.compare import compare

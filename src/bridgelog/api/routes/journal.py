@@ -13,9 +13,9 @@ from starlette.types import Receive, Scope, Send
 from bridgelog.api.access import history_connections, person_of, signed_in
 from bridgelog.api.responses import respond
 from bridgelog.api.routes.controls import controls_in_force
+from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.services import Services
 
 
 class _EventStream(StreamingResponse):

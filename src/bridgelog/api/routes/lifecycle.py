@@ -12,8 +12,8 @@ from bridgelog import __version__
 from bridgelog.api.access import person_of
 from bridgelog.api.responses import body, respond
 from bridgelog.api.routes.controls import controls_in_force
+from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.services import Services
 
 
 class _Stop(BaseModel):
@@ -30,7 +30,7 @@ def routes(services: Services) -> list[Route]:
         # The commands that read the log ask for the status first, and there may be room for its rows by now.
         services.records.log.flush()
         person = person_of(request)
-        held = sum(person.sees(each.request.call.session) for each in services.holds)
+        held = sum(person.sees(each.request.call.session) for each in services.approvals)
         pauses = controls_in_force(services, person)["pauses"]
         return respond(
             status_of(services) | {"held": held, "pauses": pauses, "problems": services.problems()}

@@ -6,10 +6,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from bridgelog.api.access import bearer_token
+from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.services import Services
 from bridgelog.host.connection_limits import vouch_for
+from bridgelog.identity.tokens import bearer_token
 from bridgelog.telemetry.export.counters import exposition
 from bridgelog.telemetry.export.metrics_token import is_metrics_token
 

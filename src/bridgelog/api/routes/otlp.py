@@ -11,13 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bridgelog.api.access import bearer_token
 from bridgelog.api.responses import respond
+from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
-from bridgelog.daemon.services import Services
 from bridgelog.host.connection_limits import vouch_for
-from bridgelog.identity.tokens import TelemetryTokens
+from bridgelog.identity.tokens import TelemetryTokens, bearer_token
 from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
 from bridgelog.telemetry.ingest.messages import Export
 from bridgelog.telemetry.ingest.otlp.wire import BODY_BYTES, Encoding, Refusal, Signal, success, too_large

@@ -9,9 +9,9 @@ from starlette.staticfiles import StaticFiles
 
 from bridgelog.api.access import cookie_name, credentials_of, history_connections, person_of
 from bridgelog.api.responses import respond
+from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import NotFoundError
-from bridgelog.daemon.services import Services
 from bridgelog.identity.browsers import LINK_SECONDS, SIGN_IN_SECONDS, Credentials
 
 _STATIC = Path(__file__).parent.parent / "static"

@@ -8,7 +8,7 @@ from starlette.routing import Route
 from bridgelog.api.access import person_of, require_owner
 from bridgelog.api.responses import body, respond
 from bridgelog.api.routes.pages import sign_in_link
-from bridgelog.daemon.services import Services
+from bridgelog.api.services import Services
 from bridgelog.identity.admin import IdentityAdmin, describe_person, profiles_for
 from bridgelog.identity.browsers import INVITATION_SECONDS
 

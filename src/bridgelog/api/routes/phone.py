@@ -11,9 +11,9 @@ from bridgelog.api.access import person_of, require_owner
 from bridgelog.api.phone.address import PhoneAddress
 from bridgelog.api.phone.listener import PhoneListener
 from bridgelog.api.responses import body, respond
+from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import OwnerOnlyError
-from bridgelog.daemon.services import Services
 
 
 class _Where(BaseModel):

@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 from bridgelog.api.access import person_of, require_history
 from bridgelog.api.responses import Paged, query, respond
+from bridgelog.api.services import Services
 from bridgelog.core.calls import Call, timestamp
-from bridgelog.daemon.services import Services
 from bridgelog.gateway.tools.builtin import agent_status
 from bridgelog.records import history
 from bridgelog.records.audit import activity, export, queries

@@ -10,9 +10,9 @@ from starlette.routing import Route
 
 from bridgelog.api.access import person_of
 from bridgelog.api.responses import Paged, query, respond
+from bridgelog.api.services import Services
 from bridgelog.config.times import parse_since, parse_until
 from bridgelog.core.errors import UsageError
-from bridgelog.daemon.services import Services
 from bridgelog.telemetry.queries.choices import choices
 from bridgelog.telemetry.queries.events import events
 from bridgelog.telemetry.queries.scope import FILTERS, Scope

@@ -9,17 +9,16 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import INTERNAL_ERROR, INVALID_REQUEST
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
-from bridgelog.api.access import bearer_token, origin_of
-from bridgelog.api.responses import respond
 from bridgelog.core.calls import Cause, Session
-from bridgelog.daemon.services import Services
+from bridgelog.gateway.services import GatewayServices
 from bridgelog.host.connection_limits import is_stale, vouch_for
 from bridgelog.host.protocol import MESSAGE_BYTES
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.sessions import remote_session
+from bridgelog.identity.tokens import bearer_token
 from bridgelog.mcp.http.requests import (
     Exchange,
     answer_batch,
@@ -31,7 +30,7 @@ from bridgelog.mcp.http.requests import (
 )
 from bridgelog.mcp.http.sessions import HttpSessions
 from bridgelog.mcp.http.sse import disable_shutdown_polling
-from bridgelog.mcp.oauth.endpoints import RESOURCE_METADATA
+from bridgelog.mcp.oauth.endpoints import RESOURCE_METADATA, origin_of
 from bridgelog.mcp.server import Context, build_server
 
 _EXCHANGE = "bridgelog.exchange"
@@ -43,7 +42,7 @@ _PARTING_SECONDS = 0.05
 
 
 class McpEndpoint:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: GatewayServices) -> None:
         self._services = services
         self._visits = HttpSessions(services)
         services.on_change.append(self._visits.see_off_revoked)
@@ -98,14 +97,14 @@ class McpEndpoint:
         if len(body) > MESSAGE_BYTES:
             await self._record(agent, body, Cause.BAD_ARGUMENTS)
             error = {"code": INVALID_REQUEST, "message": f"A message may have {MESSAGE_BYTES >> 20} MB."}
-            return respond({"jsonrpc": "2.0", "id": None, "error": error}, 413)
+            return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 413)
         if is_stale(request) and list(refused_calls(body, Cause.TOO_LATE)):
             await self._record(agent, body, Cause.TOO_LATE)
             error = {
                 "code": INTERNAL_ERROR,
                 "message": "Nothing ran, because Bridgelog was stalled. Try again.",
             }
-            return respond({"jsonrpc": "2.0", "id": None, "error": error}, 503)
+            return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 503)
         if batch := batch_in(request, body):
             return await answer_batch(batch, partial(self._hand_over, agent, request))
         await self._hand_over(agent, request, body, send)
@@ -147,6 +146,6 @@ class McpEndpoint:
         challenge = f'Bearer resource_metadata="{origin_of(self._services, request)}{RESOURCE_METADATA}/mcp"'
         if "authorization" in request.headers:
             challenge += f', error="invalid_token", error_description="{problem}"'
-        response = respond({"error": "invalid_token", "error_description": problem}, 401)
+        response = JSONResponse({"error": "invalid_token", "error_description": problem}, 401)
         response.headers["www-authenticate"] = challenge
         return response

@@ -11,10 +11,9 @@ from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Send
 
-from bridgelog.api.responses import respond
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.gateway.pipeline import Arrival
 from bridgelog.host.protocol import BATCHING_VERSION, MESSAGE_BYTES, MOST_IN_BATCH
@@ -91,7 +90,7 @@ async def answer_batch(messages: list[Any], serve: Callable[[bytes, Send], Await
         # The status is what tells a client that its session has ended.
         return Response(bytes(parts[0].body), parts[0].status, media_type="application/json")
     answers = [answer for part in parts for answer in part.answers()]
-    return respond(answers) if answers else Response(status_code=202)
+    return JSONResponse(answers) if answers else Response(status_code=202)
 
 
 class _Part:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bridgelog.core.calls import Session
-from bridgelog.daemon.services import Services
+from bridgelog.gateway.services import GatewayServices
 from bridgelog.identity.agents import Agent
 
 _QUIET_SECONDS = 10 * 60
@@ -30,7 +30,7 @@ class HttpSession:
 class HttpSessions:
     """One for each MCP session. The stateless protocol has none, so there a token's requests share a visit."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: GatewayServices) -> None:
         self._services = services
         self._visits: dict[str, HttpSession] = {}
 

@@ -15,15 +15,12 @@ from mcp.server.transport_security import RequestBodyLimitMiddleware
 from pydantic import AnyUrl
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bridgelog.api.access import origin_of
-from bridgelog.api.responses import respond
-from bridgelog.api.routes import consent
 from bridgelog.core.errors import NotFoundError
-from bridgelog.daemon.services import Services
+from bridgelog.gateway.services import GatewayServices
 from bridgelog.mcp.oauth.clients import is_local
 from bridgelog.mcp.oauth.flows import Flows
 from bridgelog.mcp.oauth.provider import Provider
@@ -49,7 +46,7 @@ class Throttle:
         app = self._app
         if self._counts[address] > _MOST_IN_A_MINUTE:
             problem = f"An address may begin {_MOST_IN_A_MINUTE} sign-ins a minute. Try again in a minute."
-            app = respond({"error": "temporarily_unavailable", "error_description": problem}, 429)
+            app = JSONResponse({"error": "temporarily_unavailable", "error_description": problem}, 429)
             app.headers["retry-after"] = str(_MINUTE)
         await app(scope, receive, send)
 
@@ -59,12 +56,15 @@ RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _BODY_BYTES = 16 * 1024
 
 
-def routes(services: Services) -> list[Route]:
-    flows = Flows()
+def origin_of(services: GatewayServices, request: Request) -> str:
+    """The daemon's address for this client. The gate has checked the Host, and no proxy's header is believed."""
+    return services.public_url or f"http://{request.headers['host'].lower()}"
 
+
+def routes(services: GatewayServices, flows: Flows) -> list[Route]:
     async def resource_metadata(request: Request) -> Response:
         origin = origin_of(services, request)
-        return respond(
+        return JSONResponse(
             {
                 "resource": f"{origin}/mcp",
                 "resource_name": "Bridgelog",
@@ -76,7 +76,7 @@ def routes(services: Services) -> list[Route]:
     async def server_metadata(request: Request) -> Response:
         origin = origin_of(services, request)
         # `iss` is sent but not advertised: Codex 0.143 to 0.146 drop it, and then fail if it was promised.
-        return respond(
+        return JSONResponse(
             {
                 "issuer": origin,
                 "authorization_endpoint": f"{origin}/authorize",
@@ -112,7 +112,6 @@ def routes(services: Services) -> list[Route]:
         route("/authorize", _authorize, "GET", Middleware(Throttle)),
         route("/token", _token, "POST"),
         route("/revoke", _revoke, "POST"),
-        *consent.routes(services, flows),
     ]
 
 
@@ -132,14 +131,14 @@ async def _authorize(provider: Provider, request: Request) -> Response:
         # RFC 9700, 4.11.2: anyone can register an address, so with no human's answer we send nobody there.
         if not is_local(onward):
             told = dict(onward.query_params())
-            return respond({name: told.get(name) for name in ("error", "error_description")}, 400)
+            return JSONResponse({name: told.get(name) for name in ("error", "error_description")}, 400)
         response.headers["location"] = construct_redirect_uri(location, iss=provider.origin)
     return response
 
 
 async def _token(provider: Provider, request: Request) -> Response:
     if problem := provider.wrong_resource((await request.form()).get("resource")):
-        return respond({"error": "invalid_target", "error_description": problem}, 400)
+        return JSONResponse({"error": "invalid_target", "error_description": problem}, 400)
     response: Response = await TokenHandler(provider, ClientAuthenticator(provider)).handle(request)
     return response
 

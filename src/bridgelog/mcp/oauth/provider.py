@@ -12,7 +12,7 @@ from mcp.server.auth.provider import (
 )
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 
-from bridgelog.daemon.services import Services
+from bridgelog.gateway.services import GatewayServices
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.oauth_sessions import ACCESS_SECONDS, Tokens
 from bridgelog.identity.sessions import tidy
@@ -23,7 +23,7 @@ from bridgelog.mcp.oauth.flows import Asking, Code, Flows
 class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]):
     """Serves one request, which reached the daemon as `origin`."""
 
-    def __init__(self, services: Services, flows: Flows, origin: str) -> None:
+    def __init__(self, services: GatewayServices, flows: Flows, origin: str) -> None:
         self._services = services
         self._flows = flows
         self.origin = origin

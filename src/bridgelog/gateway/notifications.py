@@ -1,4 +1,4 @@
-"""Tells the human that a call is held. No notice has a command, since a lock screen may show it."""
+"""Notifies the user that a call is held. No notification includes the command, since a lock screen may show it."""
 
 import asyncio
 import html
@@ -11,7 +11,6 @@ from contextlib import suppress
 from http.client import HTTPException
 from urllib.error import HTTPError
 
-from bridgelog.api.phone.devices import Devices
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.gateway.request import Request
 from bridgelog.host import environment
@@ -56,33 +55,34 @@ class DesktopNotifier:
 
 
 class RemoteNotifier:
-    """Tells a webhook or an ntfy topic. Someone else may run either, so the notice names nothing."""
+    """Posts to a webhook or an ntfy topic. Someone else may run either, so the text names no agent or connection."""
 
-    def __init__(self, catalog: Catalog, phones: Devices, report: Callable[[str | None], None]) -> None:
+    def __init__(
+        self, catalog: Catalog, phone_url: Callable[[], str | None], report: Callable[[str | None], None]
+    ) -> None:
         self._catalog = catalog
-        self._phones = phones
+        self._phone_url = phone_url
         self._report = report
-        self._untold = False
+        self._is_due = False
         self._sending: asyncio.Task[None] | None = None
 
     def announce(self) -> None:
         approvals = self._catalog.config().approvals
         if approvals.webhook or approvals.ntfy:
-            self._untold = True
+            self._is_due = True
             if self._sending is None or self._sending.done():
                 self._sending = asyncio.create_task(self._send())
 
     async def _send(self) -> None:
-        while self._untold:
-            self._untold = False
+        while self._is_due:
+            self._is_due = False
             notices, proxy = self._notices(), self._catalog.config().approvals.proxy
             faults = await asyncio.gather(*(asyncio.to_thread(_post, *notice, proxy) for notice in notices))
             self._report(" ".join(filter(None, faults)) or None)
             await asyncio.sleep(_REMOTE_QUIET_SECONDS)
 
     def _notices(self) -> list[tuple[str, str, bytes, dict[str, str]]]:
-        approvals, address = self._catalog.config().approvals, self._phones.address
-        link = address and address.proxy_url
+        approvals, link = self._catalog.config().approvals, self._phone_url()
         notices = []
         if approvals.webhook:
             # Slack and Mattermost show `text`, and Discord `content`.
@@ -96,7 +96,7 @@ class RemoteNotifier:
 
 
 def _post(setting: str, url: str, body: bytes, headers: dict[str, str], proxy: str | None) -> str | None:
-    """What went wrong, without the URL, which is often the receiver's password."""
+    """Posts one notification. Returns the error, if any, without the URL, which is often the receiver's password."""
     request = urllib.request.Request(url, body, headers | {"User-Agent": "Bridgelog"})
     is_local = is_loopback(url)
     # With None, urllib takes the proxy of macOS's settings.

@@ -1,0 +1,123 @@
+"""Builds the long-lived objects of one daemon and connects them."""
+
+from collections.abc import Callable
+
+from bridgelog.agents.readers import READERS
+from bridgelog.api.phone.devices import Devices
+from bridgelog.api.services import Services
+from bridgelog.connectors.catalog import Catalog
+from bridgelog.gateway.admission import Admission
+from bridgelog.gateway.approvals import Approvals
+from bridgelog.gateway.call_events import CallEvents
+from bridgelog.gateway.hooks import Hooks
+from bridgelog.gateway.notifications import DesktopNotifier, RemoteNotifier
+from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.pipeline import Pipeline
+from bridgelog.gateway.recorder import Recorder
+from bridgelog.gateway.recovery import Recoveries
+from bridgelog.gateway.request import Request
+from bridgelog.gateway.rights import Authority
+from bridgelog.gateway.shell_watch.detector import ShellWatch
+from bridgelog.gateway.shell_watch.entries import ShellEntries
+from bridgelog.gateway.tools.builtin import own_tools
+from bridgelog.gateway.tools.records import record_tools
+from bridgelog.gateway.tools.telemetry import TelemetryTools
+from bridgelog.guards.grants import Grants
+from bridgelog.guards.pauses import Pauses
+from bridgelog.host.home import Home
+from bridgelog.identity.directory import Directory
+from bridgelog.identity.sessions import Sessions
+from bridgelog.masking.masker import Masker
+from bridgelog.records.journal import Journal
+from bridgelog.records.writer import Records
+from bridgelog.telemetry.export.timer import ExportTimer
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.catch_up import CatchUp
+from bridgelog.telemetry.ingest.client import LedgerClient
+
+
+def build_services(home: Home, port: int) -> Services:
+    catalog = Catalog(home)
+    # With a broken file there is no last good configuration to keep, so the start fails here.
+    public_url = catalog.config().listen.url
+    journal = Journal()
+    directory = Directory(home, journal.state_changed)
+    authority = Authority(catalog, directory)
+    sessions = Sessions(directory.agents, journal.state_changed)
+    pauses = Pauses(directory.database, directory.saver, journal.state_changed)
+    grants = Grants(journal.state_changed)
+    phones = Devices(directory)
+    errors: dict[str, str | None] = {}
+    approvals = Approvals(journal, grants, _notifier(catalog, phones, journal, errors))
+
+    records = Records(home, catalog.config, catalog.vault)
+    ledger = LedgerClient(home)
+    export_timer = ExportTimer(home, ledger, journal.state_changed)
+    records.log.listeners += export_timer.audited, ledger.expect_calls
+    hasher = Hasher.of(home)
+    call_events = CallEvents([reader(hasher) for reader in READERS], ledger.hold)
+    recorder = Recorder(catalog, records, directory.people.owner, call_events)
+
+    def masker() -> Masker:
+        return pipeline.current_masker()
+
+    admission = Admission(catalog, authority, recorder, approvals, pauses, grants)
+    recoveries = Recoveries(catalog, journal, records, masker)
+    operations = Operations(records, recoveries)
+    tools = [*own_tools(catalog, operations), *record_tools(home)]
+    tools += TelemetryTools(home, ledger, masker).tools
+    pipeline = Pipeline(catalog, authority, admission, operations, journal, recorder, tools)
+    shell_watch = ShellWatch(
+        catalog, authority, directory.agents, sessions, masker, hasher, ShellEntries(journal)
+    )
+    recoveries.resume()
+    return Services(
+        home=home,
+        url=f"http://127.0.0.1:{port}",
+        public_url=public_url,
+        catalog=catalog,
+        directory=directory,
+        authority=authority,
+        sessions=sessions,
+        journal=journal,
+        records=records,
+        pipeline=pipeline,
+        hooks=Hooks(ledger, shell_watch),
+        catch_up=CatchUp(home, ledger),
+        on_change=[export_timer.reload],
+        approvals=approvals,
+        grants=grants,
+        pauses=pauses,
+        phones=phones,
+        recorder=recorder,
+        ledger=ledger,
+        export_timer=export_timer,
+        errors=errors,
+    )
+
+
+def close_databases(services: Services) -> None:
+    services.records.close()
+    services.directory.saver.close()
+    services.directory.database.close()
+
+
+def _notifier(
+    catalog: Catalog, phones: Devices, journal: Journal, errors: dict[str, str | None]
+) -> Callable[[Request], None]:
+    """Returns the function that announces a held call, on the desktop and remotely."""
+
+    def report(error: str | None) -> None:
+        errors["notification"] = error
+        journal.state_changed()
+
+    def phone_url() -> str | None:
+        return address.proxy_url if (address := phones.address) else None
+
+    desktop, remote = DesktopNotifier(catalog), RemoteNotifier(catalog, phone_url, report)
+
+    def announce(request: Request) -> None:
+        desktop.announce(request)
+        remote.announce()
+
+    return announce
