@@ -28,7 +28,7 @@ def _dispatch() -> None:
 
     # By default the collector runs every 700 objects, which takes a quarter of the time spent on imports.
     gc.set_threshold(50_000)
-    from bridgelog.cli.entry import run
+    from bridgelog.cli.app import run
 
     run()
 

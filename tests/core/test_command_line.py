@@ -41,20 +41,29 @@ def test_each_command_has_its_own_help(bridge):
         assert bridge.run(name, "--help").stdout.startswith(f"Usage: bridgelog {name} ")
 
 
+@pytest.mark.parametrize("word", ["-h", "help"])
+def test_other_ways_to_ask_for_help(bridge, word):
+    assert bridge.run(word).stdout == bridge.run("--help").stdout
+
+
 def test_a_typo_gets_a_suggestion(bridge):
     assert "Did you mean 'watch'" in bridge.run("wacth", code=2).stderr
 
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [("--help", "typer"), ("status --json", "typer"), ("stop", "bridgelog.cli.connections")],
+    [
+        ("--help", "bridgelog.cli.daemon"),
+        ("status --json", "bridgelog.config.model"),
+        ("stop", "bridgelog.cli.connections"),
+    ],
 )
 def test_a_command_loads_only_what_it_needs(bridge, arguments, unwanted):
     argv = [sys.executable, "-v", "-m", "bridgelog", *arguments.split()]
     done = subprocess.run(
         argv, env=bridge.env, cwd=bridge.project, capture_output=True, text=True, check=True
     )
-    assert "import 'bridgelog.cli.entry'" in done.stderr
+    assert "import 'bridgelog.cli.app'" in done.stderr
     assert f"import '{unwanted}'" not in done.stderr
 
 

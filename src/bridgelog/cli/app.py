@@ -1,8 +1,9 @@
-"""The Typer app. Building a command takes milliseconds, so only the one that is asked for is loaded.
+"""The Typer app, and the entry point that turns errors into a message and an exit code.
 
 To add a command, give it a line in `contents`.
 """
 
+import io
 import sys
 from collections import UserDict
 from importlib import import_module
@@ -15,9 +16,12 @@ from typer.main import get_command_name, get_group
 from bridgelog import __version__
 from bridgelog.cli.admission import admit
 from bridgelog.cli.contents import ENTRIES, overview
+from bridgelog.cli.output import discard_output, say
+from bridgelog.core.errors import BridgelogError, UsageError
 
 
 def build_command(name: str) -> Any:
+    """Imports and builds one command of `contents`. That takes milliseconds, so only the one asked for is built."""
     offered: typer.Typer = import_module(f"bridgelog.cli.{ENTRIES[name].module}").commands
     holder = typer.Typer(rich_markup_mode=None)
     holder.registered_commands = [
@@ -41,6 +45,9 @@ class _Root(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = _BuiltOnDemand(ENTRIES)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, ["--help"] if args in (["-h"], ["help"]) else args)
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(ENTRIES)
@@ -83,3 +90,48 @@ def _options(
 ) -> None:
     if sys.argv[2:] != ["--help"]:
         admit(context.invoked_subcommand)
+
+
+def run() -> None:
+    """Runs the command line in `sys.argv`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name or a target's output may have characters that this locale lacks.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        _run_and_flush()
+    except BrokenPipeError:
+        discard_output(1, 2)
+        sys.exit(1)
+    except BridgelogError as error:
+        say(f"bridgelog: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        import signal
+
+        # A second Ctrl-C would print a traceback from whatever is being tidied up.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        sys.exit(130)
+    except UnicodeEncodeError:
+        # Python spells such bytes of an argument as lone surrogates, which no file or database takes.
+        if not any("\udc80" <= character <= "\udcff" for character in "".join(sys.argv[1:])):
+            raise
+        say("bridgelog: An argument is not UTF-8. Check the encoding of your terminal or script.")
+        sys.exit(2)
+    except Exception as error:
+        # Loaded here, since most commands never need it.
+        import sqlite3
+
+        # Such as a full disk, which any write can meet.
+        if not isinstance(error, OSError | sqlite3.OperationalError):
+            raise
+        say(f"bridgelog: {error}")
+        sys.exit(1)
+
+
+def _run_and_flush() -> None:
+    """Flushes before the exit, so that `run` can handle a closed pipe."""
+    try:
+        app(prog_name="bridgelog")
+    except SystemExit:
+        print(end="", flush=True)
+        raise

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from bridgelog.cli.printing import say
+from bridgelog.cli.output import say
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.host import location
 from bridgelog.host.home import Home

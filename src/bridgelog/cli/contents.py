@@ -46,7 +46,7 @@ SECTIONS = {
         Entry("insights", "insights", "Find what wastes time and money, and what to change."),
         Entry("mark", "insights", "Record a change to a prompt, a skill or a setting."),
         Entry("compare", "insights", "Judge whether a marked change worked."),
-        Entry("import", "imports", "Read the agent CLIs' transcripts into the ledger."),
+        Entry("import", "importing", "Read the agent CLIs' transcripts into the ledger."),
         Entry("export", "export", "Send telemetry and the audit log to an OTLP receiver."),
         Entry("grafana", "grafana", "Write the files of a Grafana stack, with a dashboard."),
     ],

@@ -10,9 +10,8 @@ import typer
 from bridgelog.cli.card import card_lines, visible
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
-from bridgelog.cli.daemon import running_client
+from bridgelog.cli.daemon import running_client, say_pauses
 from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_unsaved
-from bridgelog.cli.status import say_pauses
 from bridgelog.config.times import parse_seconds
 from bridgelog.core.calls import STOP_UNCONFIRMED
 from bridgelog.core.errors import BridgelogError, UsageError

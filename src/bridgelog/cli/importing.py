@@ -1,14 +1,16 @@
-"""Reads the agent CLIs' transcripts into the ledger, and says what came of it."""
+"""`import`: reads the agent CLIs' transcripts into the ledger, and prints a summary."""
 
 import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
+import typer
 
-from bridgelog.cli.printing import print_json, say
+from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.core.calls import OWNER_ID
 from bridgelog.core.errors import BridgelogError, NotFoundError
 from bridgelog.core.wording import counted
@@ -22,8 +24,23 @@ from bridgelog.telemetry.ledger.store import Ledger
 _FILES_NAMED = 10
 
 
-def run_import(paths: list[Path], *, as_json: bool) -> None:
-    for path in paths:
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_transcripts(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            readable=False,
+            help="Files or folders. By default, the agent CLIs' own folders.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Read the transcripts of Claude Code, Codex and Gemini CLI. Run again, it reads only what is new."""
+    for path in paths or ():
         _check(path)
     collect_seldom()
     home = Home.current()

@@ -16,8 +16,7 @@ from bridgelog.cli.card import describe_hold
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.journal_feed import Feed, Update, updates_of
-from bridgelog.cli.output import JsonFlag, print_json, say
-from bridgelog.cli.printing import discard_output
+from bridgelog.cli.output import JsonFlag, discard_output, print_json, say
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
