@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,6 +16,7 @@ from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.telemetry.export.registry import Export, Registry
+    from bridgelog.telemetry.export.reports import ExportJson, ExportStream
 
 commands = typer.Typer(
     help="Send telemetry and the audit log to Grafana's stack, or any OTLP receiver.", no_args_is_help=True
@@ -107,22 +108,24 @@ def list_exports(as_json: JsonFlag = False) -> None:
         )
         for export, stream in streams:
             if stream["problem"]:
-                say(f"{_title(export, stream)} is stuck. {stream['problem']}")
+                say(f"{_title(export['name'], stream['stream'])} is stuck. {stream['problem']}")
             if stream["refused"]:
                 when = local_time(stream["refused_at"])
-                say(f"{_title(export, stream)} was last refused at {when}. {stream['refusal']}")
+                say(
+                    f"{_title(export['name'], stream['stream'])} was last refused at {when}. {stream['refusal']}"
+                )
         for export in exports:
             if export["refused"]:
                 say(f"{export['name']} is not up to date. {advice_on_refused(export)}")
 
 
-def _row(export: dict[str, Any], stream: dict[str, Any]) -> tuple[object, ...]:
+def _row(export: "ExportJson", stream: "ExportStream") -> tuple[object, ...]:
     figures = (stream["pending"], f"{stream['lag_seconds']:,.0f} s", stream["sent"], stream["refused"])
     return export["name"], stream["stream"], export["url"], *figures, local_time(stream["sent_at"])
 
 
-def _title(export: dict[str, Any], stream: dict[str, Any]) -> str:
-    return str(export["name"]) + (f" ({stream['stream']})" if stream["stream"] != export["name"] else "")
+def _title(export: str, stream: str) -> str:
+    return export if stream == export else f"{export} ({stream})"
 
 
 @commands.command()
@@ -145,9 +148,8 @@ def preview(
         return
     for each in previews:
         more = ", and more beyond --limit" if each["truncated"] else ""
-        say(
-            f"{_title(each, each)} to {each['url'] or 'no receiver yet'}: {len(each['records']):,} waiting{more}."
-        )
+        title = _title(each["name"], each["stream"])
+        say(f"{title} to {each['url'] or 'no receiver yet'}: {len(each['records']):,} waiting{more}.")
         for record in each["records"]:
             print(harmless(json.dumps(record, ensure_ascii=False)), flush=True)
 

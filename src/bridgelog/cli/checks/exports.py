@@ -1,12 +1,11 @@
 """Whether the exports are getting through."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.reports import advice_on_refused, reports
+from bridgelog.telemetry.export.reports import ExportJson, advice_on_refused, reports
 
 _LATE_SECONDS = 300
 
@@ -18,7 +17,7 @@ def check_exports(home: Home) -> Iterator[CheckResult]:
         yield CheckResult("export", "fail", str(error))
 
 
-def _finding(export: dict[str, Any]) -> CheckResult:
+def _finding(export: ExportJson) -> CheckResult:
     check, streams = f"export {export['name']}", export["streams"]
     detail = f"{export['url']}: {export['sent']:,} sent, {export['refused']:,} refused, {export['pending']:,} waiting."
     if export["lag_seconds"]:

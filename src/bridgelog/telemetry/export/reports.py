@@ -4,20 +4,55 @@ import time
 from typing import Any
 
 import msgspec
+from typing_extensions import TypedDict
 
 from bridgelog.core.calls import timestamp
 from bridgelog.host.home import Home
 from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
 from bridgelog.telemetry.export.feeds.feed import Order, Record
-from bridgelog.telemetry.export.registry import Export, Registry, Status
+from bridgelog.telemetry.export.registry import Export, Kind, Registry, Status
 from bridgelog.vault.vault import Vault
 
 
-def report(home: Home, export: Export) -> dict[str, Any]:
+class ExportStream(TypedDict):
+    stream: str
+    pending: int
+    lag_seconds: float
+    waiting_since: str | None
+    sent: int
+    sent_at: str | None
+    refused: int
+    resendable: int
+    """How many of the refused records have a copy that can be sent again."""
+    refused_at: str | None
+    refusal: str | None
+    problem: str | None
+    """Why the pending records have not been sent."""
+    retry_at: str | None
+
+
+class ExportJson(TypedDict):
+    name: str
+    kind: Kind
+    url: str
+    streams: list[ExportStream]
+    machine: str
+    service: str | None
+    history: bool
+    headers: list[str]
+    """Only their names."""
+    pending: int
+    sent: int
+    refused: int
+    resendable: int
+    lag_seconds: float
+
+
+def report(home: Home, export: Export) -> ExportJson:
     registry, now = Registry(home), time.time()
     statuses = registry.statuses(export)
-    streams: list[dict[str, Any]] = []
+    streams: list[ExportStream] = []
     for stream in export.streams:
         status = statuses.get(stream, Status())
         backlog = FEEDS[stream].backlog(Order(home, export, registry.place(export, stream)))
@@ -29,34 +64,39 @@ def report(home: Home, export: Export) -> dict[str, Any]:
                 "stream": stream,
                 "pending": backlog.records + held,
                 "lag_seconds": round(max(now - since, 0), 1) if since else 0,
-                "waiting_since": since and timestamp(since),
+                "waiting_since": timestamp(since) if since else None,
                 "sent": status.sent,
-                "sent_at": status.sent_at and timestamp(status.sent_at),
+                "sent_at": timestamp(status.sent_at) if status.sent_at else None,
                 "refused": status.refused,
                 "resendable": resendable,
-                "refused_at": status.refused_at and timestamp(status.refused_at),
+                "refused_at": timestamp(status.refused_at) if status.refused_at else None,
                 "refusal": status.refusal,
                 "problem": status.problem,
                 "retry_at": timestamp(status.retry_at or now) if status.problem else None,
             }
         )
     return {
-        **msgspec.to_builtins(export),
-        "headers": credentials.header_names(Vault(home), export.name),
-        **{
-            total: sum(each[total] for each in streams)
-            for total in ("pending", "sent", "refused", "resendable")
-        },
-        "lag_seconds": max(each["lag_seconds"] for each in streams),
+        "name": export.name,
+        "kind": export.kind,
+        "url": export.url,
         "streams": streams,
+        "machine": export.machine,
+        "service": export.service,
+        "history": export.history,
+        "headers": credentials.header_names(Vault(home), export.name),
+        "pending": sum(each["pending"] for each in streams),
+        "sent": sum(each["sent"] for each in streams),
+        "refused": sum(each["refused"] for each in streams),
+        "resendable": sum(each["resendable"] for each in streams),
+        "lag_seconds": max(each["lag_seconds"] for each in streams),
     }
 
 
-def reports(home: Home) -> list[dict[str, Any]]:
+def reports(home: Home) -> list[ExportJson]:
     return [report(home, export) for export in Registry(home).all()]
 
 
-def advice_on_refused(export: dict[str, Any]) -> str:
+def advice_on_refused(export: ExportJson) -> str:
     """Takes a report."""
     name = export["name"]
     flag = " --all" if export["resendable"] < export["refused"] else ""

@@ -2,20 +2,19 @@
 
 import asyncio
 import time
-from typing import Any
 
 from bridgelog.telemetry.ingest.client import LedgerClient
-from bridgelog.telemetry.insights.live import LIVE_SECONDS, going_on
+from bridgelog.telemetry.insights.live import LIVE_SECONDS, LiveNotice, going_on
 
 
 class Notices:
     def __init__(self, desk: LedgerClient) -> None:
         self._desk = desk
-        self._known: list[dict[str, Any]] = []
+        self._known: list[LiveNotice] = []
         self._known_as_of = 0.0
         self._asking = asyncio.Lock()
 
-    async def current(self, person: int | None) -> list[dict[str, Any]]:
+    async def current(self, person: int | None) -> list[LiveNotice]:
         """All pages share one look at the ledger, and without a recent delivery no worker is woken."""
         async with self._asking:
             now, changed_at = time.time(), self._desk.changed_at

@@ -4,9 +4,11 @@
 """
 
 import sqlite3
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from bridgelog.telemetry.insights import approvals, families, loops, servers, shell, skills, stalls, subagents
+from bridgelog.telemetry.insights.finding import FindingJson
 from bridgelog.telemetry.insights.survey import Survey
 from bridgelog.telemetry.queries.scope import Scope
 
@@ -23,7 +25,22 @@ _DETECTORS = (
 )
 
 
-def findings(database: sqlite3.Connection, scope: Scope, limit: int = 20) -> dict[str, Any]:
+class Examined(TypedDict):
+    sessions: int
+    tool_calls: int
+    events: int
+
+
+class Insights(TypedDict):
+    findings: list[FindingJson]
+    truncated: bool
+    since: float | None
+    until: float | None
+    examined: Examined
+    notes: list[str]
+
+
+def findings(database: sqlite3.Connection, scope: Scope, limit: int = 20) -> Insights:
     """The most at stake first. The scope may filter by `agent_tool`, `project` and `session`.
 
     `since` is later than the scope's if that has too many events. `notes` says what was not examined, and
@@ -37,6 +54,10 @@ def findings(database: sqlite3.Connection, scope: Scope, limit: int = 20) -> dic
         "truncated": len(found) > limit,
         "since": survey.scope.since,
         "until": scope.until,
-        "examined": {name: survey.total[name] or 0 for name in ("sessions", "tool_calls", "events")},
+        "examined": {
+            "sessions": survey.total["sessions"] or 0,
+            "tool_calls": survey.total["tool_calls"] or 0,
+            "events": survey.total["events"] or 0,
+        },
         "notes": survey.notes,
     }

@@ -6,6 +6,7 @@ from typing import Any
 from bridgelog.core.calls import timestamp
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.compare import compare
+from bridgelog.telemetry.insights.finding import FindingJson
 from bridgelog.telemetry.insights.marks import marks
 from bridgelog.telemetry.queries.askers import Asker, narrowed
 from bridgelog.telemetry.queries.scope import Scope
@@ -20,7 +21,7 @@ def advice(database: sqlite3.Connection, asker: Asker, asked: Scope, session: st
     found = findings(database, scope, _MOST_FINDINGS)
     cuts = found["notes"] + ([f"Only {_MOST_FINDINGS} findings are kept."] if found["truncated"] else [])
     latest = marks(database, Scope(person=asker.person), _MARKS_LISTED)
-    if found["since"] != scope.since:
+    if found["since"] is not None and found["since"] != scope.since:
         about["from"] = timestamp(found["since"])
     return about | {
         "sample": found["examined"],
@@ -53,7 +54,7 @@ def comparison(database: sqlite3.Connection, asker: Asker, asked: Scope, mark: s
     }
 
 
-def _finding(finding: dict[str, Any]) -> dict[str, Any]:
+def _finding(finding: FindingJson) -> dict[str, Any]:
     """Without the figures, which its evidence has in words."""
     kept = {name: value for name, value in finding.items() if name != "figures"}
     return kept | {"sessions": [each["session"] for each in finding["sessions"]]}

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-import msgspec
+from typing_extensions import TypedDict
 
 from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.ledger.keys import OF_SESSION
@@ -182,13 +182,53 @@ _NEGLIGIBLE = 0.01
 _NEGLIGIBLE_SECONDS = 1
 _TYPES = {"bash": "shell", "builtin": "built-in", "mcp": "MCP", "skill": "skill", "agent": "subagent"}
 
-Row = dict[str, Any]
+Unit = Literal["share", "usd", "seconds"]
+Outcome = Literal["too_little_data", "no_clear_change", "changed", "moved"]
+
+
+class MeasureJson(TypedDict):
+    name: str
+    tool_type: str | None
+    label: str
+    unit: Unit
+    before: float | None
+    after: float | None
+    change: float | None
+    interval: list[float] | None
+    """The low and the high bound of the change."""
+    verdict: Literal["lower", "higher", "no_clear_change", "too_little_data"]
+
+
+MovedFailures = TypedDict("MovedFailures", {"from": list[str], "to": list[str]})
+
+
+class Judgement(TypedDict):
+    verdict: Outcome
+    summary: str
+    moved: MovedFailures | None
+    measures: list[MeasureJson]
+
+
+class SampleSize(TypedDict):
+    sessions: int
+    turns: int
+    tool_calls: int
+    since: float
+    until: float
+
+
+class Comparison(Judgement):
+    mark: marks.MarkJson
+    before: SampleSize
+    after: SampleSize
+    sessions_spanning_the_mark: int
+    other_marks: list[marks.MarkJson]
 
 
 class _Measure(NamedTuple):
     name: str
     label: str
-    unit: str
+    unit: Unit
     # Its chance of a false claim. They add up to 5%, so all the intervals hold together (Bonferroni).
     alpha: float
     of: Callable[[Sample], Pair]
@@ -222,15 +262,19 @@ _MEASURES = (
 )
 
 
-def judge(before: Sequence[Sample], after: Sequence[Sample]) -> dict[str, Any]:
+def judge(before: Sequence[Sample], after: Sequence[Sample]) -> Judgement:
     """The verdict is too_little_data, no_clear_change, changed, or moved: failures only changed their type."""
     used = {tool_type for sample in (*before, *after) for tool_type in +sample.calls}
     rows = [_weigh(each, before, after) for each in _MEASURES if each.tool_type in (None, *used)]
     fell, rose = (
-        [row["tool_type"] for row in rows if row["name"] == "failures" and row["verdict"] == way]
+        [
+            row["tool_type"]
+            for row in rows
+            if row["tool_type"] and row["name"] == "failures" and row["verdict"] == way
+        ]
         for way in ("lower", "higher")
     )
-    moved = {"from": fell, "to": rose} if fell and rose else None
+    moved: MovedFailures | None = {"from": fell, "to": rose} if fell and rose else None
     route = " to ".join(" and ".join(_TYPES[each] for each in side) + " calls" for side in (fell, rose))
     changes = [
         f"{row['label']} {'fell' if row['verdict'] == 'lower' else 'rose'}."
@@ -240,6 +284,7 @@ def judge(before: Sequence[Sample], after: Sequence[Sample]) -> dict[str, Any]:
     if fell and rows[0]["verdict"] == "no_clear_change" and not moved:
         # Alone, "Failed MCP calls fell" reads as a success.
         changes.append("The overall failure rate did not clearly fall, so failures may only have moved.")
+    verdict: Outcome
     if moved and rows[0]["verdict"] != "lower":
         verdict, said = "moved", [f"Failures only moved to another tool type: from {route}.", *changes]
     elif changes:
@@ -258,10 +303,10 @@ def judge(before: Sequence[Sample], after: Sequence[Sample]) -> dict[str, Any]:
     return {"verdict": verdict, "summary": " ".join(said), "moved": moved, "measures": rows}
 
 
-def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample]) -> Row:
+def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample]) -> MeasureJson:
     sides = [[pair for pair in map(measure.of, side) if pair[1]] for side in (before, after)]
     was, now = (ratio(side) if side else None for side in sides)
-    row: Row = {
+    row: MeasureJson = {
         "name": measure.name,
         "tool_type": measure.tool_type,
         "label": measure.label,
@@ -280,14 +325,14 @@ def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample])
     first, second = (estimate(side, is_share=is_share) for side in sides)
     low, high = difference(first, second, measure.alpha)
     least = max(_NEGLIGIBLE * first.value, _NEGLIGIBLE_SECONDS if measure.unit == "seconds" else 0)
-    is_clear = (low > 0 or high < 0) and abs(row["change"]) > least
+    is_clear = (low > 0 or high < 0) and abs(second.value - first.value) > least
     return row | {
         "interval": [max(low, -1), min(high, 1)] if is_share else [low, high],
         "verdict": ("higher" if low > 0 else "lower") if is_clear else "no_clear_change",
     }
 
 
-def compare(database: sqlite3.Connection, mark: str | int, scope: Scope) -> dict[str, Any]:
+def compare(database: sqlite3.Connection, mark: str | int, scope: Scope) -> Comparison:
     """`mark` is an id or a text. The scope's filters choose whole sessions: those that have such an event."""
     found = marks.find(database, str(mark), scope.person)
     before, after, spanning = around(database, found.at, scope)
@@ -295,19 +340,21 @@ def compare(database: sqlite3.Connection, mark: str | int, scope: Scope) -> dict
     until = max((each.last_at for each in after), default=found.at)
     others = marks.marks(database, Scope(since, until, person=scope.person), limit=10)
     return {
-        "mark": msgspec.to_builtins(found),
+        "mark": found.as_json(),
         **judge(before, after),
-        "before": _size(before) | {"since": since, "until": found.at},
-        "after": _size(after) | {"since": found.at, "until": until},
+        "before": _size(before, since, found.at),
+        "after": _size(after, found.at, until),
         "sessions_spanning_the_mark": spanning,
         # Any of them may be the real cause.
-        "other_marks": [msgspec.to_builtins(each) for each in others if each.id != found.id],
+        "other_marks": [each.as_json() for each in others if each.id != found.id],
     }
 
 
-def _size(samples: list[Sample]) -> dict[str, float]:
+def _size(samples: list[Sample], since: float, until: float) -> SampleSize:
     return {
         "sessions": len(samples),
         "turns": sum(each.turns for each in samples),
         "tool_calls": sum(each.calls.total() for each in samples),
+        "since": since,
+        "until": until,
     }

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from typing_extensions import TypedDict
 
 # Only for ranking: two minutes weigh as much as a dollar.
 _SECONDS_A_DOLLAR = 120
@@ -36,6 +38,25 @@ class Stake(NamedTuple):
         return cls(*map(sum, zip(*stakes, strict=True)))
 
 
+class SessionName(TypedDict):
+    session: str
+    agent_tool: str
+    project: str | None
+
+
+class FindingJson(TypedDict):
+    kind: str
+    subject: str
+    title: str
+    evidence: str
+    advice: str
+    seconds: float | None
+    cost_usd: float | None
+    figures: dict[str, float]
+    session_count: int
+    sessions: list[SessionName]
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     kind: str
@@ -50,9 +71,13 @@ class Finding:
     # The evidence's numbers, for programs.
     figures: Mapping[str, float]
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> FindingJson:
         return {
-            **{name: getattr(self, name) for name in ("kind", "subject", "title", "evidence", "advice")},
+            "kind": self.kind,
+            "subject": self.subject,
+            "title": self.title,
+            "evidence": self.evidence,
+            "advice": self.advice,
             "seconds": round(self.stake.seconds, 1) or None,
             "cost_usd": round(self.stake.cost_usd, 4) or None,
             "figures": dict(self.figures),

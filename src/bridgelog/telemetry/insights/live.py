@@ -3,9 +3,9 @@
 import math
 import sqlite3
 from collections.abc import Iterator
-from typing import Any
+from typing import Literal
 
-from bridgelog.telemetry.insights.finding import SESSION, SessionRef
+from bridgelog.telemetry.insights.finding import SESSION, SessionName, SessionRef
 from bridgelog.telemetry.insights.loops import loops_in
 from bridgelog.telemetry.insights.stalls import stalls_in
 from bridgelog.telemetry.insights.steps import steps_of
@@ -24,11 +24,25 @@ _AT_WORK = f"""
 """
 
 
-def going_on(database: sqlite3.Connection, now: float) -> list[dict[str, Any]]:
+NoticeKind = Literal["loop", "no_progress"]
+
+
+class LiveNotice(SessionName):
+    person: int
+    id: str
+    kind: NoticeKind
+    text: str
+    until: float
+
+
+def going_on(database: sqlite3.Connection, now: float) -> list[LiveNotice]:
     """An `id` stays the same for as long as its trouble lasts. Without further news, it is over at `until`."""
     return [
-        session._asdict()
-        | {
+        {
+            "session": session.session,
+            "agent_tool": session.agent_tool,
+            "person": session.person,
+            "project": session.project,
             "id": f"{kind}/{session.session}/{subject}",
             "kind": kind,
             "text": text,
@@ -42,7 +56,9 @@ def going_on(database: sqlite3.Connection, now: float) -> list[dict[str, Any]]:
     ]
 
 
-def _troubles(database: sqlite3.Connection, session: SessionRef) -> Iterator[tuple[str, str, float, str]]:
+def _troubles(
+    database: sqlite3.Connection, session: SessionRef
+) -> Iterator[tuple[NoticeKind, str, float, str]]:
     """A long trouble began before the steps that are read, so its start cannot name it."""
     steps = steps_of(database, session, 0, math.inf, _MOST_STEPS)
     for run in loops_in(steps):

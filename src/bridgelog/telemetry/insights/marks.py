@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 import msgspec
+from typing_extensions import TypedDict
 
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.host.home import Home
@@ -22,6 +23,14 @@ _MOST_FOR_A_PERSON = 10_000
 _SKEW_SECONDS = 60
 
 
+class MarkJson(TypedDict):
+    id: int
+    at: float
+    text: str
+    person: int
+    agent: str | None
+
+
 class Mark(msgspec.Struct, frozen=True):
     id: int
     at: float
@@ -29,6 +38,9 @@ class Mark(msgspec.Struct, frozen=True):
     person: int
     # The agent that set it, if no human did.
     agent: str | None
+
+    def as_json(self) -> MarkJson:
+        return {"id": self.id, "at": self.at, "text": self.text, "person": self.person, "agent": self.agent}
 
 
 def add(

@@ -82,7 +82,7 @@ class Survey:
         by = ("agent_tool", "tool_type", "tool", "bash_cli", "mcp_server", "subagent_type")
         rows = []
         for key, group in Grouping(self.database, self.scope, by).between(self.since, self.until).items():
-            row = dict(zip(by, key, strict=True)) | group.figures(percentiles=False)
+            row: Row = dict(zip(by, key, strict=True)) | group.figures(percentiles=False)
             if row["tool_calls"]:
                 row["family"] = row["bash_cli"] or row["mcp_server"] or row["tool"] or "unnamed"
                 row["judged"] = row["tool_calls"] - row["unknown_outcomes"] - (row["denied"] or 0)

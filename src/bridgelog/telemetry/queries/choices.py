@@ -1,7 +1,8 @@
 """What a filter bar can offer."""
 
 import sqlite3
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.periods import LEVELS
@@ -17,7 +18,15 @@ _OF_LIVING_PROJECT = f"""
 """
 
 
-def choices(database: sqlite3.Connection, person: int | None) -> dict[str, Any]:
+class Choices(TypedDict):
+    agent_tool: list[str]
+    model: list[str]
+    project: list[str]
+    sample: bool
+    """Whether the ledger holds the demo's made-up sessions."""
+
+
+def choices(database: sqlite3.Connection, person: int | None) -> Choices:
     matching, values = Scope(person=person).matching()
 
     def named(field: str, condition: str = "1") -> list[str]:

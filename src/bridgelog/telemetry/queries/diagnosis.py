@@ -1,7 +1,7 @@
 """What took a session's time, and what ails it. These functions take its events in order of time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bridgelog.telemetry.queries.ranking import FAMILY_FIELDS
@@ -65,7 +65,7 @@ def tool_retries(events: Sequence[Event]) -> list[Event]:
     return repeats
 
 
-def time_spent(turns: Sequence[Turn], parts: dict[str, int | None]) -> dict[str, Any]:
+def time_spent(turns: Sequence[Turn], parts: Mapping[str, Any]) -> dict[str, Any]:
     """`parts` is the turns' `split`."""
     spans = [span for turn in turns for span in turn.spans if span.part == "tools"]
     by_family: defaultdict[str, list[int]] = defaultdict(list)
@@ -83,7 +83,7 @@ def time_spent(turns: Sequence[Turn], parts: dict[str, int | None]) -> dict[str,
     }
 
 
-def _verdict(parts: dict[str, int | None], calls: Sequence[TimelineSpan]) -> str:
+def _verdict(parts: Mapping[str, Any], calls: Sequence[TimelineSpan]) -> str:
     total = parts["total"]
     if not total:
         return "unknown: no source has timed this"

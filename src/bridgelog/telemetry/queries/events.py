@@ -4,7 +4,9 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Literal, NotRequired, cast
+
+from typing_extensions import TypedDict
 
 from bridgelog.core.errors import UsageError
 from bridgelog.telemetry.ledger.tally import COUNTERS
@@ -19,11 +21,50 @@ _COUNTED = (
 BEHIND = {"events": ("events",), "usage": ("requests", "from_metrics")} | {
     name: (name,) for name in _COUNTED.split()
 }
-SHOWN = (
-    "seq, at, ended_at, duration_ms, waited_ms, agent_tool, kind, session, project, sources, turn, subagent, "
-    "trace_id, model, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd, attempts, "
-    "tool, tool_type, mcp_server, bash_cli, skill, subagent_type, outcome, guessed, error_class, connection"
-)
+
+
+class LedgerEvent(TypedDict):
+    """The columns of `events` that are shown. Times are seconds since 1970. A span omits the null ones."""
+
+    seq: int
+    at: float
+    ended_at: NotRequired[float | None]
+    duration_ms: NotRequired[float | None]
+    waited_ms: NotRequired[float | None]
+    agent_tool: str
+    kind: str
+    session: NotRequired[str | None]
+    project: NotRequired[str | None]
+    sources: str
+    turn: NotRequired[str | None]
+    subagent: NotRequired[str | None]
+    trace_id: NotRequired[str | None]
+    model: NotRequired[str | None]
+    input_tokens: NotRequired[int | None]
+    cache_read_tokens: NotRequired[int | None]
+    cache_write_tokens: NotRequired[int | None]
+    output_tokens: NotRequired[int | None]
+    cost_usd: NotRequired[float | None]
+    attempts: NotRequired[int | None]
+    tool: NotRequired[str | None]
+    tool_type: NotRequired[str | None]
+    mcp_server: NotRequired[str | None]
+    bash_cli: NotRequired[str | None]
+    skill: NotRequired[str | None]
+    subagent_type: NotRequired[str | None]
+    outcome: NotRequired[Literal["ok", "failed", "denied"] | None]
+    guessed: NotRequired[int | None]
+    error_class: NotRequired[str | None]
+    connection: NotRequired[str | None]
+
+
+SHOWN = ", ".join(LedgerEvent.__annotations__)
+
+
+class EventPage(TypedDict):
+    events: list[LedgerEvent]
+    total: int
+    next: str | None
 
 
 def events(
@@ -33,7 +74,7 @@ def events(
     limit: int = 50,
     cursor: str | None = None,
     subagent: str | None = None,
-) -> dict[str, Any]:
+) -> EventPage:
     """`total` counts all pages. Events that arrive between two pages shift nothing."""
     if figure not in BEHIND:
         raise UsageError(f"The filter `figure` cannot be {figure!r}. Choose from {', '.join(BEHIND)}.")
@@ -77,7 +118,7 @@ class _Search:
             return int(self._database.execute(f"SELECT count(*) FROM {self._rows}", values).fetchone()[0])
         return self._grouping.count(self._grouping.since, self._grouping.until, self._counters)
 
-    def before(self, at: float, seq: float) -> Iterator[dict[str, Any]]:
+    def before(self, at: float, seq: float) -> Iterator[LedgerEvent]:
         query = f"SELECT {SHOWN} FROM {self._rows} AND (at < ? OR seq < ?) ORDER BY at DESC, seq DESC"
         first, last = self._database.execute(
             "SELECT (SELECT min(at) FROM events), (SELECT max(at) FROM events)"
@@ -87,4 +128,5 @@ class _Search:
         since = max(first, self._grouping.since)
         until = min(math.nextafter(min(at, last), math.inf), self._grouping.until)
         for start, end in self._grouping.stretches(since, until, self._counters):
-            yield from map(dict, self._database.execute(query, (*self._values, start, end, at, seq)))
+            for row in self._database.execute(query, (*self._values, start, end, at, seq)):
+                yield cast(LedgerEvent, dict(row))

@@ -3,9 +3,11 @@
 import sqlite3
 import time
 from datetime import tzinfo
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from bridgelog.telemetry.ledger.periods import HOUR, days_around
+from bridgelog.telemetry.queries.figures import Figures
 from bridgelog.telemetry.queries.grouping import Grouping
 from bridgelog.telemetry.queries.scope import Scope
 
@@ -15,7 +17,18 @@ _STEPS = (60, 300, 900, HOUR, 3 * HOUR, _DAY, 8 * _DAY, 64 * _DAY, 512 * _DAY)
 _FINE_UP_TO = 3 * HOUR
 
 
-def series(database: sqlite3.Connection, scope: Scope, most_points: int = 100) -> dict[str, Any]:
+class Point(Figures):
+    at: int
+    """The start of the step, in seconds since 1970."""
+
+
+class Series(TypedDict):
+    step_seconds: int
+    points: list[Point]
+    exact_percentiles: bool
+
+
+def series(database: sqlite3.Connection, scope: Scope, most_points: int = 100) -> Series:
     """A point for every step, also the empty ones, oldest first. Its `at` is the start of the step.
 
     The step is the shortest that `most_points` allows. Steps are counted from local midnight.
@@ -26,7 +39,7 @@ def series(database: sqlite3.Connection, scope: Scope, most_points: int = 100) -
     step = next((step for step in _STEPS if until - since <= step * most_points), _STEPS[-1])
     if not grouping.is_exact and until - since > _FINE_UP_TO:
         step = max(step, HOUR)
-    points = []
+    points: list[Point] = []
     while since < until:
         start, since = _step_around(since, step, zone)
         points.append({"at": start, **grouping.between(start, since)[()].figures()})

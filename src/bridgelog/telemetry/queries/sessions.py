@@ -1,16 +1,35 @@
 """Sessions: a list of them, and finding one."""
 
 import sqlite3
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from bridgelog.core.errors import NotFoundError
+from bridgelog.telemetry.queries.figures import Figures
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats
 
 
+class SessionSummary(TypedDict):
+    session: str
+    agent_tool: str
+    project: str | None
+    started_at: float
+    last_at: float
+
+
+class SessionRow(SessionSummary, Figures):
+    pass
+
+
+class SessionPage(TypedDict):
+    sessions: list[SessionRow]
+    next: str | None
+
+
 def sessions(
     database: sqlite3.Connection, scope: Scope, limit: int = 50, cursor: str | None = None
-) -> dict[str, Any]:
+) -> SessionPage:
     """The latest first. The figures are of the events in the scope, and the times of the whole session."""
     page = stats(database, scope, ("session", "agent_tool", "project"), limit, cursor)
     rows = []

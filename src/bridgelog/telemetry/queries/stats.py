@@ -8,12 +8,13 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+from typing_extensions import TypedDict
 
 from bridgelog.store.cursors import number_in
 from bridgelog.telemetry.ledger.periods import days_around
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import Tally
-from bridgelog.telemetry.queries.figures import Group
+from bridgelog.telemetry.queries.figures import Figures, Group
 from bridgelog.telemetry.queries.grouping import Grouping, Groups
 from bridgelog.telemetry.queries.scope import FIELDS, Scope, check_fields
 
@@ -21,6 +22,35 @@ Row = dict[str, Any]
 # What all events of a session share.
 _OF_SESSIONS = frozenset({"session", "agent_tool", "project"})
 _OF_TOOLS = ("tool_type", *TOOL_FIELDS)
+
+
+class Dimensions(TypedDict, total=False):
+    """The fields that a row was grouped by."""
+
+    agent_tool: str | None
+    tool_type: str | None
+    tool: str | None
+    mcp_server: str | None
+    bash_cli: str | None
+    skill: str | None
+    subagent_type: str | None
+    model: str | None
+    project: str | None
+    session: str | None
+    day: str
+
+
+class StatsRow(Dimensions, Figures):
+    pass
+
+
+class Stats(TypedDict):
+    """The shape of what `stats` returns. It is typed loosely there, as callers pick fields by name at run time."""
+
+    rows: list[StatsRow]
+    truncated: bool
+    next: str | None
+    exact_percentiles: bool
 
 
 def stats(
@@ -59,7 +89,7 @@ class _Query:
     def rows(self) -> Iterable[Row]:
         grouping = self._grouping
         if not self._by:
-            return [grouping.between(grouping.since, grouping.until)[()].figures()]
+            return [dict(grouping.between(grouping.since, grouping.until)[()].figures())]
         if "session" in self._by:
             return self._by_session()
         return self._split(grouping.between, grouping.since, grouping.until)

@@ -4,9 +4,12 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from typing_extensions import TypedDict
 
 Event = dict[str, Any]
+SpanPart = Literal["waiting", "retries", "tools", "model", "delegated"]
 
 # Of spans that overlap, the first of these gets the time. A subagent's call gets what its own events leave.
 _PRECEDENCE = ("waiting", "retries", "tools", "model", "delegated")
@@ -16,10 +19,21 @@ _OF_TURNS = _WORK | {"prompt", "permission", "stop"}
 _QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user"})
 
 
+class TimeSplit(TypedDict):
+    """Milliseconds by what they were spent on. A part that is unknown is null, and its time is `unaccounted`."""
+
+    total: int
+    waiting: int | None
+    retries: int | None
+    tools: int | None
+    model: int | None
+    unaccounted: int
+
+
 class TimelineSpan(NamedTuple):
     start: float
     end: float
-    part: str
+    part: SpanPart
     event: Event
 
 
@@ -30,7 +44,7 @@ class Turn:
     events: list[Event] = field(default_factory=list)
     spans: list[TimelineSpan] = field(default_factory=list)
     # The parts of which some time is known to be missing, or could be and no source would tell.
-    blind: set[str] = field(default_factory=set)
+    unmeasured: set[str] = field(default_factory=set)
 
     @property
     def start(self) -> float:
@@ -67,15 +81,22 @@ def turns_of(events: Sequence[Event]) -> list[Turn]:
     return [turn for turn in turns if turn.events]
 
 
-def split(turns: Sequence[Turn]) -> dict[str, int | None]:
-    """Milliseconds. Each moment counts once, so the parts add up to `total`. An unknown part is in `unaccounted`."""
+def split(turns: Sequence[Turn]) -> TimeSplit:
+    """Splits the turns' time into parts. Each moment counts once, so the parts add up to `total`."""
     edges = [(turn.start, turn.end, "unaccounted") for turn in turns]
     spent = _sweep([*edges, *(span[:3] for turn in turns for span in turn.spans)])
     spent["tools"] += spent.pop("delegated")
-    blind = {part for turn in turns for part in turn.blind}
+    unmeasured = {part for turn in turns for part in turn.unmeasured}
     parts = {part: round(seconds * 1000) for part, seconds in spent.items()}
-    known = {part: None if not ms and part in blind else ms for part, ms in parts.items()}
-    return {"total": sum(parts.values()), **known}
+    known = {part: None if not ms and part in unmeasured else ms for part, ms in parts.items()}
+    return {
+        "total": sum(parts.values()),
+        "waiting": known["waiting"],
+        "retries": known["retries"],
+        "tools": known["tools"],
+        "model": known["model"],
+        "unaccounted": parts["unaccounted"],
+    }
 
 
 def _sweep(spans: Iterable[tuple[float, float, str]]) -> dict[str, float]:
@@ -95,18 +116,18 @@ def _sweep(spans: Iterable[tuple[float, float, str]]) -> dict[str, float]:
 def _model_spans(turn: Turn) -> Iterator[TimelineSpan]:
     kinds = {event["kind"] for event in turn.events}
     if "request" not in kinds:
-        turn.blind |= {"model", "retries"}
+        turn.unmeasured |= {"model", "retries"}
     next_attempt: dict[str | None, float] = {}
     for event in reversed(turn.events):
         start, end = event["at"], end_of(event)
         if event["kind"] == "request":
             if end == start:
-                turn.blind.add("model")
+                turn.unmeasured.add("model")
             if (event["attempts"] or 1) > 1:
-                turn.blind.add("retries")
+                turn.unmeasured.add("retries")
             yield TimelineSpan(start, end, "model", event)
         elif event["kind"] == "request_error":
-            turn.blind.add("retries")
+            turn.unmeasured.add("retries")
             # With the pause before the next attempt.
             yield TimelineSpan(start, max(end, next_attempt.get(event["subagent"], end)), "retries", event)
         if event["kind"] in ("request", "request_error"):
@@ -125,13 +146,13 @@ def _tool_spans(turn: Turn) -> Iterator[TimelineSpan]:
             yield TimelineSpan(start, end, "waiting", event)
             continue
         if end == start and event["duration_ms"] is None and event["outcome"] != "denied":
-            turn.blind.add("tools")
+            turn.unmeasured.add("tools")
         if event["tool_type"] == "agent":
             yield TimelineSpan(start, end, "delegated", event)
             continue
         ran_from = _end_of_wait(event, was_asked=bisect_right(asked, end) > bisect_right(asked, start))
         if ran_from is None:
-            turn.blind.add("waiting")
+            turn.unmeasured.add("waiting")
         elif ran_from > start:
             yield TimelineSpan(start, ran_from, "waiting", event)
         yield TimelineSpan(ran_from or start, end, "tools", event)

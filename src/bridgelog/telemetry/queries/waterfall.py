@@ -4,18 +4,74 @@ import heapq
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
+
+from typing_extensions import TypedDict
 
 from bridgelog.store.cursors import number_in
 from bridgelog.telemetry.ledger.keys import OF_SESSION
-from bridgelog.telemetry.queries.events import SHOWN
+from bridgelog.telemetry.queries.events import SHOWN, LedgerEvent
+from bridgelog.telemetry.queries.figures import Figures
 from bridgelog.telemetry.queries.scope import Scope
-from bridgelog.telemetry.queries.sessions import find_session
+from bridgelog.telemetry.queries.sessions import SessionSummary, find_session
 from bridgelog.telemetry.queries.stats import stats
-from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, end_of, split, turns_of
+from bridgelog.telemetry.queries.timeline import (
+    Event,
+    SpanPart,
+    TimelineSpan,
+    TimeSplit,
+    Turn,
+    end_of,
+    split,
+    turns_of,
+)
 
 MOST_EVENTS = 100_000
 _MOST_SUBAGENTS = 200
+
+
+class SpanJson(TypedDict):
+    start: float
+    end: float
+    part: SpanPart
+    event: LedgerEvent
+
+
+class WorkSummary(TypedDict):
+    """The totals of a turn or a subagent."""
+
+    started_at: float
+    ended_at: float
+    requests: int | None
+    tool_calls: int
+    failed: int | None
+    cost_usd: float | None
+    unpriced_requests: int
+
+
+class TurnJson(WorkSummary):
+    number: int
+    time: TimeSplit
+    spans: list[SpanJson]
+    spans_left_out: int
+
+
+class Subagent(WorkSummary):
+    subagent: str
+    subagent_type: str | None
+
+
+class Waterfall(SessionSummary):
+    sources: list[str]
+    totals: Figures
+    events_left_out: int
+    time: TimeSplit
+    between_turns_ms: int
+    subagent_count: int
+    subagents: list[Subagent]
+    turn_count: int
+    turns: list[TurnJson]
+    next: str | None
 
 
 def waterfall(
@@ -26,7 +82,7 @@ def waterfall(
     limit: int = 20,
     cursor: str | None = None,
     most_spans: int = 200,
-) -> dict[str, Any]:
+) -> Waterfall:
     """`turns` is a page of them, the latest first, each with its `most_spans` longest spans in order of time."""
     start = number_in(cursor)
     found = find_session(database, session, person, agent_tool)
@@ -40,7 +96,11 @@ def waterfall(
     elapsed = (max(turn.end for turn in turns) - min(turn.start for turn in turns)) * 1000 if turns else 0
     subagents = _subagents(events)
     return {
-        **{name: found[name] for name in ("session", "agent_tool", "project", "started_at", "last_at")},
+        "session": found["session"],
+        "agent_tool": found["agent_tool"],
+        "project": found["project"],
+        "started_at": found["started_at"],
+        "last_at": found["last_at"],
         "sources": sorted(
             {name for each in {event["sources"] for event in events} for name in each.split(",")}
         ),
@@ -67,7 +127,7 @@ def events_of(database: sqlite3.Connection, session: sqlite3.Row, also: Sequence
     return [dict(zip(names, row, strict=True)) for row in rows][::-1]
 
 
-def _turn(number: int, turn: Turn, most_spans: int) -> dict[str, Any]:
+def _turn(number: int, turn: Turn, most_spans: int) -> TurnJson:
     spans = turn.spans
     kept = heapq.nlargest(most_spans, range(len(spans)), key=lambda n: spans[n].end - spans[n].start)
     return {
@@ -79,12 +139,12 @@ def _turn(number: int, turn: Turn, most_spans: int) -> dict[str, Any]:
     }
 
 
-def _span(span: TimelineSpan) -> dict[str, Any]:
+def _span(span: TimelineSpan) -> SpanJson:
     known = {name: value for name, value in span.event.items() if value is not None}
-    return {"start": span.start, "end": span.end, "part": span.part, "event": known}
+    return {"start": span.start, "end": span.end, "part": span.part, "event": cast(LedgerEvent, known)}
 
 
-def _subagents(events: Sequence[Event]) -> list[dict[str, Any]]:
+def _subagents(events: Sequence[Event]) -> list[Subagent]:
     by_id: defaultdict[str, list[Event]] = defaultdict(list)
     for event in events:
         if event["subagent"]:
@@ -101,7 +161,7 @@ def _subagents(events: Sequence[Event]) -> list[dict[str, Any]]:
     ]
 
 
-def _summary(events: Sequence[Event]) -> dict[str, Any]:
+def _summary(events: Sequence[Event]) -> WorkSummary:
     calls = [event for event in events if event["kind"] == "tool"]
     requests = [event for event in events if event["kind"] == "request"]
     costs = [request["cost_usd"] for request in requests if request["cost_usd"] is not None]
