@@ -7,6 +7,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import combinations
 
+from bridgelog.agents.readers import READERS
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
@@ -72,7 +73,7 @@ def replay(folder, reader_type, deliveries, *groupings):
                 if read := reads.get(type(each)):
                     ledger.add(read(each), 1)
                 else:
-                    assert import_paths(ledger, hasher, [each], 1).bad_lines == 0
+                    assert import_paths(ledger, READERS, hasher, [each], 1).bad_lines == 0
         pages = [stats(ledger.database, Scope(), by, 100, None)["rows"] for by in groupings or [[]]]
     assert not any(MARKER.encode() in path.read_bytes() for path in folder.iterdir() if path.is_file())
     return pages

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from bridgelog.agents.readers import READERS
 from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
@@ -280,14 +281,14 @@ def test_the_files_of_a_big_import_are_shared_out_and_their_copies_count_once(br
     assert bridge.json("import", bridge.project)["unchanged"] == 3
 
 
-@pytest.mark.skipif(usable_cores() == 1, reason="On one core an import has no helper")
-def test_an_import_whose_helper_is_killed_says_so_and_the_next_goes_on(bridge):
+@pytest.mark.skipif(usable_cores() == 1, reason="On one core an import has no pool")
+def test_an_import_whose_pool_process_is_killed_says_so_and_the_next_goes_on(bridge):
     bridge.run("import", write(bridge.project / "first.jsonl", reply("s", "first", 1)))
     for name in "abcdef":
         path = write(bridge.project / f"{name}.jsonl", *(reply("s", f"{name}{n}", 1) for n in range(600)))
         append(path, lines({"type": "progress", "data": "x" * 6 * 2**20}))
     with closing(sqlite3.connect(bridge.home / "ledger.db")) as other_writer:
-        # While the importer waits for this, a helper cannot get rid of its batches and finish.
+        # While the importer waits for this, the pool cannot finish.
         other_writer.execute("BEGIN IMMEDIATE")
         with bridge.spawn("import", bridge.project, stderr=subprocess.PIPE, text=True) as importer:
             eventually(psutil.Process(importer.pid).children)[0].kill()
@@ -301,11 +302,11 @@ def test_an_import_whose_helper_is_killed_says_so_and_the_next_goes_on(bridge):
 def test_ctrl_z_waits_until_the_ledger_is_free(tmp_path, monkeypatch):
     home, held = Home(tmp_path / "home"), []
     path = write(tmp_path / "s.jsonl", reply("s", "m", 1))
-    monkeypatch.setattr(Ledger, "add_heard", lambda *_, **__: signal.raise_signal(signal.SIGTSTP))
+    monkeypatch.setattr(Ledger, "add_batches", lambda *_, **__: signal.raise_signal(signal.SIGTSTP))
     with closing(Ledger(home)) as ledger:
         before = signal.signal(signal.SIGTSTP, lambda *_: held.append(ledger.database.in_transaction))
         try:
-            import_paths(ledger, Hasher.of(home), [path], 1)
+            import_paths(ledger, READERS, Hasher.of(home), [path], 1)
         finally:
             signal.signal(signal.SIGTSTP, before)
     assert held == [False]

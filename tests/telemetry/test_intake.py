@@ -14,7 +14,6 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.host.cpus import usable_cores
 from bridgelog.telemetry import native
 from tests.support.agent import DEADLINE
 from tests.telemetry.intake import (
@@ -129,16 +128,16 @@ def test_a_full_queue_asks_the_sender_to_retry(otlp):
     assert otlp.post("/v1/logs", json={}).status_code == 200
 
 
-def test_a_malformed_record_fails_alone_and_a_stranger_is_counted(running, otlp):
+def test_a_malformed_record_fails_alone_and_an_unknown_service_is_counted(running, otlp):
     session = new_id()
     cut_emoji = log(session, "user_prompt", prompt="cut \ud83d", **{"prompt.id": new_id()})
     batch = logs(model_request(session), {"attributes": 7}, None, cut_emoji, model_request(session))
 
     reply = otlp.post("/v1/logs", content=json.dumps(batch))
-    stranger = otlp.post("/v1/logs", json=logs(model_request(session), service="billing"))
+    unknown = otlp.post("/v1/logs", json=logs(model_request(session), service="billing"))
 
     assert reply.json()["partialSuccess"]["rejectedLogRecords"] == "2"
-    assert stranger.json() == {}
+    assert unknown.json() == {}
     row = totals(running, session)
     assert (row["requests"], row["prompts"]) == (2, 1)
     checks = running.json("doctor", code=None)["checks"]
@@ -264,27 +263,13 @@ def test_what_was_acknowledged_survives_a_crash_and_what_was_missed_is_caught_up
     assert totals(running, session)["requests"] == 3
 
 
-def flood(bridge, before_each=lambda: None):
-    """Returns how many workers it took."""
+def test_a_flood_goes_to_one_worker_and_counts_once(bridge):
+    bridge.run("start")
     session = new_id()
     batches = [logs(*(model_request(session) for _ in range(40))) for _ in range(6)]
     bodies = [json.dumps(batch).encode() + b" " * MIB for batch in batches for _ in range(2)]
-    replies = []
     with exporter(bridge) as otlp, ThreadPoolExecutor(len(bodies)) as senders:
-        for body in bodies:
-            before_each()
-            replies.append(senders.submit(otlp.post, "/v1/logs", content=body))
-    assert {reply.result().status_code for reply in replies} == {200}
-    workers = len(bridge.daemon.children())
+        replies = list(senders.map(lambda body: otlp.post("/v1/logs", content=body), bodies))
+    assert {reply.status_code for reply in replies} == {200}
+    assert len(bridge.daemon.children()) == 1
     assert totals(bridge, session)["requests"] == 240
-    return workers
-
-
-def test_a_flood_is_shared_by_two_workers_and_counts_once(bridge):
-    bridge.run("start")
-    assert flood(bridge) == min(usable_cores(), 2)
-
-
-def test_a_flood_leaves_a_core_to_an_agent_that_is_calling(bridge):
-    agent = bridge.agent()
-    assert flood(bridge, lambda: agent.call("connections_list")) == (2 if usable_cores() > 2 else 1)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.ledger import drafts, event
+from bridgelog.telemetry.ledger import event
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Measure, Observation
 from bridgelog.telemetry.queries import grouping
@@ -51,12 +51,6 @@ class Books:
         for fact in facts:
             self.ledger.add([fact], 1)
         return self
-
-    def add_drafted(self, facts):
-        """As an import does, which has no measures."""
-        observations = [fact for fact in facts if isinstance(fact, Observation)]
-        self.ledger.add_heard([drafts.unpack(drafts.pack(observations, 1))])
-        self.ledger.add([fact for fact in facts if isinstance(fact, Measure)], 1)
 
     def rows(self, *by, **scope):
         with reading(self.home) as database:
@@ -136,10 +130,7 @@ def pour(books, facts, rng):
     rng.shuffle(facts)
     while facts:
         size = rng.randint(1, 60)
-        if size % 2:
-            books.add_drafted(facts[:size])
-        else:
-            books.ledger.add(facts[:size], 1)
+        books.ledger.add(facts[:size], 1)
         facts = facts[size:]
 
 
@@ -156,21 +147,6 @@ def test_any_order_and_any_repetition_give_the_same_rows(new_books, seed):
     assert shuffled.ledger.database.total_changes == before
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_drafts_get_the_numbers_and_the_evidence_that_the_usual_way_gives(new_books, seed):
-    rng, usual, drafted = random.Random(seed), new_books(), new_books()
-    observations = [fact for fact in tangle(rng, 120, days=0.3) if isinstance(fact, Observation)]
-    rng.shuffle(observations)
-    for first in range(0, len(observations), 40):
-        usual.ledger.add(observations[first : first + 50], 1)
-        drafted.add_drafted(observations[first : first + 50])
-    for query in (
-        "SELECT seq, kind, key FROM events",
-        "SELECT digest, last_at, body FROM evidence ORDER BY 1",
-    ):
-        assert drafted.select(query) == usual.select(query)
-
-
 @pytest.mark.parametrize("count", [1, 31, 32, 33, 65])
 def test_each_field_of_a_sighting_reaches_its_column(books, count):
     columns = {name for (name,) in books.select("SELECT name FROM pragma_table_info('events')")}
@@ -185,7 +161,7 @@ def test_each_field_of_a_sighting_reaches_its_column(books, count):
     told |= {"kind": "tool", "at": NOON, "ended_at": NOON + 1, "tool_type": "mcp", "outcome": "failed"}
     told |= {"guessed": True, "edits": True, "commits": False, "remote": None, "duration_ms": 1000}
     full = [Observation(source="log", **told | {"key": f"k{number}"}) for number in range(count)]
-    books.add_drafted([seen("tool", "bare"), *full])
+    books.ledger.add([seen("tool", "bare"), *full], 1)
     [bare, *rows] = books.ledger.database.execute(f"SELECT {', '.join(told)} FROM events ORDER BY seq")
     assert [dict(row) for row in rows] == [told | {"key": each.key} for each in full]
     assert {name for name in told if bare[name] is not None} == {"agent_tool", "kind", "key", "session", "at"}
@@ -272,9 +248,9 @@ def test_a_request_keeps_its_number_when_its_other_id_arrives(books):
     assert books.select("SELECT seq, key FROM events") == [(1, "m1"), (2, "p")]
 
 
-def test_a_drafted_request_takes_over_the_number_of_its_other_id(books):
+def test_a_request_in_a_batch_takes_over_the_number_of_its_other_id(books):
     books.add(request("r1", 9, source="log"))
-    books.add_drafted([seen("prompt", "p"), request("m1", 9, aliases=("r1",))])
+    books.ledger.add([seen("prompt", "p"), request("m1", 9, aliases=("r1",))], 1)
     assert books.select("SELECT seq, key, sources FROM events") == [
         (1, "m1", "log,transcript"),
         (2, "p", "transcript"),

@@ -8,10 +8,11 @@ import pytest
 from bridgelog.agents.claude.reader import ClaudeReader
 from bridgelog.agents.codex.reader import CodexReader
 from bridgelog.agents.gemini.reader import GeminiReader
+from bridgelog.agents.readers import READERS
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.messages import Export
-from bridgelog.telemetry.ingest.parsing import Unpacker
+from bridgelog.telemetry.ingest.messages import OtlpRequest
+from bridgelog.telemetry.ingest.parsing import OtlpParser
 from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.scope import Scope
@@ -71,7 +72,7 @@ def test_a_codex_call_with_a_null_id_does_not_stop_the_import(tmp_path):
     path = write(tmp_path / "r.jsonl", [{"type": "response_item", "payload": item} for item in items])
     home = Home(tmp_path / "home")
     with closing(Ledger(home)) as ledger:
-        assert import_paths(ledger, Hasher.of(home), [path], 1).bad_lines == 1
+        assert import_paths(ledger, READERS, Hasher.of(home), [path], 1).bad_lines == 1
         assert stats(ledger.database, Scope())["rows"][0]["tool_calls"] == 2
 
 
@@ -136,8 +137,10 @@ def test_a_log_without_a_resource_is_known_by_its_name(tmp_path, record, agent_t
     record = record | {"attributes": attributes({"input_tokens": 5, "input_token_count": 5})}
     body = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}).encode()
     home = Home(tmp_path)
-    export = Export(person=1, at=START, signal="logs", encoding="application/json", gzipped=False, body=body)
+    export = OtlpRequest(
+        person=1, at=START, signal="logs", encoding="application/json", gzipped=False, body=body
+    )
     with closing(Ledger(home)) as ledger:
-        ledger.add(Unpacker(home, Hasher.of(home)).unpack(export).facts, 1)
+        ledger.add(OtlpParser(READERS, Hasher.of(home)).parse(export).facts, 1)
         [found] = ledger.database.execute("SELECT agent_tool, input_tokens FROM events")
     assert tuple(found) == (agent_tool, 5)

@@ -10,6 +10,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from bridgelog.agents.readers import READERS
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.core.calls import OWNER_ID
 from bridgelog.core.errors import BridgelogError, NotFoundError
@@ -17,8 +18,7 @@ from bridgelog.core.wording import counted
 from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.transcripts.helper import collect_seldom
-from bridgelog.telemetry.ingest.transcripts.run import Summary, carry_paths, import_paths, own_folders
+from bridgelog.telemetry.ingest.transcripts.run import Summary, import_paths, own_folders, upload_paths
 from bridgelog.telemetry.ledger.store import Ledger
 
 _FILES_NAMED = 10
@@ -42,15 +42,17 @@ def import_transcripts(
     """Read the transcripts of Claude Code, Codex and Gemini CLI. Run again, it reads only what is new."""
     for path in paths or ():
         _check(path)
-    collect_seldom()
+    # A batch is many small objects without cycles, which the collector would keep scanning.
+    gc.freeze()
+    gc.set_threshold(1_000_000)
     home = Home.current()
     hasher = Hasher.of(home)
-    paths = paths or own_folders(hasher)
+    paths = paths or own_folders(READERS, hasher)
     if location.is_guest(str(home.path)):
-        summary = carry_paths(home, paths)
+        summary = upload_paths(home, paths)
     else:
-        with closing(Ledger(home, for_an_import=True)) as ledger, _progress_bar() as progress:
-            summary = import_paths(ledger, hasher, paths, OWNER_ID, progress)
+        with closing(Ledger(home)) as ledger, _progress_bar() as progress:
+            summary = import_paths(ledger, READERS, hasher, paths, OWNER_ID, progress)
     # Python would scan the prices and the caches several times as it exits.
     gc.freeze()
     if summary.lines:

@@ -1,61 +1,121 @@
-"""Takes the events that `bridgelog hook` sends over the agent socket."""
+"""Receives the events that `bridgelog hook` sends over the agent socket.
+
+Each is parsed once, here. The shell watch sees its observations first, and then they go to the ledger.
+"""
 
 import asyncio
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import orjson
 from pydantic import BaseModel, Field
 
+from bridgelog.agents.readers import READERS
+from bridgelog.agents.turn_ends import finished_transcripts
 from bridgelog.core.calls import Person
 from bridgelog.gateway.shell_watch.detector import ShellWatch
+from bridgelog.host import location
 from bridgelog.host.protocol import MESSAGE_BYTES
 from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
 from bridgelog.telemetry.ingest.client import LedgerClient
-from bridgelog.telemetry.ingest.messages import Hook, Transcripts
+from bridgelog.telemetry.ingest.json_repair import well_formed
+from bridgelog.telemetry.ingest.messages import Observations, Transcripts
+from bridgelog.telemetry.ingest.reader import MALFORMED, Reader, Row
+from bridgelog.telemetry.ledger.cleaning import clean, text
+from bridgelog.telemetry.native import NativeSource
+from bridgelog.telemetry.observations import LONGEST_KEY, Observation
 
 _READ_SECONDS = 5
+# The second is that of Codex's notify.
+_SESSION_FIELDS = ("session_id", "thread-id")
 
 logger = logging.getLogger(__name__)
 
 
-class _Hello(BaseModel):
+class _Header(BaseModel):
     cli: str
     at: float = Field(gt=0)
     size: int = Field(gt=0, le=MESSAGE_BYTES)
     steer: bool
 
 
+@dataclass(slots=True)
+class _HookEvent:
+    payload: Row = field(default_factory=dict)
+    observations: list[Observation] = field(default_factory=list)
+    # The ledger only counts a malformed event. The shell watch still sees whatever could be read of it.
+    is_malformed: bool = True
+    finished_transcripts: list[Path] = field(default_factory=list)
+
+
 class Hooks:
-    def __init__(self, desk: LedgerClient, shell_watch: ShellWatch) -> None:
-        self._desk = desk
+    def __init__(self, ledger: LedgerClient, shell_watch: ShellWatch) -> None:
+        self._ledger = ledger
         self._shell_watch = shell_watch
-        self._room = Backpressure(places=5000, size=4 * MESSAGE_BYTES)
+        self._home = shell_watch.catalog.home
+        self._readers = {reader.name: reader(shell_watch.hasher) for reader in READERS}
+        self._backpressure = Backpressure(requests=5000, size=4 * MESSAGE_BYTES)
+        # A thread, so that a large event does not stall calls. Only one, so that events stay in order.
+        self._parser = ThreadPoolExecutor(1)
 
     async def serve(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        taking = self._desk.see_through(self._take(_Hello.model_validate(line), person, reader, writer))
-        await asyncio.wait([taking])
+        """Serves one connection, whose first line has been read."""
+        receiving = self._receive(_Header.model_validate(line), person, reader, writer)
+        await asyncio.wait([self._ledger.in_background(receiving)])
 
-    async def _take(
-        self, hello: _Hello, person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    async def _receive(
+        self, header: _Header, person: Person, stream: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         with (
             suppress(Full, TimeoutError, asyncio.IncompleteReadError, ConnectionError),
-            self._room.place() as claim,
+            self._backpressure.admit() as reserve,
         ):
-            claim(hello.size)
+            reserve(header.size)
             async with asyncio.timeout(_READ_SECONDS):
-                payload = await reader.readexactly(hello.size)
-            at = min(hello.at, time.time())
+                data = await stream.readexactly(header.size)
+            if (reader := self._readers.get(header.cli)) is None:
+                return
+            at = min(header.at, time.time())
+            event = await asyncio.get_running_loop().run_in_executor(
+                self._parser, self._parse, reader, data, at
+            )
             try:
-                if denial := await self._shell_watch.look(person, hello.cli, at, payload, steer=hello.steer):
+                denial = await self._shell_watch.check(
+                    person, header.cli, at, event.payload, event.observations, steer=header.steer
+                )
+                if denial:
                     writer.write(denial.encode() + b"\n")
             except Exception as error:
                 # Its message could quote the payload.
-                logger.error("Looking at a hook's event failed with %s", type(error).__name__)
+                logger.error("Checking a hook's event failed with %s", type(error).__name__)
             writer.close()
-            if finished := await self._desk.deliver(Hook(person.id, at, hello.cli, payload)):
-                await self._desk.deliver(Transcripts(person.id, finished))
+            sender = NativeSource(header.cli, "hooks", reader.agent_tool, 1, int(event.is_malformed), at)
+            observations = [] if event.is_malformed else event.observations
+            await self._ledger.deliver(Observations(person.id, observations, sender))
+            if event.finished_transcripts:
+                await self._ledger.deliver(Transcripts(person.id, event.finished_transcripts))
+
+    def _parse(self, reader: Reader, data: bytes, at: float) -> _HookEvent:
+        event = _HookEvent()
+        with suppress(*MALFORMED, RecursionError):
+            payload: Row = orjson.loads(well_formed(data))
+            sessions = {name: text(payload.get(name)) for name in _SESSION_FIELDS}
+            # An odd id or folder must not hide a remote command from the shell watch.
+            event.payload = payload | {name: session or "unknown" for name, session in sessions.items()}
+            event.payload |= {
+                "agent_id": text(payload.get("agent_id")),
+                "cwd": text(payload.get("cwd"), LONGEST_KEY),
+            }
+            event.observations = [*clean(list(reader.hook(event.payload, at)), at)]
+            event.is_malformed = not any(sessions.values())
+            # A daemon that runs as its own OS user opens no transcript.
+            if not location.shared_socket(str(self._home.path)):
+                event.finished_transcripts = finished_transcripts(self._home, reader.name, payload)
+        return event

@@ -48,9 +48,8 @@ CREATE TABLE senders (
 
 _SHAPES: dict[str, type[Record]] = {"logs": LogRecord, "traces": Span, "metrics": Point}
 _encode = msgspec.msgpack.Encoder().encode
-# The signal, the time, the digest, the CLI and the record. Python binds a bytearray as it is, and first looks for
-# an adapter for bytes.
-Kept = tuple[str, int, str, str, bytearray]
+# The signal, the time, the digest, the CLI and the record.
+Kept = tuple[str, int, str, str, bytes]
 
 
 class Stored(NamedTuple):
@@ -97,7 +96,7 @@ def keep(run: Sequence[tuple[Record, str]], hasher: Hasher, agent_tool: str) -> 
             if len(kept.buckets) > _MOST_BUCKETS or len(kept.buckets) != len(kept.bounds) + 1:
                 kept.bounds = kept.buckets = ()
             places.append(("metrics", kept.at_ns))
-    digests, encoded = list(map(hasher, identities)), list(map(bytearray, map(_encode, stripped)))
+    digests, encoded = list(map(hasher, identities)), list(map(_encode, stripped))
     return [
         (signal, at_ns, digest, agent_tool, record)
         for (signal, at_ns), digest, record in zip(places, digests, encoded, strict=True)
@@ -108,7 +107,7 @@ def add(database: sqlite3.Connection, records: Iterable[Kept], person: int) -> N
     now = time.time()
     names = ("signal", "at_ns", "digest", "agent_tool", "record", "person", "arrived_at")
     rows = [(*kept, person, now) for kept in records]
-    bulk_insert.insert(database, "INSERT OR IGNORE INTO native", bulk_insert.columns_of(names, rows))
+    bulk_insert.insert(database, "INSERT OR IGNORE INTO native", names, rows)
 
 
 def after(database: sqlite3.Connection, signal: str, seq: int, limit: int) -> list[Stored]:

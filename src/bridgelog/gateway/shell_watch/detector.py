@@ -3,16 +3,14 @@
 import asyncio
 import json
 import os
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
+from msgspec.structs import replace
 
-from bridgelog.agents.readers import READERS
 from bridgelog.agents.registry import AGENT_CLIS
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Arguments, Tool
@@ -24,29 +22,14 @@ from bridgelog.gateway.shell_watch.entries import Run, ShellEntries
 from bridgelog.gateway.shell_watch.steering import Match, advice_for, matches_of
 from bridgelog.gateway.shown_facts import shown_facts
 from bridgelog.host import location
-from bridgelog.host.protocol import TURN_ENDS
 from bridgelog.identity.agents import Agents
 from bridgelog.identity.sessions import Sessions, project_of, serves, tidy
 from bridgelog.masking.masker import Masker
-from bridgelog.telemetry.commands import REMOTE_PROGRAMS
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.json_repair import well_formed
-from bridgelog.telemetry.ingest.reader import MALFORMED, Row
-from bridgelog.telemetry.ledger.cleaning import text
+from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.observations import Observation
 
 _LONGEST_PATH = 4096
-# The second is that of Codex's notify.
-_SESSION_FIELDS = ("session_id", "thread-id")
-
-
-def payload_in(data: bytes) -> Row:
-    """Raises one of `MALFORMED`. The events of a CLI that name no session are taken for one session's."""
-    payload: Row = orjson.loads(well_formed(data))
-    sessions = {field: text(payload.get(field)) or "unknown" for field in _SESSION_FIELDS}
-    return (
-        payload | sessions | {"agent_id": text(payload.get("agent_id")), "cwd": _folder(payload.get("cwd"))}
-    )
 
 
 def _folder(value: object) -> str | None:
@@ -55,8 +38,6 @@ def _folder(value: object) -> str | None:
     return None
 
 
-# Most events have none of these, and are not parsed in the daemon's own process.
-_WORTH_A_LOOK = re.compile("|".join([*REMOTE_PROGRAMS, *TURN_ENDS, "Interrupt"]).encode())
 # How long aliases may take to resolve when the names match as they are written, and when they do not.
 _CHECKING_SECONDS = 0.5
 _RESOLVING_SECONDS = 5
@@ -75,12 +56,20 @@ class ShellWatch:
     hasher: Hasher
     entries: ShellEntries
 
-    async def look(self, person: Person, cli: str, at: float, data: bytes, *, steer: bool) -> str | None:
-        """Returns the CLI's own form of a denial, if the command is to be steered."""
-        if not _WORTH_A_LOOK.search(data):
-            return None
-        payload, observations = self._read(cli, at, data)
-        for seen in observations:
+    async def check(
+        self,
+        person: Person,
+        cli: str,
+        at: float,
+        payload: Row,
+        observations: Sequence[Observation],
+        *,
+        steer: bool,
+    ) -> str | None:
+        """Journals a hook's remote commands. Returns the CLI's own form of a denial, if one is to be steered."""
+        for original in observations:
+            # A copy, since the ledger gets the original.
+            seen = replace(original, folder=_folder(original.folder))
             run = person.id, cli, seen.session
             if seen.kind in ("stop", "session_end") or (seen.kind == "subagent" and seen.ended_at):
                 self.entries.end_turn(run, seen)
@@ -90,14 +79,6 @@ class ShellWatch:
                     self.entries.steered(run, seen, "Steered: the agent was told to use Bridgelog's tools.")
                     return json.dumps(AGENT_CLIS[cli].denial(advice))
         return None
-
-    def _read(self, cli: str, at: float, data: bytes) -> tuple[Row, list[Observation]]:
-        for reader in READERS:
-            if reader.name == cli:
-                with suppress(*MALFORMED, RecursionError):
-                    payload = payload_in(data)
-                    return payload, list(reader(self.hasher).hook(payload, at))
-        return {}, []
 
     async def _take(
         self, run: Run, person: Person, seen: Observation, given: Row, *, steer: bool

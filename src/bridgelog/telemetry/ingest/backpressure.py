@@ -1,35 +1,35 @@
-"""Bounds what waits for the worker."""
+"""Limits how many requests, and how many bytes, may wait for the worker."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class Full(Exception):
-    pass
+    """A limit has been reached."""
 
 
 class Backpressure:
-    def __init__(self, *, places: int, size: int) -> None:
-        self._places = places
-        self._size = size
+    def __init__(self, *, requests: int, size: int) -> None:
+        self._free_requests = requests
+        self._free_bytes = size
 
     @contextmanager
-    def place(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function that claims bytes, which are free again at the end. Both raise `Full`."""
-        claimed = 0
+    def admit(self) -> Iterator[Callable[[int], None]]:
+        """Admits one request, and yields a function that reserves bytes until it ends. Both may raise `Full`."""
+        reserved = 0
 
-        def claim(size: int) -> None:
-            nonlocal claimed
-            if size > self._size:
+        def reserve(size: int) -> None:
+            nonlocal reserved
+            if size > self._free_bytes:
                 raise Full
-            self._size -= size
-            claimed += size
+            self._free_bytes -= size
+            reserved += size
 
-        if not self._places:
+        if not self._free_requests:
             raise Full
-        self._places -= 1
+        self._free_requests -= 1
         try:
-            yield claim
+            yield reserve
         finally:
-            self._places += 1
-            self._size += claimed
+            self._free_requests += 1
+            self._free_bytes += reserved

@@ -1,4 +1,4 @@
-"""Reads from transcripts what hooks and OTLP did not bring."""
+"""Gets transcripts to the worker: those that changed while the daemon was down, and those that clients upload."""
 
 import asyncio
 from contextlib import suppress
@@ -13,40 +13,42 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.client import LedgerClient
-from bridgelog.telemetry.ingest.messages import Carried, Transcripts
-from bridgelog.telemetry.ingest.transcripts.carrying import Load, Receipt
+from bridgelog.telemetry.ingest.messages import TranscriptChunk, Transcripts
+from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader, Receipt
 from bridgelog.telemetry.ingest.transcripts.finding import candidates
 
 # Live telemetry gets its turn between two such batches.
 _FILES_AT_ONCE = 20
-_LOADS_AT_ONCE = 4
+_CHUNKS_AT_ONCE = 4
 _READ_SECONDS = 10
 
 
 class CatchUp:
-    def __init__(self, home: Home, desk: LedgerClient) -> None:
+    def __init__(self, home: Home, ledger: LedgerClient) -> None:
         self._home = home
-        self._desk = desk
-        self._loads = asyncio.Semaphore(_LOADS_AT_ONCE)
+        self._ledger = ledger
+        self._chunks = asyncio.Semaphore(_CHUNKS_AT_ONCE)
 
     async def read_missed(self) -> None:
+        """Reads the followed transcripts that have changed since `setup`."""
         # A daemon that runs as its own OS user opens no transcript.
         if location.shared_socket(str(self._home.path)) or not (entries := followed(self._home).values()):
             return
         paths = await asyncio.to_thread(lambda: [path for entry in entries for path in _written_since(entry)])
         for start in range(0, len(paths), _FILES_AT_ONCE):
-            await self._desk.deliver(Transcripts(OWNER_ID, paths[start : start + _FILES_AT_ONCE]))
+            await self._ledger.deliver(Transcripts(OWNER_ID, paths[start : start + _FILES_AT_ONCE]))
 
     async def serve_carrier(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
+        """Serves a connection that uploads transcripts."""
         with suppress(ValueError, msgspec.DecodeError, asyncio.IncompleteReadError, TimeoutError):
-            while header := await reader.readline():
-                load = msgspec.json.decode(header, type=Load)
-                async with self._loads:
-                    data = await asyncio.wait_for(reader.readexactly(load.size), _READ_SECONDS)
+            while header_line := await reader.readline():
+                header = msgspec.json.decode(header_line, type=ChunkHeader)
+                async with self._chunks:
+                    data = await asyncio.wait_for(reader.readexactly(header.size), _READ_SECONDS)
                     try:
-                        receipt = await self._desk.deliver(Carried(person.id, load, data))
+                        receipt = await self._ledger.deliver(TranscriptChunk(person.id, header, data))
                     except BridgelogError as error:
                         receipt = Receipt(refused=str(error))
                 writer.write(msgspec.json.encode(receipt) + b"\n")

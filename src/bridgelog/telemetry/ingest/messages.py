@@ -1,4 +1,4 @@
-"""What the daemon asks of its worker. Each message is a length and a pickle, on a socket that only they hold."""
+"""The messages between the daemon and its worker. Each is a length and a pickle, on a private socket."""
 
 import pickle
 import struct
@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from bridgelog.telemetry.ingest.otlp.wire import Encoding, Signal
-from bridgelog.telemetry.ingest.transcripts.carrying import Load
+from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader
+from bridgelog.telemetry.native import NativeSource
 from bridgelog.telemetry.observations import Observation
 
 LENGTH = struct.Struct("!Q")
 
 
 @dataclass(frozen=True, slots=True)
-class Export:
-    """An OTLP request. The answer is the number of malformed records."""
+class OtlpRequest:
+    """The body of an OTLP request. The reply is the number of malformed records."""
 
     person: int
     at: float
@@ -27,60 +28,59 @@ class Export:
 
 
 @dataclass(frozen=True, slots=True)
-class Hook:
-    """The answer lists the transcripts that are complete as of this event."""
-
-    person: int
-    at: float
-    cli: str
-    payload: bytes
-
-
-@dataclass(frozen=True, slots=True)
 class Observations:
+    """Observations from a hook or from the bridge's own calls."""
+
     person: int
     observations: list[Observation]
+    # What to add to the counts that `doctor` shows.
+    sender: NativeSource | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Transcripts:
+    """Transcript files for the worker to read."""
+
     person: int
     paths: list[Path]
 
 
 @dataclass(frozen=True, slots=True)
-class Carried:
-    """The answer is a `Receipt`."""
+class TranscriptChunk:
+    """An uploaded part of a transcript. The reply is a `Receipt`."""
 
     person: int
-    load: Load
+    header: ChunkHeader
     data: bytes
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class Query:
+    """A function to run on a read-only connection. The reply is its result."""
+
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Round:
-    """Sends the exports that are due. The answer is when the next are."""
+class SendExports:
+    """Sends the exports that are due. The reply is the time at which the next are due."""
 
 
-Delivery = Export | Hook | Observations
-Write = Delivery | Transcripts | Carried
-Request = Write | Question | Round
+Write = OtlpRequest | Observations | Transcripts | TranscriptChunk
+Request = Write | Query | SendExports
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Reply:
+    """The result of the request with this number."""
+
     number: int
     value: Any = None
     error: Exception | None = None
 
 
-def framed(message: tuple[int, Request] | Answer) -> bytes:
+def framed(message: tuple[int, Request] | Reply) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data

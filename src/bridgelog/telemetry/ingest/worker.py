@@ -1,127 +1,218 @@
-"""The worker process. Its standard input is a socket to the daemon, and it ends when that does."""
+"""The worker process: it takes the daemon's requests, and writes, queries and exports the ledger.
 
-import gc
-import os
+One thread writes, two run queries, and one sends exports. `daemon.worker` starts it.
+"""
+
 import pickle
 import socket
+import sqlite3
 import sys
 import threading
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from bridgelog.core.errors import BridgelogError
+from bridgelog.host import crashes
 from bridgelog.host.home import Home
-from bridgelog.telemetry.ingest.failures import explained
-from bridgelog.telemetry.ingest.messages import LENGTH, Answer, Question, Round, framed
+from bridgelog.store.clock import may_expire
+from bridgelog.telemetry import native
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.messages import (
+    LENGTH,
+    Observations,
+    OtlpRequest,
+    Query,
+    Reply,
+    SendExports,
+    TranscriptChunk,
+    Transcripts,
+    Write,
+    framed,
+)
+from bridgelog.telemetry.ingest.otlp.wire import Refusal
+from bridgelog.telemetry.ingest.parsing import OtlpParser, Parsed
+from bridgelog.telemetry.ingest.reader import Reader
+from bridgelog.telemetry.ingest.transcripts.run import import_chunk, import_paths
+from bridgelog.telemetry.ledger.batch import batches
+from bridgelog.telemetry.ledger.store import Ledger
+from bridgelog.telemetry.queries.reading import reading
 
 if TYPE_CHECKING:
     from bridgelog.telemetry.export.registry import Export
     from bridgelog.telemetry.export.scheduler import Scheduler
-    from bridgelog.telemetry.ingest.writer import Inbox
 
-_NICENESS = 8
+# Numbered writes, and None at the end. The daemon bounds how many it sends.
+_Inbox = SimpleQueue[tuple[int, Write] | None]
+
 _QUERY_THREADS = 2
-# A batch makes many objects and no cycles, so the default of 700 would only walk them again and again.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# A query needs the interpreter for each row, and by default would wait 5 ms for it while ingest runs.
-_SWITCH_SECONDS = 0.0005
-# For the answers to exports that are under way at the end. A batch that gets none is sent again.
-_PARTING_SECONDS = 3
+# The longest that a write waits for others to join its transaction.
+_GROUP_SECONDS = 0.1
+_EXPIRY_SECONDS = 3600
 
 
 class Worker:
-    def __init__(self, home: Home, link: socket.socket) -> None:
+    """Reads requests from the daemon's socket, and hands each to the thread for its kind."""
+
+    def __init__(self, home: Home, daemon: socket.socket, readers: Sequence[type[Reader]]) -> None:
         self._home = home
-        self._link = link
+        self._daemon = daemon
+        self._readers = readers
         self._sending = threading.Lock()
         self._ending = threading.Event()
-        self._inbox: Inbox = SimpleQueue()
-        self._queries = ThreadPoolExecutor(_QUERY_THREADS)
-        # Its own thread, since a receiver may keep it waiting.
-        self._rounds = ThreadPoolExecutor(1)
+        self._inbox: _Inbox = SimpleQueue()
+        self._query_threads = ThreadPoolExecutor(_QUERY_THREADS)
+        # Exports have their own thread, since a receiver may keep it waiting.
+        self._export_thread = ThreadPoolExecutor(1)
 
     def run(self) -> None:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        # Imported only now, so that the time this takes is spent at low priority too.
-        from bridgelog.telemetry.ingest.writer import Writer
-
-        writer = Writer(self._home, self._answer)
-        gc.freeze()
+        """Serves until the daemon closes the socket."""
+        writer = _Writer(self._home, self._readers, self._reply)
         threading.Thread(target=self._receive, daemon=True).start()
         writer.run(self._inbox)
 
     def _receive(self) -> None:
         try:
-            with self._link.makefile("rb") as incoming, suppress(ConnectionError):
+            with self._daemon.makefile("rb") as incoming, suppress(ConnectionError):
                 while len(header := incoming.read(LENGTH.size)) == LENGTH.size:
                     (size,) = LENGTH.unpack(header)
                     if len(data := incoming.read(size)) < size:
                         break
                     number, request = pickle.loads(data)
-                    if isinstance(request, Question):
-                        self._queries.submit(self._look_up, number, request)
-                    elif isinstance(request, Round):
-                        self._rounds.submit(self._make_round, number)
+                    if isinstance(request, Query):
+                        self._query_threads.submit(self._query, number, request)
+                    elif isinstance(request, SendExports):
+                        self._export_thread.submit(self._send_exports, number)
                     else:
                         self._inbox.put((number, request))
         finally:
-            self._queries.shutdown(wait=False, cancel_futures=True)
+            self._query_threads.shutdown(wait=False, cancel_futures=True)
             self._ending.set()
             self._inbox.put(None)
 
-    def _look_up(self, number: int, question: Question) -> None:
-        from bridgelog.telemetry.queries.reading import reading
-
+    def _query(self, number: int, query: Query) -> None:
         try:
             with reading(self._home) as database:
-                value = question.function(database, *question.arguments, **question.keywords)
-            self._answer(Answer(number, value))
+                value = query.function(database, *query.arguments, **query.keywords)
+            self._reply(Reply(number, value))
         except Exception as error:
-            self._answer(Answer(number, error=explained(error)))
+            self._reply(Reply(number, error=_safe_error(error)))
 
     @cached_property
     def _exports(self) -> "Scheduler":
         from bridgelog.telemetry.export.scheduler import Scheduler
 
-        return Scheduler(self._home, self._ending, _log_failure)
+        return Scheduler(self._home, self._ending, _log_export_failure)
 
-    def _make_round(self, number: int) -> None:
+    def _send_exports(self, number: int) -> None:
         try:
-            self._answer(Answer(number, self._exports.run_due()))
+            self._reply(Reply(number, self._exports.run_due()))
         except Exception as error:
-            # Python starts no thread once it is ending, and nobody waits for this answer then.
+            # Python starts no thread once it is exiting, and nobody waits for this reply then.
             if not self._ending.is_set():
-                self._answer(Answer(number, error=explained(error)))
+                self._reply(Reply(number, error=_safe_error(error)))
 
-    def _answer(self, answer: Answer) -> None:
-        message = framed(answer)
+    def _reply(self, reply: Reply) -> None:
+        message = framed(reply)
         with self._sending, suppress(ConnectionError):
-            self._link.sendall(message)
+            self._daemon.sendall(message)
 
 
-def _log_failure(export: "Export", error: Exception) -> None:
-    print(f"The export {export.name} was not sent: {explained(error)}", file=sys.stderr, flush=True)
+class _Writer:
+    """The one thread that writes the ledger. Writes that are waiting share a transaction."""
+
+    def __init__(self, home: Home, readers: Sequence[type[Reader]], reply: Callable[[Reply], None]) -> None:
+        self._home = home
+        self._reply = reply
+        self._hasher = Hasher.of(home)
+        self._readers = readers
+        self._ledger = Ledger(home)
+        self._otlp = OtlpParser(readers, self._hasher)
+        self._expired_at = 0.0
+
+    def run(self, inbox: _Inbox) -> None:
+        group: dict[int, Parsed] = {}
+        while job := inbox.get():
+            number, request = job
+            if not group:
+                due = time.monotonic() + _GROUP_SECONDS
+            try:
+                if isinstance(request, OtlpRequest):
+                    group[number] = self._otlp.parse(request)
+                elif isinstance(request, Observations):
+                    senders = {request.sender.service: request.sender} if request.sender else {}
+                    group[number] = Parsed(request.person, [*request.observations], senders=senders)
+                else:
+                    self._reply(Reply(number, self._import(request)))
+            except Exception as error:
+                self._reply(Reply(number, error=_safe_error(error)))
+            if inbox.empty() or time.monotonic() > due:
+                self._commit(group)
+                group = {}
+                self._expire_if_due()
+        self._commit(group)
+        self._ledger.close()
+
+    def _import(self, request: Transcripts | TranscriptChunk) -> object:
+        ledger, readers, hasher = self._ledger, self._readers, self._hasher
+        if isinstance(request, TranscriptChunk):
+            return import_chunk(ledger, readers, hasher, request.header, request.data, request.person)
+        return import_paths(ledger, readers, hasher, request.paths, request.person, live=True)
+
+    def _commit(self, group: dict[int, Parsed]) -> None:
+        if not group:
+            return
+        try:
+            prepared = [batch for each in group.values() for batch in batches(each.facts, each.person)]
+            with self._ledger.writing():
+                self._ledger.add_batches(prepared)
+                for each in group.values():
+                    native.add(self._ledger.database, each.kept, each.person)
+                    native.count(self._ledger.database, each.senders.values())
+        except Exception as error:
+            # A full disk or a lock fails them all. After any other error, each is tried alone.
+            if len(group) == 1 or isinstance(error, sqlite3.OperationalError):
+                for number in group:
+                    self._reply(Reply(number, error=_safe_error(error)))
+            else:
+                for number, each in group.items():
+                    self._commit({number: each})
+        else:
+            for number, each in group.items():
+                self._reply(Reply(number, sum(sender.malformed for sender in each.senders.values())))
+
+    def _expire_if_due(self) -> None:
+        if abs((now := time.time()) - self._expired_at) > _EXPIRY_SECONDS:
+            self._expired_at = now
+            if not may_expire(self._home, now):
+                return
+            try:
+                self._ledger.expire(now)
+                with self._ledger.writing():
+                    native.expire(self._ledger.database, now)
+            except sqlite3.OperationalError as error:
+                _log(f"Old events could not be removed: {error}.")
 
 
-def _give_way_to_calls() -> None:
-    os.nice(_NICENESS)
-    # Linux may share the processors out by session first, and this process has a session to itself.
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(_NICENESS))
+def _safe_error(error: Exception) -> BridgelogError | Refusal:
+    """Returns an error that may be shown. A bug is logged without its message, which could quote a prompt."""
+    if isinstance(error, BridgelogError | Refusal):
+        return error
+    if isinstance(error, sqlite3.OperationalError):
+        return BridgelogError(f"The ledger cannot be used: {error}.")
+    _log(f"The ledger's worker met {type(error).__name__}\n{crashes.describe(error)}")
+    return BridgelogError(
+        "The ledger's worker had an internal error. daemon.log in the home has the details."
+    )
 
 
-if __name__ == "__main__":
-    _give_way_to_calls()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        Worker(Home(Path(sys.argv[1])), socket.socket(fileno=0)).run()
-    except BridgelogError as error:
-        sys.exit(str(error))
-    # Python now waits for every thread, and a hung receiver would keep one.
-    parting = threading.Timer(_PARTING_SECONDS, os._exit, (0,))
-    parting.daemon = True
-    parting.start()
+def _log_export_failure(export: "Export", error: Exception) -> None:
+    _log(f"The export {export.name} was not sent: {_safe_error(error)}")
+
+
+def _log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""The daemon's end of the worker process, which lives only while there is work."""
+"""Starts the worker process on demand, sends it requests, and stops it when it has been idle for a while."""
 
 import asyncio
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.ingest.messages import LENGTH, Answer, Request, framed
+from bridgelog.telemetry.ingest.messages import LENGTH, Reply, Request, framed
 
 # Longer than the minute between an agent CLI's exports of metrics.
 _IDLE_SECONDS = 120
@@ -24,8 +24,8 @@ class WorkerLost(BridgelogError):
         super().__init__("The ledger's worker ended unexpectedly. daemon.log in the home has the details.")
 
 
-class _Worker:
-    """One process, from its start to its end."""
+class _Process:
+    """One run of the worker process."""
 
     def __init__(self, home: Home) -> None:
         self._numbers = itertools.count()
@@ -34,39 +34,39 @@ class _Worker:
         self._unsent: list[bytes] = []
         self._idle: asyncio.TimerHandle | None = None
         self.takes_requests = True
-        self.life = asyncio.create_task(self._live(home))
+        self.task = asyncio.create_task(self._run(home))
 
     def send(self, request: Request) -> asyncio.Future[Any]:
         number = next(self._numbers)
         message = framed((number, request))
         if self._idle:
             self._idle.cancel()
-        self._waiting[number] = answer = asyncio.get_running_loop().create_future()
+        self._waiting[number] = reply = asyncio.get_running_loop().create_future()
         (self._writer.write if self._writer else self._unsent.append)(message)
-        return answer
+        return reply
 
-    def dismiss(self) -> None:
-        """The worker ends when its socket does, which is also how it learns of the daemon's death."""
+    def stop(self) -> None:
+        """Closes the socket. The worker then exits, as it does if the daemon dies."""
         self.takes_requests = False
         if self._writer:
             self._writer.close()
         else:
-            self.life.cancel()
+            self.task.cancel()
 
-    async def _live(self, home: Home) -> None:
+    async def _run(self, home: Home) -> None:
         try:
             ours, theirs = socket.socketpair()
             with theirs:
                 reader, self._writer = await asyncio.open_unix_connection(sock=ours)
                 self._writer.write(b"".join(self._unsent))
                 self._unsent.clear()
-                command = ["-P", "-X", "utf8", "-m", "bridgelog.telemetry.ingest.worker", str(home.path)]
+                command = ["-P", "-X", "utf8", "-m", "bridgelog.daemon.worker", str(home.path)]
                 # In a session of its own, Ctrl-C in the daemon's terminal does not cut its last writes short.
                 process = await asyncio.create_subprocess_exec(
                     sys.executable, *command, stdin=theirs.fileno(), start_new_session=True
                 )
             with suppress(asyncio.IncompleteReadError, ConnectionError):
-                await self._take_answers(reader)
+                await self._read_replies(reader)
         except OSError as error:
             logger.error("Cannot start the ledger's worker: %s", error)
             return
@@ -80,38 +80,38 @@ class _Worker:
         if status := await process.wait():
             logger.error("The ledger's worker ended with status %d", status)
 
-    async def _take_answers(self, reader: asyncio.StreamReader) -> None:
+    async def _read_replies(self, reader: asyncio.StreamReader) -> None:
         while True:
             (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-            answer: Answer = pickle.loads(await reader.readexactly(size))
-            waiting = self._waiting.pop(answer.number)
+            reply: Reply = pickle.loads(await reader.readexactly(size))
+            waiting = self._waiting.pop(reply.number)
             if not self._waiting:
-                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.dismiss)
+                self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)
             if waiting.done():
                 continue
-            if answer.error:
-                waiting.set_exception(answer.error)
+            if reply.error:
+                waiting.set_exception(reply.error)
             else:
-                waiting.set_result(answer.value)
+                waiting.set_result(reply.value)
 
 
 class WorkerProcess:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._worker: _Worker | None = None
+        self._process: _Process | None = None
 
     async def request(self, request: Request) -> Any:
-        """Any request can be repeated without harm, so one that a crash took is sent once more."""
+        """Returns the reply. Every request is idempotent, so one that was lost in a crash is sent once more."""
         with suppress(WorkerLost):
-            return await self._awake().send(request)
-        return await self._awake().send(request)
+            return await self._running().send(request)
+        return await self._running().send(request)
 
     async def close(self) -> None:
-        if self._worker:
-            self._worker.dismiss()
-            await asyncio.wait([self._worker.life])
+        if self._process:
+            self._process.stop()
+            await asyncio.wait([self._process.life])
 
-    def _awake(self) -> _Worker:
-        if self._worker is None or not self._worker.takes_requests:
-            self._worker = _Worker(self._home)
-        return self._worker
+    def _running(self) -> _Process:
+        if self._process is None or not self._process.takes_requests:
+            self._process = _Process(self._home)
+        return self._process

@@ -1,4 +1,4 @@
-"""The part of adding facts that needs no ledger, so that another process can do it."""
+"""Prepares facts for the ledger. This needs no database, so it runs outside the transaction or in another process."""
 
 import time
 from collections import defaultdict
@@ -8,7 +8,6 @@ from itertools import islice
 import msgspec
 
 from bridgelog.telemetry.ledger.cleaning import clean
-from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
 from bridgelog.telemetry.ledger.keys import SessionKey, digests
 from bridgelog.telemetry.ledger.record import Record
@@ -17,37 +16,19 @@ from bridgelog.telemetry.observations import Fact, Measure, Observation
 _BATCH = 5000
 
 
-class Draft(msgspec.Struct, array_like=True, gc=False):
-    """A sighting that `drafts` has made an event of."""
-
-    # In the batch, as `ObservationBatch.positions` counts.
-    position: int
-    event: Event
-    record: msgspec.Raw
-    slot: str
-    at: float
-    aliases: tuple[str, ...]
-    # The key's, and then each alias's.
-    digests: list[int]
-
-
 class ObservationBatch(msgspec.Struct, array_like=True):
-    """A batch of one person's facts, cleaned and sorted by what they tell."""
+    """One person's facts, cleaned and grouped by event key."""
 
     person: int
     measures: list[Measure] = []
-    # What this batch alone tells of each key and alias, in the order in which they came up.
+    # This batch's evidence for each key and alias, in order of first appearance.
     evidence: dict[Identity, Evidence] = {}
-    # Of those, in the same order.
+    # The digests of those keys, in the same order.
     digests: list[int] = []
     # When a session was first seen in a folder.
     folders: dict[tuple[SessionKey, str], float] = {}
     # A session, the name of a part of it, and the subagent that the part is.
     parts: list[tuple[SessionKey, str, str | None]] = []
-    # What these tell is not in `evidence`.
-    drafts: list[Draft] = []
-    # Where the keys of `evidence` first came up among the drafts. Events that share a time are shown in this order.
-    positions: dict[Identity, int] = {}
 
     def note_sessions(self, records: list[Record]) -> None:
         for record in records:
@@ -62,7 +43,7 @@ class ObservationBatch(msgspec.Struct, array_like=True):
                 self.parts.append(((session, record.agent_tool, self.person), part, subagent))
 
     def gather(self, records: list[Record]) -> None:
-        """Sets `evidence`. That strips the records of what `note_sessions` reads, so it comes second."""
+        """Sets `evidence`. Call it after `note_sessions`, since it clears the fields that that reads."""
         evidence: defaultdict[Identity, Evidence] = defaultdict(Evidence)
         for record in records:
             agent_tool, kind, key, aliases = record.agent_tool, record.kind, record.key, record.aliases
@@ -73,15 +54,15 @@ class ObservationBatch(msgspec.Struct, array_like=True):
         self.evidence, self.digests = evidence, digests(evidence)
 
 
-def hearings(facts: Iterable[Fact], person: int) -> Iterator[ObservationBatch]:
+def batches(facts: Iterable[Fact], person: int) -> Iterator[ObservationBatch]:
     remaining = iter(facts)
-    while batch := list(islice(remaining, _BATCH)):
-        yield hear(batch, person)
+    while chunk := list(islice(remaining, _BATCH)):
+        yield make_batch(chunk, person)
 
 
-def hear(facts: Sequence[Fact], person: int) -> ObservationBatch:
-    hearing = ObservationBatch(person, [fact for fact in facts if isinstance(fact, Measure)])
+def make_batch(facts: Sequence[Fact], person: int) -> ObservationBatch:
+    batch = ObservationBatch(person, [fact for fact in facts if isinstance(fact, Measure)])
     records = clean([fact for fact in facts if isinstance(fact, Observation)], time.time())
-    hearing.note_sessions(records)
-    hearing.gather(records)
-    return hearing
+    batch.note_sessions(records)
+    batch.gather(records)
+    return batch

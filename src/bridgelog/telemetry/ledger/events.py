@@ -6,10 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
 
-from msgspec.structs import astuple
-
 from bridgelog.store import bulk_insert
-from bridgelog.telemetry.ledger.event import COLUMNS, FIELDS, SELECT_EVENTS, Event
+from bridgelog.telemetry.ledger.event import COLUMNS, SELECT_EVENTS, Event
 from bridgelog.telemetry.ledger.evidence import Identity
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, listed, setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of
@@ -30,6 +28,7 @@ _DETAILS = (
     "input_hash",
 )
 _SET_DETAILS = f"UPDATE events SET {', '.join(f'{column} = ?' for column in _DETAILS)} WHERE seq = ?"
+_columns = attrgetter(*COLUMNS)
 _details = attrgetter(*_DETAILS)
 _essence = attrgetter(*(column for column in COLUMNS if column not in _DETAILS))
 
@@ -134,11 +133,12 @@ class Events:
         )
 
     def _insert(self, events: list[Event]) -> None:
-        """Events of one kind, which leave the same half of the columns empty."""
-        columns = bulk_insert.columns_of(FIELDS, list(map(astuple, events)))
-        del columns["stands_in"]
+        """Inserts events of one kind. Columns that all of them leave NULL, about half, are not bound."""
+        values = dict(zip(COLUMNS, zip(*map(_columns, events), strict=True), strict=True))
+        used = {name: column for name, column in values.items() if column.count(None) < len(column)}
+        rows = list(zip(*used.values(), strict=True))
         # A failure undoes the whole transaction, so OR FAIL spares SQLite a journal for each row.
-        bulk_insert.insert(self.database, "INSERT OR FAIL INTO events", bulk_insert.quick_to_bind(columns))
+        bulk_insert.insert(self.database, "INSERT OR FAIL INTO events", list(used), rows)
 
     def _complete(self, event: Event) -> bool:
         """Adds what no sighting knows, and says whether the event counts."""

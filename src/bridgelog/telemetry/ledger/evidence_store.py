@@ -1,7 +1,7 @@
 """Loads and saves the evidence of a batch's keys."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Set
 
 import msgspec
 
@@ -22,31 +22,36 @@ class EvidenceStore(dict[Identity, Evidence]):
         self._database = database
         self._digests: dict[Identity, int] = {}
 
-    def absorb(self, hearing: ObservationBatch) -> News:
-        """Comes before any `load`. The evidence of a key that is new is the hearing's own."""
-        stored, news = self._look_up(hearing.evidence, hearing.digests), News()
-        self.update(hearing.evidence)
-        for (identity, heard), name in zip(hearing.evidence.items(), hearing.digests, strict=True):
+    def absorb(self, batch: ObservationBatch) -> News:
+        """Comes before any `load`. The evidence of a key that is new is the batch's own."""
+        stored, news = self._look_up(batch.evidence, batch.digests), News()
+        self.update(batch.evidence)
+        for (identity, incoming), name in zip(batch.evidence.items(), batch.digests, strict=True):
             if name not in stored:
-                news[identity] = heard.records.keys()
+                news[identity] = incoming.records.keys()
                 continue
             self[identity] = evidence = _decode(stored[name])
-            if (slots := evidence.absorb(heard)) is not None:
+            if (slots := evidence.absorb(incoming)) is not None:
                 news[identity] = slots
         return news
 
     def load(self, identities: Iterable[Identity]) -> None:
-        """A key that was never heard of gets empty evidence."""
+        """A key that was never incoming of gets empty evidence."""
         if wanted := [identity for identity in identities if identity not in self]:
             stored = self._look_up(wanted, names := digests(wanted))
             for identity, name in zip(wanted, names, strict=True):
                 self[identity] = _decode(stored[name]) if name in stored else Evidence()
 
     def save(self, identities: Collection[Identity]) -> None:
-        write_evidence(
+        evidence = [self[each] for each in identities]
+        bulk_insert.insert(
             self._database,
-            [self._digests[each] for each in identities],
-            [self[each] for each in identities],
+            "INSERT OR FAIL INTO evidence",
+            ("digest", "last_at", "body"),
+            [
+                (self._digests[key], each.last_at, _encode(each))
+                for key, each in zip(identities, evidence, strict=True)
+            ],
             "ON CONFLICT (digest) DO UPDATE SET last_at = excluded.last_at, body = excluded.body",
         )
 
@@ -54,23 +59,3 @@ class EvidenceStore(dict[Identity, Evidence]):
         self._digests.update(zip(identities, names, strict=True))
         query = "SELECT digest, body FROM json_each(?) JOIN evidence ON digest = value"
         return dict(self._database.execute(query, (listed(names),)))
-
-
-def stored_among(database: sqlite3.Connection, key_digests: list[int]) -> set[int]:
-    query = "SELECT digest FROM json_each(?) JOIN evidence ON digest = value"
-    return {digest for (digest,) in database.execute(query, (listed(key_digests),))}
-
-
-def write_evidence(
-    database: sqlite3.Connection, key_digests: list[int], evidence: Sequence[Evidence], tail: str = ""
-) -> None:
-    """Keys that are known to be new need no `tail`, and take a third less time without."""
-    # Python binds a bytearray as it is, and first looks for an adapter for bytes.
-    bodies = list(map(bytearray, map(_encode, evidence)))
-    times = [each.last_at for each in evidence]
-    bulk_insert.insert(
-        database,
-        "INSERT OR FAIL INTO evidence",
-        {"digest": key_digests, "last_at": times, "body": bodies},
-        tail,
-    )

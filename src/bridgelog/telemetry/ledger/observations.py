@@ -3,7 +3,6 @@
 from bridgelog.telemetry.ledger.aliases import lend
 from bridgelog.telemetry.ledger.batch import ObservationBatch
 from bridgelog.telemetry.ledger.denials import reconcile
-from bridgelog.telemetry.ledger.drafts import Adoption
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity
 from bridgelog.telemetry.ledger.evidence_store import EvidenceStore
@@ -12,42 +11,39 @@ from bridgelog.telemetry.ledger.pairing import pair
 from bridgelog.telemetry.ledger.record import Record
 
 
-def add_sightings(events: Events, hearing: ObservationBatch) -> set[tuple[str, str]]:
+def add_observations(events: Events, batch: ObservationBatch) -> set[tuple[str, str]]:
     """Returns each CLI and source that brought news."""
-    for session, part, subagent in hearing.parts:
+    for session, part, subagent in batch.parts:
         events.note_part(session, part, subagent)
-    for (session, folder), at in hearing.folders.items():
+    for (session, folder), at in batch.folders.items():
         events.note_folder(session, at, folder)
-    adoption = Adoption(events, hearing)
-    dossiers = EvidenceStore(events.database)
-    news = dossiers.absorb(hearing)
+    store = EvidenceStore(events.database)
+    news = store.absorb(batch)
     delivered: set[tuple[str, str]] = {
-        (identity[1], heard.records[slot].source)
-        for identity, heard in hearing.evidence.items()
-        if heard.records
+        (identity[1], incoming.records[slot].source)
+        for identity, incoming in batch.evidence.items()
+        if incoming.records
         for slot in news.get(identity, ())
     }
-    dossiers.load(moved := events.take_moved())
-    news |= {identity: dossiers[identity].records.keys() for identity in moved}
-    for alias in [each for each in news if (evidence := dossiers[each]).claims and evidence.records]:
-        news |= {borrower: dossiers[borrower].records.keys() for borrower in lend(dossiers, alias)}
+    store.load(moved := events.take_moved())
+    news |= {identity: store[identity].records.keys() for identity in moved}
+    for alias in [each for each in news if (evidence := store[each]).claims and evidence.records]:
+        news |= {borrower: store[borrower].records.keys() for borrower in lend(store, alias)}
 
     stale: list[tuple[int, Identity, list[Record]]] = []
     surplus: list[int] = []
-    for identity in adoption.in_turn(news):
-        if (evidence := dossiers[identity]).records:
+    for identity in news:
+        if (evidence := store[identity]).records:
             before = evidence.events
             surplus += _number(evidence, events)
             for seq, slots in evidence.events.items():
                 if slots != before.get(seq) or not news[identity].isdisjoint(slots):
                     stale.append((seq, identity, evidence.records_of(slots)))
-    merged = adoption.save()
-    delivered |= {(event.agent_tool, event.sources) for event in merged.values()}
-    merged |= {seq: merge(identity, records) for seq, identity, records in stale}
-    dossiers.save(news)
+    merged = {seq: merge(identity, records) for seq, identity, records in stale}
+    store.save(news)
     events.remove(surplus)
     events.put(merged)
-    reconcile(events, dossiers, merged.values())
+    reconcile(events, store, merged.values())
     return delivered
 
 

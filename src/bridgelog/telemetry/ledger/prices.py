@@ -92,11 +92,6 @@ def _listed_model(model: str) -> "ModelInfo | None":
     return found
 
 
-def load_list() -> None:
-    """For a caller that has time to spare now, and will need prices later."""
-    _find("")
-
-
 def _find(model: str) -> "ModelInfo | None":
     # Loading the list takes most of a second, and a CLI that reports its costs never needs it.
     from genai_prices.data_snapshot import get_snapshot

@@ -108,7 +108,8 @@ class Rollups:
         bulk_insert.insert(
             self._database,
             "INSERT OR FAIL INTO rollups",
-            bulk_insert.columns_of(("level", "shelf", "start", "cell", "tally"), kept),
+            ("level", "shelf", "start", "cell", "tally"),
+            kept,
             "ON CONFLICT DO UPDATE SET tally = excluded.tally",
         )
         self._database.executemany(
@@ -118,7 +119,7 @@ class Rollups:
 
     def _rows(
         self, hours: _Sums, first_session: int, gone: dict[Address, list[int]]
-    ) -> dict[Address, bytearray | None]:
+    ) -> dict[Address, bytes | None]:
         """What each changed row comes to, without the sessions that are gone from it. None where no event is left."""
         execute = self._database.execute
         of_period = "FROM rollups WHERE level = ? AND shelf = ? AND start = ?"
@@ -173,8 +174,8 @@ def _tally(change: _Change, first_session: int) -> Tally:
     return tally
 
 
-def _stored(tally: Tally) -> bytearray | None:
-    return bytearray(tally.stored()) if tally.counts[0] else None
+def _stored(tally: Tally) -> bytes | None:
+    return tally.stored() if tally.counts[0] else None
 
 
 def _add(sums: _Sums, key: tuple[Starts, int, int], change: int, joined: int) -> None:

@@ -11,11 +11,11 @@ from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.store.database import open_database
 from bridgelog.telemetry.ledger import repricing
-from bridgelog.telemetry.ledger.batch import ObservationBatch, hearings
+from bridgelog.telemetry.ledger.batch import ObservationBatch, batches
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.measures import Measures
-from bridgelog.telemetry.ledger.observations import add_sightings
+from bridgelog.telemetry.ledger.observations import add_observations
 from bridgelog.telemetry.ledger.periods import LEVELS, local_zone_name
 from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
@@ -39,14 +39,12 @@ _EXPIRED = (
 
 
 class Ledger:
-    def __init__(self, home: Home, *, for_an_import: bool = False) -> None:
+    def __init__(self, home: Home) -> None:
         self.database: sqlite3.Connection = open_database(home.create().ledger, MIGRATIONS)
-        # Fewer checkpoints write a busy page fewer times. An import's pages are mostly new, and a short log costs less.
-        pages_a_checkpoint = 2000 if for_an_import else 8000
         # The worker and `bridgelog import` may both write.
         self.database.executescript(
             f"PRAGMA busy_timeout = {PATIENCE_MS}; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
-            f"PRAGMA wal_autocheckpoint = {pages_a_checkpoint}; PRAGMA journal_size_limit = 64000000"
+            "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 64000000"
         )
         if setting(self.database, "zone") is None:
             self.database.execute("INSERT OR IGNORE INTO settings VALUES ('zone', ?)", (local_zone_name(),))
@@ -54,7 +52,7 @@ class Ledger:
         # A daemon that runs as its own OS user opens no path that a client names.
         self._opens_folders = not location.shared_socket(str(home.path))
         self._events: Events | None = None
-        self.turns = WriteLock(self.database, home.ledger)
+        self.write_lock = WriteLock(self.database, home.ledger)
 
     @cached_property
     def config(self) -> "ConfigStore":
@@ -69,7 +67,7 @@ class Ledger:
             with suppress(sqlite3.Error):
                 self.database.executescript("PRAGMA busy_timeout = 500; PRAGMA wal_checkpoint(TRUNCATE)")
         self.database.close()
-        self.turns.close()
+        self.write_lock.close()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -78,18 +76,18 @@ class Ledger:
             yield
 
     def add(self, facts: Iterable[Fact], person: int, *, imported: bool = False) -> None:
-        self.add_heard(hearings(facts, person), imported=imported)
+        self.add_batches(batches(facts, person), imported=imported)
 
-    def add_heard(self, heard: Iterable[ObservationBatch], *, imported: bool = False) -> None:
-        """For a caller that did the first part of `add` elsewhere, or before its turn. It uses the hearings up."""
+    def add_batches(self, incoming: Iterable[ObservationBatch], *, imported: bool = False) -> None:
+        """For a caller that did the first part of `add` elsewhere, or before its turn. It uses the batches up."""
         delivered: set[tuple[str, str]] = set()
         with self._writing() as events:
             events.importing = imported
-            for hearing in heard:
+            for batch in incoming:
                 measures = Measures(events)
-                delivered |= add_sightings(events, hearing)
-                for measure in hearing.measures:
-                    if measures.add(measure, hearing.person):
+                delivered |= add_observations(events, batch)
+                for measure in batch.measures:
+                    if measures.add(measure, batch.person):
                         delivered.add((measure.agent_tool, "metric"))
                 measures.settle()
             self.database.executemany(
@@ -111,7 +109,7 @@ class Ledger:
         while seqs := [seq for (seq,) in self.database.execute(query, cutoff)]:
             with self._writing() as events:
                 events.remove(seqs)
-            self.turns.give_way()
+            self.write_lock.yield_to_waiters()
         for statement in _EXPIRED:
             while self.database.execute(statement, cutoff).rowcount:
                 pass
@@ -126,7 +124,7 @@ class Ledger:
             return
         # Loaded before the turn, so that other writers need not wait for that.
         _ = self.config
-        with self.turns.transaction():
+        with self.write_lock.transaction():
             overrides = self._overrides()
             self._events = events = Events(self.database, overrides, time.time(), self._opens_folders)
             try:

@@ -42,7 +42,7 @@ class WriteLock:
                             raise
             yield
 
-    def is_awaited(self) -> bool:
+    def has_waiters(self) -> bool:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -50,10 +50,10 @@ class WriteLock:
         fcntl.flock(self._file, fcntl.LOCK_UN)
         return False
 
-    def give_way(self) -> None:
+    def yield_to_waiters(self) -> None:
         """Between two transactions."""
         end = time.monotonic() + _LONGEST_PAUSE_SECONDS
-        while self.is_awaited() and time.monotonic() < end:
+        while self.has_waiters() and time.monotonic() < end:
             time.sleep(_GLANCE_MS / 1000)
 
     @contextmanager

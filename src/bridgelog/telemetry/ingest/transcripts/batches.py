@@ -1,32 +1,127 @@
-"""Gathers the pieces of files into what is stored at once."""
+"""Reads transcript files into batches for the ledger, in this process or in a process pool."""
 
-import time
-from collections.abc import Iterable, Iterator
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from bridgelog.core.errors import BridgelogError
 from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.reader import Reader
 from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, pieces
-from bridgelog.telemetry.ledger import drafts
+from bridgelog.telemetry.ledger.batch import ObservationBatch, make_batch
 from bridgelog.telemetry.observations import Observation
 
-# Live events may have to wait while a batch is read and stored. A larger one also outgrows the processor's cache.
-_SIGHTINGS_A_BATCH = 500
-_PIECES_A_BATCH = 200
-_SECONDS_A_BATCH = 0.5
+# Live events may have to wait while a batch is read and stored, so batches are small.
+_BATCH_OBSERVATIONS = 1_000
+_BATCH_FILES = 200
+_BATCH_BYTES = 2 * 2**20
+# How many batches are read ahead of the one that is being stored.
+_READ_AHEAD = 4
+# Only one process can store, so it goes first where cores are few.
+_NICENESS = 10
 
-# The pieces' sightings have moved into the bytes, which `drafts.unpack` reads.
-Batch = tuple[list[Piece], bytes]
+
+class Batch(NamedTuple):
+    # The pieces have bookmarks and counts. Their observations have moved into `facts`.
+    pieces: list[Piece]
+    facts: ObservationBatch
+    # The jobs that did not fit, with the bookmarks from which to go on.
+    remaining: list[Job]
 
 
-def batches(jobs: Iterable[Job], hasher: Hasher, person: int) -> Iterator[Batch]:
-    batch: list[Piece] = []
+ReadBatch = Callable[[list[Job]], Batch]
+
+
+def read_batch(readers: Sequence[type[Reader]], hasher: Hasher, person: int, jobs: list[Job]) -> Batch:
+    """Reads the files in order, until they end or the batch is full."""
+    read: list[Piece] = []
     observations: list[Observation] = []
-    due = time.monotonic() + _SECONDS_A_BATCH
-    for piece in pieces(jobs, hasher):
-        batch.append(piece)
+    remaining = deque(jobs)
+    for piece in pieces(jobs, readers, hasher):
+        read.append(replace(piece, observations=[]))
         observations += piece.observations
-        piece.observations = []
-        if len(observations) >= _SIGHTINGS_A_BATCH or len(batch) >= _PIECES_A_BATCH or time.monotonic() > due:
-            yield batch, drafts.pack(observations, person)
-            batch, observations, due = [], [], time.monotonic() + _SECONDS_A_BATCH
-    if batch:
-        yield batch, drafts.pack(observations, person)
+        if piece.is_last:
+            remaining.popleft()
+        else:
+            remaining[0] = replace(remaining[0], bookmark=piece.bookmark)
+        if len(observations) >= _BATCH_OBSERVATIONS:
+            break
+    return Batch(read, make_batch(observations, person), list(remaining))
+
+
+def read_in_process(read: ReadBatch, jobs: list[Job]) -> Iterator[Batch]:
+    for group in _groups(jobs):
+        while group:
+            yield (batch := read(group))
+            group = batch.remaining
+
+
+def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[Batch]:
+    """Yields what `read_in_process` does. This forks, so the calling process must have no other thread."""
+    groups = _groups(jobs)
+    running: deque[Future[Batch]] = deque()
+    # A fork, since a new interpreter would take a third of a second to start.
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_pool_process) as pool:
+
+        def submit(group: list[Job]) -> Future[Batch]:
+            # The pool's processes and threads inherit the mask, so only this thread gets Ctrl-C and Ctrl-Z.
+            with signals_blocked(signal.SIGINT, signal.SIGTSTP):
+                return pool.submit(read, group)
+
+        try:
+            while True:
+                while len(running) < _READ_AHEAD and (group := next(groups, None)):
+                    running.append(submit(group))
+                if not running:
+                    return
+                batch = running.popleft().result()
+                if batch.remaining:
+                    running.appendleft(submit(batch.remaining))
+                yield batch
+        except BrokenProcessPool as error:
+            raise BridgelogError("A process that reads the transcripts died. Import again to go on.") from error
+
+
+@contextmanager
+def signals_blocked(*signals: signal.Signals) -> Iterator[None]:
+    """Defers these signals in this thread until the block ends."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Splits the jobs into groups of about one batch each."""
+    group: list[Job] = []
+    size = 0
+    for job in jobs:
+        group.append(job)
+        size += job.size
+        if size >= _BATCH_BYTES or len(group) >= _BATCH_FILES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _start_pool_process() -> None:
+    os.nice(_NICENESS)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    # If the parent is killed, a pool's process would otherwise wait for work for ever.
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,6 +1,6 @@
-"""Transcripts for a daemon that runs as its own OS user. It opens no client's file, so the client brings the lines.
+"""Uploads transcripts to a daemon that runs as its own OS user, and so cannot open the files.
 
-On the agent socket, each `Load` is a line of JSON and then its bytes, and each is answered by a `Receipt`.
+On the agent socket, each chunk is a `ChunkHeader` as a line of JSON and then its bytes. A `Receipt` answers it.
 """
 
 import os
@@ -19,11 +19,11 @@ from bridgelog.host.protocol import MESSAGE_BYTES
 _ANSWER_SECONDS = 120
 
 
-class Load(msgspec.Struct, frozen=True):
-    # With the inode it only names the file, so that a replaced one is read afresh.
+class ChunkHeader(msgspec.Struct, frozen=True):
+    # The path and the inode identify the file, so a replaced one is read from its start.
     path: str
     inode: int
-    # None asks how far the daemon has got.
+    # None asks for the offset up to which the daemon has read.
     offset: Annotated[int, msgspec.Meta(ge=0)] | None = None
     size: Annotated[int, msgspec.Meta(ge=0, le=MESSAGE_BYTES)] = 0
     # From `import`, and not from the hook at the end of a turn.
@@ -39,48 +39,48 @@ class Receipt(msgspec.Struct):
 
 
 def carry(home: Home, paths: Iterable[Path], *, imported: bool = False) -> dict[Path, Receipt | OSError]:
-    """What came of each file."""
+    """Uploads what is new in each file, and returns its receipt or its error."""
     link = location.connect_as_agent(str(home.path))
     if link is None:
         raise BridgelogError("Bridgelog runs as its own OS user here, and that daemon is not running.")
     results: dict[Path, Receipt | OSError] = {}
     with socket.socket(fileno=link.detach()) as daemon:
         daemon.settimeout(_ANSWER_SECONDS)
-        carrier = _Carrier(daemon)
+        uploader = _Uploader(daemon)
         for path in paths:
             try:
                 with path.open("rb") as file:
-                    results[path] = carrier.bring(path, file, imported)
+                    results[path] = uploader.upload(path, file, imported)
             except OSError as error:
                 results[path] = error
     return results
 
 
-class _Carrier:
+class _Uploader:
     def __init__(self, daemon: socket.socket) -> None:
         self._daemon = daemon
         self._answers = daemon.makefile("rb")
         self._hello = b'{"kind":"transcripts"}\n'
 
-    def bring(self, path: Path, file: BinaryIO, imported: bool) -> Receipt:
+    def upload(self, path: Path, file: BinaryIO, imported: bool) -> Receipt:
         status = os.fstat(file.fileno())
         name = os.fsencode(path).decode(errors="replace")
-        total = self._send(Load(name, status.st_ino), b"")
+        total = self._send(ChunkHeader(name, status.st_ino), b"")
         offset = total.offset if total.offset <= status.st_size else 0
         while data := os.pread(file.fileno(), MESSAGE_BYTES, offset):
-            receipt = self._send(Load(name, status.st_ino, offset, len(data), imported), data)
+            receipt = self._send(ChunkHeader(name, status.st_ino, offset, len(data), imported), data)
             total.is_transcript = receipt.is_transcript
             total.lines += receipt.lines
             total.bad_lines += receipt.bad_lines
             if len(data) < MESSAGE_BYTES or not receipt.is_transcript:
                 break
-            # A line that fills a whole load is passed over. Its end counts as a bad line.
+            # A line that fills a whole chunk is skipped. Its end counts as a bad line.
             offset = receipt.offset if receipt.offset > offset else offset + len(data)
         return total
 
-    def _send(self, load: Load, data: bytes) -> Receipt:
+    def _send(self, header: ChunkHeader, data: bytes) -> Receipt:
         try:
-            self._daemon.sendall(self._hello + msgspec.json.encode(load) + b"\n" + data)
+            self._daemon.sendall(self._hello + msgspec.json.encode(header) + b"\n" + data)
             self._hello = b""
             receipt = msgspec.json.decode(self._answers.readline(), type=Receipt)
         except (OSError, msgspec.DecodeError) as error:

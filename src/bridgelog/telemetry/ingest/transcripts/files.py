@@ -1,11 +1,11 @@
-"""Reads files from their bookmarks, in pieces that are small enough to store at once."""
+"""Reads transcript files from their bookmarks, in pieces that are small enough to store at once."""
 
 import copy
 import io
 import math
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,6 @@ from typing import BinaryIO
 import msgspec
 import orjson
 
-from bridgelog.agents.readers import READERS
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import MALFORMED, Parsed, Reader, Transcript
 from bridgelog.telemetry.ingest.transcripts.lines import LONGEST_LINE, Block, blocks, parsed, whole_lines
@@ -27,6 +26,8 @@ _SEALED_BYTES = 4_096
 
 
 class Job(msgspec.Struct):
+    """A file to read, and where to start."""
+
     path: Path
     # As the file was before it was read, so that whatever is added meanwhile is noticed the next time.
     stamp: str
@@ -35,6 +36,8 @@ class Job(msgspec.Struct):
 
 
 class Piece(msgspec.Struct):
+    """What was read from one stretch of a file, with the bookmark at its end."""
+
     path: Path
     bookmark: Bookmark
     observations: list[Observation] = []
@@ -43,9 +46,15 @@ class Piece(msgspec.Struct):
     # Why the file could not be read. The bookmark then stays as it was.
     error: str | None = None
 
+    @property
+    def is_last(self) -> bool:
+        """Whether the file is done. If not, reading can go on from this piece's bookmark."""
+        return bool(self.bookmark.stamp or self.error)
 
-def pieces(jobs: Iterable[Job], hasher: Hasher) -> Iterator[Piece]:
-    readers = {reader.name: reader(hasher) for reader in READERS}
+
+def pieces(jobs: Iterable[Job], reader_types: Sequence[type[Reader]], hasher: Hasher) -> Iterator[Piece]:
+    """Yields at least one piece for each job, in order."""
+    readers = {reader.name: reader(hasher) for reader in reader_types}
     for job in jobs:
         try:
             with job.path.open("rb") as file:
@@ -54,10 +63,12 @@ def pieces(jobs: Iterable[Job], hasher: Hasher) -> Iterator[Piece]:
             yield Piece(job.path, job.bookmark, error=error.strerror or str(error))
 
 
-def carried_piece(path: Path, mark: Bookmark, data: bytes, hasher: Hasher) -> Piece:
-    """`data` is what follows the bookmark, in a file that this process does not open."""
-    readers = {reader.name: reader(hasher) for reader in READERS}
-    return _File(Job(path, "", len(data), mark), io.BytesIO(data), readers, hasher).carried()
+def uploaded_piece(
+    path: Path, mark: Bookmark, data: bytes, reader_types: Sequence[type[Reader]], hasher: Hasher
+) -> Piece:
+    """Reads `data`, which follows the bookmark in a file that this process does not open."""
+    readers = {reader.name: reader(hasher) for reader in reader_types}
+    return _File(Job(path, "", len(data), mark), io.BytesIO(data), readers, hasher).uploaded()
 
 
 class _File:
@@ -78,7 +89,7 @@ class _File:
         else:
             yield Piece(job.path, Bookmark(stamp=job.stamp))
 
-    def carried(self) -> Piece:
+    def uploaded(self) -> Piece:
         mark = self._job.bookmark
         if not mark.offset and (document := self._document()):
             return document
@@ -91,7 +102,7 @@ class _File:
         return piece
 
     def _document(self) -> Piece | None:
-        """Older Gemini chats are one JSON value, which is written anew at each change."""
+        """Reads the file as one JSON value, as older Gemini chats are. Such a file is rewritten at each change."""
         job = self._job
         if job.path.suffix == ".jsonl" or job.size > LONGEST_LINE:
             return None
@@ -153,12 +164,13 @@ class _File:
         piece.observations = transcript.observations
 
     def _seal(self, offset: int) -> str:
+        """Hashes the file's start and the bytes before `offset`, to notice a file that was replaced."""
         size, descriptor = min(offset, _SEALED_BYTES), self._file.fileno()
         return self._hasher((os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size)).hex())
 
 
 def _rows(transcript: Transcript[Parsed], block: Block | None) -> tuple[list[Parsed], int]:
-    """With the number of lines that could not be parsed."""
+    """Returns a block's rows, and the number of lines that could not be parsed."""
     if block is None:
         return [], 1
     with suppress(*MALFORMED, RecursionError):

@@ -1,32 +1,42 @@
-"""One import."""
+"""Imports transcripts: finds the files that have changed, reads them, and stores their facts and bookmarks."""
 
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 
-from bridgelog.agents.readers import READERS
+from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.transcripts.batches import Batch, batches
-from bridgelog.telemetry.ingest.transcripts.carrying import carry
-from bridgelog.telemetry.ingest.transcripts.files import Job, Piece
+from bridgelog.telemetry.ingest.reader import Reader
+from bridgelog.telemetry.ingest.transcripts.batches import (
+    Batch,
+    read_batch,
+    read_in_pool,
+    read_in_process,
+    signals_blocked,
+)
+from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader, Receipt, carry
+from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, uploaded_piece
 from bridgelog.telemetry.ingest.transcripts.finding import candidates
-from bridgelog.telemetry.ingest.transcripts.helper import batches_with_helpers
-from bridgelog.telemetry.ledger import bookmarks, drafts
+from bridgelog.telemetry.ledger import bookmarks
+from bridgelog.telemetry.ledger.bookmarks import Bookmark
 from bridgelog.telemetry.ledger.store import Ledger
 
 # Below this, starting other processes takes longer than it saves.
 _BIG_BYTES = 32 * 2**20
-# Batches that share a transaction share its sums, and write a busy page once. An interruption undoes this much.
+# Storing takes about as long as reading, and only one process can do it.
+_MOST_POOL_PROCESSES = 2
+# Batches in one transaction update each rollup once. An interruption loses at most this much work.
 _TRANSACTION_SECONDS = 0.5
 
-# Takes the bytes done, and those to do in all.
+# Called with the bytes read so far and the total.
 Progress = Callable[[int, int], None]
 
 
@@ -61,13 +71,14 @@ class Summary(msgspec.Struct):
             self.files += 1
 
 
-def own_folders(hasher: Hasher) -> list[Path]:
-    """Where the CLIs keep their transcripts, whether or not there are any."""
-    return [folder for reader in READERS for folder in reader(hasher).transcript_folders()]
+def own_folders(readers: Sequence[type[Reader]], hasher: Hasher) -> list[Path]:
+    """Returns the folders in which the CLIs keep their transcripts. They need not exist."""
+    return [folder for reader in readers for folder in reader(hasher).transcript_folders()]
 
 
 def import_paths(
     ledger: Ledger,
+    readers: Sequence[type[Reader]],
     hasher: Hasher,
     paths: Sequence[Path],
     person: int,
@@ -75,57 +86,73 @@ def import_paths(
     *,
     live: bool = False,
 ) -> Summary:
-    """Passes over a path that does not exist. What is stored stays, however the import ends.
+    """Imports what is new in these files and folders. A path that does not exist is skipped.
 
-    What the daemon catches up on is `live`: it is exported, and read in this process. The rest is history.
+    What the daemon reads by itself is `live`: it is exported, and read in this process. The rest is history.
+    What has been stored stays, however the import ends.
     """
     summary = Summary()
     jobs = _jobs(ledger, hasher, paths, summary)
     sizes = {job.path: job.size for job in jobs}
     reached = {job.path: min(job.bookmark.offset, job.size) for job in jobs}
     done, total = 0, sum(sizes.values()) - sum(reached.values())
-    read = (batches_with_helpers if total >= _BIG_BYTES and not live else batches)(jobs, hasher, person)
-    for batch in read:
-        for piece in _store(ledger, hasher, batch, read, imported=not live):
+    read = partial(read_batch, readers, hasher, person)
+    processes = min(_MOST_POOL_PROCESSES, usable_cores() - 1) if total >= _BIG_BYTES and not live else 0
+    batches = read_in_pool(read, jobs, processes) if processes else read_in_process(read, jobs)
+    for batch in batches:
+        for piece in _store(ledger, hasher, batch, batches, imported=not live):
             summary.note(piece)
-            offset = sizes[piece.path] if piece.bookmark.stamp or piece.error else piece.bookmark.offset
+            offset = sizes[piece.path] if piece.is_last else piece.bookmark.offset
             done += offset - reached[piece.path]
             reached[piece.path] = offset
         if progress:
             progress(done, total)
-        ledger.turns.give_way()
+        ledger.write_lock.yield_to_waiters()
     return summary
 
 
 def _store(
     ledger: Ledger, hasher: Hasher, first: Batch, more: Iterator[Batch], *, imported: bool
 ) -> list[Piece]:
-    """One transaction. It takes more batches for as long as it is young and no other writer waits."""
+    """Stores batches in one transaction, until its time is up or another writer waits."""
     stored: list[Piece] = []
-    with _not_suspended(), ledger.writing():
+    # Ctrl-Z waits, since a process that stops in a transaction keeps live events out of the ledger.
+    with signals_blocked(signal.SIGTSTP), ledger.writing():
         due = time.monotonic() + _TRANSACTION_SECONDS
-        for pieces, packed in chain([first], more):
-            ledger.add_heard([drafts.unpack(packed)], imported=imported)
+        for pieces, facts, _ in chain([first], more):
+            ledger.add_batches([facts], imported=imported)
             for piece in pieces:
                 bookmarks.save(ledger.database, _name(piece.path, hasher), piece.bookmark)
             stored += pieces
-            if time.monotonic() > due or ledger.turns.is_awaited():
+            if time.monotonic() > due or ledger.write_lock.has_waiters():
                 break
     return stored
 
 
-@contextmanager
-def _not_suspended() -> Iterator[None]:
-    """Ctrl-Z waits, since a process that stops in a transaction keeps live events out of the ledger."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+def import_chunk(
+    ledger: Ledger,
+    readers: Sequence[type[Reader]],
+    hasher: Hasher,
+    header: ChunkHeader,
+    data: bytes,
+    person: int,
+) -> Receipt:
+    """Imports an uploaded part of a transcript."""
+    name = hasher([person, header.path, str(header.inode)])
+    mark = bookmarks.load(ledger.database, name) if header.offset != 0 else Bookmark()
+    if header.offset is None:
+        return Receipt(mark.offset, mark.reader is not None)
+    mark.offset = header.offset
+    # Readers use a file's name, and may open a file beside it. Nothing can be opened below a device.
+    piece = uploaded_piece(Path(f"{os.devnull}/{header.path}"), mark, data, readers, hasher)
+    with ledger.writing():
+        ledger.add(piece.observations, person, imported=header.imported)
+        bookmarks.save(ledger.database, name, piece.bookmark)
+    return Receipt(piece.bookmark.offset, piece.bookmark.reader is not None, piece.lines, piece.bad_lines)
 
 
-def carry_paths(home: Home, paths: Sequence[Path]) -> Summary:
-    """`import_paths` for a user whose daemon is another OS user's."""
+def upload_paths(home: Home, paths: Sequence[Path]) -> Summary:
+    """Imports by uploading, for a user whose daemon runs as another OS user."""
     summary = Summary()
     files = candidates(filter(Path.exists, paths), summary.note_unreadable)
     for path, result in carry(home, files, imported=True).items():
@@ -142,7 +169,7 @@ def carry_paths(home: Home, paths: Sequence[Path]) -> Summary:
 
 
 def _jobs(ledger: Ledger, hasher: Hasher, paths: Sequence[Path], summary: Summary) -> list[Job]:
-    """The oldest first. Files of one time share rollups and index pages, which are then written once."""
+    """Lists the files that have changed, oldest first, so that neighbours share rollups and index pages."""
     jobs = []
     for path in candidates(paths, summary.note_unreadable):
         try:
