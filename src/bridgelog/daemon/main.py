@@ -108,7 +108,7 @@ async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], 
     ]
     for door in doors:
         await door.start()
-    services.ledger.see_through(services.catch_up.read_missed())
+    services.ledger.in_background(services.catch_up.read_missed())
     services.export_timer.reload()
     # What exists by now lives as long as the daemon, and a full collection need not hold a call up for it.
     gc.freeze()

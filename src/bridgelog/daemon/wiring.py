@@ -53,7 +53,7 @@ def build_services(home: Home, port: int) -> Services:
     records = Records(home, catalog.config, catalog.vault)
     ledger = LedgerClient(home)
     export_timer = ExportTimer(home, ledger, journal.state_changed)
-    records.log.listeners += export_timer.audited, ledger.expect_calls
+    records.log.listeners.append(export_timer.audited)
     hasher = Hasher.of(home)
     call_events = CallEvents([reader(hasher) for reader in READERS], ledger.hold)
     recorder = Recorder(catalog, records, directory.people.owner, call_events)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 from pydantic import BaseModel, Field
 
 from bridgelog.agents.readers import READERS
@@ -105,7 +105,7 @@ class Hooks:
     def _parse(self, reader: Reader, data: bytes, at: float) -> _HookEvent:
         event = _HookEvent()
         with suppress(*MALFORMED, RecursionError):
-            payload: Row = orjson.loads(well_formed(data))
+            payload: Row = msgspec.json.decode(well_formed(data))
             sessions = {name: text(payload.get(name)) for name in _SESSION_FIELDS}
             # An odd id or folder must not hide a remote command from the shell watch.
             event.payload = payload | {name: session or "unknown" for name, session in sessions.items()}

@@ -11,18 +11,16 @@ from bridgelog.host.home import Home
 
 class Hasher:
     def __init__(self, key: bytes) -> None:
-        # A copy costs less than a new one.
-        self._keyed = hashlib.blake2b(key=key, digest_size=8)
+        self._key = key
 
     @classmethod
     def of(cls, home: Home) -> "Hasher":
         return cls(key_in(home.create().ledger_key))
 
     def __call__(self, value: object) -> str:
-        """`value` is anything that came out of a JSON parser."""
-        hashing = self._keyed.copy()
-        hashing.update(msgspec.json.encode(_with_stored_numbers(value), order="sorted"))
-        return hashing.hexdigest()
+        """Hashes any value that came out of a JSON parser."""
+        data = msgspec.json.encode(_with_stored_numbers(value), order="sorted")
+        return hashlib.blake2b(data, key=self._key, digest_size=8).hexdigest()
 
 
 def _with_stored_numbers(value: object) -> object:

@@ -18,7 +18,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host.connection_limits import vouch_for
 from bridgelog.identity.tokens import TelemetryTokens, bearer_token
 from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
-from bridgelog.telemetry.ingest.messages import Export
+from bridgelog.telemetry.ingest.messages import OtlpRequest
 from bridgelog.telemetry.ingest.otlp.wire import BODY_BYTES, Encoding, Refusal, Signal, success, too_large
 
 _READ_SECONDS = 60
@@ -31,7 +31,7 @@ _HEADERS = {
 
 
 def routes(services: Services) -> list[Route]:
-    room, tokens = Backpressure(places=256, size=2 * BODY_BYTES), TelemetryTokens(services.home)
+    backpressure, tokens = Backpressure(requests=256, size=2 * BODY_BYTES), TelemetryTokens(services.home)
 
     def sender_of(request: Request) -> Person:
         # Some exporters send the value of OTEL_EXPORTER_OTLP_HEADERS without decoding it.
@@ -52,9 +52,9 @@ def routes(services: Services) -> list[Route]:
         if compression not in ("", "identity", "gzip"):
             raise Refusal(415, "Content-Encoding must be gzip, or none.")
         try:
-            with room.place() as claim:
-                body = await _read(request, claim)
-                export = Export(person.id, time.time(), signal, encoding, compression == "gzip", body)
+            with backpressure.admit() as reserve:
+                body = await _read(request, reserve)
+                export = OtlpRequest(person.id, time.time(), signal, encoding, compression == "gzip", body)
                 return int(await services.ledger.deliver(export))
         except Full:
             raise Refusal(429, "More telemetry is waiting than the ledger can take. Send it again.") from None
@@ -85,7 +85,7 @@ def flush_routes(services: Services) -> list[Route]:
     return [Route("/api/telemetry/flush", flush, methods=["POST"])]
 
 
-async def _read(request: Request, claim: Callable[[int], None]) -> bytes:
+async def _read(request: Request, reserve: Callable[[int], None]) -> bytes:
     if int(request.headers.get("content-length", 0)) > BODY_BYTES:
         raise too_large()
     chunks, size = [], 0
@@ -95,7 +95,7 @@ async def _read(request: Request, claim: Callable[[int], None]) -> bytes:
                 size += len(chunk)
                 if size > BODY_BYTES:
                     raise too_large()
-                claim(len(chunk))
+                reserve(len(chunk))
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
         raise Refusal(408, f"The body did not arrive within {_READ_SECONDS} seconds.") from None

@@ -103,7 +103,7 @@ class LedgerClient:
         return task
 
     async def flush(self) -> None:
-        """Waits until all that has been received so far is in the ledger. OTLP is committed before it is acknowledged."""
+        """Waits until everything received so far is in the ledger. OTLP is there once it is acknowledged."""
         self._release()
         if self._tasks:
             await asyncio.wait(self._tasks)

@@ -88,7 +88,9 @@ def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[B
                     running.appendleft(submit(batch.remaining))
                 yield batch
         except BrokenProcessPool as error:
-            raise BridgelogError("A process that reads the transcripts died. Import again to go on.") from error
+            raise BridgelogError(
+                "A process that reads the transcripts died. Import again to go on."
+            ) from error
 
 
 @contextmanager

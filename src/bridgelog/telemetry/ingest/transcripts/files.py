@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
-import orjson
 
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import MALFORMED, Parsed, Reader, Transcript
@@ -107,20 +106,20 @@ class _File:
         if job.path.suffix == ".jsonl" or job.size > LONGEST_LINE:
             return None
         try:
-            row = parsed(self._file.read(LONGEST_LINE).removeprefix(BOM_UTF8), orjson.loads)
+            row = parsed(self._file.read(LONGEST_LINE).removeprefix(BOM_UTF8), msgspec.json.decode)
         except ValueError:
             return None
         if not (reader := self._reader_of(row)):
             return None
         piece = Piece(job.path, Bookmark(reader.name, stamp=job.stamp))
-        self._read(piece, reader, [orjson.dumps(row)])
+        self._read(piece, reader, [msgspec.json.encode(row)])
         return piece
 
     def _recognise(self) -> Reader | None:
         self._file.seek(0)
         for line in islice(whole_lines(self._file), _LINES_TO_RECOGNISE):
             with suppress(ValueError):
-                if line and (reader := self._reader_of(parsed(line, orjson.loads))):
+                if line and (reader := self._reader_of(parsed(line, msgspec.json.decode))):
                     return reader
         return None
 

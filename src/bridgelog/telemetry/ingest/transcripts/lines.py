@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-import orjson
+import msgspec
 
 from bridgelog.telemetry.ingest.json_repair import well_formed
 
@@ -59,6 +59,6 @@ def _pass_over(file: BinaryIO) -> bool:
 
 def _is_whole(line: bytes) -> bool:
     try:
-        return isinstance(parsed(line, orjson.loads), dict)
+        return isinstance(parsed(line, msgspec.json.decode), dict)
     except ValueError:
         return False
