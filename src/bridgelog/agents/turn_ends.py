@@ -11,7 +11,7 @@ from bridgelog.host.home import Home
 from bridgelog.host.protocol import TURN_ENDS
 from bridgelog.telemetry.ingest.json_repair import well_formed
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.ingest.transcripts.carrying import carry
+from bridgelog.telemetry.ingest.transcripts.upload import upload
 
 
 def finished_transcripts(home: Home, cli: str, payload: Row) -> list[Path]:
@@ -26,4 +26,4 @@ def finished_transcripts(home: Home, cli: str, payload: Row) -> list[Path]:
 def carry_finished(cli: str, payload: bytes) -> None:
     home = Home.current()
     if paths := finished_transcripts(home, cli, msgspec.json.decode(well_formed(payload))):
-        carry(home, paths)
+        upload(home, paths)

@@ -22,6 +22,7 @@ from bridgelog.gateway.shell_watch.entries import ShellEntries
 from bridgelog.gateway.tools.builtin import own_tools
 from bridgelog.gateway.tools.records import record_tools
 from bridgelog.gateway.tools.telemetry import TelemetryTools
+from bridgelog.gateway.transcripts import CatchUp
 from bridgelog.guards.grants import Grants
 from bridgelog.guards.pauses import Pauses
 from bridgelog.host.home import Home
@@ -32,7 +33,6 @@ from bridgelog.records.journal import Journal
 from bridgelog.records.writer import Records
 from bridgelog.telemetry.export.timer import ExportTimer
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.catch_up import CatchUp
 from bridgelog.telemetry.ingest.client import LedgerClient
 
 

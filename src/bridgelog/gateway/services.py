@@ -8,13 +8,13 @@ from bridgelog.core.calls import Call, Cause, Person
 from bridgelog.gateway.hooks import Hooks
 from bridgelog.gateway.pipeline import Pipeline
 from bridgelog.gateway.rights import Authority
+from bridgelog.gateway.transcripts import CatchUp
 from bridgelog.host.home import Home
 from bridgelog.identity.directory import Directory
 from bridgelog.identity.sessions import Sessions
 from bridgelog.records.audit import activity
 from bridgelog.records.journal import Journal
 from bridgelog.records.writer import Records
-from bridgelog.telemetry.ingest.catch_up import CatchUp
 
 
 @dataclass(frozen=True, kw_only=True)

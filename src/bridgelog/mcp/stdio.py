@@ -81,7 +81,7 @@ class AgentSocket:
         self._handlers: dict[str, Handler] = {
             "mcp": self._serve_mcp,
             "hook": services.hooks.serve,
-            "transcripts": services.catch_up.serve_carrier,
+            "transcripts": services.catch_up.serve_upload,
             "exporter": self._tell_exporter,
             "files": self._attach_files,
         }

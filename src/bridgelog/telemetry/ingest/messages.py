@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bridgelog.telemetry.ingest.otlp.wire import Encoding, Signal
-from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader
+from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader
 from bridgelog.telemetry.native import NativeSource
 from bridgelog.telemetry.observations import Observation
 

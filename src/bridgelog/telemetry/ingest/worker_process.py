@@ -109,7 +109,7 @@ class WorkerProcess:
     async def close(self) -> None:
         if self._process:
             self._process.stop()
-            await asyncio.wait([self._process.life])
+            await asyncio.wait([self._process.task])
 
     def _running(self) -> _Process:
         if self._process is None or not self._process.takes_requests:

@@ -22,9 +22,9 @@ from bridgelog.telemetry.ingest.transcripts.batches import (
     read_in_process,
     signals_blocked,
 )
-from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader, Receipt, carry
 from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, uploaded_piece
 from bridgelog.telemetry.ingest.transcripts.finding import candidates
+from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt, upload
 from bridgelog.telemetry.ledger import bookmarks
 from bridgelog.telemetry.ledger.bookmarks import Bookmark
 from bridgelog.telemetry.ledger.store import Ledger
@@ -155,7 +155,7 @@ def upload_paths(home: Home, paths: Sequence[Path]) -> Summary:
     """Imports by uploading, for a user whose daemon runs as another OS user."""
     summary = Summary()
     files = candidates(filter(Path.exists, paths), summary.note_unreadable)
-    for path, result in carry(home, files, imported=True).items():
+    for path, result in upload(home, files, imported=True).items():
         if isinstance(result, OSError):
             summary.note_unreadable(result)
         elif not result.is_transcript:

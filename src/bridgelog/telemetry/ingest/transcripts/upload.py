@@ -38,7 +38,7 @@ class Receipt(msgspec.Struct):
     refused: str | None = None
 
 
-def carry(home: Home, paths: Iterable[Path], *, imported: bool = False) -> dict[Path, Receipt | OSError]:
+def upload(home: Home, paths: Iterable[Path], *, imported: bool = False) -> dict[Path, Receipt | OSError]:
     """Uploads what is new in each file, and returns its receipt or its error."""
     link = location.connect_as_agent(str(home.path))
     if link is None:

@@ -14,8 +14,8 @@ from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.client import LedgerClient
 from bridgelog.telemetry.ingest.messages import TranscriptChunk, Transcripts
-from bridgelog.telemetry.ingest.transcripts.carrying import ChunkHeader, Receipt
 from bridgelog.telemetry.ingest.transcripts.finding import candidates
+from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt
 
 # Live telemetry gets its turn between two such batches.
 _FILES_AT_ONCE = 20
@@ -38,7 +38,7 @@ class CatchUp:
         for start in range(0, len(paths), _FILES_AT_ONCE):
             await self._ledger.deliver(Transcripts(OWNER_ID, paths[start : start + _FILES_AT_ONCE]))
 
-    async def serve_carrier(
+    async def serve_upload(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         """Serves a connection that uploads transcripts."""
