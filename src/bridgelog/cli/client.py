@@ -1,16 +1,17 @@
 """The daemon's HTTP routes, reached through the control socket in the home."""
 
-import http.client
 import json
-import socket
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from typing import Any
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from bridgelog.cli.output import say
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.host import location
 from bridgelog.host.home import Home
+
+if TYPE_CHECKING:
+    import httpx2
 
 _ERRORS: dict[int, type[BridgelogError]] = {400: UsageError, 404: NotFoundError}
 # The records of a daemon that hangs must still be readable.
@@ -40,17 +41,13 @@ class Client:
 
     def events(self, path: str = "/api/events") -> Iterator[tuple[str, Any]]:
         """Server-sent events as (name, data), until the daemon goes."""
+        import httpx2
+
         self._probe()
-        with (
-            closing(self._send("GET", path, None, None)) as response,
-            suppress(http.client.HTTPException, ConnectionError),
-        ):
-            name = ""
-            for line in response:
-                if line.startswith(b"event: "):
-                    name = line.removeprefix(b"event: ").decode().strip()
-                elif line.startswith(b"data: ") and line.endswith(b"\n"):
-                    yield name, json.loads(line.removeprefix(b"data: "))
+        with self._send("GET", path, None, None) as response, suppress(httpx2.TransportError):
+            for event in httpx2.EventSource(response, max_event_size=None):
+                if event.data:
+                    yield event.event, event.json()
 
     def announce_change(self) -> None:
         """Lets open pages show a change of `config.toml` or the vault. Calls see it without being told."""
@@ -89,25 +86,40 @@ class Client:
             return
 
     def _exchange(self, method: str, path: str, body: Any, timeout: float) -> Any:
-        with closing(self._send(method, path, body, timeout)) as response:
-            return json.load(response)
+        with self._send(method, path, body, timeout) as response:
+            return json.loads(response.read())
 
-    def _send(self, method: str, path: str, body: Any, timeout: float | None) -> http.client.HTTPResponse:
-        link = location.connect(str(self._home.path), location.CONTROL_SOCKET)
-        if link is None:
+    @contextmanager
+    def _send(self, method: str, path: str, body: Any, timeout: float | None) -> Iterator["httpx2.Response"]:
+        """Yields a successful response, whose body is not read yet."""
+        home = str(self._home.path)
+        if not location.listens(home, location.CONTROL_SOCKET):
             raise DaemonDown
-        connection = http.client.HTTPConnection("bridgelog")
-        connection.sock = socket.socket(fileno=link.detach())
-        connection.sock.settimeout(timeout)
-        headers = {"Content-Type": "application/json", "Connection": "close"}
+        # Slow to import, and not needed when no daemon runs.
+        import httpx2
+
+        request = httpx2.Request(
+            method,
+            "http://bridgelog",
+            headers={"Content-Type": "application/json", "Connection": "close"},
+            content=None if body is None else json.dumps(body),
+            # As the target, a path is sent as it is. In the URL, a name such as `..` would select another route.
+            extensions={"target": path.encode(), "timeout": httpx2.Timeout(timeout).as_dict()},
+        )
+
+        def send(address: str) -> httpx2.Response:
+            # The socket has no TLS, so no certificates are loaded.
+            return httpx2.HTTPTransport(uds=address, verify=False).handle_request(request)
+
         try:
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
-            response = connection.getresponse()
-        except ConnectionError as error:
-            raise DaemonDown from error
-        except TimeoutError as error:
+            with closing(location.with_socket_address(home, location.CONTROL_SOCKET, send)) as response:
+                response.request = request
+                if response.is_error:
+                    error_type = _ERRORS.get(response.status_code, BridgelogError)
+                    raise error_type(json.loads(response.read())["error"])
+                yield response
+        except httpx2.TimeoutException as error:
             later = "" if method == "GET" else ", and may still do what was asked"
             raise DaemonHung(f"The daemon did not answer in {timeout:g} s{later}. {_WAY_OUT}") from error
-        if response.status >= 400:
-            raise _ERRORS.get(response.status, BridgelogError)(json.load(response)["error"])
-        return response
+        except httpx2.TransportError as error:
+            raise DaemonDown from error

@@ -4,17 +4,16 @@ import asyncio
 import html
 import json
 import sys
-import urllib.request
 from asyncio.subprocess import DEVNULL
 from collections.abc import Callable
 from contextlib import suppress
-from http.client import HTTPException
-from urllib.error import HTTPError
+
+import httpx2
 
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.gateway.request import Request
-from bridgelog.host import environment
-from bridgelog.telemetry.export.credentials import is_loopback
+from bridgelog.host import environment, http_client
+from bridgelog.telemetry.export.credentials import is_loopback, system_proxy
 
 _TITLE = "Bridgelog: approval needed"
 # Calls that are held within this time of a notice get none of their own.
@@ -97,19 +96,19 @@ class RemoteNotifier:
 
 def _post(setting: str, url: str, body: bytes, headers: dict[str, str], proxy: str | None) -> str | None:
     """Posts one notification. Returns the error, if any, without the URL, which is often the receiver's password."""
-    request = urllib.request.Request(url, body, headers | {"User-Agent": "Bridgelog"})
     is_local = is_loopback(url)
-    # With None, urllib takes the proxy of macOS's settings.
-    proxies = {} if is_local else dict.fromkeys(("http", "https"), proxy) if proxy else None
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies))
+    via = None if is_local else proxy or system_proxy(url)
+    failed = f"The last notice of a held call did not reach `{setting}` of [approvals]"
     try:
-        with opener.open(request, timeout=_POST_SECONDS) as response:
-            if response.url != request.full_url:
-                # urllib follows a redirect with a GET, which succeeds and tells nobody.
-                raise HTTPException("it redirects, so give the URL that it leads to")
-    except (OSError, HTTPException) as error:
-        fault = f"The last notice of a held call did not reach `{setting}` of [approvals]: {error}."
-        if proxy or is_local or isinstance(error, HTTPError | HTTPException):
-            return fault
-        return f"{fault} If this machine needs a proxy, set `proxy` there."
-    return None
+        response, _ = http_client.post(url, httpx2.Headers(headers), body, proxy=via, seconds=_POST_SECONDS)
+    except http_client.SEND_ERRORS as error:
+        cause = (
+            "timed out"
+            if isinstance(error, TimeoutError)
+            else http_client.root_cause(error).removesuffix(".")
+        )
+        advice = "" if proxy or is_local else " If this machine needs a proxy, set `proxy` there."
+        return f"{failed}: {cause}.{advice}"
+    if response.is_redirect:
+        return f"{failed}: it redirects, so give the URL that it leads to."
+    return None if response.is_success else f"{failed}: it answered {response.status_code}."

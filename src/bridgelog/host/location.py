@@ -1,10 +1,19 @@
 """Finds the home and connects to its sockets."""
 
+from __future__ import annotations
+
 # `socket` would bring `enum` and `selectors`: a megabyte and several milliseconds for each agent.
 import _socket
 import os
 
 from bridgelog.core.errors import BridgelogError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    _T = TypeVar("_T")
 
 AGENT_SOCKET = "agent.sock"
 CONTROL_SOCKET = "control.sock"
@@ -68,26 +77,27 @@ def connect_as_agent(home: str) -> _socket.socket | None:
 def connect(home: str, name: str) -> _socket.socket | None:
     """Returns a connected socket, or None when no daemon listens."""
     link = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    path = os.path.join(home, name)
     try:
-        if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
-            link.connect(path)
-        else:
-            _connect_from_inside(link, home, name)
+        with_socket_address(home, name, link.connect)
     except (FileNotFoundError, ConnectionRefusedError):
         link.close()
         return None
     except OSError as error:
         link.close()
+        path = os.path.join(home, name)
         raise BridgelogError(f"Cannot reach Bridgelog's socket, {path}: {error.strerror}.") from error
     return link
 
 
-def _connect_from_inside(link: _socket.socket, home: str, name: str) -> None:
+def with_socket_address(home: str, name: str, use: Callable[[str], _T]) -> _T:
+    """Calls `use` with the socket's address. For a path that is too long, it does so from inside the home."""
+    path = os.path.join(home, name)
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        return use(path)
     previous = os.open(".", os.O_RDONLY)
     try:
         os.chdir(home)
-        link.connect(name)
+        return use(name)
     finally:
         os.fchdir(previous)
         os.close(previous)

@@ -47,14 +47,21 @@ def is_loopback(url: str) -> bool:
     return listen.is_loopback(urlsplit(url).hostname or "")
 
 
-def proxy_for(base: str) -> Secret | None:
-    """The one that this shell would use. The daemon has none of its variables."""
-    url = urlsplit(base)
+def system_proxy(address: str) -> str | None:
+    """The proxy that the environment, or macOS's settings, give for an address."""
+    url = urlsplit(address)
     proxy = getproxies().get(url.scheme)
-    if not proxy or is_loopback(base) or proxy_bypass(url.netloc):
+    return None if not proxy or is_loopback(address) or proxy_bypass(url.netloc) else proxy
+
+
+def proxy_for(base: str) -> Secret | None:
+    """The proxy that this shell would use. The export saves it, since the daemon lacks the shell's variables."""
+    if not (proxy := system_proxy(base)):
         return None
     if "://" in proxy and not proxy.lower().startswith("http://"):
-        raise UsageError(f"An export can use only an http:// proxy. Change or unset {url.scheme}_proxy.")
+        raise UsageError(
+            f"An export can use only an http:// proxy. Change or unset {urlsplit(base).scheme}_proxy."
+        )
     return Secret(proxy)
 
 

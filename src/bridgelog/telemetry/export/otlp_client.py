@@ -1,15 +1,12 @@
 """One request to a receiver, and what its answer means by the OTLP specification."""
 
-import asyncio
 import gzip
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
-from functools import cache
 from typing import Any
 
 import httpx2
@@ -19,14 +16,13 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from bridgelog import __version__
+from bridgelog.host import http_client
 from bridgelog.telemetry.export.credentials import PROXY, headers_in, is_loopback
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 from bridgelog.vault.secret import Secret
 
 # For the whole request, from looking up the host to the answer's last byte.
 _REQUEST_SECONDS = 15
-_ANSWER_BYTES = 4 * 1024 * 1024
 _MESSAGE_CHARACTERS = 300
 _LONGEST_QUIET_SECONDS = 3600
 _PROTOBUF = "application/x-protobuf"
@@ -37,8 +33,6 @@ _RESPONSES = {
     "traces": (traces.ExportTraceServiceResponse, "rejected_spans"),
     "metrics": (metrics.ExportMetricsServiceResponse, "rejected_data_points"),
 }
-# Loading the certificates takes longer than a request on loopback.
-_tls_context = cache(httpx2.create_ssl_context)
 
 
 class Fate(Enum):
@@ -67,55 +61,22 @@ class Reply:
 
 def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) -> Reply:
     """Blocks for at most `_REQUEST_SECONDS`. Call it in a thread that has no event loop."""
-    headers = httpx2.Headers({"User-Agent": f"Bridgelog/{__version__}"})
-    headers.update(headers_in(secrets))
+    headers = httpx2.Headers(headers_in(secrets))
     headers.update({"Content-Type": _PROTOBUF, "Accept-Encoding": "identity"})
     if not is_loopback(base):
         body, headers["Content-Encoding"] = gzip.compress(body, 5), "gzip"
+    proxy = secrets[PROXY].reveal() if PROXY in secrets else None
     try:
-        response, answer = asyncio.run(_request(f"{base}/v1/{signal}", headers, body, secrets.get(PROXY)))
+        response, answer = http_client.post(
+            f"{base}/v1/{signal}", headers, body, proxy=proxy, seconds=_REQUEST_SECONDS
+        )
     except TimeoutError:
         return Reply(Fate.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+    except http_client.SEND_ERRORS as error:
         hung_up = isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError)
-        cause = _quoted(_root_cause(error), secrets)
+        cause = _quoted(http_client.root_cause(error), secrets)
         return Reply(Fate.UNANSWERED if hung_up else Fate.LATER, f"The receiver cannot be reached: {cause}")
     return _understand(response, answer, signal, secrets)
-
-
-async def _request(
-    url: str, headers: httpx2.Headers, body: bytes, proxy: Secret | None
-) -> tuple[httpx2.Response, bytes]:
-    """Asynchronous because httpx2's own timeouts are for each read, and start again with every byte."""
-    deadline, answer = asyncio.get_running_loop().time() + _REQUEST_SECONDS, bytearray()
-    via = proxy.reveal() if proxy else None
-    async with httpx2.AsyncClient(
-        proxy=via if via is None or "://" in via else f"http://{via}",
-        verify=_tls_context(),
-        timeout=None,
-        trust_env=False,
-        # A redirect would take the credentials elsewhere.
-        follow_redirects=False,
-    ) as client:
-        async with asyncio.timeout_at(deadline):
-            request = client.build_request("POST", url, content=body, headers=headers)
-            response = await client.send(request, stream=True)
-        # The status stands, whatever becomes of the body.
-        with suppress(TimeoutError, httpx2.HTTPError):
-            async with asyncio.timeout_at(deadline):
-                async for chunk in response.aiter_raw():
-                    answer += chunk
-                    if len(answer) >= _ANSWER_BYTES:
-                        break
-    return response, bytes(answer)
-
-
-def _root_cause(error: BaseException) -> str:
-    """httpx2's own text is often empty, or only says that all attempts failed."""
-    if isinstance(error, ConnectionError) and error.errno:
-        return os.strerror(error.errno)
-    cause = error.__cause__ or error.__context__
-    return (_root_cause(cause) if cause else "") or str(error)
 
 
 def _understand(
