@@ -40,7 +40,7 @@ class LocalFiles:
 
     @property
     def is_folder(self) -> bool:
-        return self._workspace.disk.is_folder(self._workspace.resolve(self._path))
+        return self._workspace.files.is_folder(self._workspace.resolve(self._path))
 
     async def preview(self) -> Preview:
         """Pins the files as they are now. Content and hash come from one reading."""
@@ -125,7 +125,7 @@ class _PinnedSide(LocalFilesystem):
     async def reading(self, path: str) -> AsyncIterator[Read]:
         digest = hashlib.sha256()
         try:
-            file = await self._disk.run(lambda: self.open(path))
+            file = await self._agent_files.run(lambda: self.open(path))
         except (OSError, CallFailure) as error:
             if isinstance(error, CallFailure) and error.cause is Cause.LINK_LOST:
                 raise

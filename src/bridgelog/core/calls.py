@@ -121,10 +121,10 @@ class FileProxy(Protocol):
     """Reaches an agent's files through its relay, when the daemon runs as another OS user."""
 
     def perform(self, operation: str, arguments: Sequence[object]) -> Any:
-        """Waits for one of `home.disk_operations`."""
+        """Has the relay perform one of `host.file_operations`, and returns its result."""
 
     def submit(self, work: Callable[[], Any]) -> "Future[Any]":
-        """Runs work that waits for `perform` in the carrier's own thread."""
+        """Runs work that calls `perform` in the proxy's own thread."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +141,7 @@ class Session:
     person: Person
     # The identity of the CLI that runs a stdio agent. An agent that came over HTTP has none, and no local files.
     client: str | None
-    carrier: FileProxy | None = None
+    file_proxy: FileProxy | None = None
     # The OS user who runs it, when the daemon runs as another.
     uid: int | None = None
 

@@ -24,7 +24,7 @@ from bridgelog.gateway.tools.builtin import OwnTool
 from bridgelog.gateway.validation import validate
 from bridgelog.guards.limits import CallRate, admit_in_flight
 from bridgelog.guards.workspace import Workspace
-from bridgelog.host.agent_files import Disk
+from bridgelog.host.agent_files import AgentFiles
 from bridgelog.masking.masker import Masker
 from bridgelog.records.audit.rows import note_arguments, tame
 from bridgelog.records.journal import Journal
@@ -218,7 +218,7 @@ class Pipeline:
 
         try:
             is_long = len(arguments.model_dump_json()) > _PREPARED_AT_ONCE
-            job, facts = await (asyncio.to_thread if is_long else Disk(call.session.carrier).run)(prepare)
+            job, facts = await (asyncio.to_thread if is_long else AgentFiles.of(call.session).run)(prepare)
             if self._closing:
                 raise CallFailure(
                     Cause.SHUTTING_DOWN, "Bridgelog is stopping, so nothing ran. Tell the user."
@@ -230,7 +230,7 @@ class Pipeline:
             self._recorder.end_on_target(entry, tool, arguments, target, masker)
             raise CallFailure(call.cause or Cause.CRASH, call.reason or "") from None
         call.connection = target.name
-        current = None if is_long or call.session.carrier else rights
+        current = None if is_long or call.session.file_proxy else rights
         return Request(self._journal.add(call, facts), arguments, target, job, masker, tool, current)
 
     def _prepare(self, rights: Rights, tool: Tool, arguments: TargetArguments, target: Target) -> Job:

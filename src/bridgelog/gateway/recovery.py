@@ -45,7 +45,7 @@ class _Saved:
     started_at: float
     rule: str | None
     approved_by: str | None
-    # The fields of its `Session`, without the relay's carrier.
+    # The fields of its `Session`, without the file proxy.
     session: tuple[str, str, str, str, str, str, str, Person, str | None]
     facts: Facts
     output_head: str

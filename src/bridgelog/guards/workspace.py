@@ -1,13 +1,12 @@
 """The local folders that an agent's calls may read and write."""
 
-import os
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from bridgelog.config.model import Config
 from bridgelog.core.calls import CallFailure, Cause, Session
-from bridgelog.host.agent_files import Disk
+from bridgelog.host.agent_files import AgentFiles
 from bridgelog.host.home import Home
 
 
@@ -18,12 +17,12 @@ class Workspace:
     home: Home
 
     @property
-    def disk(self) -> Disk:
-        return Disk(self.session.carrier)
+    def files(self) -> AgentFiles:
+        return AgentFiles.of(self.session)
 
     def absolute(self, path: str) -> str:
         """Links are not followed, and nothing is checked."""
-        return self.disk.absolute(self.session.cwd, path)
+        return self.files.absolute(self.session.cwd, path)
 
     def resolve(self, path: str | Path) -> Path:
         """The real path, with symlinks followed. A relative one starts at the agent's folder.
@@ -38,13 +37,13 @@ class Workspace:
             )
         if "\0" in str(path):
             raise CallFailure(Cause.BAD_ARGUMENTS, "A local path cannot hold a NUL character.")
-        real = self.disk.real(self.session.cwd, path)
-        if self._is_in_home(real):
+        real = self.files.real(self.session.cwd, path)
+        if self.files.is_in_home(real, self.home.path):
             raise CallFailure(
                 Cause.LOCAL_PATH, f"{path} is in Bridgelog's own home, which no call may touch."
             )
         project = self.session.project
-        allowed = (self.disk.real(self.home.path, folder) for folder in self.config.allowed_folders)
+        allowed = (self.files.real(self.home.path, folder) for folder in self.config.allowed_folders)
         if not any(map(real.is_relative_to, chain((project.worktree, project.root), allowed))):
             raise CallFailure(
                 Cause.LOCAL_PATH,
@@ -52,12 +51,3 @@ class Workspace:
                 "to add its folder to `allowed_folders` in Bridgelog's config.toml.",
             )
         return real
-
-    def _is_in_home(self, real: Path) -> bool:
-        if self.session.carrier:
-            # The agent's user has no right to it.
-            return False
-        # By inode, because a case-insensitive disk has many spellings of one folder.
-        return any(
-            os.path.exists(folder) and folder.samefile(self.home.path) for folder in (real, *real.parents)
-        )

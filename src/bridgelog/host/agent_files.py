@@ -1,15 +1,19 @@
-"""The agent's files, on the daemon's own disk or through the relay that carries them."""
+"""One interface to an agent's files, whichever OS user the daemon runs as.
+
+A daemon of the agent's own user opens them itself. Any other asks the agent's relay, through a `FileProxy`.
+"""
 
 import asyncio
 import errno
 import os
 import stat
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from bridgelog.core.calls import FileProxy
+from bridgelog.core.calls import CallFailure, Cause, FileProxy, Session
 from bridgelog.host.file_operations import OPERATIONS
 
 _T = TypeVar("_T")
@@ -30,23 +34,31 @@ class Entry:
         return stat.S_ISREG(self.mode)
 
 
-@dataclass(frozen=True, slots=True)
-class Disk:
-    """Checks no path: `Workspace` does. A method may wait for the relay, so never call one on the event loop."""
+class AgentFiles(ABC):
+    """Checks no path: `Workspace` does. A method may wait for the relay, so call it in `run` or in a thread."""
 
-    carrier: FileProxy | None
+    @staticmethod
+    def of(session: Session) -> "AgentFiles":
+        return _ProxiedFiles(session.file_proxy) if session.file_proxy else _LocalFiles()
 
+    @abstractmethod
     async def run(self, work: Callable[[], _T]) -> _T:
-        """For brief work that calls the other methods. It takes effect in the order asked, even if cancelled."""
-        return await asyncio.wrap_future(self.carrier.submit(work)) if self.carrier else work()
+        """Runs brief work that calls the other methods. It takes effect in the order asked, even if cancelled."""
 
+    @abstractmethod
     def perform(self, operation: str, *arguments: object) -> Any:
-        if self.carrier:
-            return self.carrier.perform(operation, arguments)
-        return OPERATIONS[operation](*arguments)
+        """Performs one of `file_operations.OPERATIONS`."""
+
+    @abstractmethod
+    def is_in_home(self, real: Path, home: Path) -> bool:
+        """Whether access to this real path would reach into the daemon's home."""
+
+    @abstractmethod
+    def require_direct_access(self, refusal: str) -> None:
+        """Raises `CallFailure` with this reason unless a program that the daemon starts can use the agent's files."""
 
     def absolute(self, folder: Path, path: str) -> str:
-        """Links are not followed."""
+        """Expands `~` and makes the path absolute, without following links."""
         return os.path.abspath(folder / str(self.perform("expand", path)))
 
     def real(self, folder: Path, path: str | Path) -> Path:
@@ -68,7 +80,7 @@ class Disk:
         return bool((found := self.find(path)) and found.is_file)
 
     def list(self, folder: Path) -> dict[str, Entry]:
-        """Links are not followed."""
+        """Lists a folder's entries, without following links."""
         entries = {name: _entry(*fields) for name, fields in self.perform("list", str(folder)).items()}
         # kubectl's copy of the files is built from these names, on the daemon's disk.
         if any(name in ("", ".", "..") or "/" in name for name in entries):
@@ -80,6 +92,39 @@ class Disk:
 
     def create(self, path: str) -> BinaryIO:
         return open(_regular(self.perform("create", path)), "wb")
+
+
+class _LocalFiles(AgentFiles):
+    async def run(self, work: Callable[[], _T]) -> _T:
+        return work()
+
+    def perform(self, operation: str, *arguments: object) -> Any:
+        return OPERATIONS[operation](*arguments)
+
+    def is_in_home(self, real: Path, home: Path) -> bool:
+        # By inode, because a case-insensitive disk has many spellings of one folder.
+        return any(os.path.exists(folder) and folder.samefile(home) for folder in (real, *real.parents))
+
+    def require_direct_access(self, refusal: str) -> None:
+        return
+
+
+class _ProxiedFiles(AgentFiles):
+    def __init__(self, proxy: FileProxy) -> None:
+        self._proxy = proxy
+
+    async def run(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.wrap_future(self._proxy.submit(work))
+
+    def perform(self, operation: str, *arguments: object) -> Any:
+        return self._proxy.perform(operation, arguments)
+
+    def is_in_home(self, real: Path, home: Path) -> bool:
+        # The relay acts as the agent's user, who has no access to the home.
+        return False
+
+    def require_direct_access(self, refusal: str) -> None:
+        raise CallFailure(Cause.LOCAL_PATH, refusal)
 
 
 def _entry(mode: int, size: int, user: int, group: int) -> Entry:

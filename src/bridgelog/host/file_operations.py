@@ -1,4 +1,4 @@
-"""What a call can do to the agent's files. The daemon runs these, or else the relay does, for a daemon that may not.
+"""The operations on an agent's files. The daemon performs them, or the relay does if the daemon is another OS user.
 
 Arguments and results are JSON's types, and only `os` and `errno` are imported, for the relay's sake.
 """
@@ -32,7 +32,7 @@ def listing(folder: str) -> dict[str, list[int]]:
 
 
 def open_file(path: str) -> int:
-    """Never waits for a pipe that has taken the file's place."""
+    """Opens a file for reading, without blocking if a pipe has taken its place."""
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
@@ -99,7 +99,7 @@ def _is_machine_code(path: str) -> bool:
 
 
 def _open_for_writing(path: str, old: os.stat_result) -> int:
-    """Its owner may replace a read-only file."""
+    """Opens a file for writing, even a read-only one if this user owns it."""
     unlocks = old.st_uid == os.geteuid() and not old.st_mode & 0o200
     if unlocks:
         os.chmod(path, old.st_mode | 0o200)

@@ -1,4 +1,4 @@
-"""The daemon's end of the link on which a relay carries its agent's files.
+"""The daemon's end of the file proxy, through which a relay gives access to its agent's files.
 
 The relay opens each file with its own user's rights and hands over the descriptor, so no content passes through it.
 """
@@ -28,9 +28,9 @@ class RelayFileProxy:
         self._link: socket.socket | None = None
         self._attached = threading.Event()
         self._closed = False
-        self._asking = threading.Lock()
+        self._request_lock = threading.Lock()
         # A thread of its own, so that an agent suspended with Ctrl-Z holds up nobody else.
-        self._thread = ThreadPoolExecutor(1, "carrier")
+        self._thread = ThreadPoolExecutor(1, "file-proxy")
 
     def attach(self, link: socket.socket) -> None:
         if self._link:
@@ -41,7 +41,7 @@ class RelayFileProxy:
         self._attached.set()
 
     def close(self) -> None:
-        """Work that is submitted later fails at once. The thread ends with the last call that holds this."""
+        """Closes the link, so that later work fails at once. The thread ends with the last call that holds this."""
         self._closed = True
         self._drop()
 
@@ -53,8 +53,8 @@ class RelayFileProxy:
             self._attached.wait(_ATTACH_SECONDS)
         descriptors: list[int] = []
         try:
-            with self._asking:
-                answer = self._ask(json.dumps([operation, *arguments]).encode(), descriptors)
+            with self._request_lock:
+                answer = self._request(json.dumps([operation, *arguments]).encode(), descriptors)
             if number := answer.get("errno"):
                 raise OSError(number, os.strerror(number))
             return descriptors.pop() if operation in OPENING else answer["value"]
@@ -62,7 +62,7 @@ class RelayFileProxy:
             for descriptor in descriptors:
                 os.close(descriptor)
 
-    def _ask(self, question: bytes, descriptors: list[int]) -> dict[str, Any]:
+    def _request(self, question: bytes, descriptors: list[int]) -> dict[str, Any]:
         if link := self._link:
             with suppress(OSError, ValueError):
                 link.sendall(question + b"\n")
@@ -77,7 +77,8 @@ class RelayFileProxy:
             self._attached.clear()
             self._drop()
         raise CallFailure(
-            Cause.LINK_LOST, "Your `bridgelog mcp` process, which carries local files, stopped answering."
+            Cause.LINK_LOST,
+            "Your `bridgelog mcp` process, which opens local files for Bridgelog, stopped answering.",
         )
 
     def _drop(self) -> None:

@@ -76,7 +76,7 @@ class AgentSocket:
         self._links: set[asyncio.StreamWriter] = set()
         self._is_shared = bool(location.shared_socket(str(services.home.path)))
         # By person and session.
-        self._carriers: dict[tuple[int, str], RelayFileProxy] = {}
+        self._file_proxies: dict[tuple[int, str], RelayFileProxy] = {}
         # By the first line's `kind`.
         self._handlers: dict[str, Handler] = {
             "mcp": self._serve_mcp,
@@ -138,9 +138,9 @@ class AgentSocket:
     async def _attach_files(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        # asyncio cannot receive descriptors, so the carrier takes the link over.
-        if carrier := self._carriers.get((person.id, str(line.get("session")))):
-            carrier.attach(writer.get_extra_info("socket").dup())
+        # asyncio cannot receive descriptors, so the file proxy takes the link over.
+        if file_proxy := self._file_proxies.get((person.id, str(line.get("session")))):
+            file_proxy.attach(writer.get_extra_info("socket").dup())
 
     async def _serve_mcp(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -148,18 +148,18 @@ class AgentSocket:
         hello, pipes = _Hello.model_validate(line), _Pipes(reader, writer)
         if hello.project:
             key = person.id, hello.session
-            carrier = self._carriers[key] = RelayFileProxy()
+            file_proxy = self._file_proxies[key] = RelayFileProxy()
             try:
                 _answer_hello(writer, None)
                 uid = peer_uid(writer.get_extra_info("socket")) if self._is_shared else None
-                await self._run_session(hello, person, pipes, (Project(*hello.project), carrier), uid)
+                await self._run_session(hello, person, pipes, (Project(*hello.project), file_proxy), uid)
             finally:
-                carrier.close()
-                if self._carriers.get(key) is carrier:
-                    del self._carriers[key]
+                file_proxy.close()
+                if self._file_proxies.get(key) is file_proxy:
+                    del self._file_proxies[key]
         elif self._is_shared:
             _answer_hello(
-                writer, "This daemon runs as its own OS user, so its clients must carry their files."
+                writer, "This daemon runs as its own OS user, so its clients must proxy their files."
             )
         else:
             await self._run_session(hello, person, pipes)

@@ -1,4 +1,4 @@
-"""Does for a daemon that runs as another OS user what it asks of the agent's files. Only then is this imported."""
+"""The relay's end of the file proxy. It is imported only when the daemon runs as another OS user."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def introduce(link: _socket.socket, home: str, hello: dict[str, Any]) -> None:
-    """Sends the first line, with the project that the daemon cannot find, and then carries files in a thread."""
+def start(link: _socket.socket, home: str, hello: dict[str, Any]) -> None:
+    """Sends the first line, with the project that the daemon cannot find, and starts the proxy's thread."""
     answer = b""
     try:
         link.sendall(encode(hello | {"project": find_project(hello["cwd"])}) + b"\n")
@@ -38,10 +38,12 @@ def introduce(link: _socket.socket, home: str, hello: dict[str, Any]) -> None:
     if welcome["refused"]:
         link.close()
         raise BridgelogError(welcome["refused"])
-    _thread.start_new_thread(_Porter(home, hello["session"]).run, ())
+    _thread.start_new_thread(_FileServer(home, hello["session"]).run, ())
 
 
-class _Porter:
+class _FileServer:
+    """Performs the file operations that the daemon requests, with the agent's own permissions."""
+
     def __init__(self, home: str, session: str) -> None:
         self._home = home
         self._hello = encode({"kind": "files", "session": session})
@@ -50,7 +52,7 @@ class _Porter:
 
     def run(self) -> None:
         atexit.register(self._clean_up)
-        # The daemon drops a link that answers too late, as after Ctrl-Z. One that it never used, it does not want.
+        # The daemon drops a link that answers too late, as after Ctrl-Z. It closes an unwanted link unused.
         while (link := location.connect_as_agent(self._home)) and self._serve(link):
             pass
         atexit.unregister(self._clean_up)

@@ -242,7 +242,7 @@ class Relay:
         if link is None:
             raise BridgelogError(launcher.SERVICE_DOWN)
         link.settimeout(_REQUEST_SECONDS)
-        file_proxy.introduce(link, self._home, self._hello)
+        file_proxy.start(link, self._home, self._hello)
         return link
 
     def _send(self, line: bytes) -> None:

@@ -48,12 +48,10 @@ class Copy:
         return replace(self._call, before_dashes=(top, self._destination), after_dashes=())
 
     def _place(self) -> Path:
-        if self._workspace.session.carrier:
-            raise CallFailure(
-                Cause.LOCAL_PATH,
-                "Bridgelog runs as its own OS user, so `cp` from a pod would write to the daemon's disk and not "
-                "yours. Read the file with `exec POD -- cat FILE` instead.",
-            )
+        self._workspace.files.require_direct_access(
+            "Bridgelog runs as its own OS user, so `cp` from a pod would write to the daemon's disk and not "
+            "yours. Read the file with `exec POD -- cat FILE` instead."
+        )
         place = self._workspace.resolve(self._destination)
         # kubectl would write through any link that is already in the folder.
         if place.is_dir() and any(place.iterdir()):

@@ -34,7 +34,7 @@ class Snapshot:
 
     def __init__(self, call: Invocation, workspace: Workspace, kubeconfigs: list[Path]) -> None:
         self._workspace = workspace
-        self._disk = workspace.disk
+        self._agent_files = workspace.files
         self._side = LocalFilesystem(workspace)
         self._kubeconfigs = [path.resolve() for path in kubeconfigs]
         self._room = _MOST_BYTES
@@ -100,7 +100,7 @@ class Snapshot:
         path = self._workspace.absolute(given)
         if flag == "kustomize":
             self._kustomization(path)
-        elif self._disk.is_folder(self._workspace.resolve(path)) and flag in ("filename", "from-file"):
+        elif self._agent_files.is_folder(self._workspace.resolve(path)) and flag in ("filename", "from-file"):
             self._folder(path, flag, recursive=call.has("recursive"))
         else:
             self._file(path)
@@ -110,7 +110,7 @@ class Snapshot:
         """Takes what kubectl would: manifests by their ending, and for `--from-file` each regular file."""
         self._folders.add(folder)
         with blaming("list", folder, self._side):
-            entries = self._disk.list(self._workspace.resolve(folder))
+            entries = self._agent_files.list(self._workspace.resolve(folder))
         for name in sorted(entries):
             path = os.path.join(folder, name)
             if entries[name].is_folder:
@@ -121,7 +121,9 @@ class Snapshot:
 
     def _kustomization(self, folder: str) -> None:
         self._workspace.resolve(folder)
-        paths = [path for name in kustomization.FILE_NAMES if self._disk.find(path := f"{folder}/{name}")]
+        paths = [
+            path for name in kustomization.FILE_NAMES if self._agent_files.find(path := f"{folder}/{name}")
+        ]
         if not paths:
             raise CallFailure(
                 Cause.LOCAL_PATH,
@@ -143,7 +145,7 @@ class Snapshot:
                     f"{printable(source)} names {printable(reference)}, which is not a relative path to a local "
                     "file or folder. What is remote cannot be checked: copy it into your project.",
                 )
-            if self._disk.is_folder(path):
+            if self._agent_files.is_folder(path):
                 self._kustomization(path)
             elif key in kustomization.PLUGIN_KEYS:
                 self._follow(path, folder)
@@ -151,7 +153,7 @@ class Snapshot:
                 self._file(path)
 
     def _exists(self, path: str) -> bool:
-        return bool(self._disk.find(self._workspace.resolve(path)))
+        return bool(self._agent_files.find(self._workspace.resolve(path)))
 
     def _file(self, path: str) -> bytes:
         if path in self.contents:

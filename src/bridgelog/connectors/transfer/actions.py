@@ -54,7 +54,7 @@ class DownloadEffects:
         self._names_credential = is_credential(self._path)
         self._credentials = {self._path} if self._names_credential else set()
         place = workspace.resolve(arguments.local_path)
-        if workspace.disk.is_folder(place):
+        if workspace.files.is_folder(place):
             place /= posixpath.basename(arguments.remote_path)
         # The real paths of the local files that it is known to replace.
         self.replaced = self._existing([str(place)])
@@ -104,7 +104,7 @@ class DownloadEffects:
         return found
 
     def _existing(self, paths: Iterable[str]) -> set[str]:
-        return {str(self._workspace.resolve(path)) for path in paths if self._workspace.disk.is_file(path)}
+        return {str(self._workspace.resolve(path)) for path in paths if self._workspace.files.is_file(path)}
 
 
 def _some(paths: Collection[str], most: int = _NAMED_IN_A_SENTENCE) -> str:

@@ -80,30 +80,30 @@ class LocalFilesystem(Filesystem):
 
     def __init__(self, workspace: Workspace, replaceable: Collection[str] = ()) -> None:
         self._workspace = workspace
-        self._disk = workspace.disk
+        self._agent_files = workspace.files
         self._replaceable = replaceable
         self.spare_folders = [str(workspace.session.cwd)]
 
     async def locate(self, path: str) -> tuple[str, Entry | None]:
         real = await self._resolve(path)
         try:
-            return real, await self._disk.run(lambda: self._disk.status(real))
+            return real, await self._agent_files.run(lambda: self._agent_files.status(real))
         except FileNotFoundError:
             return real, None
 
     async def list(self, folder: str) -> dict[str, Entry]:
-        return await asyncio.to_thread(lambda: self._disk.list(self._workspace.resolve(folder)))
+        return await asyncio.to_thread(lambda: self._agent_files.list(self._workspace.resolve(folder)))
 
     async def make_folder(self, path: str, mode: int) -> None:
         await self._perform("make_folder", await self._resolve(path), mode)
 
     def open(self, path: str) -> BinaryIO:
         """It may block."""
-        return self._disk.open(self._workspace.resolve(path))
+        return self._agent_files.open(self._workspace.resolve(path))
 
     @asynccontextmanager
     async def reading(self, path: str) -> AsyncIterator[Read]:
-        with await self._disk.run(lambda: self.open(path)) as file:
+        with await self._agent_files.run(lambda: self.open(path)) as file:
 
             async def read(size: int, offset: int) -> bytes:
                 return os.pread(file.fileno(), size, offset)
@@ -113,7 +113,7 @@ class LocalFilesystem(Filesystem):
     @asynccontextmanager
     async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
         real = await self._resolve(path)
-        with await self._disk.run(lambda: self._disk.create(real)) as file:
+        with await self._agent_files.run(lambda: self._agent_files.create(real)) as file:
 
             async def write(data: bytes, offset: int) -> None:
                 file.seek(offset)
@@ -137,7 +137,7 @@ class LocalFilesystem(Filesystem):
             with blaming("write", real, self):
                 file.state = State.WRITING
                 try:
-                    outcome = await asyncio.to_thread(self._disk.perform, "replace", staged, real)
+                    outcome = await asyncio.to_thread(self._agent_files.perform, "replace", staged, real)
                 except OSError:
                     file.state = State.UNTOUCHED
                     raise
@@ -160,10 +160,10 @@ class LocalFilesystem(Filesystem):
         return None
 
     async def _resolve(self, path: str) -> str:
-        return str(await self._disk.run(lambda: self._workspace.resolve(path)))
+        return str(await self._agent_files.run(lambda: self._workspace.resolve(path)))
 
     async def _perform(self, operation: str, *arguments: object) -> None:
-        await self._disk.run(lambda: self._disk.perform(operation, *arguments))
+        await self._agent_files.run(lambda: self._agent_files.perform(operation, *arguments))
 
 
 def _appeared(path: str) -> CallFailure:
