@@ -114,7 +114,8 @@ class _ProxiedFiles(AgentFiles):
         self._proxy = proxy
 
     async def run(self, work: Callable[[], _T]) -> _T:
-        return await asyncio.wrap_future(self._proxy.submit(work))
+        result: _T = await asyncio.wrap_future(self._proxy.submit(work))
+        return result
 
     def perform(self, operation: str, *arguments: object) -> Any:
         return self._proxy.perform(operation, arguments)
