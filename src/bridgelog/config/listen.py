@@ -31,7 +31,7 @@ class Listen(BaseModel):
     @field_validator("url")
     @classmethod
     def _origin(cls, text: str) -> str:
-        """As a browser writes it in `Origin`."""
+        """Normalizes the URL to the form in which a browser sends it in `Origin`."""
         with suppress(ValueError):
             url = HttpUrl(text)
             origin = f"https://{url.host}" + ("" if url.port == 443 else f":{url.port}")

@@ -1,4 +1,4 @@
-"""Mistakes in `config.toml`, in words that name the key and its line.
+"""Describes mistakes in `config.toml`, with the key and its line.
 
 No message quotes a value, since a mistyped one may be a password.
 """
@@ -43,7 +43,7 @@ class Mistake:
     problem: str
 
     def __str__(self) -> str:
-        return f"{_spell(self.path)}: {self.problem.removesuffix('.')}."
+        return f"{_format_path(self.path)}: {self.problem.removesuffix('.')}."
 
 
 def unknown_key(path: KeyPath, known: Iterable[str]) -> Mistake:
@@ -54,7 +54,7 @@ def unknown_key(path: KeyPath, known: Iterable[str]) -> Mistake:
 
 
 def explain(error: ValidationError, model: type[BaseModel], under: KeyPath = ()) -> Iterator[Mistake]:
-    """What `model` found wrong with the table at `under`."""
+    """Converts the validation errors of `model`, for the table at `under`."""
     for detail in error.errors():
         place, kind = detail["loc"], detail["type"]
         path = (*under, *place)
@@ -73,7 +73,7 @@ def explain(error: ValidationError, model: type[BaseModel], under: KeyPath = ())
 
 
 def syntax_mistake(error: tomllib.TOMLDecodeError, text: str) -> tuple[int, str]:
-    """The line, and what is wrong there."""
+    """Returns the line of a TOML syntax error, and a description of it."""
     lines = text.rstrip("\n").split("\n")
     problem, _, place = str(error).rpartition(" (at ")
     number = min(int(found[1]), len(lines)) if (found := re.match(r"line (\d+)", place)) else len(lines)
@@ -137,7 +137,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(argument)
 
 
-def _spell(path: KeyPath) -> str:
+def _format_path(path: KeyPath) -> str:
     def step(key: str | int) -> str:
         if isinstance(key, int):
             return f"[{key}]"

@@ -1,4 +1,4 @@
-"""What `config.toml` may hold."""
+"""The Pydantic model of `config.toml`."""
 
 import shlex
 from contextlib import suppress
@@ -13,14 +13,14 @@ from bridgelog.config.version import FORMAT_VERSION
 ConnectionName = Annotated[str, StringConstraints(pattern=r"^\w[\w.@:/+-]*$", max_length=200)]
 
 
-def _rooted(folder: str) -> str:
+def _absolute_folder(folder: str) -> str:
     # The daemon, the CLI and each agent have different working folders.
     if not folder.startswith(("/", "~")) or "\0" in folder:
         raise ValueError("must be a full path, starting with / or ~")
     return folder
 
 
-Folder = Annotated[str, AfterValidator(_rooted)]
+Folder = Annotated[str, AfterValidator(_absolute_folder)]
 
 
 def _one_command(pattern: str) -> str:
@@ -38,7 +38,7 @@ def _one_command(pattern: str) -> str:
 Pattern = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_one_command)]
 
 
-def _postable(text: str) -> str:
+def _notification_url(text: str) -> str:
     with suppress(ValueError):
         if (url := HttpUrl(text)).username is None and url.password is None:
             return str(url)
@@ -47,7 +47,7 @@ def _postable(text: str) -> str:
     )
 
 
-NoticeUrl = Annotated[str, AfterValidator(_postable)]
+NotificationUrl = Annotated[str, AfterValidator(_notification_url)]
 
 
 def _http_proxy(text: str) -> str:
@@ -77,8 +77,8 @@ class Rules(Section):
 class Approvals(Section):
     expire_minutes: float = Field(30, gt=0, le=7 * 24 * 60)
     notify: bool = True
-    webhook: NoticeUrl | None = None
-    ntfy: NoticeUrl | None = None
+    webhook: NotificationUrl | None = None
+    ntfy: NotificationUrl | None = None
     proxy: Annotated[str, AfterValidator(_http_proxy)] | None = None
 
 

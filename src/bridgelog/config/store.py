@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from tomlkit import TOMLDocument
 
 _MISTAKES_SHOWN = 5
-# An editor that saves in place empties the file first. So for this long after a change, a file is not believed if it
+# An editor that saves in place empties the file first. So for this long after a change, a file is ignored if it
 # is empty, gone or cut short, or if a program has it open for writing.
-_CUT_SECONDS = 2
+_TRUNCATED_SECONDS = 2
 _OPEN_SECONDS = 30
 _RETRY_SECONDS = 0.02
 _VERSIONS_REMEMBERED = 32
@@ -51,7 +51,9 @@ version = {FORMAT_VERSION}
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
+class _Loaded:
+    """The result of the last load: the last valid configuration, and the file's error if it has one."""
+
     version: object
     last_good: Config | None
     problem: ConfigError | None
@@ -61,6 +63,8 @@ class _Reading:
 
 @dataclass(frozen=True, slots=True)
 class _Snapshot:
+    """The file's content and status at one time."""
+
     content: bytes
     inode: int | None
     changed_at: float
@@ -72,7 +76,7 @@ class ConfigStore:
         """`validate` gives the mistakes that the model alone cannot see."""
         self.path = path
         self._validate = validate
-        self._reading = _Reading(object(), None, None)
+        self._loaded = _Loaded(object(), None, None)
         # A file that goes back to one of these is an edit undone, though it may look cut short.
         self._earlier: deque[bytes] = deque(maxlen=_VERSIONS_REMEMBERED)
         self._missing_since: float | None = None
@@ -84,14 +88,14 @@ class ConfigStore:
 
     def current(self) -> Config:
         """The last good configuration. It is the same object until the file changes."""
-        reading = self._refresh()
-        if reading.last_good is None:
-            raise ConfigError(str(reading.problem))
-        return reading.last_good
+        loaded = self._refresh()
+        if loaded.last_good is None:
+            raise ConfigError(str(loaded.problem))
+        return loaded.last_good
 
     def accept(self, data: Mapping[str, Any]) -> Config:
-        """Checks settings that are not written yet, so a mistake is the caller's and has no line."""
-        config, mistakes = self._judge(data)
+        """Validates settings that are not written yet. A mistake raises `UsageError`, with no line number."""
+        config, mistakes = self._check(data)
         if config is None:
             raise UsageError(" ".join(map(str, mistakes[:_MISTAKES_SHOWN])))
         return config
@@ -122,25 +126,25 @@ class ConfigStore:
         except OSError as error:
             raise ConfigError(f"Cannot write {self.path}: {error.strerror}.") from error
 
-    def _refresh(self) -> _Reading:
-        reading = self._reading
+    def _refresh(self) -> _Loaded:
+        loaded = self._loaded
         try:
             version: object = version_of(self.path)
         except OSError as error:
             # Reading it fails too, and says why.
             version = error.errno
-        if version != reading.version:
+        if version != loaded.version:
             try:
-                file = self._read() if reading.last_good else self._read_when_saved()
-                if reading.last_good and self._is_being_saved(file):
-                    return reading
+                file = self._read() if loaded.last_good else self._read_when_saved()
+                if loaded.last_good and self._is_being_saved(file):
+                    return loaded
                 config = self._parse(self._decode(file.content))
                 self._earlier.append(file.content)
-                reading = _Reading(version, config, None, file.content, file.inode)
+                loaded = _Loaded(version, config, None, file.content, file.inode)
             except ConfigError as error:
-                reading = replace(reading, version=version, problem=error)
-            self._reading = reading
-        return reading
+                loaded = replace(loaded, version=version, problem=error)
+            self._loaded = loaded
+        return loaded
 
     def _read_when_saved(self) -> _Snapshot:
         while self._is_being_saved(file := self._read()):
@@ -148,25 +152,28 @@ class ConfigStore:
         return file
 
     def _is_being_saved(self, file: _Snapshot) -> bool:
-        last, age = self._reading, abs(time.time() - file.changed_at)
+        """Whether an editor seems to be in the middle of saving the file."""
+        last, age = self._loaded, abs(time.time() - file.changed_at)
         if file.is_open_for_writing:
             return age < _OPEN_SECONDS
         if file.inode is None:
             # Some editors move the file aside first.
-            is_cut = bool(last.content)
+            is_truncated = bool(last.content)
         elif not file.content:
-            is_cut = True
+            is_truncated = True
         else:
             is_shorter = file.inode == last.inode and last.content.startswith(file.content)
-            is_cut = is_shorter and file.content not in self._earlier and self._loses_much(file.content)
-        return is_cut and age < _CUT_SECONDS
+            is_truncated = (
+                is_shorter and file.content not in self._earlier and self._loses_needed_settings(file.content)
+            )
+        return is_truncated and age < _TRUNCATED_SECONDS
 
-    def _loses_much(self, content: bytes) -> bool:
+    def _loses_needed_settings(self, content: bytes) -> bool:
         try:
             now = self._parse(self._decode(content)).model_dump(exclude=_HARMLESS_TO_LOSE)
         except ConfigError:
             return True
-        before = self._reading.last_good
+        before = self._loaded.last_good
         return before is not None and now != before.model_dump(exclude=_HARMLESS_TO_LOSE)
 
     def _read(self) -> _Snapshot:
@@ -199,12 +206,12 @@ class ConfigStore:
             raise self._error([syntax_mistake(error, text)]) from None
         except (RecursionError, ValueError):
             raise ConfigError(f"{self.path} has a value that is nested too deeply or is too long.") from None
-        config, mistakes = self._judge(data)
+        config, mistakes = self._check(data)
         if config is None:
             raise self._error((line_of(each.path, text), str(each)) for each in mistakes[:_MISTAKES_SHOWN])
         return config
 
-    def _judge(self, data: Mapping[str, Any]) -> tuple[Config | None, list[Mistake]]:
+    def _check(self, data: Mapping[str, Any]) -> tuple[Config | None, list[Mistake]]:
         # Checked first, because a newer format's keys would all look like mistakes.
         if is_newer(data):
             newer = f"format {data['version']} is newer than this Bridgelog reads ({FORMAT_VERSION})"

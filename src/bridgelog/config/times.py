@@ -1,4 +1,4 @@
-"""Lengths of time and moments, as people and models type them."""
+"""Parses durations and points in time, as people and models type them."""
 
 import re
 import time
@@ -18,15 +18,15 @@ def parse_seconds(text: str) -> float:
 
 
 def parse_since(text: str | None) -> float | None:
-    return _moment(text, "00:00")
+    return _parse_time(text, "00:00")
 
 
 def parse_until(text: str | None) -> float | None:
-    """A date is included."""
-    return _moment(text, "23:59:59.999999")
+    """Parses the end of a time range. A date includes that whole day."""
+    return _parse_time(text, "23:59:59.999999")
 
 
-def _moment(text: str | None, time_of_day: str) -> float | None:
+def _parse_time(text: str | None, time_of_day: str) -> float | None:
     if text is None or (text := text.strip()).lower() == "all":
         return None
     with suppress(UsageError):

@@ -1,4 +1,10 @@
-"""The home folder: where it is, what it holds, and how to reach or start the daemon that serves it.
+"""This machine: the home folder, sockets, files and services.
 
-The relay imports `location` and `launcher`, so those two use only the lightest parts of the standard library.
+- `location`, `home`: where the home is, and its files. `files`: text, atomic writes and locks.
+- `launcher`, `environment`, `service`, `crashes`: starting the daemon, its variables, and its crash log.
+- `protocol`, `peer_credentials`, `ports`, `connection_limits`, `http_client`: sockets and HTTP.
+- `agent_files`, `file_operations`, `repositories`: an agent's files and project.
+
+The shims import `location`, `launcher`, `protocol`, `file_operations` and `repositories`, so those use only the
+lightest parts of the standard library.
 """

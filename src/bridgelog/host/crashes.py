@@ -54,7 +54,7 @@ def save(details: str) -> str:
 
 def _name(error: BaseException) -> str:
     name = type(error).__name__
-    # These name only code.
+    # The `name` of these errors is an identifier, and never a secret.
     if isinstance(error, ImportError | AttributeError | NameError) and error.name:
         return f"{name}: {error.name}"
     return name

@@ -53,7 +53,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Keeps other processes from a read-change-write of `path`. Not re-entrant."""
+    """Holds a lock between processes, for a read-modify-write of `path`. Not re-entrant."""
     descriptor = os.open(path.with_name(f".{path.name}.lock"), os.O_CREAT | os.O_RDWR, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -63,7 +63,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def key_in(path: Path) -> bytes:
-    """The random key that the file holds, which is made the first time."""
+    """Returns the random key in a file, which is created on first use."""
     with locked(path):
         if not path.exists():
             write_atomically(path, secrets.token_bytes(32))
@@ -71,7 +71,7 @@ def key_in(path: Path) -> bytes:
 
 
 def version_of(path: Path) -> tuple[int, int, int] | None:
-    """Changes whenever the file does. Comparing it on each use replaces a watcher and its timer."""
+    """Returns a stamp that changes whenever the file does. Comparing it on each use replaces a file watcher."""
     try:
         status = os.stat(path)
     except FileNotFoundError:

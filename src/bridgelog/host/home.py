@@ -1,4 +1,4 @@
-"""The files of one home."""
+"""The paths of the files in a home."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,12 +106,12 @@ class Home:
 
     @property
     def daemon_state(self) -> Path:
-        """Exists from a daemon's start to its clean stop, so one left behind means a crash."""
+        """A file that exists from a daemon's start to its clean stop, so one left behind means a crash."""
         return self.path / location.DAEMON_STATE
 
     @property
     def forced_stop(self) -> Path:
-        """Tells a service manager's next start that the daemon was killed on purpose."""
+        """A file that tells a service manager's next start that the daemon was killed on purpose."""
         return self.path / "forced-stop"
 
     @property

@@ -19,7 +19,7 @@ _START_SECONDS = 60
 
 
 def ensure_daemon(home: str, port: int | None = None) -> bool:
-    """Returns when a daemon listens, and says whether this call started it."""
+    """Starts the daemon unless one listens, and waits until it does. Returns whether this call started it."""
     if location.is_guest(home):
         raise BridgelogError(SERVICE_DOWN)
     try:

@@ -1,4 +1,4 @@
-"""Who is at the other end of a Unix socket, as the kernel has it."""
+"""Asks the kernel which OS user is at the other end of a Unix socket."""
 
 import socket
 import struct

@@ -29,7 +29,7 @@ class Answers:
         self._batches: dict[str | int, _Batch] = {}
 
     def open_batch(self, items: list[Any], initialize: dict[str, Any] | None) -> list[dict[str, Any]]:
-        """The messages to forward, each as if it had come alone."""
+        """Starts a batch, and returns its valid messages, which are forwarded one by one."""
         if refusal := _refusal(items, initialize):
             self.error(None, -32600, refusal)
             return []
@@ -46,7 +46,7 @@ class Answers:
         return messages
 
     def give(self, request_id: Any, line: bytes | None) -> None:
-        """A request that was cancelled gets no line."""
+        """Writes a response, or adds it to its batch. `line` is None for a cancelled request."""
         if batch := self._batches.pop(request_id, None):
             batch.awaited.remove(request_id)
             batch.lines += [line] if line else []

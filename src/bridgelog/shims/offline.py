@@ -23,7 +23,7 @@ def call_result(call_id: str, status: str, reason: str) -> dict[str, Any]:
 
 
 def result_of(method: str, params: dict[str, Any], problem: str) -> dict[str, Any] | None:
-    """Lets a client start without the daemon. Codex would not start at all, and would hide the cause."""
+    """Returns a result that lets a client start without the daemon. Codex would otherwise fail and hide the cause."""
     if method == "ping":
         # Exactly empty: a client may take anything else for a dead server.
         return {}

@@ -1,4 +1,4 @@
-"""`bridgelog mcp`: carries MCP lines between an agent's pipes and the daemon's socket.
+"""`bridgelog mcp`: forwards MCP lines between an agent's pipes and the daemon's socket.
 
 It outlives the daemon. It answers the calls that a dead or frozen daemon does not, never sends a call twice, and
 gives a new daemon the handshake that the client made with the old one.
@@ -29,7 +29,7 @@ _REPLAY_ID = os.urandom(8).hex()
 # .NET and PowerShell put one before what they write to a pipe.
 _BOM = b"\xef\xbb\xbf"
 # How long replies are still passed on after the client closes its end, as a shell pipeline does at once.
-_PARTING_SECONDS = 1
+_DRAIN_SECONDS = 1
 # How long the daemon may take over a request that is not a tool call.
 _REQUEST_SECONDS = 20
 # While the daemon leaves this much unread, the client's next messages stay in their pipe.
@@ -40,7 +40,7 @@ _STOPPED = "The user stopped Bridgelog, so nothing ran. Ask them to run `bridgel
 
 
 def parse_options(arguments: list[str]) -> dict[str, str] | None:
-    """None leaves the arguments to the full command line, for its help or its error."""
+    """Parses the relay's arguments. Returns None if the full command line must print help or an error."""
     match arguments:
         case []:
             return {}
@@ -109,7 +109,7 @@ class Relay:
             for line in from_client.feed(data):
                 self._receive(line.removeprefix(_BOM))
         while self._link and (self._pending or self._unsent):
-            if not any(select.select([self._link], self._to_write(), [], _PARTING_SECONDS)):
+            if not any(select.select([self._link], self._to_write(), [], _DRAIN_SECONDS)):
                 break
             self._poll()
 
@@ -127,31 +127,31 @@ class Relay:
             self._flush()
         # `now` is from before the link was found empty, so every note that was sent in time has been read.
         if due is not None and due <= now:
-            self._give_up(now)
+            self._expire_requests(now)
         return 0 in readable
 
-    def _give_up(self, now: float) -> None:
+    def _expire_requests(self, now: float) -> None:
         for request_id in [key for key, request in self._pending.items() if request.deadline <= now]:
             request = self._overdue[request_id] = self._pending.pop(request_id)
             if request.call:
                 call_id, request.status, reason = self._states.reply_for(request.call, has_died=False)
                 self._answers.result(request_id, offline.call_result(call_id, request.status, reason))
             elif request_id != _REPLAY_ID:
-                self._stand_in(request.message, None, f"{STALLED}.")
+                self._answer_offline(request.message, None, f"{STALLED}.")
 
     def _receive(self, line: bytes) -> None:
         message = decode(line)
         if is_message(message):
-            self._forward(message, line)
+            self._forward_to_daemon(message, line)
         elif message is None:
             self._answers.error(None, -32700, "Each line must be one JSON-RPC object, in UTF-8.")
         elif isinstance(message, list):
             for each in self._answers.open_batch(message, self._offered or self._initialize):
-                self._forward(each, encode(each))
+                self._forward_to_daemon(each, encode(each))
         else:
             self._answers.error(None, -32600, INVALID)
 
-    def _forward(self, message: dict[str, Any], line: bytes) -> None:
+    def _forward_to_daemon(self, message: dict[str, Any], line: bytes) -> None:
         method, request_id, params = message.get("method"), message.get("id"), message.get("params")
         params = params if isinstance(params, dict) else {}
         if "method" not in message or request_id is None:
@@ -170,7 +170,7 @@ class Relay:
         try:
             self._connect()
         except BridgelogError as error:
-            self._stand_in(message, call, str(error))
+            self._answer_offline(message, call, str(error))
             return
         request = _Request(message if call is None else {}, call)
         if call:
@@ -184,7 +184,8 @@ class Relay:
             self._offered = message
         self._send(line)
 
-    def _stand_in(self, message: dict[str, Any], call: Call | None, problem: str) -> None:
+    def _answer_offline(self, message: dict[str, Any], call: Call | None, problem: str) -> None:
+        """Answers a request without the daemon."""
         print(f"bridgelog: {problem}", file=sys.stderr)
         method, request_id = message["method"], message["id"]
         if call:
@@ -197,17 +198,20 @@ class Relay:
                 self._initialize = message
 
     def _drop_probed_link(self) -> None:
-        """A client that tires of waiting for `server/discover` falls back, which the SDK refuses on the same link."""
+        """Closes a connection that was used only for `server/discover`.
+
+        A client that times out on it falls back to `initialize`, which the SDK refuses on the same connection.
+        """
         while self._link and self._pending:
             self._poll()
         if self._link:
-            self._lose_daemon()
+            self._disconnect()
 
     def _connect(self) -> None:
         if self._link:
             return
         is_shared = location.shared_socket(self._home)
-        link = self._join_service() if is_shared else self._join_own_daemon()
+        link = self._connect_to_service() if is_shared else self._connect_to_own_daemon()
         link.setblocking(False)
         self._link, self._from_daemon, self._has_connected = link, Lines(), True
         if not is_shared:
@@ -218,13 +222,13 @@ class Relay:
             while _REPLAY_ID in self._pending:
                 self._poll()
             if _REPLAY_ID in self._overdue:
-                self._lose_daemon()
+                self._disconnect()
                 raise BridgelogError(f"{STALLED}, so nothing ran.")
             self._send(encode({"jsonrpc": "2.0", "method": "notifications/initialized"}))
         if self._link is None:
             raise BridgelogError(_ENDED_AT_ONCE)
 
-    def _join_own_daemon(self) -> _socket.socket:
+    def _connect_to_own_daemon(self) -> _socket.socket:
         link = location.connect_as_agent(self._home)
         if link is None:
             if self._has_connected and not os.path.exists(os.path.join(self._home, location.DAEMON_STATE)):
@@ -235,7 +239,7 @@ class Relay:
             raise BridgelogError(_ENDED_AT_ONCE)
         return link
 
-    def _join_service(self) -> _socket.socket:
+    def _connect_to_service(self) -> _socket.socket:
         from bridgelog.shims import file_proxy
 
         link = location.connect_as_agent(self._home)
@@ -272,15 +276,15 @@ class Relay:
         except OSError:
             data = b""
         if not data:
-            self._lose_daemon()
+            self._disconnect()
         for line in self._from_daemon.feed(data):
             message = decode(line)
             if NOTE_KEY in message:
                 self._states.take_note(message[NOTE_KEY])
             else:
-                self._pass_on(message, line)
+                self._forward_to_client(message, line)
 
-    def _pass_on(self, message: dict[str, Any], line: bytes) -> None:
+    def _forward_to_client(self, message: dict[str, Any], line: bytes) -> None:
         answered: Any = None if "method" in message else message.get("id")
         overdue = self._overdue.pop(answered, None)
         request = overdue or self._pending.pop(answered, None)
@@ -294,7 +298,8 @@ class Relay:
         if not overdue and answered != _REPLAY_ID:
             self._answers.give(answered, line)
 
-    def _lose_daemon(self) -> None:
+    def _disconnect(self) -> None:
+        """Closes the connection to the daemon, and answers every pending request."""
         assert self._link
         self._link.close()
         self._link = self._offered = None

@@ -40,7 +40,7 @@ def encode(value: object) -> bytes:
 
 
 def is_unicode(value: object) -> bool:
-    """False for half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    """Whether the value can be encoded as UTF-8. JSON can hold a lone surrogate, and UTF-8 cannot."""
     try:
         "".join(_encode_unescaped(value, 0)).encode()
     except UnicodeEncodeError:

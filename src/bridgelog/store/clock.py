@@ -10,27 +10,27 @@ _LONGEST_STEP = 7 * _DAY
 
 
 def may_expire(home: Home, now: float) -> bool:
-    """False for a day after a leap in the date, which is time enough for a wrong clock to be set right.
+    """Whether old records may be deleted: not for a day after the date jumps ahead, so a wrong clock can be fixed.
 
     A home that lay unused looks the same, and only has its expiry a day late.
     """
     try:
-        # The last time that was believed, and when a leap from it was first seen.
-        believed, leapt = map(float, home.clock.read_text().split())
+        # The last trusted time, and when a jump from it was first seen.
+        trusted, jumped_at = map(float, home.clock.read_text().split())
     except (OSError, ValueError):
-        believed = leapt = 0
-    if believed and now > believed + _LONGEST_STEP:
-        since_leap = now - leapt
-        if not 0 <= since_leap <= _LONGEST_STEP:
-            _note(home, believed, now)
-        if not _DAY <= since_leap <= _LONGEST_STEP:
+        trusted = jumped_at = 0
+    if trusted and now > trusted + _LONGEST_STEP:
+        since_jump = now - jumped_at
+        if not 0 <= since_jump <= _LONGEST_STEP:
+            _save(home, trusted, now)
+        if not _DAY <= since_jump <= _LONGEST_STEP:
             return False
-    if abs(now - believed) > _DAY or leapt:
-        _note(home, now, 0)
+    if abs(now - trusted) > _DAY or jumped_at:
+        _save(home, now, 0)
     return True
 
 
-def _note(home: Home, believed: float, leapt: float) -> None:
+def _save(home: Home, trusted: float, jumped_at: float) -> None:
     # A full disk must not stop the expiry that could free it.
     with suppress(OSError):
-        write_atomically(home.clock, f"{believed} {leapt}\n".encode())
+        write_atomically(home.clock, f"{trusted} {jumped_at}\n".encode())

@@ -1,4 +1,4 @@
-"""The cursors of pages that are found by a number."""
+"""Parses numeric pagination cursors."""
 
 from bridgelog.core.errors import UsageError
 
@@ -7,7 +7,7 @@ _MOST_DIGITS = 18
 
 
 def number_in(cursor: str | None) -> int | None:
-    """None for the first page."""
+    """Returns the cursor's number, or None for the first page."""
     if not cursor:
         return None
     if not (cursor.isascii() and cursor.isdecimal() and len(cursor) <= _MOST_DIGITS):

@@ -34,6 +34,7 @@ def _is_garbled_text(error: sqlite3.Error) -> bool:
 
 
 def explained(error: sqlite3.Error, action: str, path: Path) -> BridgelogError:
+    """Converts a SQLite error to one for the user."""
     if _is_garbled_text(error):
         return DamagedError(path, "a row's text is garbled")
     return (
@@ -42,7 +43,10 @@ def explained(error: sqlite3.Error, action: str, path: Path) -> BridgelogError:
 
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
-    """`migrations[n]` takes the file from version n to n + 1. Released ones never change."""
+    """Opens a database, creating or migrating it.
+
+    `migrations[n]` takes the file from version n to n + 1. Released migrations never change.
+    """
     try:
         with locked(path):
             # Closing any descriptor of a file drops all of this process's locks on it, SQLite's included.
@@ -83,7 +87,7 @@ def open_for_reading(path: Path, migrations: Sequence[str]) -> sqlite3.Connectio
 
 
 def refuse_if_newer(path: Path, migrations: Sequence[str]) -> None:
-    """Changes no data and leaves no file. A file that cannot be read is left for its user to report."""
+    """Raises `NewerHomeError` for a newer version's file. It writes nothing, and ignores an unreadable file."""
     with suppress(sqlite3.Error, OSError, DamagedError), closing(_inspect(path)) as database:
         _known_version(database, path, migrations)
 
@@ -165,7 +169,7 @@ def _columns(database: sqlite3.Connection) -> set[tuple[str, str]]:
 
 
 def _refuse_empty(path: Path) -> None:
-    """SQLite would take it for a new database, and delete the write-ahead log, which may have all its rows."""
+    """Raises for an empty file. SQLite would treat it as new and delete the write-ahead log, with any rows in it."""
     # To SQLite, a file of one byte is empty too.
     if path.stat().st_size <= 1:
         raise DamagedError(path, "it is empty")
@@ -179,7 +183,7 @@ def _inspect(path: Path) -> sqlite3.Connection:
 
 
 def _create(path: Path) -> None:
-    """The file appears with its header, so an empty one is always damage."""
+    """Creates the file atomically with its header, so that an empty file always means damage."""
     unfinished = path.with_name(f".{path.name}.new")
     try:
         remove_database(unfinished)

@@ -50,7 +50,7 @@ def salvage(damaged: Path, new: Path, migrations: Sequence[str]) -> int:
                 count += sum(map(table.add, pages.records(roots.get(table.name, usual[table.name]))))
                 if pages.failures > failures or table.name not in roots:
                     broken.append(table)
-            # Or a number that was given out could be given out again. Unread, this page would pass for an orphan.
+            # Restores the counters, so that no id is reused. This also keeps their page from counting as an orphan.
             if root := (usual | roots).get("sqlite_sequence"):
                 for _, row in pages.records(root):
                     _keep_sequence(database, row)
@@ -117,7 +117,7 @@ class _Pages:
         self._first_free = _number(header, 32) if header.startswith(_MAGIC) else 0
 
     def records(self, root: int) -> Iterator[_Record]:
-        """Those of the b-tree that starts at this page."""
+        """Yields the records of the b-tree that starts at this page."""
         stack = [root]
         while stack:
             number = stack.pop()
@@ -217,7 +217,7 @@ def _number(data: bytes, at: int, size: int = 4) -> int:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """The number, and where the next thing starts."""
+    """Decodes a varint. Returns it and the offset after it."""
     value = 0
     for index in range(at, at + 8):
         value = value << 7 | data[index] & 0x7F

@@ -1,4 +1,4 @@
-"""Saves the changes that must take effect even when the database cannot be written, as on a full disk."""
+"""Saves changes that must take effect even when the database cannot be written, as on a full disk."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ class Saver:
         return key in self._waiting
 
     def save(self, key: Hashable, write: Callable[[], object]) -> None:
-        """`write` runs in a transaction. It replaces a waiting write with the same key."""
+        """Runs `write` in a transaction, or keeps it for a retry. It replaces a waiting write with the same key."""
         self.changes += 1
         self._waiting[key] = write
         self._flush()
@@ -43,7 +43,7 @@ class Saver:
             self.require_saved()
 
     def require_saved(self) -> None:
-        """For a change that a waiting one would undo."""
+        """Raises unless all waiting writes can be saved. Call it before a change that one of them would undo."""
         if self._waiting:
             self._flush()
         if self.problem:

@@ -25,7 +25,7 @@ class KeyPlace(StrEnum):
 
 
 def create(home: Home, vault_id: str) -> tuple[KeyPlace, bytes]:
-    """The key of a new vault."""
+    """Creates and stores the key of a new vault, or reuses an existing key file."""
     if home.vault_key.exists():
         # Replacing it would make a backup of the earlier vault unreadable.
         return KeyPlace.KEY_FILE, load(home, vault_id, KeyPlace.KEY_FILE)
@@ -39,7 +39,7 @@ def create(home: Home, vault_id: str) -> tuple[KeyPlace, bytes]:
 
 
 def _save_in_keychain(vault_id: str, key: bytes) -> bool:
-    """False on a machine that has none."""
+    """Saves the key in the OS keychain. Returns False on a machine that has none."""
     import keyring
     from keyring.backends import fail, null
 

@@ -1,11 +1,11 @@
-"""A value that prints nothing."""
+"""A wrapper that keeps a secret out of logs and tracebacks."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class Secret:
-    """Search for `.reveal(` to find each place where a secret is used."""
+    """A string whose `repr` hides it. Search for `.reveal(` to find each place where a secret is used."""
 
     _value: str = field(repr=False)
 

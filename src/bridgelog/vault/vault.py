@@ -1,6 +1,6 @@
-"""`vault.json`: each secret sealed with AES-GCM, under names that are in the clear.
+"""Reads and writes `vault.json`, in which each secret is encrypted with AES-GCM.
 
-So listing or removing a connection, or using one that has no secret, never needs the keychain.
+Names are not encrypted, so listing or removing a connection, or using one without secrets, never needs the keychain.
 """
 
 import base64
@@ -42,7 +42,7 @@ class _File(BaseModel):
 
 
 @dataclass(slots=True, repr=False)
-class _Reading:
+class _Snapshot:
     """One version of the file, and as much of it as has been decrypted."""
 
     version: object
@@ -55,7 +55,7 @@ class Vault:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._path = home.vault
-        self._reading = _Reading(None, None)
+        self._snapshot = _Snapshot(None, None)
         self._master: tuple[str, bytes] | None = None
 
     @property
@@ -68,7 +68,7 @@ class Vault:
         return version_of(self._path)
 
     def sealed(self, owner: str) -> Mapping[str, str]:
-        """The ciphertexts, which differ after each save and tell nothing of the values."""
+        """The owner's ciphertexts. They differ after each save and reveal nothing of the values."""
         file = self._current().file
         return file.secrets.get(owner, {}) if file else {}
 
@@ -88,10 +88,10 @@ class Vault:
 
     def values(self) -> frozenset[str]:
         """Every secret, for masking. It is the same object until the vault changes."""
-        reading = self._current()
-        if reading.values is None:
-            reading.values = frozenset(self._sound_values(reading.file) if reading.file else ())
-        return reading.values
+        snapshot = self._current()
+        if snapshot.values is None:
+            snapshot.values = frozenset(self._intact_values(snapshot.file) if snapshot.file else ())
+        return snapshot.values
 
     def update(self, owner: str, changes: Mapping[str, Secret | None]) -> None:
         """Sets secrets, and removes those given as None. The others stay."""
@@ -104,7 +104,9 @@ class Vault:
                     sealed.pop(name, None)
                 else:
                     nonce = os.urandom(_NONCE_BYTES)
-                    body = self._cipher(file).encrypt(nonce, secret.reveal().encode(), _label(owner, name))
+                    body = self._cipher(file).encrypt(
+                        nonce, secret.reveal().encode(), _associated_data(owner, name)
+                    )
                     sealed[name] = base64.b64encode(nonce + body).decode()
             if sealed:
                 file.secrets[owner] = sealed
@@ -113,38 +115,40 @@ class Vault:
         self.update(owner, dict.fromkeys(self.names(owner)))
 
     def derive_key(self, purpose: str) -> bytes:
-        """32 bytes that are the same for this vault and purpose, and tell nothing of any other key."""
+        """Derives 32 bytes that are the same for this vault and purpose, and reveal nothing of any other key."""
         if (file := self._current().file) is None:
             with self._edit() as file:
                 pass
         return _derive(self._master_key(file), f"purpose {purpose}")
 
-    def _sound_values(self, file: _File) -> Iterator[str]:
+    def _intact_values(self, file: _File) -> Iterator[str]:
         for owner, names in file.secrets.items():
             for name in names:
-                # It fails its own connection's calls. It need not fail everyone's.
+                # A damaged secret fails its own connection's calls, and must not fail the others'.
                 with suppress(_DamagedSecret):
                     yield self._unseal(file, owner, name).reveal()
 
-    def _current(self) -> _Reading:
-        reading = self._reading
-        if (version := version_of(self._path)) != reading.version:
-            self._reading = reading = _Reading(version, self._read())
-        return reading
+    def _current(self) -> _Snapshot:
+        snapshot = self._snapshot
+        if (version := version_of(self._path)) != snapshot.version:
+            self._snapshot = snapshot = _Snapshot(version, self._read())
+        return snapshot
 
-    def _open(self, reading: _Reading, owner: str) -> Mapping[str, Secret]:
-        file = reading.file
+    def _open(self, snapshot: _Snapshot, owner: str) -> Mapping[str, Secret]:
+        file = snapshot.file
         if file is None or owner not in file.secrets:
             return {}
-        if owner not in reading.opened:
-            reading.opened[owner] = {name: self._unseal(file, owner, name) for name in file.secrets[owner]}
-        return reading.opened[owner]
+        if owner not in snapshot.opened:
+            snapshot.opened[owner] = {name: self._unseal(file, owner, name) for name in file.secrets[owner]}
+        return snapshot.opened[owner]
 
     def _unseal(self, file: _File, owner: str, name: str) -> Secret:
         cipher = self._cipher(file)
         try:
             sealed = base64.b64decode(file.secrets[owner][name])
-            plain = cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _label(owner, name))
+            plain = cipher.decrypt(
+                sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _associated_data(owner, name)
+            )
         except (InvalidTag, ValueError):
             raise _DamagedSecret(
                 f"The {name} of {owner} in {self._path} is damaged. Save it again with `bridgelog edit`."
@@ -157,7 +161,7 @@ class Vault:
     def _master_key(self, file: _File) -> bytes:
         if self._master is None or self._master[0] != file.key_check:
             key = keys.load(self._home, file.id, file.key_place)
-            if _check_of(key) != file.key_check:
+            if _key_check(key) != file.key_check:
                 raise VaultError(
                     f"The key in the {file.key_place} is not the one that {self._path} was made with. "
                     "Restore the right key, or delete the vault and save each password again."
@@ -195,9 +199,9 @@ class Vault:
     def _create(self) -> _File:
         vault_id = os.urandom(8).hex()
         place, key = keys.create(self._home, vault_id)
-        self._master = _check_of(key), key
+        self._master = _key_check(key), key
         return _File(
-            version=FORMAT_VERSION, id=vault_id, key_place=place, key_check=_check_of(key), secrets={}
+            version=FORMAT_VERSION, id=vault_id, key_place=place, key_check=_key_check(key), secrets={}
         )
 
 
@@ -205,10 +209,10 @@ def _derive(master: bytes, use: str) -> bytes:
     return HKDF(SHA256(), length=32, salt=None, info=f"bridgelog {use}".encode()).derive(master)
 
 
-def _check_of(master: bytes) -> str:
+def _key_check(master: bytes) -> str:
     return _derive(master, "key check").hex()
 
 
-def _label(owner: str, name: str) -> bytes:
+def _associated_data(owner: str, name: str) -> bytes:
     """Binds a sealed value to its place, so that it cannot be moved to another connection."""
     return json.dumps([owner, name]).encode()
