@@ -24,7 +24,7 @@ from tests.support.waiting import eventually
 
 
 def retry(home, export, times):
-    """Each flush with no patience stands for one backoff."""
+    """Each flush with no timeout stands for one backoff."""
     for _ in range(times):
         flush(home, export, 0)
     totals = report(home, export)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bridgelog.gateway.capture import RUN_UP
 from bridgelog.masking.cursor import REACH
-from bridgelog.masking.masker import MOST_VISITS, Masker
+from bridgelog.masking.masker import MOST_READS, Masker
 from bridgelog.masking.names import is_secret_name
 from bridgelog.masking.stream import MOST_HELD
 from tests.masking.cases import CASES, blot, expected, plain
@@ -192,11 +192,11 @@ def test_held_text_is_bounded(opening, filler):
 
 @pytest.mark.parametrize("cue", [" -p", "key: ", "token=«Maple-41» "])
 def test_a_text_of_nothing_but_cues_loses_its_end_and_no_secret(cue):
-    case = f"password=«Maple-41» {cue * MOST_VISITS * 50} password=«Maple-41»"
+    case = f"password=«Maple-41» {cue * MOST_READS * 50} password=«Maple-41»"
     masked = Masker().mask(plain(case))
     assert masked.endswith("[masked:unread]")
     assert expected(case).startswith(blot(masked.removesuffix("[masked:unread]")))
-    assert MOST_VISITS <= masked.count(cue[:3]) < 2 * MOST_VISITS
+    assert MOST_READS <= masked.count(cue[:3]) < 2 * MOST_READS
 
 
 def test_names_of_secrets():

@@ -107,7 +107,7 @@ def test_a_long_session_is_paged_and_says_what_it_cut(ledger):
 @pytest.mark.parametrize("exact_up_to", [0, 5000], ids=["rollups", "events"])
 def test_each_figure_lists_just_what_it_counts(ledger, monkeypatch, exact_up_to):
     monkeypatch.setattr(grouping, "EXACT_UP_TO", exact_up_to)
-    ledger.add(sample_sessions(NOW, days=10, a_day=1), 1)
+    ledger.add(sample_sessions(NOW, days=10, per_day=1), 1)
     # A page may end between events of the same moment.
     ledger.add([Observation("codex-cli", "prompt", str(n), "hook", "s", START) for n in range(50)], 1)
     for scope in (Scope(), Scope(NOW - 7.3 * 86400, NOW - 86400, {"tool_type": "bash"})):

@@ -1,5 +1,6 @@
 """`bridgelog demo`: the real daemon, relay and tools, with made-up servers and scripted agents.
 
-`script` is the story, and `scenery` and `orders` are the files and the database it plays among. `server` runs
-the script's commands, `actors` makes its calls, `installation` is the throw-away Bridgelog, and `stage` joins them.
+- `run` sets the demo up, plays it and cleans up. `installation` is its temporary Bridgelog.
+- `script` lists the calls, `agents` makes them, and `server` is the SSH server that runs their commands.
+- `hosts`, `orders` and `samples` create the servers' files, the database and the dashboards' data.
 """

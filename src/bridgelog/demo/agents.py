@@ -32,28 +32,28 @@ async def play(clients: Mapping[str, Client], *, pause: float, narrate: Narrator
         async with anyio.create_task_group() as steps:
             for step in scene:
                 narrate(_introduce(step))
-                steps.start_soon(_take, clients[step.agent], step)
+                steps.start_soon(_run_step, clients[step.agent], step)
                 await anyio.sleep(pause / 3)
         await anyio.sleep(pause)
 
 
 async def ask_to_delete(clients: Mapping[str, Client], narrate: Narrator) -> str:
-    """Returns the id of the held call."""
+    """Requests the deletion that needs approval, and returns the held call's id."""
     narrate(_introduce(script.DELETION))
-    return await _take(clients[script.DELETION.agent], script.DELETION)
+    return await _run_step(clients[script.DELETION.agent], script.DELETION)
 
 
-async def finish(clients: Mapping[str, Client], held: str, *, patience: float, narrate: Narrator) -> None:
-    """Waits `patience` seconds for the user's answer, and ends the story to suit it."""
+async def finish(clients: Mapping[str, Client], held: str, *, timeout: float, narrate: Narrator) -> None:
+    """Waits `timeout` seconds for the user's answer, then plays the matching ending."""
     agent = script.DELETION.agent
-    reply = await _call(clients[agent], "operation_get", {"operation_id": held, "wait": patience})
+    reply = await _call(clients[agent], "operation_get", {"operation_id": held, "wait": timeout})
     if reply["status"] in (Status.AWAITING_APPROVAL, Status.RUNNING):
         reply = await _call(clients[agent], "operation_cancel", {"operation_id": held})
     if reply["status"] not in script.REACTIONS:
-        raise _went_wrong(script.DELETION, reply)
+        raise _step_error(script.DELETION, reply)
     narrate(f"\n{agent}: {script.REACTIONS[reply['status']].format(reason=reply.get('reason'))}")
     narrate(_introduce(script.LAST_LOOK))
-    await _take(clients[script.LAST_LOOK.agent], script.LAST_LOOK)
+    await _run_step(clients[script.LAST_LOOK.agent], script.LAST_LOOK)
     narrate(f"\n{script.ENDING}")
 
 
@@ -61,17 +61,17 @@ async def _call(client: Client, tool: str, arguments: Mapping[str, Any]) -> dict
     return dict((await client.call_tool(tool, dict(arguments))).structured_content)
 
 
-async def _take(client: Client, step: script.Step) -> str:
+async def _run_step(client: Client, step: script.Step) -> str:
     reply = await _call(client, step.tool, step.arguments)
-    # The user is free to try Pause and Stop on the story.
+    # The user may pause or stop any step.
     while reply["status"] == Status.RUNNING or (reply["status"] == Status.AWAITING_APPROVAL != step.ends):
         reply = await _call(client, "operation_get", {"operation_id": reply["id"]})
     if reply["status"] not in (step.ends, Status.CANCELLED):
-        raise _went_wrong(step, reply)
+        raise _step_error(step, reply)
     return str(reply["id"])
 
 
-def _went_wrong(step: script.Step, reply: Mapping[str, Any]) -> BridgelogError:
+def _step_error(step: script.Step, reply: Mapping[str, Any]) -> BridgelogError:
     details = " ".join(filter(None, (reply.get("reason"), reply.get("stderr")))).strip()
     return BridgelogError(f"The demo's step `{_describe(step)}` ended `{reply['status']}`. {details}")
 

@@ -32,13 +32,13 @@ class Host:
     name: str
     user: str
     description: str
-    furnish: Callable[[Path], None]
+    create_files: Callable[[Path], None]
     mode: str
     # The host's own scripts, which a rule declares to be reads.
     reads: tuple[str, ...] = ()
 
 
-def _furnish_web(home: Path) -> None:
+def _create_web_files(home: Path) -> None:
     shop = _service(home / "shop", name="api", volume="log", megabytes=64)
     (shop / "etc/worker.conf").write_text("queue = receipts\nconcurrency = 4\nlog_level = debug\n")
     (shop / "log/deploys.log").write_text(
@@ -59,7 +59,7 @@ def _furnish_web(home: Path) -> None:
         (shop / f"log/worker.log{suffix}").write_bytes(block * int(megabytes * _MEGABYTE / len(block)))
 
 
-def _furnish_database(home: Path) -> None:
+def _create_database_files(home: Path) -> None:
     postgres = _service(home / "postgres", name="postgres", volume="backups", megabytes=16)
     for name in ("nightly", "before-upgrade"):
         dump = gzip.compress(random.Random(name).randbytes(3 * _MEGABYTE), compresslevel=0)
@@ -83,12 +83,12 @@ def _ago(**span: float) -> str:
 
 
 HOSTS = (
-    Host("web-1", "deploy", "Demo: the shop's API and its worker", _furnish_web, "full"),
+    Host("web-1", "deploy", "Demo: the shop's API and its worker", _create_web_files, "full"),
     Host(
         "db-1",
         "deploy",
         "Demo: the shop's database host",
-        _furnish_database,
+        _create_database_files,
         "ask",
         ("sh bin/health", "sh bin/verify-backups"),
     ),

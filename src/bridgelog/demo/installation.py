@@ -1,4 +1,4 @@
-"""A Bridgelog of the demo's own. It shares nothing with the user's."""
+"""A temporary Bridgelog home and daemon for the demo. It shares nothing with the user's."""
 
 import os
 import shlex
@@ -60,14 +60,14 @@ class Installation:
         link = await anyio.to_thread.run_sync(self._client.request, "POST", "/api/sign-in-links")
         return str(link["url"])
 
-    def spell(self, *arguments: str) -> str:
-        """What the user would type to run a command against this installation."""
+    def command_line(self, *arguments: str) -> str:
+        """Returns the command line that runs a command against this installation."""
         program = ["bridgelog"] if shutil.which("bridgelog") else COMMAND
         return f"BRIDGELOG_HOME={shlex.quote(str(self.home))} {shlex.join([*program, *arguments])}"
 
     @asynccontextmanager
     async def serve(self, port: int) -> AsyncIterator[Process]:
-        """Starts the daemon, without waiting for it. In a session of its own, it ends last at a Ctrl-C."""
+        """Starts the daemon, without waiting for it. It has its own process session, so Ctrl-C does not reach it."""
         daemon = await anyio.open_process(
             [*COMMAND, "serve", "--port", str(port)],
             stdin=DEVNULL,
@@ -93,7 +93,7 @@ class Installation:
                 self._report_crash()
 
     def _report_crash(self) -> None:
-        """The daemon's log goes with the demo's folder, so an internal error in it is copied to the user's."""
+        """Saves any internal error from the daemon's log, which is deleted with the demo's folder."""
         log = Home(self.home).daemon_log
         if log.exists() and crashes.HEADING in (text := log.read_text(errors="replace")):
             raise BridgelogError(f"The demo's daemon had an internal error. {crashes.save(text)}")
@@ -101,9 +101,9 @@ class Installation:
 
 async def wait_until_ready(daemon: Process) -> None:
     assert daemon.stderr
-    said = ""
+    output = ""
     async for text in TextReceiveStream(daemon.stderr, errors="replace"):
-        said += text
-        if "Bridgelog is at http" in said:
+        output += text
+        if "Bridgelog is at http" in output:
             return
-    raise BridgelogError(said.strip().removeprefix("bridgelog: ") or "The demo's daemon was killed.")
+    raise BridgelogError(output.strip().removeprefix("bridgelog: ") or "The demo's daemon was killed.")

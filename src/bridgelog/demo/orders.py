@@ -28,18 +28,18 @@ _LAST_STATUSES = ("failed", "paid", "charged", "failed", "failed", "charged") * 
 
 
 def create(file: Path) -> None:
-    dice, now = random.Random(0), datetime.now(UTC)
+    rng, now = random.Random(0), datetime.now(UTC)
     customers = [
-        (number, f"customer{number}@example.com", dice.randbytes(16).hex()) for number in range(_CUSTOMERS)
+        (number, f"customer{number}@example.com", rng.randbytes(16).hex()) for number in range(_CUSTOMERS)
     ]
     statuses = ("paid",) * (_ORDERS - len(_LAST_STATUSES)) + _LAST_STATUSES
     orders = [
         (
             70_000 + number,
-            dice.randrange(_CUSTOMERS),
+            rng.randrange(_CUSTOMERS),
             (now - timedelta(minutes=_ORDERS - number)).strftime("%Y-%m-%d %H:%M:%S"),
             status,
-            dice.randrange(900, 24_000),
+            rng.randrange(900, 24_000),
             f"receipts/{70_000 + number}.pdf" if status == "paid" else None,
         )
         for number, status in enumerate(statuses)

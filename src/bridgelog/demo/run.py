@@ -43,7 +43,7 @@ _LONG_WAIT = 30 * 60
 
 def run(options: Options, *, show_link: Narrator, narrate: Narrator) -> None:
     try:
-        anyio.run(_until_signalled, options, show_link, narrate)
+        anyio.run(_run_until_signal, options, show_link, narrate)
     except* (BridgelogError, BrokenPipeError) as errors:
         first: BaseException = errors
         while isinstance(first, BaseExceptionGroup):
@@ -51,7 +51,7 @@ def run(options: Options, *, show_link: Narrator, narrate: Narrator) -> None:
         raise first from None
 
 
-async def _until_signalled(options: Options, show_link: Narrator, narrate: Narrator) -> None:
+async def _run_until_signal(options: Options, show_link: Narrator, narrate: Narrator) -> None:
     # The receiver outlasts the clean-up, so a second Ctrl-C cannot cut that short.
     with (
         anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
@@ -64,11 +64,11 @@ async def _until_signalled(options: Options, show_link: Narrator, narrate: Narra
                 tasks.cancel_scope.cancel()
 
             tasks.start_soon(end_at_a_signal)
-            await _perform(Path(folder), options, show_link, narrate)
+            await _play(Path(folder), options, show_link, narrate)
             tasks.cancel_scope.cancel()
 
 
-async def _perform(folder: Path, options: Options, show_link: Narrator, narrate: Narrator) -> None:
+async def _play(folder: Path, options: Options, show_link: Narrator, narrate: Narrator) -> None:
     installation = Installation(folder, options.client_for)
     project = folder / script.PROJECT
     # Makes it a project of its own, even if the temporary folder is inside a repository.
@@ -88,7 +88,7 @@ async def _perform(folder: Path, options: Options, show_link: Narrator, narrate:
         clients = await agents.connect(stack, installation, project)
 
         narrate("The demo is up. The servers are made up and the agents are scripted; the rest is real.")
-        narrate(f"In a terminal: {installation.spell('watch')}")
+        narrate(f"In a terminal: {installation.command_line('watch')}")
         narrate("In a browser, with a link that works once:")
         if options.open_browser:
             _open_in_browser(link)
@@ -97,17 +97,21 @@ async def _perform(folder: Path, options: Options, show_link: Narrator, narrate:
         await agents.play(clients, pause=0 if options.fast else _SCENE_PAUSE, narrate=narrate)
         held = await agents.ask_to_delete(clients, narrate)
         narrate("\nThat deletion is held, and it is your call. Answer it in the browser, or with:")
-        narrate(f"  {installation.spell('approve', held)}\n  {installation.spell('deny', held)}")
+        narrate(
+            f"  {installation.command_line('approve', held)}\n  {installation.command_line('deny', held)}"
+        )
         if options.exit_when_done:
-            await agents.finish(clients, held, patience=0 if options.fast else _SHORT_WAIT, narrate=narrate)
+            await agents.finish(clients, held, timeout=0 if options.fast else _SHORT_WAIT, narrate=narrate)
             return
-        narrate(f"To sign in another browser: {installation.spell('open')}")
+        narrate(f"To sign in another browser: {installation.command_line('open')}")
         narrate("What lasts is under History, Log and My agents in the browser, or:")
-        narrate("\n".join(f"  {installation.spell(record)}" for record in ("history", "activity", "audit")))
+        narrate(
+            "\n".join(f"  {installation.command_line(record)}" for record in ("history", "activity", "audit"))
+        )
         narrate("Overview and Sessions in the browser are filled with sample data.")
         narrate("Look around. Ctrl-C ends the demo and removes all that it made.")
         async with anyio.create_task_group() as ending:
-            ending.start_soon(partial(agents.finish, clients, held, patience=_LONG_WAIT, narrate=narrate))
+            ending.start_soon(partial(agents.finish, clients, held, timeout=_LONG_WAIT, narrate=narrate))
             await daemon.wait()
             ending.cancel_scope.cancel()
 
@@ -124,7 +128,7 @@ async def _start_server(
     )
     port = await server.listen()
     stack.push_async_callback(_close, server)
-    await anyio.to_thread.run_sync(host.furnish, server.home)
+    await anyio.to_thread.run_sync(host.create_files, server.home)
     return server, port
 
 

@@ -33,7 +33,7 @@ _PUSH: dict[str, Any] = {
 
 
 def stuck_session(start: float) -> Iterator[Observation]:
-    """It pushes an image again and again, with a login that has expired."""
+    """Yields a session that pushes an image again and again, with a login that has expired."""
 
     def event(kind: Kind, offset: float, seconds: float, **fields: Any) -> Observation:
         at = start + offset
@@ -65,7 +65,7 @@ class _Cli(NamedTuple):
     delegate: str
 
 
-class _Habit(NamedTuple):
+class _ToolProfile(NamedTuple):
     weight: float
     seconds: float
     failure_rate: float
@@ -84,25 +84,25 @@ _CLIS = {
     ): 2,
 }  # fmt: skip
 # By tool type and name. A built-in tool is named by its field of `_Cli`.
-_HABITS = {
-    ("builtin", "read"): _Habit(20, 0.03, 0.02, "not_found"),
-    ("builtin", "search"): _Habit(10, 0.15, 0.01, "not_found"),
-    ("builtin", "edit"): _Habit(16, 0.06, 0.05, "not_found"),
-    ("bash", "git"): _Habit(12, 0.4, 0.07, "permission"),
-    ("bash", "pytest"): _Habit(8, 14, 0.24, "nonzero_exit"),
-    ("bash", "npm"): _Habit(5, 9, 0.12, "nonzero_exit"),
-    ("bash", "rg"): _Habit(4, 0.1, 0.04, "not_found"),
-    ("bash", "docker"): _Habit(2, 18, 0.15, "timeout"),
-    ("bash", "kubectl"): _Habit(1.5, 1.2, 0.3, "permission"),
-    ("mcp", "bridgelog/ssh_exec"): _Habit(7, 0.9, 0.05, "timeout"),
-    ("mcp", "bridgelog/db_query"): _Habit(4, 0.3, 0.04, "permission"),
-    ("mcp", "github/get_pull_request"): _Habit(3, 1.1, 0.02, "not_found"),
-    ("mcp", "playwright/browser_navigate"): _Habit(2, 4, 0.17, "timeout"),
-    ("skill", "deploy"): _Habit(0.8, 0.05, 0.06, "not_found"),
-    ("skill", "code-review"): _Habit(1, 0.05, 0, "not_found"),
-    ("skill", "write-migration"): _Habit(0.4, 0.05, 0, "not_found"),
-    ("agent", "Explore"): _Habit(1.6, 0, 0.03, "timeout"),
-    ("agent", "test-runner"): _Habit(0.9, 0, 0.2, "timeout"),
+_TOOL_PROFILES = {
+    ("builtin", "read"): _ToolProfile(20, 0.03, 0.02, "not_found"),
+    ("builtin", "search"): _ToolProfile(10, 0.15, 0.01, "not_found"),
+    ("builtin", "edit"): _ToolProfile(16, 0.06, 0.05, "not_found"),
+    ("bash", "git"): _ToolProfile(12, 0.4, 0.07, "permission"),
+    ("bash", "pytest"): _ToolProfile(8, 14, 0.24, "nonzero_exit"),
+    ("bash", "npm"): _ToolProfile(5, 9, 0.12, "nonzero_exit"),
+    ("bash", "rg"): _ToolProfile(4, 0.1, 0.04, "not_found"),
+    ("bash", "docker"): _ToolProfile(2, 18, 0.15, "timeout"),
+    ("bash", "kubectl"): _ToolProfile(1.5, 1.2, 0.3, "permission"),
+    ("mcp", "bridgelog/ssh_exec"): _ToolProfile(7, 0.9, 0.05, "timeout"),
+    ("mcp", "bridgelog/db_query"): _ToolProfile(4, 0.3, 0.04, "permission"),
+    ("mcp", "github/get_pull_request"): _ToolProfile(3, 1.1, 0.02, "not_found"),
+    ("mcp", "playwright/browser_navigate"): _ToolProfile(2, 4, 0.17, "timeout"),
+    ("skill", "deploy"): _ToolProfile(0.8, 0.05, 0.06, "not_found"),
+    ("skill", "code-review"): _ToolProfile(1, 0.05, 0, "not_found"),
+    ("skill", "write-migration"): _ToolProfile(0.4, 0.05, 0, "not_found"),
+    ("agent", "Explore"): _ToolProfile(1.6, 0, 0.03, "timeout"),
+    ("agent", "test-runner"): _ToolProfile(0.9, 0, 0.2, "timeout"),
 }
 
 
@@ -115,23 +115,23 @@ def fill(home: Home) -> None:
     marks.add(home, "Shortened the deploy skill", str, OWNER_ID, at=time.time() - 4 * _DAY)
 
 
-def sample_sessions(now: float, days: int = 15, a_day: int = 6, seed: int = 0) -> Iterator[Observation]:
-    """About `a_day` sessions on each of the last `days`, with about 50 events each. None is later than `now`."""
+def sample_sessions(now: float, days: int = 15, per_day: int = 6, seed: int = 0) -> Iterator[Observation]:
+    """About `per_day` sessions on each of the last `days`, with about 50 events each. None is later than `now`."""
     rng = random.Random(seed)
     # One is recent, so that even the last hour has something to show.
     starts = [now - _HOUR / 3]
     for day in range(days):
-        count = rng.randint(max(a_day // 2, 1), a_day * 3 // 2)
+        count = rng.randint(max(per_day // 2, 1), per_day * 3 // 2)
         starts += [now - day * _DAY - rng.uniform(0.5, 15) * _HOUR for _ in range(count)]
     for start in starts:
-        yield from (each for each in _Session(rng, start).play() if (each.ended_at or each.at) <= now)
+        yield from (each for each in _SampleSession(rng, start).play() if (each.ended_at or each.at) <= now)
 
 
 def _pick(rng: random.Random, weights: dict[Any, Any]) -> Any:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
-class _Session:
+class _SampleSession:
     def __init__(self, rng: random.Random, start: float) -> None:
         self._rng, self._now = rng, start
         self._cli: _Cli = _pick(rng, _CLIS)
@@ -153,7 +153,9 @@ class _Session:
 
     def _work(self, steps: int) -> Iterator[Observation]:
         weights = {
-            key: each.weight for key, each in _HABITS.items() if key[0] != "agent" or not self._subagent
+            key: each.weight
+            for key, each in _TOOL_PROFILES.items()
+            if key[0] != "agent" or not self._subagent
         }
         for _ in range(steps):
             yield from self._request()
@@ -182,7 +184,7 @@ class _Session:
         self._context += fresh + output
 
     def _call(self, tool_type: str, name: str) -> Iterator[Observation]:
-        rng, habit = self._rng, _HABITS[tool_type, name]
+        rng, profile = self._rng, _TOOL_PROFILES[tool_type, name]
         if tool_type == "builtin" and getattr(self._cli, name) is None:
             tool_type, name = "bash", {"read": "sed", "search": "rg"}[name]
         call = self._names(tool_type, name) | {
@@ -190,9 +192,9 @@ class _Session:
             "input_hash": self._new_id(),
             "outcome": "ok",
         }
-        if rng.random() < habit.failure_rate:
-            call |= {"outcome": "failed", "error_class": habit.error_class}
-        seconds, waited = self._around(habit.seconds), 0.0
+        if rng.random() < profile.failure_rate:
+            call |= {"outcome": "failed", "error_class": profile.error_class}
+        seconds, waited = self._around(profile.seconds), 0.0
         if tool_type == "agent":
             began = self._now
             yield from self._delegate(name)

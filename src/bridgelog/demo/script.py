@@ -1,4 +1,4 @@
-"""The story that the demo tells. The embedded servers run the commands that stand here, and no others."""
+"""The demo's calls, in order. The embedded servers run these commands and no others."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,1 +1,7 @@
-"""What an agent may do. Nothing here touches a target."""
+"""Decides what an agent may do. Nothing here touches a target.
+
+- `guard` turns a call's actions into a verdict, using `patterns` to match the user's rules.
+- `shell/` classifies a shell command into actions.
+- `grants` and `pauses` hold the user's temporary permissions and pauses.
+- `limits` bounds an agent's calls, and `workspace` the local paths that they may use.
+"""

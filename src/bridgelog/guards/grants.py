@@ -1,4 +1,4 @@
-"""Patterns that the human allows one session, on one connection, for a while. They end with the daemon."""
+"""Grants: patterns that the user allows for one session on one connection, until they expire or the daemon stops."""
 
 import asyncio
 import posixpath
@@ -24,11 +24,11 @@ class Grant:
     session: Session
     connection: str
     given_by: Person
-    # What the patterns do not show, as it was for the approved call: its route and input, and its actions' own.
+    # Context that must equal the approved call's: the call's route and input, and that of its actions.
     setting: object = field(repr=False)
     circumstances: Sequence[object] = field(repr=False)
     patterns: Sequence[str]
-    # The actions that each offered pattern was offered for. One that the human wrote is taken at its word.
+    # The actions that each suggested pattern came from. A pattern that the user wrote is not restricted to them.
     offered: Mapping[str, list[Action]] = field(repr=False)
     expires_at: float
     id: str = field(default_factory=lambda: secrets.token_hex(6))
@@ -36,13 +36,16 @@ class Grant:
     def covers(self, action: Action) -> bool:
         return action.circumstances in self.circumstances and any(
             covers(pattern, action)
-            and (pattern not in self.offered or any(_is_like(action, each) for each in self.offered[pattern]))
+            and (
+                pattern not in self.offered
+                or any(_is_similar(action, each) for each in self.offered[pattern])
+            )
             for pattern in self.patterns
         )
 
 
 def offers(actions: Iterable[Action]) -> dict[str, list[Action]]:
-    """The patterns that can be offered for these actions, each with the actions that it stands for."""
+    """Returns the patterns to suggest for these actions, each with the actions that it came from."""
     offered: dict[str, list[Action]] = {}
     for action in actions:
         if pattern := like(action):
@@ -50,7 +53,7 @@ def offers(actions: Iterable[Action]) -> dict[str, list[Action]]:
     return offered
 
 
-def _is_like(action: Action, approved: Action) -> bool:
+def _is_similar(action: Action, approved: Action) -> bool:
     return action.conditions >= approved.conditions and _shape(action) == _shape(approved)
 
 
@@ -66,7 +69,7 @@ class _Fingerprint(NamedTuple):
     terms: Counter[str]
 
     def matches(self, other: "_Fingerprint") -> bool:
-        """Whether it is the other, perhaps with more or fewer operands."""
+        """Whether the two are the same action, allowing for more or fewer operands."""
         if self.verb != other.verb or bool(self.terms) != bool(other.terms):
             return False
         return self.terms <= other.terms or other.terms <= self.terms
@@ -131,7 +134,7 @@ class Grants:
             self._denied = deque((each for each in self._denied if each not in approved), _MOST_DENIALS)
 
     def giver(self, session: Session, connection: str, setting: object, action: Action) -> str | None:
-        """The name of whoever gave a grant that covers the action."""
+        """Returns the name of the person who gave a grant that covers the action, or None."""
         for grant in self if action.grantable else ():
             if grant.session is session and grant.setting == setting and grant.covers(action):
                 return None if self._was_denied(connection, action) else grant.given_by.name

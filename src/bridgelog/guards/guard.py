@@ -1,4 +1,4 @@
-"""From a call's actions, a connection's mode and the user's rules, to a verdict. It is a pure function."""
+"""Computes a verdict from a call's actions, the connection's mode and the user's rules. It is a pure function."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +14,8 @@ from bridgelog.guards.patterns import catches, covers, may_be_inside, may_expand
 Granted = Callable[[Action], str | None]
 
 _UNCLASSIFIED = Action(Effect.WRITE, "unclassified", "Bridgelog cannot tell what it does.")
-# How the rules end for text whose commands were not all seen. A shell still runs the lines before a mistake.
-_UNSEEN = (".unparsed", ".too-complex")
+# Suffixes of the rules for text that was not fully analysed. A shell still runs the lines before a syntax error.
+_INCOMPLETE_RULES = (".unparsed", ".too-complex")
 
 
 class Decision(StrEnum):
@@ -58,7 +58,7 @@ class Verdict:
 
 
 class _Rules(NamedTuple):
-    """Those for every connection, and then the connection's own."""
+    """The global rules, followed by the connection's own."""
 
     read: Sequence[str]
     allow: Sequence[str]
@@ -73,7 +73,9 @@ def judge(
     rules = _Rules(
         shared.read + own.read, shared.allow + own.allow, shared.ask + own.ask, shared.deny + own.deny
     )
-    rulings = [_rule_on(action, connection.mode, rules, granted) for action in actions or [_UNCLASSIFIED]]
+    rulings = [
+        _judge_action(action, connection.mode, rules, granted) for action in actions or [_UNCLASSIFIED]
+    ]
     deciding = max(
         rulings,
         key=lambda ruling: (list(Decision).index(ruling.decision), list(Effect).index(ruling.action.effect)),
@@ -81,7 +83,7 @@ def judge(
     return Verdict(gravest(ruling.action for ruling in rulings).effect, deciding, rulings)
 
 
-def _rule_on(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:
+def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:
     if action.effect is Effect.FORBIDDEN:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.FORBIDDEN)
     if action.effect is Effect.WRITE and (pattern := _first(rules.read, covers, action)):
@@ -108,14 +110,14 @@ def _held_by_rule(action: Action, rules: _Rules) -> Ruling | None:
         return Ruling(action, Decision.ASK, f"ask: {pattern}", f"The user's ask rule `{pattern}` matches it.")
     for kind, patterns in (("ask", rules.ask), ("deny", rules.deny)):
         for pattern in patterns:
-            if doubt := _doubt(pattern, action):
-                why = f"{doubt}, so the {kind} rule `{pattern}` may match it."
+            if reason := _why_uncertain(pattern, action):
+                why = f"{reason}, so the {kind} rule `{pattern}` may match it."
                 return Ruling(action, Decision.ASK, f"{kind}: {pattern}", why)
     return None
 
 
-def _doubt(pattern: str, action: Action) -> str | None:
-    if action.rule.endswith(_UNSEEN):
+def _why_uncertain(pattern: str, action: Action) -> str | None:
+    if action.rule.endswith(_INCOMPLETE_RULES):
         return "It could not be parsed to its end"
     if action.effect is Effect.WRITE and catches(pattern, action, unknown_words_match=True):
         return "Some of its words are known only when it runs"

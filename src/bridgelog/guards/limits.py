@@ -1,4 +1,4 @@
-"""Stops an agent that is stuck in a loop from flooding a target."""
+"""Limits an agent's call rate and concurrent calls, so that one stuck in a loop cannot flood a target."""
 
 import math
 import time

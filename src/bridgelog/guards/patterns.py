@@ -1,7 +1,7 @@
 """Matches a rule's pattern against the words of one command.
 
-A pattern that lets a command through must `cover` it, which is strict. One that holds a command back need only
-`catch` it, which is loose. So doubt always falls on the safe side.
+A pattern that allows a command is matched strictly, by `covers`. One that holds or denies a command is matched
+loosely, by `catches`. So an uncertain match is always resolved in the safe direction.
 """
 
 import functools
@@ -25,8 +25,8 @@ _FILE_COMMANDS = frozenset(
     "> upload rm unlink rmdir touch mkdir cp mv ln install tee truncate sed chmod chown chgrp gzip gunzip".split()  # noqa: SIM905
 )
 _RECURSIVE = re.compile(r"-[A-Za-z]*[rRa][A-Za-z]*|--(rec|ar)[a-z]*")
-# Whether a pattern's word stands for a command's.
-_Alike = Callable[[str, Word], bool]
+# Whether a word of a pattern matches a word of a command.
+_WordMatcher = Callable[[str, Word], bool]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -37,6 +37,7 @@ def _split(pattern: str) -> tuple[tuple[str, ...], bool]:
 
 
 def covers(pattern: str, action: Action) -> bool:
+    """Whether the command matches the pattern word for word."""
     wanted, is_open = _split(pattern)
     if wanted[:1] == ("sudo",):
         wanted = wanted[1:]
@@ -51,10 +52,10 @@ def _covers_word(wanted: str, word: Word) -> bool:
         return False
     if word == wanted:
         return True
-    # A wildcard stands for a name. It does not stand for a flag, or for a way out of its folder.
+    # A wildcard matches a name. It does not match a flag, or a path that leaves its folder.
     if ".." in word.split("/") or word.startswith("-") != wanted.startswith("-"):
         return False
-    # Nor, as in a shell, for a hidden name: `.ssh` and `.git` are not like their neighbours.
+    # As in a shell, it does not match a hidden name such as `.ssh` or `.git`.
     if not all(any(fnmatchcase(name, each) for each in _hidden(wanted)) for name in _hidden(word)):
         return False
     return fnmatchcase(word, wanted) and not (wanted.endswith("/*") and _is_folder_itself(wanted, word))
@@ -70,25 +71,25 @@ def _is_folder_itself(wanted: str, word: str) -> bool:
 
 def catches(pattern: str, action: Action, *, unknown_words_match: bool = False) -> bool:
     """Whether the command has the pattern's program, its flags anywhere, and its other words in order."""
-    return _catches(pattern, action, _may_be if unknown_words_match else _is_alike)
+    return _catches(pattern, action, _matches_or_unknown if unknown_words_match else _matches_word)
 
 
 def may_expand_to(pattern: str, action: Action) -> bool:
     """Whether it would be caught if a path with wildcards turned out to be what the pattern names."""
-    return None in action.words and _catches(pattern, action, _may_name)
+    return None in action.words and _catches(pattern, action, _matches_as_glob)
 
 
-def _catches(pattern: str, action: Action, alike: _Alike) -> bool:
+def _catches(pattern: str, action: Action, matches: _WordMatcher) -> bool:
     return any(
         not wanted
-        or any(_catches_words(wanted, words, alike) for words in (action.words, *action.aliases) if words)
+        or any(_catches_words(wanted, words, matches) for words in (action.words, *action.aliases) if words)
         for wanted in _spellings(pattern)
     )
 
 
 @functools.lru_cache(maxsize=4096)
 def _spellings(pattern: str) -> set[tuple[str, ...]]:
-    """As it is written, where `>` may be SQL's, and with its redirections as the shell's classifier gives them."""
+    """Returns the pattern as written (`>` may be SQL), and with its redirections in the shell classifier's form."""
     written, _ = _split(pattern)
     command: list[str] = []
     inputs: list[str] = []
@@ -105,7 +106,7 @@ def _spellings(pattern: str) -> set[tuple[str, ...]]:
     return {written, redirected}
 
 
-def _is_alike(pattern: str, word: Word) -> bool:
+def _matches_word(pattern: str, word: Word) -> bool:
     if word is None:
         return False
     pattern, word = pattern.lower(), word.lower()
@@ -114,29 +115,29 @@ def _is_alike(pattern: str, word: Word) -> bool:
         return False
     if pattern == word or fnmatchcase(word, pattern) or word.startswith(f"{pattern}="):
         return True
-    return "/" in word and fnmatchcase(_normal(word), _normal(pattern))
+    return "/" in word and fnmatchcase(_normalized(word), _normalized(pattern))
 
 
-def _normal(path: str) -> str:
+def _normalized(path: str) -> str:
     return resolve(path, "/") if path.startswith(("/", "~")) else posixpath.normpath(path)
 
 
-def _may_be(pattern: str, word: Word) -> bool:
-    return word is None or _is_alike(pattern, word)
+def _matches_or_unknown(pattern: str, word: Word) -> bool:
+    return word is None or _matches_word(pattern, word)
 
 
-def _may_name(pattern: str, word: Word) -> bool:
-    if _is_alike(pattern, word):
+def _matches_as_glob(pattern: str, word: Word) -> bool:
+    if _matches_word(pattern, word):
         return True
-    named, globs = (_normal(path.lower()).split("/") for path in (pattern, word or ""))
+    named, globs = (_normalized(path.lower()).split("/") for path in (pattern, word or ""))
     return len(named) == len(globs) > 1 and all(
         fnmatchcase(name, glob) or fnmatchcase(glob, name) for name, glob in zip(named, globs, strict=True)
     )
 
 
-def _catches_words(wanted: Sequence[str], words: Sequence[Word], alike: _Alike) -> bool:
+def _catches_words(wanted: Sequence[str], words: Sequence[Word], matches: _WordMatcher) -> bool:
     program, *arguments = words
-    if not (alike(wanted[0], program) or (program and alike(wanted[0], posixpath.basename(program)))):
+    if not (matches(wanted[0], program) or (program and matches(wanted[0], posixpath.basename(program)))):
         return False
     flags = (_SHORT_FORMS.get(word, word) for word in arguments if word)
     letters = {letter for flag in flags if _SHORT_FLAGS.fullmatch(flag) for letter in flag.lower()}
@@ -145,7 +146,7 @@ def _catches_words(wanted: Sequence[str], words: Sequence[Word], alike: _Alike) 
         short = _SHORT_FORMS.get(pattern, pattern)
         if _SHORT_FLAGS.fullmatch(short) and set(short.lower()) <= letters:
             continue
-        if not any(alike(pattern, word) for word in (arguments if pattern.startswith("-") else in_order)):
+        if not any(matches(pattern, word) for word in (arguments if pattern.startswith("-") else in_order)):
             return False
     return True
 
@@ -173,7 +174,7 @@ def like(action: Action) -> str | None:
     is_file = words[0] in _FILE_COMMANDS and not (last.startswith("-") or last.split()[1:] or "://" in last)
     # `rm -r /var/lib/app` is no reason to allow it on the folders beside that one.
     is_tree = (words[0] == "upload" and action.variant) or any(map(_RECURSIVE.fullmatch, words))
-    # One secret is not like the next, and a wildcard would not cover a hidden file.
+    # A grant for one credential must not cover others, and a wildcard would not match a hidden file.
     stands_alone = "credential" in action.rule or _hidden(posixpath.basename(last.rstrip("/")))
     if start and folder.count("/") > 1 and is_file and not (is_tree or stands_alone):
         literal[-1] = f"{folder}/*"

@@ -1,4 +1,4 @@
-"""The human's pauses. They are stored, since a restart must not let paused agents go on."""
+"""The user's pauses of agents and connections. They are stored, so that a restart does not resume paused agents."""
 
 import sqlite3
 import time
@@ -11,7 +11,7 @@ from bridgelog.store.saving import Saver
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """None stands for every agent, or every connection. `agent` is an identity or a session's id."""
+    """One pause. `agent` is an identity or a session id. None means every agent, or every connection."""
 
     agent: str | None
     agent_name: str | None = field(compare=False)

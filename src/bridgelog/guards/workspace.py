@@ -21,7 +21,7 @@ class Workspace:
         return AgentFiles.of(self.session)
 
     def absolute(self, path: str) -> str:
-        """Links are not followed, and nothing is checked."""
+        """Returns the absolute path, without following links or checking access."""
         return self.files.absolute(self.session.cwd, path)
 
     def resolve(self, path: str | Path) -> Path:

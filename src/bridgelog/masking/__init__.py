@@ -1,1 +1,6 @@
-"""Takes secrets out of text, whole or as it streams."""
+"""Replaces secrets in text with markers, in a whole text or as it streams.
+
+- `masker` is the entry point, and `stream` writes the markers.
+- `scanner` finds each rule's cue (a cheap RE2 pattern) and runs the rule there, through a `cursor`.
+- `rules/` has the rules. They judge a name with `names`, read a value with `values`, and judge it with `heuristics`.
+"""

@@ -17,10 +17,10 @@ _COMMON_WORDS = words_of(
 
 
 def is_weak(value: str) -> bool:
-    """Masking such a value everywhere would wreck the output, and the holes would spell it out."""
+    """Whether a value is too short or common to mask everywhere: that would wreck the output, and reveal the value."""
     return len(value) < _SHORTEST or value.lower() in _COMMON_WORDS
 
 
 def is_plain_word(value: str) -> bool:
-    """Such a value turns up by chance inside longer words and numbers, so it is masked only whole."""
+    """Whether a value is a short word or number. It can occur inside a longer one, so it is masked only whole."""
     return len(value) <= _LONGEST_WORD and (value.isdigit() or (value.isalpha() and value.islower()))

@@ -1,7 +1,7 @@
-"""What a rule is, and the cursor through which it reads.
+"""Defines a masking rule, and the cursor through which it reads the text.
 
-A rule sees the text ahead only through its cursor, which interrupts it when the answer depends on text that has
-not come yet. So a rule is written as if for a whole text, and gives the same result on a stream.
+The cursor interrupts a rule when the answer depends on text that has not arrived yet. So a rule is written as if for
+a whole text, and gives the same result on a stream.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# How far a rule can see, ahead of and behind the place where it was cued.
+# How many characters a rule can read after and before its cue.
 REACH = 4096
 LOOK_BACK = 512
 
@@ -43,19 +43,19 @@ class Unfinished(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ScanOptions:
     is_command: bool
     weak_values: frozenset[str]
 
 
 class Cursor:
-    __slots__ = ("_is_whole", "_stop", "at", "cue_end", "setting", "spans", "start", "text", "then")
+    __slots__ = ("_is_whole", "_stop", "at", "cue_end", "options", "spans", "start", "text", "then")
 
-    def __init__(self, text: str, start: int, cue_end: int, is_whole: bool, setting: Setting) -> None:
+    def __init__(self, text: str, start: int, cue_end: int, is_whole: bool, options: ScanOptions) -> None:
         self.text = text
         self.start = self.at = start
         self.cue_end = cue_end
-        self.setting = setting
+        self.options = options
         self.spans: list[SecretSpan] = []
         # Reads on from `at` with a fresh cursor, for a secret of many lines or of any length.
         self.then: Reader | None = None
@@ -67,16 +67,17 @@ class Cursor:
         return self.text[self.start : self.at]
 
     def peek(self, pattern: re.Pattern[str], offset: int = 0, *, beyond: int = 0) -> str:
-        """The run of text ahead. The pattern matches every start of such a run, the empty one too.
+        """Returns the text that matches at the cursor, without moving.
 
-        `beyond` is how many characters it inspects after the one that ends the run.
+        The pattern must also match every prefix of that text, including the empty one. `beyond` is how many
+        characters it inspects after the one that ends the match.
         """
         found = self._run(pattern, self.at + offset)
         self.need(offset + len(found) + beyond + 1)
         return found
 
     def skip(self, pattern: re.Pattern[str]) -> str:
-        """Like `peek`, for text that is no secret: it is shown even while the run goes on."""
+        """Moves past the matching text and returns it. It is no secret, so it is shown even while the match goes on."""
         found = self._run(pattern, self.at)
         self.at += len(found)
         self.need(1)
@@ -87,6 +88,7 @@ class Cursor:
         return self.text.startswith(starts, self.at + offset, self._stop)
 
     def need(self, characters: int) -> None:
+        """Raises `Unfinished` unless this many characters have arrived, or the text is complete."""
         if not self._is_whole and self.at + characters > len(self.text):
             raise Unfinished
 

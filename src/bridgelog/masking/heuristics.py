@@ -1,4 +1,4 @@
-"""What a value's own looks say: that it stands in for a secret, or that it is one."""
+"""Judges from a value alone whether it is a secret, or a placeholder, a path, code or prose."""
 
 import re
 
@@ -49,12 +49,12 @@ _IDENTIFIER = re.compile(
 _LONG_MIX = re.compile(r"(?=[a-zA-Z]{0,15}\d)(?=\d{0,15}[a-zA-Z])[a-zA-Z0-9]{16}")
 _PASSWORD = re.compile(r"(?!v?\d+[.-])(?=.*[a-z])(?=.*\d)(?=.*[A-Z!#%^*])[\w!@#$%^&*+?~.-]{8,64}", re.ASCII)
 _CASE_CHANGES = re.compile(r"[a-z0-9][A-Z]")
-# A value is judged by this much of it, since in a run of labels each has all the others for its value.
-_TELLING = 128
+# Only this much of a value is examined, since in a run of labels each has all the others for its value.
+_SAMPLE_LENGTH = 128
 
 
-def is_stand_in(value: str) -> bool:
-    """A state, a placeholder, a path or a marker: what people write where the secret is not."""
+def is_placeholder(value: str) -> bool:
+    """Whether it is a status word, a placeholder, a path or a marker, rather than a secret."""
     return (
         not value.strip()
         or value.lower().rstrip(".,!") in _STATES
@@ -84,9 +84,9 @@ def is_assignment(text: str) -> bool:
     return "=" in text.rstrip("=")
 
 
-def looks_chosen(value: str) -> bool:
-    """Unlike a word or a number, as a password usually is."""
-    core = value.strip(".,:;!?()[]")[:_TELLING]
+def looks_handmade(value: str) -> bool:
+    """Whether it mixes letters with digits, signs or odd capitals, as a password that a person chose does."""
+    core = value.strip(".,:;!?()[]")[:_SAMPLE_LENGTH]
     has_letter = any(map(str.isalpha, core))
     return (
         len(core) >= 6 and has_letter and re.search(r"[\d!@#$%^&*+]|[A-Z]{2}[-_]?[a-z]{2}", core) is not None
@@ -94,16 +94,16 @@ def looks_chosen(value: str) -> bool:
 
 
 def looks_like_a_password(value: str) -> bool:
-    """For a value with no label: unlike a tag, a version, a group or a piece of code too."""
+    """A stricter test for a value with no label, which also excludes tags, versions, groups and code."""
     return _PASSWORD.fullmatch(value) is not None
 
 
 def looks_generated(value: str) -> bool:
-    """Unlike a name or an identifier, as a key or a token usually is."""
+    """Whether it looks random, as a key or a token does, rather than like a name or an identifier."""
     if len(value) < 10 or " " in value or _UUID.fullmatch(value):
         return False
-    if len(value) > _TELLING:
-        value = value[:_TELLING].rstrip("-_.:/@=,")
+    if len(value) > _SAMPLE_LENGTH:
+        value = value[:_SAMPLE_LENGTH].rstrip("-_.:/@=,")
     if _IDENTIFIER.fullmatch(value):
         return len(_CASE_CHANGES.findall(value)) > 5 or _LONG_MIX.search(value) is not None
-    return looks_chosen(value) or len(_CASE_CHANGES.findall(value)) > 3
+    return looks_handmade(value) or len(_CASE_CHANGES.findall(value)) > 3

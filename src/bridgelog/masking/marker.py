@@ -14,7 +14,7 @@ _WORD = re.compile(r"[^\s`]+")
 
 
 def quoting_only(shown: str, sentence: str) -> str:
-    """The sentence with an ellipsis for each quoted word that `shown` does not have."""
+    """Returns the sentence with an ellipsis in place of each quoted word that `shown` does not contain."""
 
     def checked(word: re.Match[str]) -> str:
         return word[0] if word[0].removesuffix("()") in shown else "…"

@@ -1,14 +1,14 @@
-"""What the name of a variable, field, flag or column says about its value."""
+"""Judges from the name of a variable, field, flag or column whether its value is a secret."""
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
 
 
-class Holds(Enum):
-    NOTHING = auto()
+class Secrecy(Enum):
+    NONE = auto()
     # A secret if the value looks generated: `STRIPE_KEY`, `TOKEN_FOR_CI`, `session`.
-    PERHAPS = auto()
+    POSSIBLE = auto()
     # A secret, though the same word also names things and turns up in messages: `token`, `secret`.
     SECRET = auto()
     PASSWORD = auto()
@@ -18,7 +18,7 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# For RE2: a name that holds none of these is never looked at.
+# For RE2: a name that contains none of these is never examined.
 STEMS = (
     r"(?i:pass(?:words?|wd|phrase|code|wort)?|pwd?|pswd|psk|secrets?|token|key|auth|authentication_string|salt"
     r"|cred(?:ential)?s?|sess(?:ion)?(?:id)?|cookie|signature|community|encrypt|mnemonic|pepper|jwt|hmac|bearer|webhook"
@@ -37,25 +37,25 @@ _SECRET_KEYS = words_of(
     functions hmac jwt licence license master preshared priv private recovery root secret security server service
     session shared sign signing storage subscription tls unseal webhook write"""
 )
-_PERHAPS = words_of(
+_POSSIBLE = words_of(
     """auth cookie cred credential credentials creds csrf encrypt hmac key otp passwords pat salt secrets seed sess
     session sid sig signature totp webhook xsrf"""
 )
 _SESSION = re.compile(r"\w*sess(?:ion)?id")
 _PAIRS = {
-    ("pass", "phrase"): Holds.PASSWORD,
-    ("pass", "word"): Holds.PASSWORD,
-    ("rediscli", "auth"): Holds.PASSWORD,
-    ("authentication", "string"): Holds.PASSWORD,
-    ("basic", "auth"): Holds.SECRET,
-    ("api", "keys"): Holds.PERHAPS,
-    ("api", "tokens"): Holds.PERHAPS,
-    ("routing", "key"): Holds.PERHAPS,
-    ("secret", "id"): Holds.PERHAPS,
-    ("seed", "phrase"): Holds.SECRET,
-    ("snmp", "community"): Holds.PASSWORD,
-    ("auth", "code"): Holds.PERHAPS,
-    ("recovery", "code"): Holds.SECRET,
+    ("pass", "phrase"): Secrecy.PASSWORD,
+    ("pass", "word"): Secrecy.PASSWORD,
+    ("rediscli", "auth"): Secrecy.PASSWORD,
+    ("authentication", "string"): Secrecy.PASSWORD,
+    ("basic", "auth"): Secrecy.SECRET,
+    ("api", "keys"): Secrecy.POSSIBLE,
+    ("api", "tokens"): Secrecy.POSSIBLE,
+    ("routing", "key"): Secrecy.POSSIBLE,
+    ("secret", "id"): Secrecy.POSSIBLE,
+    ("seed", "phrase"): Secrecy.SECRET,
+    ("snmp", "community"): Secrecy.PASSWORD,
+    ("auth", "code"): Secrecy.POSSIBLE,
+    ("recovery", "code"): Secrecy.SECRET,
 }
 _NUMBERS = words_of("pin cvv cvc")
 # After the word, these name the same secret.
@@ -89,42 +89,42 @@ _OTHER_KEYS = words_of(
 
 def is_secret_name(name: str) -> bool:
     """Whether a column or field of this name holds a secret, whatever its value looks like."""
-    return holds(name) in (Holds.SECRET, Holds.PASSWORD)
+    return secrecy_of(name) in (Secrecy.SECRET, Secrecy.PASSWORD)
 
 
 @lru_cache(maxsize=2048)
-def holds(name: str) -> Holds:
+def secrecy_of(name: str) -> Secrecy:
     words = [word.lower() for word in _WORDS.findall(name)]
     if words[-3:] == ["access", "key", "id"]:
-        return Holds.PERHAPS
+        return Secrecy.POSSIBLE
     is_last = True
     while words:
         word = words.pop()
         previous = words[-1] if words else ""
-        found = _PAIRS.get((previous, word)) or _word_holds(previous, word)
-        if found is not Holds.NOTHING:
+        found = _PAIRS.get((previous, word)) or _secrecy_of_word(previous, word)
+        if found is not Secrecy.NONE:
             if previous in _NOT_SECRET or (words and words[0] in ("allow", "automount", "has", "is", "use")):
-                return Holds.NOTHING
+                return Secrecy.NONE
             if is_last:
                 return found
-            return Holds.PERHAPS if found is not Holds.PERHAPS or word == "key" else Holds.NOTHING
+            return Secrecy.POSSIBLE if found is not Secrecy.POSSIBLE or word == "key" else Secrecy.NONE
         if word in _ABOUT:
             break
         is_last = is_last and word in _SAME
-    return Holds.NOTHING
+    return Secrecy.NONE
 
 
-def _word_holds(previous: str, word: str) -> Holds:
+def _secrecy_of_word(previous: str, word: str) -> Secrecy:
     if word == "nopasswd" or (word == "pass" and previous in _OTHER_PASSES):
-        return Holds.NOTHING
+        return Secrecy.NONE
     if _PASSWORD.fullmatch(word) or word in _NUMBERS:
-        return Holds.PASSWORD
+        return Secrecy.PASSWORD
     if _SECRET.fullmatch(word):
-        return Holds.NOTHING if previous in _OTHER_TOKENS else Holds.SECRET
+        return Secrecy.NONE if previous in _OTHER_TOKENS else Secrecy.SECRET
     if word.endswith("key"):
         qualifier = word.removesuffix("key") or previous
         if qualifier in _SECRET_KEYS:
-            return Holds.SECRET
+            return Secrecy.SECRET
         if qualifier in _OTHER_KEYS:
-            return Holds.NOTHING
-    return Holds.PERHAPS if word in _PERHAPS or _SESSION.fullmatch(word) else Holds.NOTHING
+            return Secrecy.NONE
+    return Secrecy.POSSIBLE if word in _POSSIBLE or _SESSION.fullmatch(word) else Secrecy.NONE

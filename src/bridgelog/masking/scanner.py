@@ -1,19 +1,19 @@
-"""Runs the rules over a text as it arrives. Each rule goes at its own pace, unaware of the others."""
+"""Runs the rules over a text as it arrives. Each rule keeps its own position, independent of the others."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import re2
 
-from bridgelog.masking.cursor import LOOK_BACK, Cursor, Reader, Rule, SecretSpan, Setting, Unfinished
+from bridgelog.masking.cursor import LOOK_BACK, Cursor, Reader, Rule, ScanOptions, SecretSpan, Unfinished
 
 _LONGEST_CUE = 256
 # Enough for the cues of a vault with thousands of values. RE2 takes only what it needs.
 _PATTERN_MEMORY = 64 << 20
 
 
-def shadow(text: str) -> bytes:
-    """One byte for each character, so that RE2's offsets are the text's own."""
+def ascii_bytes(text: str) -> bytes:
+    """Encodes each character as one byte, so that RE2's offsets equal the text's."""
     return text.encode("ascii", "replace")
 
 
@@ -32,7 +32,7 @@ class RuleSet:
         self._each: dict[int, Any] = {}
 
     def cued(self, data: bytes) -> Sequence[int]:
-        """The rules that have anything to read. On a clean log this one pass is all the work."""
+        """Returns the indexes of the rules whose cue occurs. On a clean log this one pass is all the work."""
         return self._all.Match(data) or ()
 
     def find_cue(self, index: int, data: bytes, start: int) -> tuple[int, int] | None:
@@ -42,40 +42,43 @@ class RuleSet:
             start, end = match.span()
             if end - start <= _LONGEST_CUE:
                 return start, end
-            # A stream would have let go of its start.
+            # A stream would already have discarded the start of so long a cue.
             start = end - _LONGEST_CUE
         return None
 
 
 class Scanner:
-    """Positions count from the start of the stream."""
+    """Finds the secrets in one stream. Positions count from the start of the stream."""
 
-    def __init__(self, rules: RuleSet, setting: Setting) -> None:
+    def __init__(self, rules: RuleSet, options: ScanOptions) -> None:
         self._rules = rules
-        self._setting = setting
+        self._scan_options = options
         self._text = ""
         self._base = 0
-        # Where the search for cues goes on, for each rule that has no place of its own.
+        # Where the search for cues resumes, for each rule that is not in `_positions`.
         self._floor = 0
-        self._places: dict[int, tuple[int, Reader | None]] = {}
+        self._positions: dict[int, tuple[int, Reader | None]] = {}
         self._found: list[tuple[int, int, SecretSpan]] = []
-        self.visits = 0
+        self.reads = 0
 
     def scan(self, more: str, *, is_last: bool) -> tuple[list[SecretSpan], int]:
-        """The newly certain spans in order, and the position before which no other will start."""
+        """Takes more text.
+
+        Returns the newly certain spans in order, and the position before which no other will start.
+        """
         self._text = text = self._text + more
-        data = shadow(text)
+        data = ascii_bytes(text)
         settled = end = self._base + len(text)
         cued = self._rules.cued(data[max(0, self._floor - self._base - 1) :])
-        for index in {*cued, *self._places}:
+        for index in {*cued, *self._positions}:
             settled = min(settled, self._advance(index, data, is_last))
         if not is_last:
             for unfinished in self._rules.unfinished:
                 settled = min(settled, end - unfinished(text))
 
         self._floor = needed = max(0, end - _LONGEST_CUE)
-        for place, _ in self._places.values():
-            needed = min(needed, place)
+        for position, _ in self._positions.values():
+            needed = min(needed, position)
         if (spent := needed - LOOK_BACK - self._base) > 0:
             self._text, self._base = text[spent:], self._base + spent
         if not self._found:
@@ -87,20 +90,20 @@ class Scanner:
     def _advance(self, index: int, data: bytes, is_last: bool) -> int:
         """Runs one rule as far as it can go. Returns the position from which it holds text back."""
         base, text = self._base, self._text
-        place, then = self._places.pop(index, (self._floor, None))
-        at = place - base
+        position, then = self._positions.pop(index, (self._floor, None))
+        at = position - base
         while cue := (at, at) if then else self._rules.find_cue(index, data, at):
-            self.visits += 1
-            cursor = Cursor(text, *cue, is_last, self._setting)
+            self.reads += 1
+            cursor = Cursor(text, *cue, is_last, self._scan_options)
             try:
                 (then or self._rules.rules[index].read)(cursor)
             except Unfinished:
-                self._places[index] = base + cursor.start, then
+                self._positions[index] = base + cursor.start, then
                 return base + (cursor.spans[0].start if cursor.spans else cursor.at)
             for start, end, kind in cursor.spans:
                 self._found.append((base + start, index, SecretSpan(base + start, base + end, kind)))
             at = cursor.at if then else max(cursor.at, cursor.start + 1)
             then = cursor.then
         if at > len(text) - _LONGEST_CUE:
-            self._places[index] = base + at, None
+            self._positions[index] = base + at, None
         return base + len(text)

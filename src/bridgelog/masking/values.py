@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bridgelog.masking.cursor import Cursor
-from bridgelog.masking.heuristics import is_stand_in, looks_generated
+from bridgelog.masking.heuristics import is_placeholder, looks_generated
 
 _OPENING = re.compile(r"""\\{0,7}["']?""")
 _SHELL_WORD = re.compile(r"(?:[^\s\0\\]++|\\ ?)*+", re.ASCII)
@@ -41,7 +41,7 @@ _REFERENCE_IN_OUTPUT = re.compile(
 
 
 class Value(NamedTuple):
-    """It starts at the cursor."""
+    """A value that starts at the cursor."""
 
     text: str
     quote: str
@@ -58,7 +58,7 @@ def read_value(cursor: Cursor) -> Value:
         word = cursor.peek(_SHELL_WORD)
         return Value(unquoted(cursor, word), "", word)
 
-    if len(quote) == 1 and not cursor.setting.is_command:
+    if len(quote) == 1 and not cursor.options.is_command:
         cursor.need(2)
         if cursor.sees(quote * 2):
             cursor.need(4)
@@ -71,7 +71,7 @@ def read_value(cursor: Cursor) -> Value:
     may_close = is_in_quotes(cursor.line_behind(), quote)
     if may_close and text[:1] in " \t;|&),":
         return Value("", quote)
-    if cursor.setting.is_command and (operator := _OPERATOR.search(text)):
+    if cursor.options.is_command and (operator := _OPERATOR.search(text)):
         is_unclosed = not cursor.sees(quote, len(quote) + len(text))
         if may_close or is_unclosed or " " in text or is_in_quotes(cursor.behind(), quote):
             text = text[: operator.start()]
@@ -80,8 +80,8 @@ def read_value(cursor: Cursor) -> Value:
 
 
 def unquoted(cursor: Cursor, text: str) -> str:
-    """The start of the text, up to where the syntax around the value goes on."""
-    ending = _END_IN_COMMAND if cursor.setting.is_command else _END_IN_OUTPUT
+    """Returns the text up to the first character that belongs to the surrounding syntax."""
+    ending = _END_IN_COMMAND if cursor.options.is_command else _END_IN_OUTPUT
     # A search for one class of characters is ten times quicker than one for alternatives.
     if (first := _MAY_END.search(text)) and (end := ending.search(text, first.start())):
         opens_substitution = end[0] == "(" and text.endswith("$", 0, end.start())
@@ -92,14 +92,14 @@ def unquoted(cursor: Cursor, text: str) -> str:
 
 
 def hide(cursor: Cursor, value: str, kind: str, offset: int = 0) -> None:
-    """Hides the value, but for what the shell would expand in it. A stand-in stays whole."""
-    if value not in cursor.setting.weak_values and is_stand_in(value):
+    """Masks the value, except the parts that a shell would expand. A placeholder is not masked."""
+    if value not in cursor.options.weak_values and is_placeholder(value):
         return
     start, at = cursor.at + offset, 0
-    references = _REFERENCE_IN_COMMAND if cursor.setting.is_command else _REFERENCE_IN_OUTPUT
+    references = _REFERENCE_IN_COMMAND if cursor.options.is_command else _REFERENCE_IN_OUTPUT
     gaps = [match.span() for match in references.finditer(value)]
-    if len(gaps) > _MOST_REFERENCES and not cursor.setting.is_command:
-        # Left in the open, it would be read again from each label inside it.
+    if len(gaps) > _MOST_REFERENCES and not cursor.options.is_command:
+        # If it were left unmasked, it would be read again from each label inside it.
         gaps = []
     # What follows a leading reference is mostly a path or a suffix.
     is_literal = not gaps or gaps[0][0] > 0
@@ -112,7 +112,7 @@ def hide(cursor: Cursor, value: str, kind: str, offset: int = 0) -> None:
 
 def hide_next(cursor: Cursor, kind: str, only_if: Callable[[str], bool] = bool) -> None:
     value = read_value(cursor).text
-    if value in cursor.setting.weak_values or only_if(value):
+    if value in cursor.options.weak_values or only_if(value):
         hide(cursor, value, kind)
 
 

@@ -1,4 +1,7 @@
-"""The rules, by what gives a secret away. Where two find the same secret, the earlier names its kind."""
+"""The built-in rules, one module for each way of recognising a secret.
+
+If two find the same secret, the earlier names its kind.
+"""
 
 from bridgelog.masking.rules import (
     columns,

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import compress
 
 from bridgelog.masking.cursor import BLANKS, LINE_BREAK, REACH, REST_OF_LINE, Cursor, Rule
-from bridgelog.masking.heuristics import looks_chosen, looks_generated
+from bridgelog.masking.heuristics import looks_generated, looks_handmade
 from bridgelog.masking.names import is_secret_name
 from bridgelog.masking.values import hide, read_value
 
@@ -25,8 +25,8 @@ def _secret_columns(names: list[str]) -> list[bool]:
 
 def _header(cursor: Cursor) -> None:
     cursor.skip(REST_OF_LINE)
-    # To a shell, a bar is a pipe.
-    if cursor.setting.is_command:
+    # In a command, `|` is a pipe and not a column separator.
+    if cursor.options.is_command:
         return
     line = cursor.line_behind()
     mark = next((mark for mark in _CELLS if mark in line), ",")
@@ -48,7 +48,7 @@ def _row(mark: str, columns: list[bool], cursor: Cursor) -> None:
                 break
             return
         value = cell.rstrip().strip('"')
-        if is_secret and (looks_chosen(value) or looks_generated(value)):
+        if is_secret and (looks_handmade(value) or looks_generated(value)):
             hide(cursor, value, "column", int(cell.startswith('"')))
         cursor.at = end + (index < len(columns) - 1)
     cursor.skip(REST_OF_LINE)
@@ -56,11 +56,11 @@ def _row(mark: str, columns: list[bool], cursor: Cursor) -> None:
 
 
 def _aligned_header(cursor: Cursor) -> None:
-    """Headings above a line of dashes, with only spaces between the columns."""
+    """Reads headings above a line of dashes, with only spaces between the columns."""
     cursor.skip(REST_OF_LINE)
     headings = list(re.finditer(r"\S+", cursor.line_behind()))
     cursor.skip(LINE_BREAK)
-    if cursor.setting.is_command or len(cursor.skip(_DASHES).split()) != len(headings):
+    if cursor.options.is_command or len(cursor.skip(_DASHES).split()) != len(headings):
         return
     ends = [*(heading.start() for heading in headings[1:]), REACH]
     secret = _secret_columns([heading[0] for heading in headings])
@@ -83,7 +83,7 @@ def _aligned_row(places: list[tuple[int, int]], cursor: Cursor) -> None:
         return
     for start, end in places:
         value = line[start:end].rstrip()
-        if looks_chosen(value) or looks_generated(value):
+        if looks_handmade(value) or looks_generated(value):
             hide(cursor, value, "column", first + start - cursor.at)
     cursor.at = first + len(line)
     cursor.then = cursor.then or partial(_aligned_row, places)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from bridgelog.masking.cursor import BLANKS, WORD, Cursor, Reader, Rule
-from bridgelog.masking.heuristics import is_assignment, is_prose, looks_chosen, looks_generated
-from bridgelog.masking.names import STEMS, Holds, holds
+from bridgelog.masking.heuristics import is_assignment, is_prose, looks_generated, looks_handmade
+from bridgelog.masking.names import STEMS, Secrecy, secrecy_of
 from bridgelog.masking.rules.http import hide_cookies
 from bridgelog.masking.values import hide, hide_next, read_value
 
@@ -29,7 +29,7 @@ def _next_argument(cursor: Cursor) -> None:
 
 
 def _attached(cursor: Cursor) -> None:
-    """After `mysql -p`, a blank means that it prompts."""
+    """Masks a value that is attached to its flag. After `mysql -p`, a blank means that it prompts."""
     others = ("rint", "rint0", "rintf", "erm", "rune", "ath")
     hide_next(cursor, "password", lambda value: value not in others and not _PORTS.fullmatch(value))
 
@@ -55,7 +55,7 @@ def _cookies(cursor: Cursor) -> None:
     hide_cookies(cursor, read_value(cursor).text)
 
 
-# Programs, and what follows their flags that have no telling name. The last program named owns a flag.
+# By program, the readers of the flags whose names do not suggest a secret. A flag belongs to the last program named.
 _PROGRAMS: dict[str, dict[str, Reader]] = {
     r"mysql\w*|mariadb[\w-]*|7za?|rar|unrar": {"-p": _attached},
     r"sshpass|mongo(?:sh|dump|restore|export|import|stat|top)?|cqlsh|rabbitmqadmin|mydumper|myloader|useradd"
@@ -86,7 +86,7 @@ _LONGEST_NAME = 32
 
 @lru_cache(maxsize=2048)
 def _flags_of(last_words: str) -> dict[str, Reader] | None:
-    """Those of the program whose name ends the text."""
+    """Returns the flags of the program whose name ends the text."""
     match = _PROGRAM.search(last_words)
     return _FLAGS_OF[match.lastindex - 1] if match and match.lastindex else None
 
@@ -95,12 +95,12 @@ def _short_flag(cursor: Cursor) -> None:
     flag = cursor.pass_cue().strip(" \t=")
     if not flag.startswith("--"):
         flag = "-" + flag[-1]
-    if read := _flags_here(cursor).get(flag):
+    if read := _flags_at_cursor(cursor).get(flag):
         read(cursor)
 
 
-def _flags_here(cursor: Cursor) -> dict[str, Reader]:
-    """Those of the nearest known program before the cursor."""
+def _flags_at_cursor(cursor: Cursor) -> dict[str, Reader]:
+    """Returns the flags of the nearest known program before the cursor."""
     command = _UP_TO_COMMAND.sub("", cursor.behind(), count=1)
     words = ["", *command.split()[-_MOST_WORDS_BACK:]]
     for at in range(len(words) - 1, 0, -1):
@@ -116,11 +116,11 @@ def _named_flag(cursor: Cursor) -> None:
     previous = cursor.behind()[-1:]
     flag = cursor.skip(_FLAG)
     cursor.pass_cue()
-    found = holds(flag)
-    if previous.isalnum() or found is Holds.NOTHING or flag.startswith("--with"):
+    found = secrecy_of(flag)
+    if previous.isalnum() or found is Secrecy.NONE or flag.startswith("--with"):
         return
     # `mysql -pMyPass shop` has its password attached, however much that reads like a flag's name.
-    if flag.startswith("-p") and flag not in ("-pw", "-password") and "-p" in _flags_here(cursor):
+    if flag.startswith("-p") and flag not in ("-pw", "-password") and "-p" in _flags_at_cursor(cursor):
         return
     cursor.skip(BLANKS)
     value = read_value(cursor)
@@ -129,11 +129,11 @@ def _named_flag(cursor: Cursor) -> None:
         return
     if flag in ("--auth", "--creds", "--credentials") and ":" in text:
         hide(cursor, text.partition(":")[2], "password", text.index(":") + 1)
-    elif found is Holds.PERHAPS or flag == "--secret":
+    elif found is Secrecy.POSSIBLE or flag == "--secret":
         if looks_generated(text) and not is_assignment(text):
             hide(cursor, text, "secret")
     elif not text.startswith("pass:"):
-        hide(cursor, text, "password" if found is Holds.PASSWORD else "secret")
+        hide(cursor, text, "password" if found is Secrecy.PASSWORD else "secret")
 
 
 def _piped(cursor: Cursor) -> None:
@@ -192,11 +192,11 @@ RULES = (
     ),
     Rule(
         r"""\b(?:AUTH"?(?: default| PLAIN| LOGIN)?|vault (?:login|operator unseal)) """,
-        _positional(looks_chosen),
+        _positional(looks_handmade),
     ),
     Rule(
         rf"\b(?:net +user +{_ARGUMENT}|net +use .*?/user:{_ARGUMENT}|redis-cli +(?:[^\s;|&]+ +)*?auth +)",
-        _positional(looks_chosen),
+        _positional(looks_handmade),
     ),
     Rule(rf"\bopenssl +passwd +-\w+ +-salt +{_ARGUMENT}", _positional()),
     Rule(r"\bchpasswd *<<<", _login_after_cue),

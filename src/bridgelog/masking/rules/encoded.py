@@ -5,7 +5,7 @@ import re
 from functools import cache
 
 from bridgelog.masking.cursor import LINE_BREAK, WORD, Cursor, Rule
-from bridgelog.masking.names import Holds, holds
+from bridgelog.masking.names import Secrecy, secrecy_of
 from bridgelog.masking.rules.naming import LABEL, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import hide, unquoted
 
@@ -18,9 +18,9 @@ _TEXT = re.compile(rb"[ -~\t\r\n]+")
 
 
 def _in_escaped_quotes(cursor: Cursor) -> None:
-    found = holds(read_name(cursor)[1])
+    found = secrecy_of(read_name(cursor)[1])
     opening = _LAST_QUOTE.search(cursor.pass_cue())
-    if found is Holds.NOTHING or not opening:
+    if found is Secrecy.NONE or not opening:
         return
     quote = opening[0]
     text = cursor.peek(_up_to(quote), beyond=len(quote))
@@ -28,7 +28,7 @@ def _in_escaped_quotes(cursor: Cursor) -> None:
     if quote == "''" and not (text[:1].isalnum() and cursor.sees(quote, len(text))):
         return
     if is_secret_under(found, text):
-        hide(cursor, unquoted(cursor, text) if cursor.setting.is_command else text, kind_of(found))
+        hide(cursor, unquoted(cursor, text) if cursor.options.is_command else text, kind_of(found))
 
 
 @cache
@@ -37,7 +37,7 @@ def _up_to(quote: str) -> re.Pattern[str]:
 
 
 def _manifest_data(cursor: Cursor) -> None:
-    """A Kubernetes Secret's `kind` comes after its data, so the values must give themselves away."""
+    """Starts reading a manifest's `data`. A Secret's `kind` comes later, so each value is judged by itself."""
     cursor.at += len("data:")
     cursor.then = _manifest_entry
 

@@ -4,7 +4,7 @@ import re
 
 from bridgelog.masking.cursor import BLANKS, Cursor, Rule
 from bridgelog.masking.heuristics import looks_generated, looks_like_a_password
-from bridgelog.masking.names import Holds, holds
+from bridgelog.masking.names import Secrecy, secrecy_of
 from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import hide, hide_next, read_value, unquoted
 
@@ -19,9 +19,9 @@ def _argument(cursor: Cursor) -> None:
     """`define('DB_PASSWORD', 'x')`, and the tuple `('x-api-key', 'x')`, which may also be a list of names."""
     before, name = read_name(cursor)
     cursor.at = cursor.cue_end
-    found = holds(name)
+    found = secrecy_of(name)
     is_call = _CALLED.search(before)
-    if found is Holds.NOTHING or not (is_call or _IN_TUPLE.search(before)):
+    if found is Secrecy.NONE or not (is_call or _IN_TUPLE.search(before)):
         return
     cursor.skip(BLANKS)
     value = read_value(cursor)
@@ -37,11 +37,11 @@ def _element(cursor: Cursor) -> None:
     before, name = read_name(cursor)
     cursor.pass_cue()
     if re.search(r"""(?:<(?:\w+:)?|(?:name|key)=["'])$""", before):
-        _hide_content(cursor, holds(name))
+        _hide_content(cursor, secrecy_of(name))
 
 
-def _hide_content(cursor: Cursor, found: Holds) -> None:
-    if found is Holds.NOTHING:
+def _hide_content(cursor: Cursor, found: Secrecy) -> None:
+    if found is Secrecy.NONE:
         return
     if cursor.peek(_CDATA) == "<![CDATA[":
         cursor.at += len("<![CDATA[")
@@ -51,7 +51,7 @@ def _hide_content(cursor: Cursor, found: Holds) -> None:
         # Without a closing tag it is a placeholder, as in `login <password> --now`.
         if not cursor.sees("</", len(text)):
             return
-    if cursor.setting.is_command:
+    if cursor.options.is_command:
         text = unquoted(cursor, text)
     if is_secret_under(found, text):
         hide(cursor, text, kind_of(found))
@@ -59,12 +59,12 @@ def _hide_content(cursor: Cursor, found: Holds) -> None:
 
 def _pair(cursor: Cursor) -> None:
     """A name in one field and its value in the next or inside it, as in Kubernetes, .NET and Terraform."""
-    found = holds(read_name(cursor)[1])
+    found = secrecy_of(read_name(cursor)[1])
     if cursor.pass_cue().endswith(">"):
         _hide_content(cursor, found)
-    elif found is not Holds.NOTHING:
+    elif found is not Secrecy.NONE:
         cursor.skip(BLANKS)
-        hide_next(cursor, kind_of(found), looks_generated if found is Holds.PERHAPS else bool)
+        hide_next(cursor, kind_of(found), looks_generated if found is Secrecy.POSSIBLE else bool)
 
 
 # The fields that may stand between a name and its value.

@@ -3,7 +3,7 @@
 import re
 
 from bridgelog.masking.cursor import BLANKS, WORD, Cursor, Rule
-from bridgelog.masking.heuristics import is_prose, looks_chosen, looks_like_a_password
+from bridgelog.masking.heuristics import is_prose, looks_handmade, looks_like_a_password
 from bridgelog.masking.values import hide, hide_next, read_value, unquoted
 
 _UP_TO_QUOTE = re.compile(r"""[^\s\0"']*+""")
@@ -17,7 +17,7 @@ def _sql_password(cursor: Cursor) -> None:
     # Oracle takes a bare word, but "identified by name" is English.
     is_bare_password = cue.startswith("IDENTIFIED") and value.text not in ("PASSWORD", "RANDOM", "VALUES")
     if value.quote or (
-        (is_bare_password or (cue[0] == "i" and looks_chosen(value.text))) and not is_prose(value.text)
+        (is_bare_password or (cue[0] == "i" and looks_handmade(value.text))) and not is_prose(value.text)
     ):
         hide(cursor, value.text, "password")
 
@@ -42,11 +42,11 @@ def _quoted_after_cue(cursor: Cursor) -> None:
 
 
 def _announced(cursor: Cursor) -> None:
-    """Tools that make up a password print it bare, whatever its characters."""
+    """Masks a password that a tool has generated and printed. It is unquoted, whatever its characters."""
     cursor.pass_cue()
     word = cursor.peek(WORD)
-    if looks_chosen(word) and "[sudo]" not in cursor.line_behind():
-        hide(cursor, unquoted(cursor, word) if cursor.setting.is_command else word, "password")
+    if looks_handmade(word) and "[sudo]" not in cursor.line_behind():
+        hide(cursor, unquoted(cursor, word) if cursor.options.is_command else word, "password")
 
 
 def _typed(cursor: Cursor) -> None:

@@ -3,9 +3,9 @@
 import re
 
 from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Rule
-from bridgelog.masking.heuristics import is_assignment, is_code, is_prose, looks_chosen, looks_generated
+from bridgelog.masking.heuristics import is_assignment, is_code, is_prose, looks_generated, looks_handmade
 from bridgelog.masking.marker import MARKER_PREFIX
-from bridgelog.masking.names import Holds, holds, words_of
+from bridgelog.masking.names import Secrecy, secrecy_of, words_of
 from bridgelog.masking.values import hide, hide_next, is_in_quotes, unquoted
 
 _UP_TO_PASSWORD = re.compile(r"://[^\s/:]*+:?")
@@ -30,7 +30,7 @@ def _url_password(cursor: Cursor) -> None:
     if "@" in (rest := cursor.peek(_IN_URL)) and (match := _URL_PASSWORD.match(rest)):
         password = match[0]
         # Outside quotes an operator would end the URL, and what follows it would run.
-        if cursor.setting.is_command and ("'" in password or not _is_quoted(cursor.line_behind())):
+        if cursor.options.is_command and ("'" in password or not _is_quoted(cursor.line_behind())):
             password = unquoted(cursor, password)
         hide(cursor, password, "password")
 
@@ -68,7 +68,7 @@ def _authorization(cursor: Cursor) -> None:
         return
     word = unquoted(cursor, word)
     if not is_code(word) and (
-        looks_chosen(word) or looks_generated(word) or (has_scheme and not is_prose(word))
+        looks_handmade(word) or looks_generated(word) or (has_scheme and not is_prose(word))
     ):
         hide(cursor, word, "token")
 
@@ -87,12 +87,12 @@ def _cookie_header(cursor: Cursor) -> None:
 
 
 def hide_cookies(cursor: Cursor, cookies: str) -> None:
-    """Settings such as `theme=dark` stay."""
+    """Masks the cookies that are secrets. Settings such as `theme=dark` stay."""
     start, at = cursor.at, 0
     while cookie := _COOKIE.match(cookies, at):
         name, at = cookie[1], cookie.end()
         value = unquoted(cursor, cookie[2].strip('"'))
-        is_named = holds(name) is not Holds.NOTHING or _COOKIE_NAMES.search(name)
+        is_named = secrecy_of(name) is not Secrecy.NONE or _COOKIE_NAMES.search(name)
         if name.lower() not in _COOKIE_ATTRIBUTES and (is_named or looks_generated(value)):
             hide(cursor, value, "cookie", start + cookie.start(2) + cookie[2].startswith('"') - cursor.at)
 
@@ -103,7 +103,7 @@ def _oauth_code(cursor: Cursor) -> None:
 
 
 def _nested_parameter(cursor: Cursor) -> None:
-    """In a URL that is itself the value of a parameter."""
+    """Masks a secret in a URL that is itself the value of a parameter."""
     cursor.pass_cue()
     hide(cursor, cursor.peek(_ENCODED_PARAMETER).partition("%26")[0], "secret")
 

@@ -60,7 +60,7 @@ def _line(others: int, follows_material: bool, cursor: Cursor) -> None:
     before_end, is_end, _ = line.partition("-----END")
     material = None if _ARMOUR_HEADER.search(line) else _find_material(before_end)
     # In a script, text before it would be a command, and this its argument.
-    if material and cursor.setting.is_command and not _NO_TEXT.fullmatch(line, 0, material.start()):
+    if material and cursor.options.is_command and not _NO_TEXT.fullmatch(line, 0, material.start()):
         return
     if material and _is_key(cursor, material[0], follows_material, bool(is_end), end - cursor.at):
         # Bare lines share one marker. Lines with a prefix, such as grep's, keep it.
@@ -78,13 +78,13 @@ def _line(others: int, follows_material: bool, cursor: Cursor) -> None:
 
 
 def _find_material(line: str) -> re.Match[str] | None:
-    """The longest candidate, since a log's prefix may hold quoted words."""
+    """Returns the longest run of base64 in the line, since a log's prefix may hold quoted words."""
     found = max(_MATERIAL.finditer(line), key=lambda match: len(match[0]), default=None)
     return found if found and found[0].strip("+") else None
 
 
 def _is_key(cursor: Cursor, material: str, follows_material: bool, is_end: bool, line_end: int) -> bool:
-    if _is_command_like(material) and (cursor.setting.is_command or not follows_material):
+    if _is_command_like(material) and (cursor.options.is_command or not follows_material):
         return False
     if is_end or material.endswith("=") or material.startswith("="):
         return True
@@ -109,10 +109,13 @@ def _unfinished_start(text: str) -> int:
 
 
 def _last_lines(cursor: Cursor) -> None:
-    """What `tail` shows of a key. Its first characters go by, or every word that starts a line would wait."""
+    """Masks the end of a key, as `tail` shows it.
+
+    The first characters stay visible, or a stream would have to hold back every word that starts a line.
+    """
     opening = cursor.text[cursor.at : cursor.at + _SHOWN_OF_A_TAIL]
     cursor.at += _SHOWN_OF_A_TAIL
-    if cursor.setting.is_command or _WORDLIKE.fullmatch(opening):
+    if cursor.options.is_command or _WORDLIKE.fullmatch(opening):
         return
     if len(cursor.peek(_BASE64)) + _SHOWN_OF_A_TAIL not in _LINE_WIDTHS:
         return

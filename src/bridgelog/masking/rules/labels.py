@@ -8,11 +8,11 @@ from bridgelog.masking.heuristics import (
     is_assignment,
     is_code,
     is_prose,
-    looks_chosen,
     looks_generated,
+    looks_handmade,
     looks_like_a_password,
 )
-from bridgelog.masking.names import Holds, holds, is_secret_name, words_of
+from bridgelog.masking.names import Secrecy, is_secret_name, secrecy_of, words_of
 from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
 from bridgelog.masking.values import Value, hide, hide_next, read_value, unquoted
 
@@ -40,19 +40,21 @@ def _assignment(cursor: Cursor) -> None:
     before, name = read_name(cursor)
     joint = cursor.text[cursor.at : cursor.cue_end]
     cursor.pass_cue()
-    if (found := holds(name)) is Holds.NOTHING:
+    if (found := secrecy_of(name)) is Secrecy.NONE:
         return
     if before.endswith("${") and joint == ":":
         default = cursor.peek(_DEFAULT)
         has_sign = default.startswith(("-", "="))
         # Spring's defaults have no sign.
-        if found is not Holds.PERHAPS and (has_sign or (default[:1].isalpha() and looks_chosen(default))):
+        if found is not Secrecy.POSSIBLE and (
+            has_sign or (default[:1].isalpha() and looks_handmade(default))
+        ):
             hide(cursor, unquoted(cursor, default[has_sign:]), kind_of(found), int(has_sign))
         return
     sign = joint[-1] + cursor.skip(_REST_OF_SIGN)
     gap = cursor.skip(BLANKS)
     is_bare_colon = joint == sign == ":"
-    if sign == "::" and gap and found is Holds.PASSWORD:
+    if sign == "::" and gap and found is Secrecy.PASSWORD:
         # LDIF's sign for base64.
         hide_next(cursor, "password", looks_generated)
         return
@@ -63,7 +65,7 @@ def _assignment(cursor: Cursor) -> None:
     if gap and joint == sign == "=" and not cursor.peek(WORD).startswith(("'", '"')):
         if (
             _LINE_START.fullmatch(before)
-            and looks_chosen(line := cursor.peek(REST_OF_LINE))
+            and looks_handmade(line := cursor.peek(REST_OF_LINE))
             and " " not in line
         ):
             hide_next(cursor, kind_of(found))
@@ -72,7 +74,7 @@ def _assignment(cursor: Cursor) -> None:
         cursor.at += 1
         _list_item(found, cursor)
         return
-    if cursor.sees("`") and not cursor.setting.is_command:
+    if cursor.sees("`") and not cursor.options.is_command:
         _in_backticks(cursor, found, is_spaced=bool(gap))
         return
     if cursor.sees(("\r", "\n")):
@@ -84,10 +86,10 @@ def _assignment(cursor: Cursor) -> None:
         return
     if scheme := _SCHEME.match(value.text):
         hide(cursor, value.text[scheme.end() :], "token", scheme.end())
-    elif found is Holds.PERHAPS:
-        if _is_convincing(before, name, value.text) and (value.quote or not is_code(value.word)):
+    elif found is Secrecy.POSSIBLE:
+        if _looks_secret(before, name, value.text) and (value.quote or not is_code(value.word)):
             hide(cursor, value.text, "secret")
-    elif value.quote or value.text in cursor.setting.weak_values:
+    elif value.quote or value.text in cursor.options.weak_values:
         hide(cursor, value.text, kind_of(found))
     elif sign.startswith("==") or is_code(value.word):
         return
@@ -96,29 +98,32 @@ def _assignment(cursor: Cursor) -> None:
     elif sign == ":":
         # As in `arn:aws:secretsmanager:…:secret:name`, or a match that grep found in a file called `token`.
         if not before.endswith(":") and (
-            found is Holds.PASSWORD
+            found is Secrecy.PASSWORD
             or looks_generated(value.text)
-            or (before.endswith(("'", '"')) and looks_chosen(value.text))
+            or (before.endswith(("'", '"')) and looks_handmade(value.text))
         ):
             hide(cursor, value.text, kind_of(found))
-    elif before.endswith(";") and not cursor.setting.is_command:
+    elif before.endswith(";") and not cursor.options.is_command:
         hide(cursor, _in_connection_string(cursor, value), kind_of(found))
     elif not _is_variable(value, is_spaced=False):
         hide(cursor, value.text, kind_of(found))
 
 
-def _in_backticks(cursor: Cursor, found: Holds, *, is_spaced: bool) -> None:
-    """A string of JavaScript, Go or Markdown, unless it reads as a shell's substitution."""
+def _in_backticks(cursor: Cursor, found: Secrecy, *, is_spaced: bool) -> None:
+    """Masks a string in backticks (JavaScript, Go, Markdown), unless it looks like a shell substitution."""
     text = cursor.peek(_UP_TO_BACKTICK, 1)
     if not cursor.sees("`", 1 + len(text)) or _COMMAND.search(text):
         return
-    is_string = is_spaced or (" " not in text and looks_chosen(text))
-    if looks_generated(text) if found is Holds.PERHAPS else is_string:
+    is_string = is_spaced or (" " not in text and looks_handmade(text))
+    if looks_generated(text) if found is Secrecy.POSSIBLE else is_string:
         hide(cursor, text, kind_of(found), 1)
 
 
-def _on_the_next_line(found: Holds, cursor: Cursor) -> None:
-    """Only a value that has the line to itself, since most such lines are nested keys. It may be in a YAML list."""
+def _on_the_next_line(found: Secrecy, cursor: Cursor) -> None:
+    """Masks a value on the line after its name, or in a YAML list.
+
+    It must be alone on the line, since most such lines are nested keys.
+    """
     cursor.skip(LINE_BREAK)
     cursor.skip(BLANKS)
     word = cursor.peek(WORD)
@@ -128,20 +133,20 @@ def _on_the_next_line(found: Holds, cursor: Cursor) -> None:
         word = cursor.peek(WORD)
     value = word.removesuffix(",").strip("\"'")
     is_alone = not cursor.sees((" ", "\t"), len(word))
-    if not is_alone or cursor.setting.is_command:
+    if not is_alone or cursor.options.is_command:
         return
     end = cursor.at + len(word)
     # An item with a label of its own is left for that label's rule.
     is_bare_item = is_item and word and not is_assignment(value) and ":" not in value
     if (is_bare_item and looks_generated(value)) or (
-        found is not Holds.PERHAPS and looks_like_a_password(value)
+        found is not Secrecy.POSSIBLE and looks_like_a_password(value)
     ):
         hide(cursor, value, kind_of(found), word.index(value))
     if is_bare_item:
         cursor.at, cursor.then = end, cursor.then or partial(_on_the_next_line, found)
 
 
-def _list_item(found: Holds, cursor: Cursor) -> None:
+def _list_item(found: Secrecy, cursor: Cursor) -> None:
     cursor.skip(BLANKS)
     value = read_value(cursor)
     end = cursor.at + len(value.text) + len(value.quote)
@@ -152,13 +157,15 @@ def _list_item(found: Holds, cursor: Cursor) -> None:
         cursor.at, cursor.then = end + 1, partial(_list_item, found)
 
 
-def _is_convincing(before: str, name: str, value: str) -> bool:
+def _looks_secret(before: str, name: str, value: str) -> bool:
     if is_assignment(value):
         return False
     if name.upper().endswith("ERLANG_COOKIE"):
         return True
     if name.isupper() and "_" in name and not name.endswith("SESSION_ID"):
-        return looks_generated(value) or (looks_chosen(value) and not value.islower() and not value.isupper())
+        return looks_generated(value) or (
+            looks_handmade(value) and not value.islower() and not value.isupper()
+        )
     if name.lower() in ("secret_id", "secret-id"):
         return len(value) == 36 or looks_generated(value)
     if name.lower() == "key" and not before.endswith(("?", "&")):
@@ -182,11 +189,11 @@ def _in_connection_string(cursor: Cursor, value: Value) -> str:
 
 def _spaced_value(cursor: Cursor, before: str, name: str, sign: str, value: Value) -> None:
     """An unquoted value after `name: ` or `name = `, where prose and code look much like settings."""
-    kind = kind_of(holds(name))
+    kind = kind_of(secrecy_of(name))
     if _is_variable(value, is_spaced=True) or name.startswith("self.") or value.word in ("await", "new"):
         return
     has_own_line = _LINE_START.fullmatch(before) is not None
-    is_word = value.text.rstrip(".:").isalpha() and not looks_chosen(value.text)
+    is_word = value.text.rstrip(".:").isalpha() and not looks_handmade(value.text)
     if not has_own_line and not is_word and not _BLOCK_SCALAR.fullmatch(value.word):
         if not value.text.endswith(":"):
             hide(cursor, value.text, kind)
@@ -201,7 +208,7 @@ def _spaced_value(cursor: Cursor, before: str, name: str, sign: str, value: Valu
         hide_next(cursor, kind)
     elif has_own_line:
         text = line[: end.start()] if (end := _COMMENT_OR_FIELD.search(line)) else line
-        if value.text != value.word or cursor.setting.is_command:
+        if value.text != value.word or cursor.options.is_command:
             text = unquoted(cursor, text).rstrip()
         if not (is_word and is_prose(text)) and not text.startswith(("#", "{ ", "[ ")):
             hide(cursor, text, kind)
@@ -220,9 +227,9 @@ def _block_line(key_indent: int, kind: str, cursor: Cursor) -> None:
     if line.startswith(("-----BEGIN", "$ANSIBLE_VAULT")):
         return
     # To a shell the `|` is a pipe, and this line a command.
-    if cursor.setting.is_command and (" " in line or not looks_chosen(line)):
+    if cursor.options.is_command and (" " in line or not looks_handmade(line)):
         return
-    hide(cursor, unquoted(cursor, line) if cursor.setting.is_command else line, kind)
+    hide(cursor, unquoted(cursor, line) if cursor.options.is_command else line, kind)
     cursor.at = end
     cursor.then = cursor.then or partial(_block_line, key_indent, kind)
 
@@ -230,9 +237,9 @@ def _block_line(key_indent: int, kind: str, cursor: Cursor) -> None:
 def _after_a_blank(cursor: Cursor) -> None:
     """`password x`, as in .netrc, SQL, a table or a sentence. Most such pairs are only prose."""
     before, name = read_name(cursor)
-    found = holds(name)
+    found = secrecy_of(name)
     cursor.skip(BLANKS)
-    if found in (Holds.NOTHING, Holds.PERHAPS) or name.startswith("-") or name.endswith("."):
+    if found in (Secrecy.NONE, Secrecy.POSSIBLE) or name.startswith("-") or name.endswith("."):
         return
     if name in ("PASS", "passwd", "proxy_pass") or before.endswith((" -e ", " --env ")):
         return
@@ -253,16 +260,16 @@ def _after_a_blank(cursor: Cursor) -> None:
         return
     if name.lower() in _DIRECTIVES or _DECLARED.search(before):
         is_secret = not is_prose(text)
-    elif found is Holds.SECRET:
+    elif found is Secrecy.SECRET:
         is_secret = looks_generated(text) and not is_code(text)
     else:
-        is_secret = bool(value.quote) or (looks_chosen(text) and not is_code(value.word))
-    if is_secret or (text in cursor.setting.weak_values and not is_prose(text)):
+        is_secret = bool(value.quote) or (looks_handmade(text) and not is_code(value.word))
+    if is_secret or (text in cursor.options.weak_values and not is_prose(text)):
         hide(cursor, text if value.quote else text.removesuffix("."), kind_of(found))
 
 
 def _directive(cursor: Cursor) -> None:
-    """The same, where the name alone shows that a password follows, even one of small letters."""
+    """Masks the word after a directive that always takes a password, even an all-lowercase one."""
     cursor.pass_cue()
     cursor.skip(BLANKS)
     hide_next(cursor, "password", lambda value: not is_prose(value) and not value.startswith("="))
@@ -272,7 +279,7 @@ _SURE_LABEL = (
     r"(?i:pass(?:word|wd|phrase|code)?|pwd?|psk|secret|token"
     r"|(?:api|access|secret|private|license)[_-]?key|\bkey)"
 )
-# Spares the rule a visit to each "Failed password for" in a log.
+# Keeps the rule from running at each "Failed password for" in a log.
 _NO_PLAIN_WORD = r"(?:[a-z]*(?:[^a-z\s]|[\r\n]|$)|(?:is|was|to|as|has|set|changed|reset) )"
 
 RULES = (

@@ -6,7 +6,7 @@ import string
 from bridgelog.masking.cursor import Cursor
 from bridgelog.masking.heuristics import looks_generated
 from bridgelog.masking.marker import MARKER_PREFIX
-from bridgelog.masking.names import STEMS, Holds
+from bridgelog.masking.names import STEMS, Secrecy
 
 LABEL = rf"{STEMS}(?:[A-Z0-9_.-][\w.-]*)?"
 QUOTE = r"""\\*["']"""
@@ -29,10 +29,10 @@ def read_name(cursor: Cursor) -> tuple[str, str]:
     return before, "" if before.endswith(MARKER_PREFIX) else name[-_LONGEST_NAME:]
 
 
-def is_secret_under(found: Holds, value: str) -> bool:
-    """Under a name that is only perhaps a secret's, the value must look like one too."""
-    return found is not Holds.PERHAPS or looks_generated(value)
+def is_secret_under(found: Secrecy, value: str) -> bool:
+    """Whether a value is a secret. Under a name that is only possibly a secret's, it must look generated."""
+    return found is not Secrecy.POSSIBLE or looks_generated(value)
 
 
-def kind_of(found: Holds) -> str:
-    return "password" if found is Holds.PASSWORD else "secret"
+def kind_of(found: Secrecy) -> str:
+    return "password" if found is Secrecy.PASSWORD else "secret"

@@ -10,9 +10,9 @@ from urllib.parse import quote, quote_plus
 from bridgelog.masking.common_words import is_plain_word
 from bridgelog.masking.cursor import Cursor, Rule, SecretSpan
 from bridgelog.masking.marker import marker
-from bridgelog.masking.scanner import shadow
+from bridgelog.masking.scanner import ascii_bytes
 
-# No value that is not weak is shorter.
+# Shorter values are weak, and do not reach this rule.
 _CUE_LENGTH = 6
 # A longer value is found in pieces, which share one marker.
 _PIECE = 1024
@@ -50,7 +50,7 @@ def vault_rule(values: Collection[str]) -> Rule:
                 return length
         return 0
 
-    cues = ("".join(rf"\x{byte:02x}" for byte in shadow(cue)) for cue in sorted(by_cue))
+    cues = ("".join(rf"\x{byte:02x}" for byte in ascii_bytes(cue)) for cue in sorted(by_cue))
     return Rule("|".join(cues), read, unfinished)
 
 
@@ -80,7 +80,7 @@ def _forms(value: str) -> Iterator[str]:
 
 
 def _in_shell(value: str) -> Iterator[str]:
-    """As `set -x`, `export -p` and `printf %q` print it."""
+    """Yields the value as `set -x`, `export -p` and `printf %q` print it."""
     yield value.replace("'", r"'\''")
     yield value.replace("'", "'\"'\"'")
     yield re.sub("'+", "'\"\\g<0>\"'", value)

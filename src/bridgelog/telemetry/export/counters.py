@@ -1,7 +1,7 @@
-"""The counters of `/metrics`, which never fall.
+"""Computes the counters of `/metrics`, which never decrease.
 
-An event of the last hour is counted afresh at each scrape, so that a late source can still correct it. After that
-it is settled: added to totals that outlive its row. No counter is shown lower than it was before.
+An event of the last hour is recounted at each scrape, so that a late source can still correct it. After that it is
+settled: added to stored totals that outlive its row.
 """
 
 import sqlite3
@@ -36,17 +36,17 @@ _BEGINS_SESSION = f"""seq IN (
         AND agent_tool = recent.agent_tool AND person = recent.person AND seq <= :after AND {_LIVE}
     )
 )"""
-_ASKED = "kind IN ('request', 'request_error')"
-_SPENT = "kind IN ('request', 'usage')"
+_IS_REQUEST = "kind IN ('request', 'request_error')"
+_HAS_USAGE = "kind IN ('request', 'usage')"
 # Each family's events and figures. A rare count, such as failures, is there at 0 from the first call on.
 _COUNTED: dict[Family, tuple[str, list[str]]] = {
     families.SESSIONS: (_BEGINS_SESSION, ["count(*)"]),
     families.PROMPTS: ("kind = 'prompt'", ["count(*)"]),
-    families.REQUESTS: (_ASKED, ["total(kind = 'request')"]),
-    families.REQUEST_ERRORS: (_ASKED, ["total(kind = 'request_error')"]),
-    families.UNPRICED: (_ASKED, ["total(kind = 'request' AND cost_usd IS NULL)"]),
-    families.TOKENS: (_SPENT, [f"total({each}_tokens)" for each in TOKEN_TYPES]),
-    families.COST: (f"{_SPENT} AND cost_usd IS NOT NULL", ["total(cost_usd)"]),
+    families.REQUESTS: (_IS_REQUEST, ["total(kind = 'request')"]),
+    families.REQUEST_ERRORS: (_IS_REQUEST, ["total(kind = 'request_error')"]),
+    families.UNPRICED: (_IS_REQUEST, ["total(kind = 'request' AND cost_usd IS NULL)"]),
+    families.TOKENS: (_HAS_USAGE, [f"total({each}_tokens)" for each in TOKEN_TYPES]),
+    families.COST: (f"{_HAS_USAGE} AND cost_usd IS NOT NULL", ["total(cost_usd)"]),
     families.TOOL_CALLS: ("kind = 'tool'", ["count(*)"]),
     families.TOOL_FAILURES: ("kind = 'tool'", ["total(outcome = 'failed')"]),
     families.TOOL_DENIALS: ("kind = 'tool'", ["total(outcome = 'denied')"]),
@@ -71,21 +71,21 @@ class _State(msgspec.Struct):
 
 
 def exposition(database: sqlite3.Connection, home: Home) -> tuple[str, bool]:
-    """Prometheus's text format, and whether it has every event. Only one may run at a time."""
+    """Returns the metrics in Prometheus's text format, and whether they cover every event. Not thread-safe."""
     last = int(setting(database, "last_seq") or 0)
     query = "SELECT seq FROM events WHERE arrived_at < ? ORDER BY seq DESC LIMIT 1"
     old = database.execute(query, (time.time() - _SETTLING_SECONDS,)).fetchone()
-    ripe = old[0] if old else 0
+    settle_upto = old[0] if old else 0
     try:
         state = msgspec.msgpack.decode(home.counters.read_bytes(), type=_State)
     except (FileNotFoundError, msgspec.DecodeError):
-        state = _State(ripe)
+        state = _State(settle_upto)
     if state.settled_seq > last:
-        # The ledger was begun anew.
+        # The ledger was recreated.
         state.settled_seq, state.settled, state.shown = 0, state.shown, {}
     upto = min(last, state.settled_seq + _MOST_EVENTS)
-    if (ripe := min(ripe, upto)) > state.settled_seq:
-        state.settled, state.settled_seq = _with_events(database, state, ripe), ripe
+    if (settle_upto := min(settle_upto, upto)) > state.settled_seq:
+        state.settled, state.settled_seq = _with_events(database, state, settle_upto), settle_upto
     for name, series in _with_events(database, state, upto).items():
         shown = state.shown.setdefault(name, {})
         for labels, figures in series.items():

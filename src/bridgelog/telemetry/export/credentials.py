@@ -1,4 +1,4 @@
-"""An export's address, and its headers and proxy, which the vault keeps."""
+"""Parses an export's address, and keeps its headers and proxy in the vault."""
 
 import base64
 import re
@@ -16,20 +16,27 @@ PROXY = "proxy"
 _HEADER = "header "
 _HEADER_NAME = re.compile(r"[\w-]{1,100}", re.ASCII)
 _PRINTABLE = re.compile("[ -~]+")
-_OURS = ("content-type", "content-encoding", "content-length", "transfer-encoding", "connection", "host")
+_RESERVED_HEADERS = (
+    "content-type",
+    "content-encoding",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "host",
+)
 
 Secrets = dict[str, Secret]
 
 
 def parse_url(text: str) -> tuple[str, Secrets]:
-    """The base address, and the login that was in it. No error quotes the text, which may hold a password."""
+    """Returns the base address and the login that was in it. No error quotes the text, which may hold a password."""
     advice = "Write the receiver's OTLP/HTTP base address, such as http://127.0.0.1:4318."
     try:
         url = urlsplit(text.strip())
-        is_sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        is_valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
     except ValueError:
-        is_sound = False
-    if not is_sound:
+        is_valid = False
+    if not is_valid:
         raise UsageError(f"That is not an http or https URL with a host and a valid port. {advice}")
     if url.query or url.fragment:
         raise UsageError(f"The URL has a ? or a #. In a password, write them as %3F and %23. {advice}")
@@ -84,7 +91,7 @@ def bearer(token: Secret) -> Secrets:
 def check_header_name(name: str) -> None:
     if not _HEADER_NAME.fullmatch(name):
         raise UsageError("--header takes only a name, such as X-Scope-OrgID. The value comes from stdin.")
-    if name.lower() in _OURS:
+    if name.lower() in _RESERVED_HEADERS:
         raise UsageError(f"Bridgelog sets the header {name} itself.")
 
 
@@ -95,7 +102,7 @@ def header(name: str, value: Secret) -> Secrets:
 
 
 def save(vault: Vault, export: str, secrets: Mapping[str, Secret]) -> None:
-    """Replaces all that the export had."""
+    """Replaces all of the export's secrets."""
     vault.update(_owner(export), {**dict.fromkeys(vault.names(_owner(export))), **secrets})
 
 

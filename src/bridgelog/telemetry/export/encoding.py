@@ -1,4 +1,4 @@
-"""Records as an OTLP request in protobuf."""
+"""Encodes records as an OTLP request in protobuf."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -69,7 +69,7 @@ def _span(span: Span) -> dict[str, Any]:
 
 
 def _id(text: str, size: int) -> bytes:
-    """An id of another size would make the receiver refuse the whole request."""
+    """Decodes a hex id. One of the wrong size is dropped, or the receiver would refuse the whole request."""
     return bytes.fromhex(text) if len(text) == 2 * size else b""
 
 

@@ -14,41 +14,44 @@ from bridgelog.telemetry.export.sender import Sender
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 4
 
 
-class Flushed(msgspec.Struct):
+class FlushResult(msgspec.Struct):
     name: str
     sent: int = 0
-    # Now or earlier, and still not delivered.
+    # Records that were refused, now or earlier, and are still not delivered.
     refused: int = 0
     refusal: str | None = None
-    # Why some of it is still here.
+    # Why some records were not sent.
     problem: str | None = None
 
 
-def flush(home: Home, export: Export, patience: float) -> Flushed:
-    """Gives up when nothing has left for `patience` seconds. With none, it still tries each stream once."""
-    registry, sender, flushed = Registry(home), Sender(home), Flushed(export.name)
+def flush(home: Home, export: Export, timeout: float) -> FlushResult:
+    """Sends all pending records, giving up after `timeout` seconds without progress.
+
+    With 0, it still tries each stream once.
+    """
+    registry, sender, flushed = Registry(home), Sender(home), FlushResult(export.name)
     with registry.holding(export.name):
         registry.retry(export)
-    left, blocked = list(export.streams), []
-    deadline, pause = time.time() + patience, _FIRST_PAUSE_SECONDS
-    while left:
-        moving = False
-        for stream in list(left):
-            attempt = sender.send(export, stream, hurry=True)
+    remaining, blocked = list(export.streams), []
+    deadline, pause = time.time() + timeout, _FIRST_PAUSE_SECONDS
+    while remaining:
+        progressing = False
+        for stream in list(remaining):
+            attempt = sender.send(export, stream, immediate=True)
             flushed.sent += attempt.sent
             if attempt.reply and attempt.reply.fate is Fate.BLOCKED:
                 blocked.append(stream)
             if stream in blocked or attempt.due_at == math.inf:
-                left.remove(stream)
+                remaining.remove(stream)
             if attempt.sent or attempt.refused or (attempt.due_at == 0 and not attempt.reply):
-                moving, deadline, pause = True, time.time() + patience, _FIRST_PAUSE_SECONDS
-            elif patience and attempt.reply and stream in left and time.time() > deadline:
+                progressing, deadline, pause = True, time.time() + timeout, _FIRST_PAUSE_SECONDS
+            elif timeout and attempt.reply and stream in remaining and time.time() > deadline:
                 # A hung receiver would take as long again for each of the other streams.
-                moving = False
+                progressing = False
                 break
             elif attempt.due_at == 0:
-                moving = True
-        if left and not moving:
+                progressing = True
+        if remaining and not progressing:
             quiet = [status.quiet_until for status in registry.statuses(export).values()]
             if (resume_at := max([time.time() + pause, *quiet])) > deadline:
                 break
@@ -57,7 +60,7 @@ def flush(home: Home, export: Export, patience: float) -> Flushed:
     statuses = registry.statuses(export).values()
     flushed.refused = sum(status.refused for status in statuses)
     flushed.refusal = _joined(status.refusal for status in statuses if status.refused)
-    if left or blocked:
+    if remaining or blocked:
         flushed.problem = _joined(status.problem for status in statuses) or "The receiver asked for a pause."
     return flushed
 

@@ -1,4 +1,4 @@
-"""Bounds the labels of a set of metrics. Whatever came first keeps its name, so no count ever moves."""
+"""Limits the cardinality of metric labels. The first values seen keep their names, so no count changes series."""
 
 from collections.abc import Collection, Mapping
 
@@ -14,7 +14,7 @@ class LabelLimits(msgspec.Struct):
     series: set[str] = set()
 
     def fit(self, labels: Mapping[str, str], most_series: int, always: Collection[str]) -> dict[str, str]:
-        """Past `most_series`, all labels but those to keep `always` give way to one that says so."""
+        """Returns the labels to use. Past `most_series`, all but those in `always` are replaced by `overflow`."""
         fitted = {name: self._value(name, value) for name, value in sorted(labels.items())}
         key = msgspec.json.encode(fitted).decode()
         if key in self.series or len(self.series) < most_series:

@@ -1,4 +1,4 @@
-"""An enriched line: one event of the ledger, in the words of an agent CLI's hooks."""
+"""Formats a ledger event as a log line, using the event names of an agent CLI's hooks."""
 
 import sqlite3
 
@@ -23,10 +23,10 @@ EVENT_NAMES = {
     "subagent": "SubagentStop",
     "compaction": "PreCompact",
 }
-# SQL for the events that have a line. Codex ends a subagent's turn as it does a human's, and `SubagentStop`
-# already tells of that.
-IS_TOLD = "(kind != 'stop' OR subagent IS NULL)"
-# A line's field, and the column of `events` that it comes from. No other column leaves.
+# SQL for the events that are exported. Codex ends a subagent's turn as it does a user's, and `SubagentStop` already
+# reports that.
+IS_EXPORTED = "(kind != 'stop' OR subagent IS NULL)"
+# Each field of a line, and the column of `events` that it comes from. No other column is exported.
 FIELDS = {
     "agent_tool": "agent_tool",
     "project": "project",
@@ -67,12 +67,12 @@ def name_of(event: sqlite3.Row) -> str:
 
 
 def trace_of(event: sqlite3.Row) -> str:
-    """Codex names a trace at a session's start that it never sends, and a link to it would lead nowhere."""
+    """Returns the trace id to link to. At a session's start Codex names a trace that it never sends."""
     return "" if event["kind"] == "session_start" and not event["span_id"] else event["trace_id"] or ""
 
 
 def time_of(event: sqlite3.Row) -> float:
-    """A span makes a stop as long as its turn. At that `at`, it would come before the prompt."""
+    """Returns the line's time. A stop spans its whole turn, so its end is used, or it would precede the prompt."""
     is_ending = event["kind"] in ("stop", "subagent")
     return float((is_ending and event["ended_at"]) or event["at"])
 

@@ -8,7 +8,7 @@ from bridgelog.host.home import Home
 
 
 def metrics_token(home: Home, *, rotate: bool = False) -> str:
-    """The file holds only the token, so Prometheus can take it as its `credentials_file`."""
+    """Returns the token, creating it if needed. Its file holds nothing else, so it can be a `credentials_file`."""
     with locked(path := home.create().metrics_token):
         if rotate or not path.exists():
             write_atomically(path, f"blm_{secrets.token_hex(32)}\n".encode())

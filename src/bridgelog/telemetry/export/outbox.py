@@ -1,4 +1,4 @@
-"""Copies of the records that a stream's cursor has passed, but that the receiver has not taken."""
+"""Stores the records that a stream's cursor has passed, but that the receiver has not accepted."""
 
 import sqlite3
 import time
@@ -13,9 +13,9 @@ from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Record, Sp
 # A suspect has failed in a request of its own. What is `resending` was refused, and is being tried again.
 State = Literal["waiting", "suspect", "refused", "resending"]
 
-_SHAPES: dict[str, type[Record]] = {"traces": Span, "metrics": Point}
+_RECORD_TYPES: dict[str, type[Record]] = {"traces": Span, "metrics": Point}
 _STRIKES = 2
-_OURS = "name = :name AND stream = :stream"
+_OF_STREAM = "name = :name AND stream = :stream"
 
 
 @dataclass(slots=True)
@@ -39,25 +39,25 @@ class Outbox:
     def __init__(self, database: sqlite3.Connection, export: str, stream: str) -> None:
         self._database = database
         self._key = {"name": export, "stream": stream}
-        self._shape = _SHAPES.get(stream, LogRecord)
+        self._record_type = _RECORD_TYPES.get(stream, LogRecord)
 
     def oldest(self, state: State, limit: int) -> list[Item]:
         rows = self._run(
-            f"SELECT record, id, state, strikes, counted, since FROM outbox WHERE {_OURS} AND state = :state "
+            f"SELECT record, id, state, strikes, counted, since FROM outbox WHERE {_OF_STREAM} AND state = :state "
             "ORDER BY id LIMIT :limit",
             state=state,
             limit=limit,
         )
-        return [Item(msgspec.msgpack.decode(record, type=self._shape), *rest) for record, *rest in rows]
+        return [Item(msgspec.msgpack.decode(record, type=self._record_type), *rest) for record, *rest in rows]
 
     def backlog(self) -> tuple[int, float | None]:
         """How many records are still to be sent, and since when the oldest has waited."""
-        query = f"SELECT count(*), min(since) FROM outbox WHERE {_OURS} AND state != 'refused'"
+        query = f"SELECT count(*), min(since) FROM outbox WHERE {_OF_STREAM} AND state != 'refused'"
         count, since = self._run(query).fetchone()
         return count, since
 
     def count_refused(self) -> int:
-        query = f"SELECT total(counted) FROM outbox WHERE {_OURS} AND state = 'refused'"
+        query = f"SELECT total(counted) FROM outbox WHERE {_OF_STREAM} AND state = 'refused'"
         return int(self._run(query).fetchone()[0])
 
     def save(self, items: Iterable[Item]) -> None:
@@ -80,27 +80,27 @@ class Outbox:
     def requeue_refused(self) -> int:
         count = self.count_refused()
         self._run(
-            f"UPDATE outbox SET state = 'resending', since = :now WHERE {_OURS} AND state = 'refused'",
+            f"UPDATE outbox SET state = 'resending', since = :now WHERE {_OF_STREAM} AND state = 'refused'",
             now=time.time(),
         )
         return count
 
     def requeue_struck_out(self, limit: int) -> int:
-        """Queues those that were tried longest ago, and returns how many."""
+        """Queues again the records with too many failures, least recently tried first. Returns how many."""
         return self._run(
             "UPDATE outbox SET state = 'resending', since = :now WHERE id IN (SELECT id FROM outbox "
-            f"WHERE {_OURS} AND state = 'refused' AND strikes >= {_STRIKES} ORDER BY since LIMIT :limit)",
+            f"WHERE {_OF_STREAM} AND state = 'refused' AND strikes >= {_STRIKES} ORDER BY since LIMIT :limit)",
             now=time.time(),
             limit=limit,
         ).rowcount
 
     def trim_refused(self, keep: int) -> None:
         """Removes all but the newest."""
-        refused = f"SELECT id FROM outbox WHERE {_OURS} AND state = 'refused' ORDER BY id DESC"
+        refused = f"SELECT id FROM outbox WHERE {_OF_STREAM} AND state = 'refused' ORDER BY id DESC"
         self._run(f"DELETE FROM outbox WHERE id IN ({refused} LIMIT -1 OFFSET :keep)", keep=keep)
 
     def clear(self) -> None:
-        self._run(f"DELETE FROM outbox WHERE {_OURS}")
+        self._run(f"DELETE FROM outbox WHERE {_OF_STREAM}")
 
     def _run(self, statement: str, **values: object) -> sqlite3.Cursor:
         return self._database.execute(statement, self._key | values)

@@ -1,4 +1,4 @@
-"""`exports.db`: the exports, and how far each of their streams has got."""
+"""Stores the exports, and the progress of each of their streams, in `exports.db`."""
 
 import socket
 import sqlite3
@@ -57,21 +57,21 @@ class Export(msgspec.Struct, frozen=True):
     url: str
     streams: tuple[str, ...]
     machine: str = msgspec.field(default_factory=socket.gethostname)
-    # None leaves the kind's own.
+    # The `service.name`. None uses the default for the kind.
     service: str | None = None
     history: bool = False
 
 
 class Status(msgspec.Struct):
-    """What has come of one stream's requests."""
+    """The results of one stream's requests."""
 
     sent: int = 0
     sent_at: float | None = None
-    # Those that have been neither sent again nor discarded.
+    # Refused records that have been neither sent again nor discarded.
     refused: int = 0
     refused_at: float | None = None
     refusal: str | None = None
-    # Why the next batch is still here, and how often in a row it has been tried.
+    # Why the next batch could not be sent, and how many times in a row it has failed.
     problem: str | None = None
     failures: int = 0
     retry_at: float = 0
@@ -104,7 +104,7 @@ class Registry:
         return next((export for export in self.all() if export.name == name), None)
 
     def chosen(self, name: str | None) -> list[Export]:
-        """The one of that name, or else those of that kind. With no name, all."""
+        """Returns the export with that name, or else those of that kind. With no name, returns all."""
         exports = self.all()
         if name is None:
             return exports
@@ -114,11 +114,11 @@ class Registry:
         raise NotFoundError(f"There is no export {name!r}. {suggest(name, (each.name for each in exports))}")
 
     def holding(self, name: str) -> AbstractContextManager[None]:
-        """For whoever sends or changes the export, so that no batch goes twice or with another's credentials."""
+        """Locks an export for sending or changing, so that no batch goes twice or with the wrong credentials."""
         return locked(self._home.create().exports.with_name(f"export-{name}"))
 
     def save(self, export: Export) -> None:
-        """One that is replaced keeps its place, and is tried again at once."""
+        """Adds or replaces an export. A replaced one keeps its position, and is tried again at once."""
         with self._open() as database, transaction(database):
             database.execute("REPLACE INTO exports VALUES (?, ?)", (export.name, msgspec.json.encode(export)))
             for stream in export.streams:
@@ -141,7 +141,7 @@ class Registry:
             return _statuses(database, export)
 
     def place(self, export: Export, stream: str) -> bytes | None:
-        """Only the stream's feed can read it. None is the beginning."""
+        """Returns the stream's position, which only its feed can decode. None is the beginning."""
         if not self._home.exports.exists():
             return None
         with self._open() as database:
@@ -151,7 +151,7 @@ class Registry:
 
     @contextmanager
     def outbox(self, export: Export, stream: str) -> Iterator[Outbox]:
-        """For reading. Change it through `updating`."""
+        """Opens the outbox for reading. Change it through `updating`."""
         with self._open() as database:
             yield Outbox(database, export.name, stream)
 

@@ -10,7 +10,7 @@ from bridgelog.core.calls import timestamp
 from bridgelog.host.home import Home
 from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
-from bridgelog.telemetry.export.feeds.feed import Order, Record
+from bridgelog.telemetry.export.feeds.feed import FeedRequest, Record
 from bridgelog.telemetry.export.registry import Export, Kind, Registry, Status
 from bridgelog.vault.vault import Vault
 
@@ -55,7 +55,7 @@ def report(home: Home, export: Export) -> ExportJson:
     streams: list[ExportStream] = []
     for stream in export.streams:
         status = statuses.get(stream, Status())
-        backlog = FEEDS[stream].backlog(Order(home, export, registry.place(export, stream)))
+        backlog = FEEDS[stream].backlog(FeedRequest(home, export, registry.place(export, stream)))
         with registry.outbox(export, stream) as outbox:
             (held, held_since), resendable = outbox.backlog(), outbox.count_refused()
         since = min(filter(None, (backlog.since, held_since)), default=None)
@@ -114,7 +114,7 @@ def preview(home: Home, export: Export, stream: str, limit: int) -> dict[str, An
         held += outbox.oldest("resending", limit + 1)
     records: list[Record] = [item.record for item in held]
     while True:
-        batch = feed.next(Order(home, export, place, limit, hurry=True))
+        batch = feed.next(FeedRequest(home, export, place, limit, immediate=True))
         # Each batch of metrics restates the one before.
         records = [*batch.records] or records if feed.signal == "metrics" else [*records, *batch.records]
         place, has_more = batch.place, batch.due_at == 0

@@ -19,7 +19,7 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.encoding import encode
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
-from bridgelog.telemetry.export.feeds.feed import Order, Record, lateness
+from bridgelog.telemetry.export.feeds.feed import FeedRequest, Record, late_namespace
 from bridgelog.telemetry.export.otlp_client import Fate, Reply, post
 from bridgelog.telemetry.export.outbox import Item, Outbox
 from bridgelog.telemetry.export.registry import BATCH_RECORDS, Export, Registry, Status
@@ -70,31 +70,35 @@ class Sender:
         self._registry = Registry(home)
         self._vault = Vault(home)
 
-    def send(self, export: Export, stream: str, *, hurry: bool = False) -> Attempt:
-        """Makes at most one request. A `hurry` waits for neither the merge delay nor our own backoff."""
+    def send(self, export: Export, stream: str, *, immediate: bool = False) -> Attempt:
+        """Makes at most one request. `immediate` skips the merge delay and our own backoff."""
         with self._registry.holding(export.name):
             if self._registry.find(export.name) != export:
                 return Attempt()
             statuses = self._registry.statuses(export)
             status, place = statuses[stream], self._registry.place(export, stream)
-            due_at = max(0 if hurry else status.retry_at, *(each.quiet_until for each in statuses.values()))
+            due_at = max(
+                0 if immediate else status.retry_at, *(each.quiet_until for each in statuses.values())
+            )
             # No wait is that long, so the clock has been set back since.
             if 0 < due_at - time.time() < _LONGEST_WAIT_SECONDS:
                 return Attempt(due_at)
             if status.recheck_at and (
-                status.recheck_at <= time.time() or (hurry and status.rechecks < _TRIES)
+                status.recheck_at <= time.time() or (immediate and status.rechecks < _TRIES)
             ):
                 with self._registry.updating(export, stream, status, place) as outbox:
                     _queue_recheck(outbox, status)
-            attempt = self._send_next(Order(self._home, export, place, BATCH_RECORDS, hurry), stream, status)
-            if status.recheck_at and not (hurry or status.problem):
+            attempt = self._send_next(
+                FeedRequest(self._home, export, place, BATCH_RECORDS, immediate), stream, status
+            )
+            if status.recheck_at and not (immediate or status.problem):
                 return dataclasses.replace(attempt, due_at=min(attempt.due_at, status.recheck_at))
             return attempt
 
-    def _send_next(self, order: Order, stream: str, status: Status) -> Attempt:
-        export, place = order.export, order.place
+    def _send_next(self, feed_request: FeedRequest, stream: str, status: Status) -> Attempt:
+        export, place = feed_request.export, feed_request.place
         try:
-            request = self._choose(order, stream, status)
+            request = self._choose(feed_request, stream, status)
             secrets = credentials.saved(self._vault, export.name) if request.items else {}
         except BridgelogError as error:
             attempt = _back_off(status, Reply(Fate.BLOCKED, str(error)))
@@ -108,7 +112,7 @@ class Sender:
         reply, signal = None, FEEDS[stream].signal
         # A batch of metrics has every series, and goes whole unless that has failed.
         if status.limit == BATCH_RECORDS or len(request.items) <= status.limit:
-            records = [_refreshed(item.record) if item.id else item.record for item in request.items]
+            records = [_with_current_time(item.record) if item.id else item.record for item in request.items]
             reply = post(export.url, signal, encode(signal, records), secrets)
         if reply and _should_wait(status, request, reply):
             attempt = _back_off(status, reply)
@@ -121,26 +125,26 @@ class Sender:
                 status.refused = 0
             return _settle(outbox, status, request, reply)
 
-    def _choose(self, order: Order, stream: str, status: Status) -> _Request:
-        """A suspect goes first, then the rest of the outbox, then the feed's next batch."""
-        with self._registry.outbox(order.export, stream) as outbox:
+    def _choose(self, feed_request: FeedRequest, stream: str, status: Status) -> _Request:
+        """Chooses what to send: a suspect first, then the rest of the outbox, then the feed's next batch."""
+        with self._registry.outbox(feed_request.export, stream) as outbox:
             suspects = outbox.oldest("suspect", BATCH_RECORDS if status.lone_failures >= _TRIES else 1)
             suspect = suspects[:1]
             if suspect and status.lone_failures < _TRIES:
-                return _Request(suspect, order.place)
+                return _Request(suspect, feed_request.place)
             limit = 1 if suspect else status.limit
             if items := outbox.oldest("waiting", limit) or outbox.oldest("resending", limit):
-                return _Request(items, order.place, is_probe=bool(suspect))
+                return _Request(items, feed_request.place, is_probe=bool(suspect))
             has_room = not suspect or outbox.backlog()[0] < _MOST_WAITING
         if has_room:
-            batch = FEEDS[stream].next(order)
+            batch = FEEDS[stream].next(feed_request)
             if batch.records or not suspect:
                 items = [Item(record) for record in batch.records]
                 has_more = suspect or status.limit < BATCH_RECORDS
                 return _Request(items, batch.place, 0 if items and has_more else batch.due_at, bool(suspect))
         # Only suspects are left, and they take turns.
         others = suspects[1:] or suspects
-        return _Request([others[status.failures % len(others)]], order.place, is_probe=True)
+        return _Request([others[status.failures % len(others)]], feed_request.place, is_probe=True)
 
 
 def _queue_recheck(outbox: Outbox, status: Status) -> None:
@@ -233,10 +237,10 @@ def _back_off(status: Status, reply: Reply) -> Attempt:
     return Attempt(status.retry_at, reply)
 
 
-def _refreshed(record: Record) -> Record:
-    """A record from the outbox as its feed would make it now, since receivers refuse what is too far behind."""
+def _with_current_time(record: Record) -> Record:
+    """Updates a record from the outbox to what its feed would make now, since receivers refuse old ones."""
     if isinstance(record, Point):
         return replace(record, at_ns=time.time_ns())
-    if isinstance(record, LogRecord) and (namespace := lateness(record.at_ns / 1e9)):
+    if isinstance(record, LogRecord) and (namespace := late_namespace(record.at_ns / 1e9)):
         return replace(record, resource={"service.namespace": namespace, **record.resource})
     return record

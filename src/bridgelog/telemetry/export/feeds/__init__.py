@@ -1,1 +1,4 @@
-"""Where each stream's records come from. A feed only reads: it is given its place, and returns the next one."""
+"""The sources of each stream's records: `events`, `native` and `audit`.
+
+A feed only reads. It is given a position (stored as `place`), and returns a batch and the next position.
+"""

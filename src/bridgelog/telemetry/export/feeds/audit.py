@@ -1,4 +1,4 @@
-"""The audit log's calls, as lines."""
+"""The feed of the audit log's calls, as log records."""
 
 import math
 import sqlite3
@@ -8,7 +8,7 @@ import msgspec
 from bridgelog.records.audit.rows import shown
 from bridgelog.records.pages import reading_audit
 from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
-from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, Order, lateness, resource_of
+from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, FeedRequest, late_namespace, resource_of
 from bridgelog.telemetry.export.lines import AUDIT_SERVICE, INFO, WARN
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import LogRecord
@@ -20,25 +20,27 @@ _CALLS = Table("calls", "hash")
 class AuditFeed:
     signal: Signal = "logs"
 
-    def next(self, order: Order) -> Batch:
-        with reading_audit(order.home) as database:
-            cursor = _load(database, order)
+    def next(self, feed_request: FeedRequest) -> Batch:
+        with reading_audit(feed_request.home) as database:
+            cursor = _load(database, feed_request)
             query = "SELECT * FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
-            rows = database.execute(query, (cursor.after, order.limit)).fetchall()
+            rows = database.execute(query, (cursor.after, feed_request.limit)).fetchall()
             cursor.advance(database, _CALLS, rows[-1]["seq"] if rows else cursor.after)
         place = msgspec.json.encode(cursor)
         return Batch(
-            [_line(order.export, row) for row in rows], place, 0 if len(rows) == order.limit else math.inf
+            [_line(feed_request.export, row) for row in rows],
+            place,
+            0 if len(rows) == feed_request.limit else math.inf,
         )
 
-    def backlog(self, order: Order) -> Backlog:
-        with reading_audit(order.home) as database:
+    def backlog(self, feed_request: FeedRequest) -> Backlog:
+        with reading_audit(feed_request.home) as database:
             query = "SELECT count(*), min(at) FROM calls WHERE seq > ?"
-            return Backlog(*database.execute(query, (_load(database, order).after,)).fetchone())
+            return Backlog(*database.execute(query, (_load(database, feed_request).after,)).fetchone())
 
 
-def _load(database: sqlite3.Connection, order: Order) -> Cursor:
-    cursor = msgspec.json.decode(order.place, type=Cursor) if order.place else Cursor()
+def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> Cursor:
+    cursor = msgspec.json.decode(feed_request.place, type=Cursor) if feed_request.place else Cursor()
     last = database.execute("SELECT json_extract(ends, '$.seq') FROM chain_ends").fetchone()
     cursor.rewind_if_lost(database, _CALLS, last[0] if last else 0)
     return cursor
@@ -49,7 +51,7 @@ def _line(export: Export, row: sqlite3.Row) -> LogRecord:
     extras = {name: row[name] for name in ("connection", "seq", "hash")}
     fields = {"event": "AuditCall", **shown(dict(row)), **extras}
     return LogRecord(
-        resource_of(export, AUDIT_SERVICE, lateness(row["at"])),
+        resource_of(export, AUDIT_SERVICE, late_namespace(row["at"])),
         {name: value for name, value in fields.items() if isinstance(value, str | int | float)},
         int(row["at"] * 1e9),
         msgspec.json.encode(fields).decode(),

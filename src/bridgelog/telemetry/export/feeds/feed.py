@@ -1,4 +1,4 @@
-"""What all feeds have in common."""
+"""The interface of a feed, and the resource attributes of its records."""
 
 import time
 from collections.abc import Sequence
@@ -15,18 +15,18 @@ Record = LogRecord | Span | Point
 _LATE_SECONDS = 45 * 60
 
 
-class Order(NamedTuple):
+class FeedRequest(NamedTuple):
     home: Home
     export: Export
     place: bytes | None
     limit: int = 1
-    # Nothing is held back for its sources to merge.
-    hurry: bool = False
+    # Do not wait for an event's other sources to be merged.
+    immediate: bool = False
 
 
 class Batch(NamedTuple):
     records: Sequence[Record]
-    # Where the feed stands once these have left.
+    # The feed's position after these records.
     place: bytes
     # When there will be more: 0 if there is now, and infinity if nothing waits.
     due_at: float
@@ -42,17 +42,17 @@ class Feed(Protocol):
     @property
     def signal(self) -> Signal: ...
 
-    def next(self, order: Order) -> Batch: ...
+    def next(self, feed_request: FeedRequest) -> Batch: ...
 
-    def backlog(self, order: Order) -> Backlog: ...
+    def backlog(self, feed_request: FeedRequest) -> Backlog: ...
 
 
 def resource_of(export: Export, service: str, namespace: str | None = None) -> Attributes:
-    """Loki indexes all three, and Prometheus makes `job` and `instance` of them."""
+    """Returns the resource attributes. Loki indexes all three, and Prometheus derives `job` and `instance`."""
     resource = {"service.name": export.service or service, "service.instance.id": export.machine}
     return resource | ({"service.namespace": namespace} if namespace else {})
 
 
-def lateness(at: float) -> str | None:
-    """The namespace of a line of that time."""
+def late_namespace(at: float) -> str | None:
+    """Returns the namespace for a line that is too old for its usual Loki stream, or None."""
     return "late" if at < time.time() - _LATE_SECONDS else None

@@ -1,4 +1,4 @@
-"""The CLIs' own logs, spans and metrics. The policy has already dropped what it does not list."""
+"""The feed of the CLIs' own logs, spans and metrics. The policy has already dropped what it does not list."""
 
 import math
 import sqlite3
@@ -8,7 +8,14 @@ import msgspec
 from bridgelog.telemetry import native
 from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
-from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, Order, Record, lateness, resource_of
+from bridgelog.telemetry.export.feeds.feed import (
+    Backlog,
+    Batch,
+    FeedRequest,
+    Record,
+    late_namespace,
+    resource_of,
+)
 from bridgelog.telemetry.export.feeds.series import Aggregates
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
@@ -18,7 +25,7 @@ from bridgelog.telemetry.queries.reading import reading
 _NATIVE = Table("native", "arrived_at")
 
 
-class _Place(Cursor):
+class _Position(Cursor):
     # Saved with the cursor, so that no point is added twice or lost.
     aggregates: Aggregates = msgspec.field(default_factory=Aggregates)
 
@@ -27,11 +34,11 @@ class NativeFeed:
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
 
-    def next(self, order: Order) -> Batch:
-        with reading(order.home) as database:
-            place = _load(database, order)
-            rows = native.after(database, self.signal, place.after, order.limit)
-            has_more = len(rows) == order.limit
+    def next(self, feed_request: FeedRequest) -> Batch:
+        with reading(feed_request.home) as database:
+            place = _load(database, feed_request)
+            rows = native.after(database, self.signal, place.after, feed_request.limit)
+            has_more = len(rows) == feed_request.limit
             place.advance(database, _NATIVE, rows[-1].seq if has_more else native.last_seq(database))
         records: list[Record] = []
         for row in rows:
@@ -39,31 +46,31 @@ class NativeFeed:
                 place.aggregates.add(row.record, row.digest, row.agent_tool)
             # A span without its ids is not valid, and would have its whole batch refused.
             elif isinstance(row.record, LogRecord) or (row.record.trace_id and row.record.span_id):
-                records.append(_shaped(order.export, row))
+                records.append(_for_export(feed_request.export, row))
         if self.signal == "metrics" and rows:
-            records += place.aggregates.points(order.export)
+            records += place.aggregates.points(feed_request.export)
         return Batch(records, msgspec.msgpack.encode(place), 0 if has_more else math.inf)
 
-    def backlog(self, order: Order) -> Backlog:
-        with reading(order.home) as database:
-            return Backlog(*native.waiting(database, self.signal, _load(database, order).after))
+    def backlog(self, feed_request: FeedRequest) -> Backlog:
+        with reading(feed_request.home) as database:
+            return Backlog(*native.waiting(database, self.signal, _load(database, feed_request).after))
 
 
-def _load(database: sqlite3.Connection, order: Order) -> _Place:
-    place = msgspec.msgpack.decode(order.place, type=_Place) if order.place else _Place()
+def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> _Position:
+    place = msgspec.msgpack.decode(feed_request.place, type=_Position) if feed_request.place else _Position()
     place.rewind_if_lost(database, _NATIVE, native.last_seq(database))
     return place
 
 
-def _shaped(export: Export, row: native.Stored) -> Record:
-    """All of the resource but its labels moves to the record: Gemini CLI has its session's id there."""
+def _for_export(export: Export, row: native.Stored) -> Record:
+    """Moves the resource's attributes, except its labels, to the record. Gemini CLI has its session id there."""
     record = row.record
     attributes = {
         name: value
         for name, value in (record.resource | record.attributes).items()
         if name in POLICY and POLICY[name].use is not Use.LABEL
     }
-    namespace = lateness(record.at_ns / 1e9) if isinstance(record, LogRecord) else None
+    namespace = late_namespace(record.at_ns / 1e9) if isinstance(record, LogRecord) else None
     resource = resource_of(export, record.resource.get("service.name", row.agent_tool), namespace)
     return msgspec.structs.replace(
         record, resource=resource, attributes=attributes | {"agent_tool": row.agent_tool}

@@ -1,7 +1,7 @@
 """Adds up the points of many sessions into a few cumulative series.
 
-Merely dropping a session's id would make the series of two sessions one, which jumps between their totals. So each
-point adds only its rise over the last point of its own writer.
+Merely dropping the session id would merge two sessions into one series that jumps between their totals. So each point
+adds only its increase over the previous point of the same writer.
 """
 
 import time
@@ -49,18 +49,21 @@ class Aggregates(msgspec.Struct):
                 total.value += point.value
             elif point.at_ns >= total.at_ns:
                 total.value, total.at_ns = point.value, point.at_ns
-        elif point.value >= 0 and (rise := self._rise(point, digest)):
-            total.value += rise.value
-            if total.count is not None and total.count + rise.count + sum(rise.buckets) < _MOST_COUNTED:
-                total.count += rise.count
+        elif point.value >= 0 and (increase := self._increase(point, digest)):
+            total.value += increase.value
+            if (
+                total.count is not None
+                and total.count + increase.count + sum(increase.buckets) < _MOST_COUNTED
+            ):
+                total.count += increase.count
                 buckets = list(total.buckets)
                 # Writers of two versions may have different bounds. A bucket goes where its upper one fits.
-                for bound, count in zip((*point.bounds, float("inf")), rise.buckets, strict=True):
+                for bound, count in zip((*point.bounds, float("inf")), increase.buckets, strict=True):
                     buckets[bisect_left(total.bounds, bound)] += count
                 total.buckets = tuple(buckets)
 
     def points(self, export: Export) -> list[Point]:
-        """Every series as it stands now. A receiver takes no point from the past."""
+        """Returns every series with the current time, since receivers refuse points from the past."""
         self.sent_ns = max(time.time_ns(), self.sent_ns + _STEP_NS)
         return [
             msgspec.structs.replace(
@@ -99,7 +102,7 @@ class Aggregates(msgspec.Struct):
             else None
         )
 
-    def _rise(self, point: Point, digest: str) -> _Reading | None:
+    def _increase(self, point: Point, digest: str) -> _Reading | None:
         reading = _Reading(point.at_ns, point.value, point.count or 0, point.buckets or (point.count or 0,))
         if not point.cumulative:
             return reading
@@ -115,6 +118,6 @@ class Aggregates(msgspec.Struct):
         if last is None or len(last.buckets) != len(reading.buckets):
             return reading
         buckets = tuple(now - before for now, before in zip(reading.buckets, last.buckets, strict=True))
-        rise = _Reading(reading.at_ns, reading.value - last.value, reading.count - last.count, buckets)
-        # A fall is a restart that its writer did not announce.
-        return reading if min(rise.value, rise.count, *buckets) < 0 else rise
+        increase = _Reading(reading.at_ns, reading.value - last.value, reading.count - last.count, buckets)
+        # A decrease means that the writer restarted without saying so.
+        return reading if min(increase.value, increase.count, *buckets) < 0 else increase

@@ -1,1 +1,5 @@
-"""The files of `bridgelog grafana init`. `files` lists them, and `folder` writes them."""
+"""Generates the files of `bridgelog grafana init`.
+
+`stack` holds the shared settings, `files` lists the files, and `folder` writes them. Their contents come from
+`compose`, `alloy`, `stores`, `provisioning` and `dashboard` (with `panels` and `queries`).
+"""

@@ -111,7 +111,7 @@ def _prometheus() -> _Service:
 
 
 def _scraper(stack: Stack) -> _Service:
-    """A container apart, so that only it leaves Compose's network, and only it holds the token."""
+    """The scraper is a separate container, so that only it leaves Compose's network and only it has the token."""
     return {
         "image": _PROMETHEUS,
         "command": [

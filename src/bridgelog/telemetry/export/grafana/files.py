@@ -19,7 +19,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def files(stack: Stack) -> dict[str, str]:
-    """None of them holds a secret."""
+    """Returns each file's text by name. None contains a secret."""
     as_yaml = {"compose.yaml": compose(stack)}
     if not stack.cloud:
         as_yaml |= {

@@ -15,7 +15,7 @@ from bridgelog.host.files import decode_text, write_atomically
 from bridgelog.telemetry.export.grafana.stack import ADMIN_PASSWORD
 
 # The digest of each file as it was last written, which tells an outdated file from an edited one.
-_RECEIPT = ".bridgelog-init.json"
+_MANIFEST = ".bridgelog-init.json"
 
 State = Literal["created", "unchanged", "updated", "kept", "replaced"]
 
@@ -27,10 +27,10 @@ class Outcome(NamedTuple):
 
 
 def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Outcome]:
-    """All or nothing: half of one stack and half of another would not run."""
+    """Writes all of the files or none, since half of one stack and half of another would not run."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        written = msgspec.json.decode((folder / _RECEIPT).read_bytes(), type=dict[str, str])
+        written = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict[str, str])
     except (FileNotFoundError, msgspec.DecodeError):
         written = {}
     states = {name: _state(folder / name, text, written.get(name), force) for name, text in files.items()}
@@ -41,12 +41,12 @@ def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Outcom
         )
     outcomes = [_put(folder / name, files[name], state) for name, state in states.items()]
     written |= {name: _digest(text.encode()) for name, text in files.items()}
-    write_atomically(folder / _RECEIPT, msgspec.json.encode(written))
+    write_atomically(folder / _MANIFEST, msgspec.json.encode(written))
     return outcomes
 
 
 def ensure_admin_password(folder: Path) -> None:
-    """Grafana reads it only at its first start, so it is never made anew. Other lines stay as they are."""
+    """Adds an admin password to `.env` unless it has one. Grafana reads it only at its first start."""
     _add_line(folder / ".gitignore", "/.env", unless=r"/?\.env", mode=0o644)
     password = f"{ADMIN_PASSWORD}={secrets.token_hex(16)}"
     _add_line(folder / ".env", password, unless=rf"(export )?{ADMIN_PASSWORD} *= *\S.*", mode=0o600)
@@ -63,7 +63,7 @@ def _add_line(path: Path, line: str, *, unless: str, mode: int) -> None:
 
 
 def _digest(content: bytes) -> str:
-    """A file that an editor or git has only saved again is not a changed one."""
+    """Hashes a file's text, ignoring the line endings and byte order mark that an editor or git may change."""
     return hashlib.sha256(decode_text(content, "replace").replace("\r\n", "\n").encode()).hexdigest()
 
 

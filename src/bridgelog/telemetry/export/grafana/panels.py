@@ -66,7 +66,7 @@ def logs(title: str, query: str) -> Panel:
 
 
 def laid_out(panels: Iterable[Panel]) -> Iterator[Panel]:
-    """From left to right, and on to the next row when one is full."""
+    """Positions the panels from left to right, wrapping at the end of a row."""
     x = y = bottom = 0
     for number, panel in enumerate(panels, 1):
         size = panel["gridPos"]

@@ -7,8 +7,8 @@ RANGE, STEP = "$__range", "$__interval"
 # The Overview's filters, as labels and as the dashboard's variables.
 FILTERS = {"agent_tool": "Agent", "tool_type": "Tool type", "project": "Project", "model": "Model"}
 
-# The longest that a machine may have been off, for its counters to be known again.
-_MEMORY = "14d"
+# How far back to look for a counter's earlier value, since a machine may have been off.
+_LOOK_BACK = "14d"
 
 
 def count(family: Family, window: str, by: str = "", only: str = "", suffix: str = "") -> str:
@@ -23,13 +23,13 @@ def count(family: Family, window: str, by: str = "", only: str = "", suffix: str
     series = f"{family.name}{suffix}{{{', '.join(filter(None, [*matchers, only]))}}}"
     now, before = (
         f"last_over_time({series}[{window}])",
-        f"last_over_time({series}[{_MEMORY}] offset {window})",
+        f"last_over_time({series}[{_LOOK_BACK}] offset {window})",
     )
     return f"sum{f' by ({by}) ' if by else ''}(clamp_min({now} - {before}, 0) or {now})"
 
 
 def failed_share(by: str = "", only: str = "") -> str:
-    """Of the calls that ran. A denied call did not."""
+    """The share of calls that failed. Denied calls did not run, so they are not counted."""
     failed, calls, denied = (
         count(family, RANGE, by, only)
         for family in (families.TOOL_FAILURES, families.TOOL_CALLS, families.TOOL_DENIALS)

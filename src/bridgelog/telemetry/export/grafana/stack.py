@@ -1,4 +1,4 @@
-"""What the files of one stack must agree on."""
+"""The settings that the files of one stack share."""
 
 from dataclasses import dataclass
 from pathlib import Path
