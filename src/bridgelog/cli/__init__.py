@@ -1,4 +1,9 @@
-"""The command line: one module for each group of commands, which `contents` lists.
+"""The command line.
 
-A module is imported for its commands' help and for completion, so a command imports what is heavy when it runs.
+- `app` is the entry point, `contents` lists the commands with their modules, and `permissions` says who may run each.
+- Most other modules hold one group of commands. `checks` has those of `doctor`.
+- `client` talks to the daemon, `owner` changes the home without it, and `output` prints.
+- `journal_feed`, `journal_view`, `card` and `terminal` render `watch`, `journal` and `approve`.
+
+A module is also imported for help and completion, so a command imports what is heavy when it runs.
 """

@@ -1,4 +1,4 @@
-"""Agents' identities."""
+"""`agents`: lists, adds, edits and revokes agents' identities."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,4 +1,4 @@
-"""The call log."""
+"""`audit`: shows, exports and verifies the audit log."""
 
 import sys
 from contextlib import suppress
@@ -76,7 +76,7 @@ def audit(
     with reading_audit(home) as database:
         calls, next_cursor = queries.calls(database, filters, limit, cursor)
     if not calls:
-        _name_typo(home, filters)
+        _warn_if_unknown_connection(home, filters)
     if as_json:
         print_json({"calls": calls, "next": next_cursor})
         return
@@ -116,7 +116,7 @@ def export(
     from bridgelog.records.audit.rows import SHOWN
 
     home, filters = Home.current(), _filters(agent, connection, tool, result, writes, since)
-    _name_typo(home, filters)
+    _warn_if_unknown_connection(home, filters)
     rows = all_calls(home, filters)
     sys.stdout.writelines(as_csv(SHOWN, rows) if output_format is Format.CSV else as_json_lines(rows))
 
@@ -155,7 +155,7 @@ def _has_key(home: Home) -> bool:
 
 
 def _write_spilled(home: Home) -> None:
-    """Does for the rows that a stopped daemon had no room for what the next one would."""
+    """Writes the rows that a stopped daemon had no disk space for, as the next daemon would."""
     from bridgelog.records.audit.offline import without_daemon, write_spilled
     from bridgelog.records.audit.spill import Spill
 
@@ -184,8 +184,8 @@ def _unwritten(home: Home) -> str | None:
     return "\n".join(lines)
 
 
-def _name_typo(home: Home, filters: "Filters") -> None:
-    """Says so if the connection is neither saved nor, as a removed one may be, anywhere in the log."""
+def _warn_if_unknown_connection(home: Home, filters: "Filters") -> None:
+    """Warns if the filter's connection is neither saved nor in the log, where a removed one may be."""
     if not (name := filters.connection):
         return
     from bridgelog.connectors.catalog import Catalog, no_such_connection

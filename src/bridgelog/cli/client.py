@@ -1,4 +1,4 @@
-"""The daemon's HTTP routes, reached through the control socket in the home."""
+"""The client of the daemon's HTTP API, over the control socket in the home."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _ERRORS: dict[int, type[BridgelogError]] = {400: UsageError, 404: NotFoundError}
 _RECORDS_SECONDS = 2
 _PROBE_SECONDS = 5
 _STATUS = "/api/status"
-_WAY_OUT = "`bridgelog stop --force` ends it."
+_FORCE_STOP_ADVICE = "`bridgelog stop --force` ends it."
 
 
 class DaemonDown(BridgelogError):
@@ -50,13 +50,13 @@ class Client:
                     yield event.event, event.json()
 
     def announce_change(self) -> None:
-        """Lets open pages show a change of `config.toml` or the vault. Calls see it without being told."""
+        """Tells the daemon that `config.toml` or the vault has changed, so that open pages refresh."""
         try:
             with suppress(DaemonDown):
                 self._exchange("POST", "/api/reload", None, _PROBE_SECONDS)
         except DaemonHung:
             say(
-                f"The change is saved. The daemon does not answer, and will apply it when it does. {_WAY_OUT}"
+                f"The change is saved. The daemon does not answer, and will apply it when it does. {_FORCE_STOP_ADVICE}"
             )
 
     def await_records(self) -> None:
@@ -65,24 +65,24 @@ class Client:
             self.request("GET", _STATUS, timeout=_RECORDS_SECONDS)
 
     def get_if_running(self, path: str) -> Any:
-        """For a list that the files have too, though only the daemon knows unsaved changes. None without an answer."""
+        """Gets a path, or returns None if the daemon does not answer, so that the caller can read the files."""
         try:
             return self._exchange("GET", path, None, _RECORDS_SECONDS)
         except BridgelogError:
             return None
 
     def _probe(self) -> None:
-        """A request that is left in a frozen daemon's socket would take effect at the thaw, so none is sent."""
+        """Checks that the daemon answers. A request sent to a frozen one would take effect when it resumes."""
         try:
             self._exchange("GET", _STATUS, None, _PROBE_SECONDS)
         except DaemonHung as error:
             raise DaemonHung(
-                f"The daemon did not answer in {_PROBE_SECONDS} s, so nothing was done. {_WAY_OUT}"
+                f"The daemon did not answer in {_PROBE_SECONDS} s, so nothing was done. {_FORCE_STOP_ADVICE}"
             ) from error
         except DaemonDown:
             raise
         except BridgelogError:
-            # It answers. Whatever ails its status must not keep a pause or a stop from it.
+            # It answers. An error in its status must not block a pause or a stop.
             return
 
     def _exchange(self, method: str, path: str, body: Any, timeout: float) -> Any:
@@ -120,6 +120,8 @@ class Client:
                 yield response
         except httpx2.TimeoutException as error:
             later = "" if method == "GET" else ", and may still do what was asked"
-            raise DaemonHung(f"The daemon did not answer in {timeout:g} s{later}. {_WAY_OUT}") from error
+            raise DaemonHung(
+                f"The daemon did not answer in {timeout:g} s{later}. {_FORCE_STOP_ADVICE}"
+            ) from error
         except httpx2.TransportError as error:
             raise DaemonDown from error

@@ -1,4 +1,4 @@
-"""What the shell offers at a tab."""
+"""Tab completion of arguments."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ def choices(metavar: str) -> Callable[[], list[str]]:
 
 
 def connection_names() -> list[str]:
-    """Reads the file without checking it: a tab must be quick, and must never print an error."""
+    """Lists the connections without validating the file, since completion must be quick and print no error."""
     import tomllib
 
     try:

@@ -72,9 +72,7 @@ def add(
     if source is None:
         _print_saved(dialog.add(change), as_json)
     else:
-        _print_taken_over(
-            dialog.take_over(source, Path(name).expanduser() if name else None, change), as_json
-        )
+        _print_imported(dialog.take_over(source, Path(name).expanduser() if name else None, change), as_json)
 
 
 @commands.command("list")
@@ -196,7 +194,7 @@ def _print_saved(result: dict[str, Any], as_json: bool) -> None:
         print(harmless(f"{saved} {result['detail'] or ''}".rstrip()))
 
 
-def _print_taken_over(result: dict[str, Any], as_json: bool) -> None:
+def _print_imported(result: dict[str, Any], as_json: bool) -> None:
     for warning in result["warnings"]:
         say(f"Warning: {warning}")
     if as_json:

@@ -1,4 +1,4 @@
-"""A tour that needs no server, account or model."""
+"""`demo`: a tour that needs no server, account or model."""
 
 from typing import Annotated
 

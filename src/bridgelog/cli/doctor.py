@@ -19,21 +19,21 @@ def doctor(as_json: JsonFlag = False) -> None:
     """Check each link from the agents' settings to the targets, and say how to mend it."""
     from bridgelog.cli.checks.run import examine
 
-    findings = []
-    for finding in examine(Home.current()):
-        findings.append(finding)
+    results = []
+    for result in examine(Home.current()):
+        results.append(result)
         if not as_json:
-            _show(finding)
-    failures = sum(finding.status == "fail" for finding in findings)
+            _show(result)
+    failures = sum(result.status == "fail" for result in results)
     if as_json:
-        print_json({"ok": not failures, "checks": [asdict(finding) for finding in findings]})
+        print_json({"ok": not failures, "checks": [asdict(result) for result in results]})
     else:
-        say(f"{failures} of {len(findings)} checks failed." if failures else "No check failed.")
+        say(f"{failures} of {len(results)} checks failed." if failures else "No check failed.")
     raise typer.Exit(1 if failures else 0)
 
 
-def _show(finding: CheckResult) -> None:
-    status = typer.style(f"{finding.status:4}", fg=_COLOURS[finding.status])
-    text = harmless(f"{finding.detail}\n→ {finding.fix}" if finding.fix else finding.detail)
+def _show(result: CheckResult) -> None:
+    status = typer.style(f"{result.status:4}", fg=_COLOURS[result.status])
+    text = harmless(f"{result.detail}\n→ {result.fix}" if result.fix else result.detail)
     margin = " " * (_NAME_WIDTH + 8)
-    typer.echo(f"{status}  {harmless(finding.check):{_NAME_WIDTH}}  " + text.replace("\n", f"\n{margin}"))
+    typer.echo(f"{status}  {harmless(result.check):{_NAME_WIDTH}}  " + text.replace("\n", f"\n{margin}"))

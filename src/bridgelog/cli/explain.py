@@ -1,4 +1,4 @@
-"""The guard's verdict on a text, without running it."""
+"""`explain`: prints the guard's verdict on a command, without running it."""
 
 import json
 import sys

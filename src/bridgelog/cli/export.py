@@ -1,4 +1,4 @@
-"""Exports over OTLP/HTTP. Every command works with or without a daemon."""
+"""`export`: manages exports over OTLP/HTTP. Every command works with or without a daemon."""
 
 import json
 import threading
@@ -72,7 +72,7 @@ def add(
     )
     secrets = flags.secrets(in_url, user, password=password, token=token, headers=header or [])
     proxy = credentials.proxy_for(base)
-    with _holding(registry, name):
+    with _locked(registry, name):
         # Credentials never follow an export to another address.
         if secrets or before is None or before.url != base:
             credentials.save(Vault(home), name, secrets)
@@ -95,7 +95,7 @@ def list_exports(as_json: JsonFlag = False) -> None:
     """List the exports, with their lag and what was refused."""
     from bridgelog.telemetry.export.reports import advice_on_refused, reports
 
-    exports = reports(_settled_home())
+    exports = reports(_flushed_home())
     if as_json:
         print_json({"exports": exports})
     elif not exports:
@@ -137,10 +137,10 @@ def preview(
     """Show the records that would leave next, a line each, and send nothing. It works before `add` too."""
     from bridgelog.telemetry.export import reports
 
-    home = _settled_home()
+    home = _flushed_home()
     previews = [
         reports.preview(home, export, stream, limit)
-        for export in _real_or_imagined(home, name)
+        for export in _saved_or_default(home, name)
         for stream in export.streams
     ]
     if as_json:
@@ -154,13 +154,14 @@ def preview(
             print(harmless(json.dumps(record, ensure_ascii=False)), flush=True)
 
 
-def _real_or_imagined(home: Home, name: str | None) -> list["Export"]:
+def _saved_or_default(home: Home, name: str | None) -> list["Export"]:
+    """The named exports, or unsaved ones of that kind, so that `preview` works before `add`."""
     from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
 
     registry = Registry(home)
-    is_real = any(name in (None, export.name, export.kind) for export in registry.all())
-    imagined = [Export(kind, kind, "", streams) for kind, streams in STREAMS.items() if name in (None, kind)]
-    return imagined if imagined and not is_real else registry.chosen(name)
+    is_saved = any(name in (None, export.name, export.kind) for export in registry.all())
+    defaults = [Export(kind, kind, "", streams) for kind, streams in STREAMS.items() if name in (None, kind)]
+    return defaults if defaults and not is_saved else registry.chosen(name)
 
 
 @commands.command()
@@ -172,7 +173,7 @@ def flush(
     """Send all that waits, now. It fails if some is still here, or the receiver refused some."""
     from bridgelog.telemetry.export.registry import Registry
 
-    home = _settled_home()
+    home = _flushed_home()
     _flush(home, Registry(home).chosen(name), timeout, as_json)
 
 
@@ -188,11 +189,11 @@ def resend(
     """Send again what the receiver refused, and then flush."""
     from bridgelog.telemetry.export.registry import Registry
 
-    home = _settled_home()
+    home = _flushed_home()
     registry = Registry(home)
     exports = registry.chosen(name)
     for export in exports:
-        with _holding(registry, export.name):
+        with _locked(registry, export.name):
             registry.resend(export, everything=everything)
     _flush(home, exports, timeout, as_json)
 
@@ -204,7 +205,7 @@ def discard(name: Which = None, as_json: JsonFlag = False) -> None:
 
     registry, counts = Registry(Home.current()), {}
     for export in registry.chosen(name):
-        with _holding(registry, export.name):
+        with _locked(registry, export.name):
             count = counts[export.name] = registry.discard(export)
         if count:
             _note(f"Export {export.name}: {count:,} refused discarded")
@@ -254,7 +255,7 @@ def remove(name: Which = None, as_json: JsonFlag = False) -> None:
     if len(exports) > 1:
         raise UsageError(f"Name the export to remove: {', '.join(export.name for export in exports)}.")
     (export,) = exports
-    with _holding(registry, export.name):
+    with _locked(registry, export.name):
         registry.remove(export)
         credentials.save(Vault(home), export.name, {})
     _note(f"Export {export.name} removed")
@@ -279,8 +280,8 @@ def print_metrics_token(
 
 
 @contextmanager
-def _holding(registry: "Registry", name: str) -> Iterator[None]:
-    """A sender holds the export until its receiver answers, so a wait that is felt is explained."""
+def _locked(registry: "Registry", name: str) -> Iterator[None]:
+    """Locks an export. A sender holds the lock until its receiver answers, so a long wait is explained."""
     text = f"Waiting for the receiver of {name} to answer the batch that is on its way, or to time out."
     notice = threading.Timer(_SILENT_SECONDS, say, [text])
     notice.start()
@@ -292,8 +293,8 @@ def _holding(registry: "Registry", name: str) -> Iterator[None]:
         notice.cancel()
 
 
-def _settled_home() -> Home:
-    """Its ledger has all that a running daemon had accepted."""
+def _flushed_home() -> Home:
+    """Has a running daemon write all it has accepted to the ledger, and returns the home."""
     home = Home.current()
     with suppress(DaemonDown):
         Client(home).request("POST", "/api/telemetry/flush")

@@ -1,4 +1,4 @@
-"""Writes the files of a Grafana stack."""
+"""`grafana`: writes the files of a Grafana stack."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""The command history and the activity log."""
+"""`history` and `activity`: the command history and the activity log."""
 
 import time
 from typing import Annotated

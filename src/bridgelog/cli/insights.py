@@ -1,4 +1,4 @@
-"""What is worth changing, a mark of the change, and whether it worked."""
+"""`insights`, `mark` and `compare`: finds waste, records a change, and measures its effect."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Findings and comparisons, for people."""
+"""Formats the results of `insights` and `compare` for a terminal."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -63,7 +63,9 @@ def print_comparison(comparison: Report) -> None:
 
 def _row(measure: Report) -> tuple[str, str, str, str, str]:
     shown = _VALUES[measure["unit"]].format
-    before, after = ("-" if measure[side] is None else shown(measure[side]) for side in ("before", "after"))
+    before, after = (
+        "-" if measure[period] is None else shown(measure[period]) for period in ("before", "after")
+    )
     bounds = " to ".join(
         ("-" if bound < 0 else "+") + shown(abs(bound)) for bound in measure["interval"] or ()
     )

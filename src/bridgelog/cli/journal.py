@@ -1,4 +1,4 @@
-"""The journal in a terminal: live, and as it stands."""
+"""`watch` and `journal`: show the journal in a terminal, live or once."""
 
 import json
 import sys
@@ -20,7 +20,7 @@ from bridgelog.cli.output import JsonFlag, discard_output, print_json, say
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.cli.transcript import Transcript
+    from bridgelog.cli.journal_view import JournalView
 
 commands = typer.Typer()
 
@@ -39,7 +39,7 @@ def watch(
 ) -> None:
     """Show agents' calls live, with their output, until Ctrl-C."""
     home = Home.current()
-    with _until_the_reader_leaves():
+    with _ending_quietly():
         if connection is not None:
             _fetch(home, connection)
         if as_json:
@@ -58,7 +58,7 @@ def journal(connection: ConnectionFilter = None, as_json: JsonFlag = False) -> N
         held = {"calls": [], "dropped": []}
     elif not held["calls"] and not as_json:
         say("No calls yet. `bridgelog watch` shows them as they come.")
-    with _until_the_reader_leaves():
+    with _ending_quietly():
         if as_json:
             print_json(held)
             return
@@ -100,15 +100,16 @@ def _fetch(home: Home, connection: str | None) -> dict[str, Any] | None:
     return held
 
 
-def _transcript() -> "Transcript":
-    from bridgelog.cli.screen import Screen
-    from bridgelog.cli.transcript import Transcript
+def _transcript() -> "JournalView":
+    from bridgelog.cli.journal_view import JournalView
+    from bridgelog.cli.terminal import Screen
 
-    return Transcript(Screen(sys.stdout), partial(describe_hold, Client(Home.current())))
+    return JournalView(Screen(sys.stdout), partial(describe_hold, Client(Home.current())))
 
 
 @contextmanager
-def _until_the_reader_leaves() -> Iterator[None]:
+def _ending_quietly() -> Iterator[None]:
+    """Ends the block without an error on Ctrl-C or a closed pipe."""
     try:
         yield
     except (KeyboardInterrupt, BrokenPipeError):

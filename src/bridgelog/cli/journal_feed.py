@@ -1,4 +1,4 @@
-"""Turns the daemon's live stream, which starts afresh on each connection, into updates that never repeat."""
+"""Turns the daemon's event stream, which starts with a snapshot on each connection, into updates that never repeat."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,7 +18,7 @@ def is_final(call: Update) -> bool:
 
 
 def updates_of(journal: dict[str, Any]) -> Iterator[Update]:
-    """The journal as it stands, as a viewer who joined now would be told it."""
+    """Converts a snapshot of the journal to the updates that a new viewer would get."""
     if dropped := sum(row["calls"] for row in journal["dropped"]):
         yield {"event": "dropped", "calls": dropped}
     for call in journal["calls"]:
@@ -73,14 +73,14 @@ class Feed:
             }
 
     def _count_dropped(self, rows: list[dict[str, Any]]) -> Iterator[Update]:
-        """Only calls that this viewer never saw are news."""
+        """Reports the dropped calls that this viewer never saw."""
         unseen = sum(row["calls"] for row in rows if self._is_wanted(row)) - self._drops_known
         if unseen > 0:
             self._drops_known += unseen
             yield {"event": "dropped", "calls": unseen}
 
     def _catch_up(self, snapshot: list[dict[str, Any]]) -> Iterator[Update]:
-        """Calls that went with an earlier daemon are closed first, since they came before all of these."""
+        """Applies a new snapshot. An earlier daemon's unfinished calls are closed first, since they are older."""
         held = {call["id"] for call in snapshot}
         for call in [call for call in self._latest.values() if call["id"] not in held]:
             self._forget(call["id"])

@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def harmless(text: str) -> str:
-    """Spells out the characters that a terminal would act on."""
+    """Escapes the characters that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -28,7 +28,7 @@ def print_json(value: object) -> None:
 
 
 def discard_output(*descriptors: int) -> None:
-    """For a reader such as `head` that has had enough. Python flushes once more at exit, and would complain."""
+    """Redirects descriptors to /dev/null after a closed pipe, since Python's flush at exit would print an error."""
     for descriptor in descriptors:
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
@@ -42,7 +42,7 @@ Cursor = Annotated[str | None, typer.Option(help="Go on from an earlier page's `
 
 
 def stdout_console() -> "Console":
-    """A pipe gets each row on one line."""
+    """Returns a console for stdout. On a pipe it never wraps a row."""
     from rich.console import Console
 
     return Console(width=None if sys.stdout.isatty() else 10_000)

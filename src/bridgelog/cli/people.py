@@ -1,4 +1,4 @@
-"""The people who share a daemon."""
+"""`people`: manages the people who share a daemon."""
 
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote

@@ -1,4 +1,4 @@
-"""Pairs phones, lists them and revokes them."""
+"""`phone`: pairs, lists and revokes phones."""
 
 import sys
 from contextlib import suppress
@@ -51,7 +51,7 @@ def pair(
         else:
             _show(offer)
         if sys.stdin.isatty() and not as_json:
-            _see_through(client, offer["id"])
+            _finish_pairing(client, offer["id"])
         else:
             say("The phone will show a code. Confirm it with `bridgelog phone confirm CODE`.")
 
@@ -121,7 +121,7 @@ def _show(offer: dict[str, Any]) -> None:
         say("On plain HTTP the phone is view-only. To approve from it, give --url https://… of a tunnel.")
 
 
-def _see_through(client: Client, offer_id: str) -> None:
+def _finish_pairing(client: Client, offer_id: str) -> None:
     try:
         scanned = _wait_for_scan(client, offer_id)
         code = scanned["code"]

@@ -1,4 +1,4 @@
-"""The ledger's totals."""
+"""`stats`: the ledger's totals."""
 
 import sys
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""The ledger's totals as a table for people."""
+"""Formats the ledger's totals as a table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -48,8 +48,8 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "p50_ms": ("Tool p50", duration),
     "p95_ms": ("Tool p95", duration),
 }
-# What a narrow terminal does without, in this order.
-_SPARE = (
+# The columns that are dropped on a narrow terminal, in this order.
+_OPTIONAL_COLUMNS = (
     "cache_write_tokens",
     "cache_read_tokens",
     "denied",
@@ -65,14 +65,14 @@ def print_stats(by: Sequence[str], rows: Sequence[Row], exact_percentiles: bool)
     console = stdout_console()
     notes = _notes(rows, exact_percentiles)
     if by:
-        shown = [name for name in _FIGURES if _is_telling(name, by, rows)]
-        spare, all_shown = [name for name in _SPARE if name in shown], len(shown)
+        shown = [name for name in _FIGURES if _is_informative(name, by, rows)]
+        optional, all_shown = [name for name in _OPTIONAL_COLUMNS if name in shown], len(shown)
         unbounded = console.options.update_width(10_000)
         while (
             console.measure(table := _breakdown(by, shown, rows), options=unbounded).maximum > console.width
-            and spare
+            and optional
         ):
-            shown.remove(spare.pop(0))
+            shown.remove(optional.pop(0))
         if len(shown) < all_shown:
             notes.append("A wider terminal, --csv or --json shows more columns.")
     else:
@@ -86,7 +86,7 @@ def print_stats(by: Sequence[str], rows: Sequence[Row], exact_percentiles: bool)
         say("\n" + "\n".join(notes))
 
 
-def _is_telling(name: str, by: Sequence[str], rows: Sequence[Row]) -> bool:
+def _is_informative(name: str, by: Sequence[str], rows: Sequence[Row]) -> bool:
     if name in ("failed", "denied"):
         return any(row["tool_calls"] for row in rows)
     if name == "cost_usd":

@@ -55,7 +55,7 @@ def shared_socket(home: str) -> str | None:
 
 
 def is_guest(home: str) -> bool:
-    """Whether the home's daemon is another OS user's, so that this process can neither start nor control it."""
+    """Whether the home's daemon runs as another OS user, so that this process can neither start nor control it."""
     shared = shared_socket(home)
     if shared is None:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 
 from bridgelog.host.home import Home
 from bridgelog.records.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
-from bridgelog.store.cursors import number_in
+from bridgelog.store.cursors import parse_cursor
 from bridgelog.store.database import explained, open_for_reading
 
 Page = tuple[list[dict[str, Any]], str | None]
@@ -41,7 +41,7 @@ def page(
     database: sqlite3.Connection, table: str, conditions: Mapping[str, Any], limit: int, cursor: str | None
 ) -> Page:
     """Newest first. Each condition is SQL of ours with one `?`, and counts unless its value is None."""
-    given = {"seq < ?": number_in(cursor), **conditions}
+    given = {"seq < ?": parse_cursor(cursor), **conditions}
     active = {condition: value for condition, value in given.items() if value is not None}
     query = f"SELECT * FROM {table} WHERE {' AND '.join(active) or 1} ORDER BY seq DESC LIMIT ?"
     rows = [dict(row) for row in database.execute(query, [*active.values(), limit + 1])]

@@ -15,9 +15,9 @@ import time
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import launcher, location
 from bridgelog.host.protocol import MESSAGE_BYTES, NOTE_KEY
-from bridgelog.shims import offline
-from bridgelog.shims.answers import INVALID, Answers
+from bridgelog.shims import responses
 from bridgelog.shims.calls import STALLED, Answered, Call, States
+from bridgelog.shims.responses import INVALID, Responses
 from bridgelog.shims.wire import Lines, decode, encode, is_message
 
 TYPE_CHECKING = False
@@ -97,7 +97,7 @@ class Relay:
         self._pending: dict[str | int, _Request] = {}
         self._overdue: dict[str | int, _Request] = {}
         self._answered = Answered()
-        self._answers = Answers()
+        self._answers = Responses()
 
     def run(self) -> None:
         from_client = Lines()
@@ -135,7 +135,7 @@ class Relay:
             request = self._overdue[request_id] = self._pending.pop(request_id)
             if request.call:
                 call_id, request.status, reason = self._states.reply_for(request.call, has_died=False)
-                self._answers.result(request_id, offline.call_result(call_id, request.status, reason))
+                self._answers.result(request_id, responses.call_result(call_id, request.status, reason))
             elif request_id != _REPLAY_ID:
                 self._answer_offline(request.message, None, f"{STALLED}.")
 
@@ -190,7 +190,7 @@ class Relay:
         method, request_id = message["method"], message["id"]
         if call:
             self._answer(request_id, call, "error", problem)
-        elif (result := offline.result_of(method, message["params"], problem)) is None:
+        elif (result := responses.result_of(method, message["params"], problem)) is None:
             self._answers.error(request_id, -32603, problem)
         else:
             self._answers.result(request_id, result)
@@ -318,4 +318,4 @@ class Relay:
 
     def _answer(self, request_id: str | int, call: Call, status: str, reason: str) -> None:
         self._answered.add(call, status)
-        self._answers.result(request_id, offline.call_result(call.id, status, reason))
+        self._answers.result(request_id, responses.call_result(call.id, status, reason))

@@ -6,7 +6,7 @@ from bridgelog.core.errors import UsageError
 _MOST_DIGITS = 18
 
 
-def number_in(cursor: str | None) -> int | None:
+def parse_cursor(cursor: str | None) -> int | None:
     """Returns the cursor's number, or None for the first page."""
     if not cursor:
         return None

@@ -1,1 +1,1 @@
-"""The checks of `doctor`, one module for each part of the chain. They report, and mend nothing."""
+"""The checks of `doctor`, which report and change nothing. `run` has their order, and `result` their result type."""

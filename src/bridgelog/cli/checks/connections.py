@@ -1,4 +1,4 @@
-"""Each connection's own test."""
+"""Tests each saved connection."""
 
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.catalog import Catalog
@@ -18,10 +18,10 @@ async def check_connections(catalog: Catalog, broken_types: set[str]) -> list[Ch
     targets = [target for target in targets if target.name not in failures]
     answers = await check_all(catalog, targets, trust=lambda _: False)
     results = failures | dict(zip((target.name for target in targets), answers, strict=True))
-    return [_finding(name, results[name]) for name in names]
+    return [_result_for(name, results[name]) for name in names]
 
 
-def _finding(name: str, result: str | CallFailure) -> CheckResult:
+def _result_for(name: str, result: str | CallFailure) -> CheckResult:
     if isinstance(result, str):
         return CheckResult(f"connection {name}", "ok", result)
     fix = f"`bridgelog edit {name}` changes it, and `bridgelog check {name}` tests it again."

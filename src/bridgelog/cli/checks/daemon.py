@@ -1,4 +1,4 @@
-"""The daemon, or whether one could start."""
+"""Checks that the daemon runs, or could start."""
 
 import os
 import socket

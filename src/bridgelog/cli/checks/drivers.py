@@ -1,4 +1,4 @@
-"""Whether the libraries are the ones that Bridgelog needs, and each connector can work. No server is needed."""
+"""Checks the installed packages' versions, and that each connector's driver works. No server is needed."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ def check_packages() -> CheckResult:
 
 
 def trial_environment(home: Home) -> dict[str, str]:
-    """The daemon's programs, and nothing that leads to a server. With a Kerberos realm, drivers ask its KDC first."""
+    """The environment for testing drivers: the daemon's PATH and HOME, and no Kerberos realm to contact."""
     daemons = environment.for_daemon(home)
     no_kerberos = {
         "KRB5_CONFIG": os.devnull,
@@ -49,7 +49,7 @@ def trial_environment(home: Home) -> dict[str, str]:
 
 
 async def check_drivers() -> dict[str, CheckResult]:
-    """By connector type. Each begins a login to a listener of ours, from a scratch home."""
+    """Has each connector begin a login to a local listener, from a scratch home. Returns the results by type."""
     with tempfile.TemporaryDirectory(prefix="bridgelog-doctor-") as folder:
         registry = Registry(Home(Path(folder, "home")))
         return {connector.type: await _check(connector, Path(folder)) for connector in registry}
@@ -90,7 +90,7 @@ async def _try_login(connector: Connector, folder: Path) -> str | None:
 
 
 def _import_package_of(connector: Connector) -> None:
-    """Calls need modules that a login does not, such as the SQL parser. An engine's are its own connector's."""
+    """Imports the connector's whole package, since calls need modules that a login does not, such as the SQL parser."""
     package = import_module(type(connector).__module__.rpartition(".")[0])
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         import_module(module.name)

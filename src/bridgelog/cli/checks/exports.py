@@ -1,4 +1,4 @@
-"""Whether the exports are getting through."""
+"""Checks that the exports are delivered."""
 
 from collections.abc import Iterator
 
@@ -12,12 +12,12 @@ _LATE_SECONDS = 300
 
 def check_exports(home: Home) -> Iterator[CheckResult]:
     try:
-        yield from map(_finding, reports(home))
+        yield from map(_result_for, reports(home))
     except BridgelogError as error:
         yield CheckResult("export", "fail", str(error))
 
 
-def _finding(export: ExportJson) -> CheckResult:
+def _result_for(export: ExportJson) -> CheckResult:
     check, streams = f"export {export['name']}", export["streams"]
     detail = f"{export['url']}: {export['sent']:,} sent, {export['refused']:,} refused, {export['pending']:,} waiting."
     if export["lag_seconds"]:

@@ -1,4 +1,4 @@
-"""The home, and the files in it."""
+"""Checks the home folder, its configuration, vault, recorded environment and databases."""
 
 import os
 import shlex
@@ -57,7 +57,7 @@ def check_vault(catalog: Catalog) -> CheckResult:
 
 
 def check_environment(home: Home) -> CheckResult:
-    """Only notes: a connection that needs the ssh-agent fails its own check."""
+    """Checks the recorded ssh-agent. It never fails, since a connection that needs it fails its own check."""
     recorded = environment.recorded(home).get("SSH_AUTH_SOCK")
     if recorded and _listens(recorded):
         return CheckResult("environment", "ok", f"The recorded ssh-agent answers at {recorded}.")

@@ -1,4 +1,4 @@
-"""The `[listen]` table, as far as this machine can tell. It connects to nothing."""
+"""Checks the `[listen]` table and its certificate, without connecting to anything."""
 
 import os
 from collections.abc import Iterator

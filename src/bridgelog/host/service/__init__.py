@@ -1,4 +1,4 @@
 """`service install`: has the OS start the daemon.
 
-`unit` says what is to run, `systemd` and `launchd` put that in their own terms, and `plans` makes the `steps`.
+`plans` builds the `steps` that install or remove the service, and `managers` has those for systemd and launchd.
 """

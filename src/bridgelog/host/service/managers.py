@@ -25,7 +25,7 @@ class Unit:
     port: int | None
     # The OS user of a system service. Without one, it is a service of the user who installs it.
     account: str | None = None
-    # Stands for `/`.
+    # The file system's root, which tests replace.
     root: Path = Path("/")
 
     @property
@@ -36,12 +36,12 @@ class Unit:
 
 
 class Manager(Protocol):
-    """Made for one unit."""
+    """A service manager, for one unit."""
 
     path: Path
 
     def install(self) -> list[Step]:
-        """Also starts it. Repeating the steps changes nothing."""
+        """The steps that install and start the unit. Repeating them changes nothing."""
 
     def remove(self) -> list[Step]: ...
 
@@ -110,7 +110,7 @@ class Systemd:
 
 
 def _quoted(word: str) -> str:
-    """`$` stays: systemd expands it neither in a program's path nor in `Environment`."""
+    """Quotes a word for a unit file. `$` stays, since systemd does not expand it in a program's path or a variable."""
     escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return word if re.fullmatch(r"[\w/.=-]+", word) else f'"{escaped}"'
 

@@ -107,7 +107,10 @@ def _manager(unit: Unit) -> Manager:
 
 
 def obstacle() -> str | None:
-    """Looks at the folders that hold the interpreter and the packages, and not at each file in them."""
+    """Says why this installation cannot safely run as a system service, if it cannot.
+
+    It checks the folders that hold the interpreter and the packages, and not each file in them.
+    """
     places = (sys.executable, sys.prefix, sys.base_prefix, os.__file__, bridgelog.__file__)
     paths = {path for place in places for path in (Path(place), Path(place).resolve())}
     for path in sorted(paths.union(*(each.parents for each in paths))):

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from typing_extensions import TypedDict
 
-from bridgelog.store.cursors import number_in
+from bridgelog.store.cursors import parse_cursor
 from bridgelog.telemetry.ledger.periods import days_around
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import Tally
@@ -62,7 +62,7 @@ def stats(
 ) -> dict[str, Any]:
     """Sessions and days come newest first, and all else busiest first."""
     check_fields(by, FIELDS)
-    by, skipped = list(dict.fromkeys(by)), number_in(cursor) or 0
+    by, skipped = list(dict.fromkeys(by)), parse_cursor(cursor) or 0
     query = _Query(database, scope, by)
     rows = list(islice(query.rows(), skipped, skipped + limit + 1))
     truncated = len(rows) > limit

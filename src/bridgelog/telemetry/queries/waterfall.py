@@ -8,7 +8,7 @@ from typing import cast
 
 from typing_extensions import TypedDict
 
-from bridgelog.store.cursors import number_in
+from bridgelog.store.cursors import parse_cursor
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.queries.events import SHOWN, LedgerEvent
 from bridgelog.telemetry.queries.figures import Figures
@@ -84,7 +84,7 @@ def waterfall(
     most_spans: int = 200,
 ) -> Waterfall:
     """`turns` is a page of them, the latest first, each with its `most_spans` longest spans in order of time."""
-    start = number_in(cursor)
+    start = parse_cursor(cursor)
     found = find_session(database, session, person, agent_tool)
     events = events_of(database, found)
     turns = turns_of(events)

@@ -14,8 +14,7 @@ from rich.style import Style
 
 from bridgelog.cli.journal_feed import Update, is_final
 from bridgelog.cli.output import harmless, say
-from bridgelog.cli.screen import Screen, crop
-from bridgelog.cli.terminal_text import Line, LineBuilder
+from bridgelog.cli.terminal import Line, LineBuilder, Screen, crop
 from bridgelog.core.calls import GRANT_RULE, Status
 from bridgelog.core.wording import counted
 
@@ -46,11 +45,11 @@ class _OpenCall:
     hold: Update | None = None
     output: LineBuilder = field(default_factory=LineBuilder)
 
-    def barred(self, lines: Iterable[Line]) -> list[Line]:
+    def with_bar(self, lines: Iterable[Line]) -> list[Line]:
         return [[("│ ", self.colour), *line] for line in lines]
 
 
-class Transcript:
+class JournalView:
     def __init__(self, screen: Screen, describe_hold: Callable[[Update], Iterable[str]]) -> None:
         self._describe_hold = describe_hold
         self._screen = screen
@@ -61,13 +60,13 @@ class Transcript:
     def show(self, update: Update) -> None:
         if update["event"] == "dropped":
             count = counted(update["calls"], "earlier call")
-            lines = [*self._turn_to(""), _notice(f"{count} dropped from the journal")]
+            lines = [*self._switch_to(""), _notice(f"{count} dropped from the journal")]
         else:
             lines = self._lines_of(update)
         self._screen.draw(lines, self._live_rows())
 
     def tell(self, message: str) -> None:
-        """A message on stderr, which must not land among the rows that are redrawn."""
+        """Prints a message on stderr, after erasing the rows that are redrawn."""
         self._screen.draw([])
         say(message)
 
@@ -76,29 +75,29 @@ class Transcript:
         while self._open:
             call = self._open.pop(next(iter(self._open)))
             self._screen.draw(
-                [*self._resume(call), *call.barred(call.output.finish()), *_ending(call.latest)]
+                [*self._resume(call), *call.with_bar(call.output.finish()), *_ending(call.latest)]
             )
 
     def _lines_of(self, update: Update) -> list[Line]:
         lines: list[Line] = []
         if (call := self._open.get(update["id"])) is None:
             call = self._open[update["id"]] = _OpenCall(update, Style(color=next(self._colours)))
-            lines = [*self._turn_to(update["id"]), *_heading(update, call.colour)]
+            lines = [*self._switch_to(update["id"]), *_heading(update, call.colour)]
         call.latest = update
         body: list[Line] = []
         if (hold := update["hold"]) and hold != call.hold and not is_final(update):
             call.hold = hold
             body += ([(line, _NOTICE)] for line in self._describe_hold(update))
         if skipped := update["output_skipped"]:
-            body += call.barred(call.output.finish())
+            body += call.with_bar(call.output.finish())
             body.append(_notice(f"{counted(skipped, 'character')} of output dropped"))
-        body += call.barred(call.output.feed(update["output"]))
+        body += call.with_bar(call.output.feed(update["output"]))
         if is_final(update):
-            body += [*call.barred(call.output.finish()), *_ending(update)]
+            body += [*call.with_bar(call.output.finish()), *_ending(update)]
             del self._open[update["id"]]
         return [*lines, *self._resume(call), *body] if body else lines
 
-    def _turn_to(self, call_id: str) -> list[Line]:
+    def _switch_to(self, call_id: str) -> list[Line]:
         is_first, self._last_shown = self._last_shown is None, call_id
         return [] if is_first else [[]]
 
@@ -108,14 +107,14 @@ class Transcript:
             return []
         command = _one_line(call.latest["command"].partition("\n")[0])
         label = [(_who(call.latest), call.colour), (" · continued · ", _DIM), *crop([(command, _DIM)], 40)]
-        return [*self._turn_to(call.latest["id"]), label]
+        return [*self._switch_to(call.latest["id"]), label]
 
     def _live_rows(self) -> Iterator[Line]:
         """What each running call is doing now. The call whose lines are just above needs no label."""
         for call in sorted(self._open.values(), key=lambda call: call.latest["id"] != self._last_shown):
             now = call.output.open_line or [(_status_words(call.latest), _DIM)]
             if call.latest["id"] == self._last_shown:
-                yield from call.barred([now])
+                yield from call.with_bar([now])
             else:
                 yield [(f"{_who(call.latest)} │ ", call.colour), *now]
 
