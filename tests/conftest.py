@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.support.bridge import COMMON_ENV, Bridge
 from tests.support.forks import ForkServer
+from tests.surface import api_types
 
 pytest_plugins = [
     "tests.support.sshd",
@@ -37,6 +38,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    Bridge.validator = api_types
     config.addinivalue_line("markers", "no_forks: this file's commands and daemons are new interpreters")
 
 

@@ -8,7 +8,9 @@ import os
 
 from noise.connection import Keypair, NoiseConnection
 
+from bridgelog.api.models import PhoneEvents
 from tests.support.http import http_client
+from tests.surface.api_types import check_event
 
 
 class Handset:
@@ -64,6 +66,7 @@ class Handset:
                 self._poll()
             line, _, self._unread = self._unread.partition(b"\n")
             message = json.loads(line)
+            check_event(message["name"], message["data"], PhoneEvents)
             if message["name"] == name and condition(message["data"]):
                 return message["data"]
 

@@ -25,6 +25,8 @@ COMMON_ENV = {
 class Bridge:
     # A `ForkServer`, which tests/conftest.py lends. Without one, each command and daemon is a new interpreter.
     forks = None
+    # Checks replies and events against the API's models. The tests set it, and the benchmarks do not.
+    validator = None
 
     def __init__(self, folder):
         self.user_home = folder / "user"
@@ -75,7 +77,8 @@ class Bridge:
     def http(self):
         """An HTTP client that is signed in to the running daemon."""
         if self._browser is None:
-            self._browser = http_client()
+            hooks = [self.validator.check_response] if self.validator else []
+            self._browser = http_client(event_hooks={"response": hooks})
             link = self.sign_in_link()
             self._browser.get(link)
             self._browser.get(urljoin(link, "/api/status")).raise_for_status()
@@ -89,7 +92,10 @@ class Bridge:
                 if line.startswith("event: "):
                     name = line.removeprefix("event: ")
                 elif line.startswith("data: "):
-                    yield name, json.loads(line.removeprefix("data: "))
+                    data = json.loads(line.removeprefix("data: "))
+                    if self.validator:
+                        self.validator.check_event(name, data)
+                    yield name, data
 
     def wait_for_call(self, condition):
         """Follows the journal until a call meets the condition, and returns that call."""

@@ -40,17 +40,21 @@ def parameters(command, kind):
     return [each for each in command.params if each.param_type_name == kind and not each.hidden]
 
 
-def routes():
-    """As `METHOD PATH`, of the port and the control socket. No handler runs, so the parts are stand-ins."""
+def route_objects():
+    """The routes of the port and the control socket. No handler runs, so the services are mocks."""
     parts = MagicMock(url="http://127.0.0.1:7428", public_url=None)
     with patch.object(http, "Starlette") as starlette:
         http.browser_app(parts, MagicMock(), phone.routes(parts, MagicMock()))
         http.control_app(parts, [])
+    found = (route for call in starlette.call_args_list for route in call.kwargs["routes"])
+    return [route for route in found if isinstance(route, Route)]
+
+
+def routes():
+    """As `METHOD PATH`."""
     return {
         f"{method} {route.path_format}"
-        for call in starlette.call_args_list
-        for route in call.kwargs["routes"]
-        if isinstance(route, Route)
+        for route in route_objects()
         for method in route.methods or ["ANY"]
         if method != "HEAD"
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support.bridge import COMMON_ENV, Bridge
 from tests.support.forks import ForkServer
 from tests.support.sshd import Sshd
-from tests.surface import observed, reference, snapshot
+from tests.surface import api_types, observed, reference, snapshot
 
 
 def rewrite():
@@ -21,6 +21,8 @@ def rewrite():
     snapshot.SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(present)))
     reference.REFERENCE.write_text(reference.text(tools))
     print(f"Wrote {snapshot.SNAPSHOT} and {reference.REFERENCE}")
+    api_types.GENERATED.write_text(api_types.typescript())
+    print(f"Wrote {api_types.GENERATED}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.surface import observed, reference, snapshot
+from tests.surface import api_types, declared, observed, reference, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +19,18 @@ def test_no_public_name_is_removed_or_renamed(shared_bridge, agent, sshd):
 def test_the_reference_is_current(agent):
     expected = reference.text(observed.tools(agent))
     assert reference.REFERENCE.read_text() == expected, "docs/reference.md is outdated. Run scripts/surface."
+
+
+def test_the_web_apps_types_are_current():
+    assert api_types.GENERATED.read_text() == api_types.typescript(), (
+        "generated.ts is outdated. Run scripts/surface."
+    )
+
+
+def test_every_json_route_has_a_model():
+    untyped = {name for name in declared.routes() - api_types.json_routes().keys() if " /api/" in name}
+    # A stream, a download, and an empty reply that deletes a cookie.
+    assert untyped == {"GET /api/events", "GET /api/me/agents/{id}/export", "POST /api/sign-out"}
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ import { createStore } from "./model/store";
 import { App } from "./shell/App";
 import { httpApi } from "./transport/http";
 import { finishSignIn } from "./transport/session";
-import { followInTurns } from "./transport/tabs";
+import { followAcrossTabs } from "./transport/tabs";
 
 const store = createStore();
 applyTheme(savedTheme());
 await finishSignIn();
 startRouter();
-keepTitle(followInTurns(store));
+keepTitle(followAcrossTabs(store));
 render(
   <Services.Provider value={{ store, api: httpApi(store) }}>
     <App />

@@ -2,8 +2,8 @@ import "uplot/dist/uPlot.min.css";
 import "./chart.css";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
+import { onThemeChange } from "./colors";
 import { periodName } from "./dates";
-import { onThemeChange } from "./ink";
 import { type Plotted, plotOptions, stacked } from "./plot";
 
 interface Props extends Plotted {

@@ -1,6 +1,6 @@
 import uPlot from "uplot";
+import { cssColor } from "./colors";
 import { tickName } from "./dates";
-import { inkOf } from "./ink";
 
 interface Layer {
   label: string;
@@ -46,9 +46,9 @@ export function plotOptions(
   frame: HTMLElement,
   shown: () => Plotted,
 ): Omit<uPlot.Options, "width" | "height"> {
-  const ink = (name: string) => () => inkOf(frame, name);
+  const themed = (name: string) => () => cssColor(frame, name);
   const axis = {
-    stroke: ink("--text-muted"),
+    stroke: themed("--text-muted"),
     font: `${FONT_PX}px ${getComputedStyle(frame).fontFamily}`,
     ticks: { show: false },
   };
@@ -68,7 +68,7 @@ export function plotOptions(
         size: 44,
         space: 28,
         ...(shown().whole && { incrs: WHOLE_STEPS }),
-        grid: { stroke: ink("--line"), width: 1 },
+        grid: { stroke: themed("--line"), width: 1 },
         values: (_, ticks) => ticks.map((tick) => shown().format(tick)),
       },
     ],
@@ -77,14 +77,14 @@ export function plotOptions(
       ...shown()
         .layers.toReversed()
         .map(({ color }) => ({
-          fill: ink(color),
+          fill: themed(color),
           width: 0,
           points: { show: false },
           paths: uPlot.paths.bars?.({ size: [0.78, 28] }),
         })),
     ],
     hooks: {
-      drawAxes: [(plot) => hatchUnknown(plot, shown(), inkOf(frame, "--line-strong"))],
+      drawAxes: [(plot) => hatchUnknown(plot, shown(), cssColor(frame, "--line-strong"))],
       draw: [(plot) => drawMarks(plot, shown().marks ?? [], frame)],
     },
   };
@@ -121,7 +121,7 @@ function drawMarks(plot: uPlot, marks: Mark[], frame: HTMLElement): void {
     font: `${FONT_PX * px}px ${getComputedStyle(frame).fontFamily}`,
     textBaseline: "top",
     lineJoin: "round",
-    fillStyle: inkOf(frame, "--text"),
+    fillStyle: cssColor(frame, "--text"),
   });
   placed.forEach(({ x, label }, n) => {
     for (let y = bbox.top; y < bbox.top + bbox.height; y += 6 * px) ctx.fillRect(x, y, px, 3 * px);
@@ -131,7 +131,7 @@ function drawMarks(plot: uPlot, marks: Mark[], frame: HTMLElement): void {
     const place = [x + (toLeft ? -4 : 5) * px, bbox.top + (n % 4) * 13 * px] as const;
     Object.assign(ctx, {
       textAlign: toLeft ? "right" : "left",
-      strokeStyle: inkOf(frame, "--panel"),
+      strokeStyle: cssColor(frame, "--panel"),
       lineWidth: 4 * px,
     });
     ctx.strokeText(text, ...place);

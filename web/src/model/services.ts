@@ -1,35 +1,12 @@
-// All that components know of the daemon. A transport fills the store and implements `Api`.
+// The store and the API, through which components reach the daemon.
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { ConsentApi } from "./consent";
-import type { ExportsApi } from "./exports";
-import type { InsightsApi } from "./insights";
-import type { PhonesApi } from "./phones";
-import type { RecordsApi } from "./records";
+import type { Api } from "../transport/api";
 import type { Store } from "./store";
-import type { TelemetryApi } from "./telemetry";
-import type { Allowance, Card, ConnectionForm, ConnectionType, Saved, Scope, UntrustedKey } from "./types";
-
-export interface Api extends ConsentApi, ExportsApi, InsightsApi, PhonesApi, RecordsApi, TelemetryApi {
-  connectionTypes(): Promise<ConnectionType[]>;
-  addConnection(form: ConnectionForm): Promise<Saved>;
-  editConnection(form: ConnectionForm): Promise<Saved>;
-  removeConnection(name: string): Promise<void>;
-  checkConnection(name: string, trust: string[]): Promise<string>;
-  card(id: string): Promise<Card>;
-  /** Fails unless the call is still as this card shows it. */
-  approve(card: Card, allowance?: Allowance): Promise<void>;
-  deny(id: string, reason: string): Promise<void>;
-  cancel(id: string): Promise<void>;
-  endGrant(id: string): Promise<void>;
-  pause(scope: Scope): Promise<void>;
-  /** Lifts the one pause with this scope: the viewer's own, or else the given member's. */
-  resume(scope: Scope, member?: string): Promise<void>;
-  signOut(): Promise<void>;
-}
+import type { UntrustedKey } from "./types";
 
 /** A request that failed, in words for the user. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(
     message: string,
     readonly untrusted?: UntrustedKey,

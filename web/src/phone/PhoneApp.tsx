@@ -13,7 +13,7 @@ import { MePage } from "../pages/me/MePage";
 import { Icon } from "../ui/Icon";
 import { Marked } from "../ui/Marked";
 import type { PhoneLink } from "./link/link";
-import { Threshold } from "./Threshold";
+import { PairingScreen } from "./PairingScreen";
 import "./phone.css";
 
 const TABS = [
@@ -28,7 +28,7 @@ const NAMED_PAGES = { "/journal/": JournalPage, "/history/": HistoryPage, "/me/a
 export function PhoneApp({ link }: { link: PhoneLink }) {
   const { store } = useServices();
   const stage = link.stage.value;
-  if (stage.name !== "paired") return <Threshold link={link} stage={stage} />;
+  if (stage.name !== "paired") return <PairingScreen link={link} stage={stage} />;
   const path = address.value.pathname;
   const live = store.link.value === "live";
   const current = TABS.find((tab) => tab.path === path || path.startsWith(`${tab.path}/`)) ?? TABS[0];

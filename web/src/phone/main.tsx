@@ -13,7 +13,7 @@ import { PhoneLink } from "./link/link";
 import { keysIn } from "./link/pairing";
 import { PhoneApp } from "./PhoneApp";
 
-// A long press or "open in new tab" loads a link past the router, which would tell the carrier the name in it.
+// A long press or "open in new tab" loads a link past the router, which would tell the proxy the name in it.
 const nextHook = options.vnode;
 options.vnode = (node) => {
   const props = node.props as { href?: string };

@@ -1,50 +1,104 @@
-import type { Export } from "../model/exports";
-import type { Api } from "../model/services";
-import type { ConnectionType } from "../model/types";
-import { insightsApi } from "./insights";
-import { type Request, recordsApi } from "./records";
-import { telemetryApi } from "./telemetry";
+import { href } from "../browser/router";
+import type { AgentOverview, Allowance, Card, ConnectionForm, Query, Replies, Scope } from "../model/types";
+import { signedUrl } from "./session";
 
-/** The routes of docs/http-api.md, over whatever carries a request. */
-export function apiOver(request: Request): Api {
-  const connection = (name: string) => `connections/${encodeURIComponent(name)}`;
+/** Sends one request, over HTTP or a phone's channel. `path` is below /api/. */
+export type Send = (method: string, path: string, body?: object) => Promise<unknown>;
+
+interface Arguments {
+  /** Fills the parameter in the route's path. */
+  id?: string;
+  query?: Query;
+  body?: object;
+}
+
+type LedgerRoute = "choices" | "stats" | "series" | "events" | "sessions";
+
+/** The routes of docs/http-api.md as functions. A route's name gives the type of its reply. */
+export function apiOver(send: Send) {
+  function request<Route extends keyof Replies>(route: Route, { id = "", query, body }: Arguments = {}) {
+    const [method = "", template = ""] = route.split(" /api/");
+    const path = href(template.replace(/\{\w+\}/, encodeURIComponent(id)), query);
+    return send(method, path, body ?? (method === "POST" ? {} : undefined)) as Promise<Replies[Route]>;
+  }
 
   return {
-    ...recordsApi(request),
-    ...telemetryApi(request),
-    ...insightsApi(request),
-    connectionTypes: async () =>
-      (await request<{ types: ConnectionType[] }>("GET", "connection-types")).types,
-    addConnection: (form) => request("POST", "connections", form),
-    editConnection: (form) => request("PUT", connection(form.name), form),
-    removeConnection: (name) => request("DELETE", connection(name)),
-    checkConnection: async (name, trust) =>
-      (await request<{ detail: string }>("POST", "checks", { name, trust })).detail,
-    card: (id) => request("GET", `approvals/${id}`),
-    approve: ({ id, digest }, allowance) =>
-      request("POST", `approvals/${id}/approve`, { digest, ...allowance }),
-    deny: (id, reason) => request("POST", `approvals/${id}/deny`, reason ? { reason } : {}),
-    cancel: (id) => request("POST", `calls/${id}/cancel`, {}),
-    endGrant: (id) => request("DELETE", `grants/${id}`),
-    pause: ({ agent, connection }) => request("POST", "pause", { agent, connection }),
-    resume: ({ agent, connection }, member) =>
-      request("POST", "resume", { agent, connection, member, exact: true }),
-    consent: (id) => request("GET", `consents/${id}`),
-    allowAgent: (id, choice) => request("POST", `consents/${id}/allow`, choice),
-    denyAgent: (id) => request("POST", `consents/${id}/deny`, {}),
-    exports: async () => (await request<{ exports: Export[] }>("GET", "exports")).exports,
-    retryExport: (name) => request("POST", `exports/${encodeURIComponent(name)}/retry`, {}),
-    resendRefused: (name) => request("POST", `exports/${encodeURIComponent(name)}/resend`, {}),
-    phones: () => request("GET", "phone"),
-    offerPairing: (where) => request("POST", "phone/pairing", where),
-    confirmPairing: (answer) => request("POST", "phone/pairing/confirm", answer),
-    cancelPairing: () => request("DELETE", "phone/pairing"),
-    revokePhone: (id) => request("DELETE", `phone/devices/${id}`),
-    turnPhones: (to) => request("POST", `phone/${to}`, {}),
+    connectionTypes: async () => (await request("GET /api/connection-types")).types,
+    addConnection: (body: ConnectionForm) => request("POST /api/connections", { body }),
+    editConnection: (body: ConnectionForm) => request("PUT /api/connections/{name}", { id: body.name, body }),
+    removeConnection: (id: string) => request("DELETE /api/connections/{name}", { id }),
+    checkConnection: async (name: string, trust: string[]) =>
+      (await request("POST /api/checks", { body: { name, trust } })).detail,
+
+    card: (id: string) => request("GET /api/approvals/{id}", { id }),
+    /** Fails unless the call is still as this card shows it. */
+    approve: ({ id, digest }: Card, allowance?: Allowance) =>
+      request("POST /api/approvals/{id}/approve", { id, body: { digest, ...allowance } }),
+    deny: (id: string, reason: string) =>
+      request("POST /api/approvals/{id}/deny", { id, body: reason ? { reason } : {} }),
+    cancel: (id: string) => request("POST /api/calls/{id}/cancel", { id }),
+    endGrant: (id: string) => request("DELETE /api/grants/{id}", { id }),
+    pause: ({ agent, connection }: Scope) => request("POST /api/pause", { body: { agent, connection } }),
+    /** Lifts the one pause with this scope: the viewer's own, or else the given member's. */
+    resume: ({ agent, connection }: Scope, member?: string) =>
+      request("POST /api/resume", { body: { agent, connection, member, exact: true } }),
+
+    agents: async () => (await request("GET /api/me/agents")).agents,
+    /** Without a cursor, the reply is always the overview. */
+    agent: (id: string) =>
+      request("GET /api/me/agents/{id}", { id, query: { limit: "1" } }) as Promise<AgentOverview>,
+    agentCalls: (id: string, query: Query) => request("GET /api/me/agents/{id}", { id, query }),
+    exportHref: (id: string, query: Query) =>
+      signedUrl(href(`/api/me/agents/${encodeURIComponent(id)}/export`, query)),
+    addAgent: async (body: { name: string; profile: string; expires_in_days: number | null }) =>
+      (await request("POST /api/me/agents", { body })).token,
+    revokeAgent: (id: string) => request("POST /api/me/agents/{id}/revoke", { id }),
+    restoreAgent: (id: string) => request("POST /api/me/agents/{id}/restore", { id }),
+    setProfile: (id: string, profile: string) =>
+      request("PUT /api/me/agents/{id}/profile", { id, body: { profile } }),
+    profiles: async () => (await request("GET /api/profiles")).profiles.map(({ name }) => name),
+    history: (query: Query) => request("GET /api/history", { query }),
+    log: (query: Query) => request("GET /api/activity", { query }),
+
+    people: async () => (await request("GET /api/people")).people,
+    /** Returns a sign-in link, as does `invite`. */
+    addPerson: async (name: string) => (await request("POST /api/people", { body: { name } })).url,
+    invite: async (name: string) => (await request("POST /api/invitations", { body: { name } })).url,
+    removePerson: (id: string) => request("DELETE /api/people/{name}", { id }),
+
+    consent: (id: string) => request("GET /api/consents/{id}", { id }),
+    /** Returns the address that takes the answer back to the client, as does `denyAgent`. */
+    allowAgent: (id: string, body: { name: string; profile: string }) =>
+      request("POST /api/consents/{id}/allow", { id, body }),
+    denyAgent: (id: string) => request("POST /api/consents/{id}/deny", { id }),
+
+    telemetry: <Route extends LedgerRoute>(route: Route, query?: Query) =>
+      request(`GET /api/telemetry/${route}` as const, { query }),
+    waterfall: (id: string, query: Query) => request("GET /api/telemetry/sessions/{id}", { id, query }),
+    insights: (query: Query) => request("GET /api/telemetry/insights", { query }),
+    notices: () => request("GET /api/telemetry/notices"),
+    marks: (query?: Query) => request("GET /api/telemetry/marks", { query }),
+    addMark: (text: string) => request("POST /api/telemetry/marks", { body: { text } }),
+    compare: (query: Query) => request("GET /api/telemetry/compare", { query }),
+
+    exports: async () => (await request("GET /api/exports")).exports,
+    retryExport: (id: string) => request("POST /api/exports/{name}/retry", { id }),
+    resendRefused: (id: string) => request("POST /api/exports/{name}/resend", { id }),
+
+    phones: () => request("GET /api/phone"),
+    offerPairing: (body: { listen?: string; url?: string }) => request("POST /api/phone/pairing", { body }),
+    confirmPairing: (body: { code: string; name: string; control: boolean }) =>
+      request("POST /api/phone/pairing/confirm", { body }),
+    cancelPairing: () => request("DELETE /api/phone/pairing"),
+    revokePhone: (id: string) => request("DELETE /api/phone/devices/{name}", { id }),
+    turnPhones: (to: "on" | "off") => request(`POST /api/phone/${to}`),
+
     async signOut() {
-      await request("POST", "sign-out", {});
+      await send("POST", "sign-out", {});
       // A fresh page holds nothing of the journal.
       location.assign("/");
     },
   };
 }
+
+export type Api = ReturnType<typeof apiOver>;

@@ -1,17 +1,21 @@
-import { type Api, Refusal } from "../model/services";
+import { ApiError } from "../model/services";
 import type { Store } from "../model/store";
-import { apiOver } from "./api";
+import type { ErrorReply } from "../model/types";
+import { type Api, apiOver } from "./api";
 import { fetchWithKey } from "./session";
 
 export function httpApi(store: Store): Api {
-  async function request<Reply>(method: string, path: string, body?: object): Promise<Reply> {
+  async function request(method: string, path: string, body?: object): Promise<unknown> {
     const response = await fetchWithKey(`/api/${path}`, method, body).catch(() => {
-      throw new Refusal("Bridgelog did not answer. Check that it runs, with `bridgelog status`.");
+      throw new ApiError("Bridgelog did not answer. Check that it runs, with `bridgelog status`.");
     });
     if (response.status === 401) store.link.value = "signed-out";
-    const reply = await response.json().catch(() => ({}));
+    const reply: Partial<ErrorReply> = await response.json().catch(() => ({}));
     if (!response.ok) {
-      throw new Refusal(reply.error ?? `Bridgelog answered with status ${response.status}.`, reply.untrusted);
+      throw new ApiError(
+        reply.error ?? `Bridgelog answered with status ${response.status}.`,
+        reply.untrusted,
+      );
     }
     return reply;
   }

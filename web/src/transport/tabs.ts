@@ -11,7 +11,7 @@ const HIDDEN_TABS = "bridgelog-hidden-tabs";
  * Browsers allow six connections to a host, so a seventh stream would hang. Of the hidden tabs only the one
  * that holds a lock keeps its stream, and it tells the others the count.
  */
-export function followInTurns(store: Store): ReadonlySignal<number> {
+export function followAcrossTabs(store: Store): ReadonlySignal<number> {
   const hidden = signal(document.hidden);
   const hasLock = signal(false);
   const waiting = signal(0);
@@ -25,7 +25,7 @@ export function followInTurns(store: Store): ReadonlySignal<number> {
   others.addEventListener("message", (message) => {
     waiting.value = message.data;
   });
-  effect(() => (hidden.value ? takeTurn((held) => (hasLock.value = held)) : undefined));
+  effect(() => (hidden.value ? requestLock((held) => (hasLock.value = held)) : undefined));
   effect(() => (streaming.value ? followEvents(store) : undefined));
   effect(() => {
     if (!streaming.value || !store.loaded.value) return;
@@ -36,7 +36,7 @@ export function followInTurns(store: Store): ReadonlySignal<number> {
 }
 
 /** Queues for the lock. The function that it returns leaves the queue, or lets go. */
-function takeTurn(onChange: (held: boolean) => void): () => void {
+function requestLock(onChange: (held: boolean) => void): () => void {
   const turn = new AbortController();
   navigator.locks
     .request(HIDDEN_TABS, { signal: turn.signal }, async () => {

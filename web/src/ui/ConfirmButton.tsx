@@ -7,7 +7,7 @@ interface Props {
   /** What sort of thing goes, and which one. */
   noun: string;
   name: string;
-  request(): Promise<void>;
+  request(): Promise<unknown>;
   /** What follows from it. */
   children: ComponentChildren;
 }

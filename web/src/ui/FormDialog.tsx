@@ -7,7 +7,7 @@ interface Props {
   title: string;
   action: string;
   danger?: boolean;
-  request(form: FormData): Promise<void>;
+  request(form: FormData): Promise<unknown>;
   onClose(): void;
   children: ComponentChildren;
 }

@@ -1,7 +1,7 @@
 import "./pager.css";
 import { useEffect } from "preact/hooks";
 import { address, href, param } from "../browser/router";
-import type { Query } from "../model/records";
+import type { Query } from "../model/types";
 import { useLoaded } from "./useLoaded";
 
 /** Where the address's page begins. Another page is read from its top. */

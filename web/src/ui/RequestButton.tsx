@@ -8,7 +8,7 @@ interface Props {
   title?: string;
   /** The heading of the dialog that a refusal opens. A Stop that failed must not be missed. */
   failure: string;
-  request(): Promise<void>;
+  request(): Promise<unknown>;
   children: ComponentChildren;
 }
 

@@ -1,7 +1,7 @@
 import { effect, type ReadonlySignal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { callsOf } from "../model/queries";
-import { Refusal, useServices } from "../model/services";
+import { ApiError, useServices } from "../model/services";
 
 const REST_MS = 400;
 
@@ -61,6 +61,6 @@ export function useLoaded<Value>(
 }
 
 function refused(error: unknown) {
-  if (!(error instanceof Refusal)) throw error;
+  if (!(error instanceof ApiError)) throw error;
   return { refusal: error.message };
 }

@@ -1,6 +1,7 @@
 """The journal on a paired phone, end-to-end encrypted.
 
-`site` serves the page and carries frames by long polling. `switchboard` takes handshakes (`noise`) from the
-phones that `pairing` and `devices` know, and opens a `channel` for each. Inside it, a `visit` sends the
-journal and passes the requests that `tunnel` allows to the web app's own routes.
+`listener` opens the port at an `address`. `site` serves the page there, and exchanges frames by long polling.
+`channels` accepts handshakes (`noise`) from the phones that `pairing` and `devices` know, and opens a `channel`
+for each. On a channel, a `session` streams the journal, with the state and cards `masked`, and `tunnel` forwards
+the allowed requests to the web app's own routes.
 """

@@ -24,9 +24,10 @@ class PhoneAddress:
 
     @classmethod
     def chosen(cls, listen: str | None, url: str | None, before: Self | None) -> Self:
-        """What is not given stays as it was, so that paired phones still find it. An empty `url` drops it.
+        """Applies the options to the previous address. An empty `url` removes the proxy.
 
-        Only `listen` widens the bind. A first tunnel narrows it from every interface to loopback.
+        What is not given is kept, so that paired phones still connect. Only `listen` widens the bind.
+        A first tunnel narrows it from every interface to loopback.
         """
         proxy_url = before.proxy_url if before else None
         if url is not None:

@@ -4,17 +4,17 @@ import sqlite3
 import time
 from dataclasses import astuple, dataclass
 from functools import partial
-from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from bridgelog.api.models import DeviceJson
 from bridgelog.api.phone.address import PhoneAddress
 from bridgelog.core.calls import Person, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.core.wording import suggest
 from bridgelog.identity.directory import Directory
 
-# A phone ends with its person.
+# A removed person's phones no longer count as paired.
 _PAIRED = """
     SELECT phones.id, phones.name, public_key, control, paired_at, used_at, person_id, people.name
     FROM phones JOIN people ON people.id = person_id WHERE removed_at IS NULL
@@ -33,10 +33,10 @@ class Device:
 
     @property
     def label(self) -> str:
-        """Two phones may well have one name."""
+        """The name and a short id, since names need not be unique."""
         return f"{self.name} {self.id[:6]}"
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> DeviceJson:
         return {
             "id": self.id,
             "name": self.name,
@@ -102,7 +102,7 @@ class Devices:
 
     @property
     def own_key(self) -> X25519PrivateKey:
-        """There is one from the first `turn_on`."""
+        """The daemon's private key, which the first `turn_on` creates."""
         (key,) = self._database.execute("SELECT private_key FROM phone_link").fetchone()
         return X25519PrivateKey.from_private_bytes(key)
 

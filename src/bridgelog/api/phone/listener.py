@@ -12,7 +12,7 @@ from bridgelog.api.app import HttpServer, shared_app
 from bridgelog.api.phone.address import PhoneAddress
 from bridgelog.api.phone.channels import Channels
 from bridgelog.api.phone.pairing import Pairing
-from bridgelog.api.phone.session import Host
+from bridgelog.api.phone.session import PhoneServices
 from bridgelog.api.phone.site import Site
 from bridgelog.api.routes.journal import state_for
 from bridgelog.api.services import Services
@@ -33,16 +33,18 @@ class PhoneListener:
             services.pipeline.current_masker,
         )
         self.channels = Channels(
-            Host(services.phones, self.pairing, services.journal, services.approvals, api, state, masker)
+            PhoneServices(
+                services.phones, self.pairing, services.journal, services.approvals, api, state, masker
+            )
         )
         # None while it is off.
         self.address: PhoneAddress | None = None
         self._server: HttpServer | None = None
-        self._turning = asyncio.Lock()
-        services.on_change.append(self.channels.cut_off_unpaired)
+        self._lock = asyncio.Lock()
+        services.on_change.append(self.channels.close_unpaired)
 
     async def start(self) -> None:
-        """A port that is taken must not keep agents from their work."""
+        """Reopens the listener if a phone is paired. A failure is reported, and does not stop the daemon."""
         phones = self._services.phones
         if phones.expect_listener and (address := phones.address):
             try:
@@ -55,19 +57,19 @@ class PhoneListener:
             # When any port will do, the last one is best, since paired phones know it.
             with suppress(BridgelogError):
                 return await self.open(replace(wanted, port=last.port))
-        async with self._turning:
+        async with self._lock:
             if wanted == self.address:
                 return wanted
             before = self.address
             if before and before.port == wanted.port:
-                await self._shut()
+                await self._stop_server()
             try:
                 listener = _bind(wanted)
             except BridgelogError:
                 if before and not self.address:
                     await self._serve(before, _bind(before))
                 raise
-            await self._shut()
+            await self._stop_server()
             return await self._serve(wanted, listener)
 
     async def turn_off(self) -> None:
@@ -76,8 +78,8 @@ class PhoneListener:
         await self.close()
 
     async def close(self) -> None:
-        async with self._turning:
-            await self._shut()
+        async with self._lock:
+            await self._stop_server()
 
     async def _serve(self, wanted: PhoneAddress, listener: socket.socket) -> PhoneAddress:
         address = replace(wanted, port=listener.getsockname()[1])
@@ -88,7 +90,7 @@ class PhoneListener:
         await self._server.start()
         return address
 
-    async def _shut(self) -> None:
+    async def _stop_server(self) -> None:
         server, self._server, self.address = self._server, None, None
         if server:
             self.pairing.end_all()

@@ -1,20 +1,20 @@
-"""The two things that the web app shows unmasked, as a phone gets them."""
+"""Masks an approval's card and the journal's state for a phone. The web app shows both unmasked."""
 
 import json
 from typing import Any
 
+from bridgelog.api.models import ConnectionSummary, State
 from bridgelog.gateway.approvals import Card, Held
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.masker import Masker
 
-_AS_THEY_ARE = ("id", "digest", "agent", "project", "connection", "tool", "rule", "expires_at")
-_OF_A_CONNECTION = ("name", "type", "target", "mode")
+_UNMASKED_CARD_FIELDS = ("id", "digest", "agent", "project", "connection", "tool", "rule", "expires_at")
 # The page joins these with the calls, which have the same names.
-_NAMES_OF_CALLS = ("sessions", "dropped")
+_UNMASKED_STATE_PARTS = ("sessions", "dropped")
 
 
 def masked_card(held: Held) -> Card:
-    """Nothing is cut, as it is in the journal. `masked` says whether anything was hidden."""
+    """Masks a card without truncating it. `masked` says whether anything was hidden."""
     card, request = held.card, held.request
     assert card
     mask, facts = request.masker.mask_command, request.job.facts
@@ -26,7 +26,7 @@ def masked_card(held: Held) -> Card:
     for name in arguments.keys() & {"stdin", "params"}:
         arguments[name] = facts.input
     arguments = _masked(arguments, request.masker)
-    shown = {name: card[name] for name in _AS_THEY_ARE} | {
+    shown = {name: card[name] for name in _UNMASKED_CARD_FIELDS} | {
         "target": mask(card["target"]),
         "arguments": arguments,
         "why": held.hold.why,
@@ -40,12 +40,15 @@ def masked_card(held: Held) -> Card:
     return shown | {"masked": _has_marker(shown) or any(file["content"] for file in card["files"])}
 
 
-def masked_state(state: dict[str, Any], masker: Masker) -> dict[str, Any]:
-    """Whatever the state gains later is masked too."""
-    connections = [{key: each[key] for key in _OF_A_CONNECTION} for each in state["connections"]]
+def masked_state(state: State, masker: Masker) -> dict[str, Any]:
+    """Masks every part but those listed, so that a part added later is masked by default."""
+    connections = [
+        ConnectionSummary(name=each["name"], type=each["type"], target=each["target"], mode=each["mode"])
+        for each in state["connections"]
+    ]
     return {
-        name: part if name in _NAMES_OF_CALLS else _masked(part, masker)
-        for name, part in (state | {"connections": connections}).items()
+        name: part if name in _UNMASKED_STATE_PARTS else _masked(part, masker)
+        for name, part in {**state, "connections": connections}.items()
     }
 
 
@@ -58,7 +61,10 @@ def _masked(value: Any, masker: Masker) -> Any:
 
 
 def _is_safe(reason: str, arguments: dict[str, Any]) -> bool:
-    """A reason quotes parts of the call, in which a secret may have lost the label that gave it away."""
+    """Whether a reason quotes only text that the masked arguments show.
+
+    Out of its context, a quoted secret may no longer be recognized.
+    """
     quotes = reason.split("`")[1::2]
     shown = " ".join(map(str, arguments.values()))
     return MARKER_PREFIX not in shown or (bool(quotes) and all(quote in shown for quote in quotes))

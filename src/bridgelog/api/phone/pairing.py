@@ -1,4 +1,4 @@
-"""A QR code's life: offered, scanned by one phone, and then confirmed or ended on the computer."""
+"""Pairs a phone: a QR code is offered, scanned by one phone, and then confirmed on the computer."""
 
 import asyncio
 import base64
@@ -8,8 +8,8 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from bridgelog.api.models import OfferJson
 from bridgelog.api.phone import noise
 from bridgelog.api.phone.devices import Device, Devices
 from bridgelog.core.calls import Person, timestamp
@@ -21,7 +21,7 @@ _CODE_DIGITS = 6
 _WRONG_CODES = 3
 
 
-class Unknown(Exception):
+class UnknownPeer(Exception):
     """The peer is not one that may pair or connect. It is told no more than that."""
 
 
@@ -40,21 +40,21 @@ class Offer:
 
     @property
     def id(self) -> str:
-        """The phone can work it out, and it tells nothing of the secret."""
+        """A hash of the secret, so the phone can name the offer without revealing the secret."""
         return hashlib.sha256(self.secret).hexdigest()[:32]
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> OfferJson:
         return {
             "id": self.id,
             "expires_at": timestamp(self.expires_at),
             "may_control": self.is_https,
-            "name": self.device and self.device.name,
+            "name": self.device.name if self.device else None,
             "code": self.code,
         }
 
 
 class Pairing:
-    """A person has one offer at a time. A new one ends the last."""
+    """The open offers. A person has one at a time, and a new one replaces it."""
 
     def __init__(self, devices: Devices, on_change: Callable[[], None]) -> None:
         self._devices = devices
@@ -82,7 +82,7 @@ class Pairing:
         return next((offer for offer in self._open() if offer.device and offer.device.id == device_id), None)
 
     def scan(self, offer: Offer, message: bytes, *, is_https: bool) -> bytes:
-        """Spends the secret on the phone that proves it has it, and returns the handshake's reply."""
+        """Binds the offer to the phone that proves it has the secret, and returns the handshake's reply."""
         device_id = secrets.token_hex(16)
         handshake = noise.respond(self._devices.own_key, message, device_id.encode(), offer.secret)
         name = checked_name(handshake.payload.decode(errors="replace"))

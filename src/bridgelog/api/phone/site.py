@@ -1,4 +1,4 @@
-"""All that the phone's listener serves: the page's files, and four routes that carry ciphertext."""
+"""All that the phone's listener serves: the page's files, and four routes for encrypted frames."""
 
 import asyncio
 from pathlib import Path
@@ -11,7 +11,7 @@ from bridgelog.api.phone.address import PhoneAddress
 from bridgelog.api.phone.channel import Closed
 from bridgelog.api.phone.channels import Channels, TooManyAttempts
 from bridgelog.api.phone.noise import NoiseError
-from bridgelog.api.phone.pairing import Unknown
+from bridgelog.api.phone.pairing import UnknownPeer
 from bridgelog.core.errors import UsageError
 
 _BODY_BYTES = 16 * 1024
@@ -24,7 +24,7 @@ class _TooLarge(Exception):
 _STATUSES = {
     ClientDisconnect: 400,
     UsageError: 400,
-    Unknown: 403,
+    UnknownPeer: 403,
     NoiseError: 403,
     Closed: 410,
     _TooLarge: 413,
@@ -40,7 +40,7 @@ class Site:
         files: Path,
         headers: list[tuple[bytes, bytes]],
     ) -> None:
-        self._channel_registry = channels
+        self._channels = channels
         self._address = address
         self._files = files
         self._headers = headers
@@ -50,7 +50,7 @@ class Site:
         # One proxy takes the URL's path off, and another leaves it on.
         name = scope["path"].removeprefix(self._address.path).removeprefix("/")
         try:
-            response = await self._carry(name, request) if request.method == "POST" else self._file(name)
+            response = await self._exchange(name, request) if request.method == "POST" else self._file(name)
         except tuple(_STATUSES) as error:
             response = Response(status_code=_STATUSES[type(error)])
         response.raw_headers += self._headers
@@ -61,15 +61,15 @@ class Site:
         path = files.get(name or "index.html")
         return FileResponse(path) if path else Response(status_code=404)
 
-    async def _carry(self, name: str, request: Request) -> Response:
+    async def _exchange(self, name: str, request: Request) -> Response:
         if name not in ("pair", "connect", "send", "poll"):
             return Response(status_code=404)
         channels, key, message = (
-            self._channel_registry,
+            self._channels,
             request.query_params.get("id", ""),
             await _body(request),
         )
-        # The human's own word for the URL, and the browser's for the page. A script cannot set `Origin`.
+        # Both the configured URL and the page's origin must be https. A script cannot set `Origin`.
         is_https = self._address.is_https and request.headers.get("origin", "").startswith("https://")
         reply = b""
         if name == "pair":
@@ -83,7 +83,7 @@ class Site:
         return Response(reply, media_type="application/octet-stream")
 
     async def _poll(self, channel_id: str, request: Request) -> bytes:
-        channel = self._channel_registry.proven_channel(channel_id)
+        channel = self._channels.authenticated_channel(channel_id)
 
         async def close_when_phone_leaves() -> None:
             await request.receive()

@@ -1,4 +1,4 @@
-"""The requests that a phone may make, which the web app's own routes then answer."""
+"""Checks that a phone may make a request, and forwards it to the web app's own routes."""
 
 import asyncio
 import json
@@ -13,14 +13,14 @@ from bridgelog.api.phone.devices import Device
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
 
-# All that these give was masked before it was stored. The card is not here: see `masked`.
+# All that these return was masked before it was stored. The card is not here: see `masked`.
 _READS = re.compile(r"GET (me/agents|me/agents/[\w-]+|history|activity)")
 _CONTROLS = re.compile(
     r"POST (approvals/[\w-]+/(approve|deny)|calls/[\w-]+/cancel|pause|resume)|DELETE grants/[\w-]+"
 )
 
 
-class Ask(BaseModel):
+class PhoneRequest(BaseModel):
     id: int
     method: str
     # Below /api/, with its query.
@@ -28,35 +28,35 @@ class Ask(BaseModel):
     body: dict[str, Any] = {}
 
 
-async def pass_on(api: ASGIApp, ask: Ask, device: Device, *, control: bool) -> tuple[int, Any]:
-    route = f"{ask.method} {ask.path.partition('?')[0]}"
+async def forward(api: ASGIApp, request: PhoneRequest, device: Device, *, control: bool) -> tuple[int, Any]:
+    route = f"{request.method} {request.path.partition('?')[0]}"
     if _READS.fullmatch(route):
-        return await _call(api, device.person, ask)
+        return await _call(api, device.person, request)
     if not _CONTROLS.fullmatch(route):
         raise BridgelogError("That cannot be done from a phone.")
     if not control:
         raise BridgelogError("This phone is view-only. To give it control, pair it again over HTTPS.")
-    if route.endswith("/approve") and not (ask.body.keys() == {"digest"} and ask.body["digest"]):
+    if route.endswith("/approve") and not (request.body.keys() == {"digest"} and request.body["digest"]):
         raise BridgelogError("A phone approves one call at a time, by the digest of the card that it showed.")
     # Every record of the decision takes this name.
     decider = replace(device.person, name=f"{device.person.name} on {device.label}")
-    status, reply = await _call(api, decider, ask)
-    # A reply may list grants, whose patterns are not masked. The stream tells what came of it.
+    status, reply = await _call(api, decider, request)
+    # A reply may list grants, whose patterns are not masked. The phone sees the effect in the event stream.
     return status, {} if status == 200 else reply
 
 
-async def _call(api: ASGIApp, person: Person, ask: Ask) -> tuple[int, Any]:
-    path, _, query = ask.path.partition("?")
+async def _call(api: ASGIApp, person: Person, request: PhoneRequest) -> tuple[int, Any]:
+    path, _, query = request.path.partition("?")
     scope = {
         "type": "http",
-        "method": ask.method,
+        "method": request.method,
         "path": f"/api/{path}",
         "query_string": query.encode(),
         "headers": [],
         "user": person,
     }
     incoming: asyncio.Queue[Message] = asyncio.Queue()
-    incoming.put_nowait({"type": "http.request", "body": json.dumps(ask.body).encode()})
+    incoming.put_nowait({"type": "http.request", "body": json.dumps(request.body).encode()})
     sent: list[Message] = []
 
     async def send(message: Message) -> None:

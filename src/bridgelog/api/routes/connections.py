@@ -1,24 +1,31 @@
-"""The routes behind the Connections page."""
+"""Adds, edits, checks and removes connections, for the Connections page."""
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, ConfigDict, SecretStr
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 
 from bridgelog.api.access import require_owner
-from bridgelog.api.responses import body, respond
+from bridgelog.api.models import (
+    CheckedConnection,
+    ConnectionJson,
+    ConnectionType,
+    ConnectionTypes,
+    RemovedConnection,
+    SavedConnection,
+    UntrustedKey,
+)
+from bridgelog.api.responses import JsonRoute, UntrustedPeerError, body
 from bridgelog.config.model import Connection, Mode
 from bridgelog.connectors.admin import Admin, Change, Plan, keys_from
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check
 from bridgelog.connectors.contract import LoginRefused, UntrustedPeer, WeakTls
 from bridgelog.core.calls import CallFailure
-from bridgelog.core.errors import UsageError
+from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.vault.secret import Secret
 
 
@@ -44,7 +51,7 @@ class _Form(_Request):
     check: bool = True
 
     def change(self, name: str, saved_options: Iterable[str] = ()) -> Change:
-        """`options`, when it is sent, is the whole set: a saved one that it lacks is removed."""
+        """Builds the change. If `options` is sent, it replaces all the saved options."""
         options = dict.fromkeys(saved_options) | self.options if "options" in self.model_fields_set else {}
         settings = self.model_dump(mode="json", include=set(Connection.model_fields), exclude_unset=True)
         secrets = {
@@ -60,27 +67,30 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
     """Whatever may wait on a lock, the disk or the keychain runs in a thread, so that calls go on."""
     admin = Admin(catalog)
 
-    async def types(request: Request) -> Response:
-        described = [
+    async def types(request: Request) -> ConnectionTypes:
+        described: list[ConnectionType] = [
             {
                 "type": connector.type,
                 "title": connector.title,
                 "example_target": connector.example_target,
                 "takes_via": connector.takes_via,
                 "gives_tunnels": connector.gives_tunnels,
-                "fields": [asdict(field) for field in connector.form],
+                "fields": [
+                    {"name": field.name, "label": field.label, "secret": field.secret, "help": field.help}
+                    for field in connector.form
+                ],
             }
-            # The form opens on the first, and a type that others go through is the first to be added.
+            # The form opens on the first type. One that offers tunnels is usually added before the others.
             for connector in sorted(catalog.registry, key=lambda each: not each.gives_tunnels)
         ]
-        return respond({"types": described})
+        return {"types": described}
 
-    async def add(request: Request) -> Response:
+    async def add(request: Request) -> SavedConnection:
         require_owner(request)
         form = await body(request, _Form)
         return await save(await asyncio.to_thread(admin.plan_add, form.change(form.name.strip())), form)
 
-    async def edit(request: Request) -> Response:
+    async def edit(request: Request) -> SavedConnection:
         require_owner(request)
         form, name = await body(request, _Form), request.path_params["name"]
         if form.name not in ("", name):
@@ -90,51 +100,50 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
         change = form.change(name, catalog.connection(name).options)
         return await save(await asyncio.to_thread(admin.plan_edit, change), form)
 
-    async def save(plan: Plan, form: _Form) -> Response:
+    async def save(plan: Plan, form: _Form) -> SavedConnection:
         try:
             detail = (
                 await check(catalog, plan.target, form.trusts) if form.check and plan.needs_test else None
             )
         except CallFailure as failure:
-            return _refusal(failure)
+            raise _check_error(failure) from None
         if form.accept_weak_tls:
             plan.target.tls.accept_next()
         await asyncio.to_thread(admin.save, plan)
         changed()
-        connection = catalog.describe(plan.change.name)
-        return respond({"connection": connection, "detail": detail, "warnings": plan.warnings})
+        connection = cast(ConnectionJson, catalog.describe(plan.change.name))
+        return {"connection": connection, "detail": detail, "warnings": plan.warnings}
 
-    async def remove(request: Request) -> Response:
+    async def remove(request: Request) -> RemovedConnection:
         require_owner(request)
         name = request.path_params["name"]
         await asyncio.to_thread(admin.remove, name)
         changed()
-        return respond({"removed": name})
+        return {"removed": name}
 
-    async def test(request: Request) -> Response:
+    async def test(request: Request) -> CheckedConnection:
         require_owner(request)
         asked = await body(request, _Request)
         target = await asyncio.to_thread(catalog.target, asked.name)
         try:
-            return respond({"detail": await check(catalog, target, asked.trusts)})
+            return {"detail": await check(catalog, target, asked.trusts)}
         except CallFailure as failure:
-            return _refusal(failure)
+            raise _check_error(failure) from None
 
     return [
-        Route("/api/connection-types", types),
-        Route("/api/connections", add, methods=["POST"]),
-        Route("/api/connections/{name:path}", edit, methods=["PUT"]),
-        Route("/api/connections/{name:path}", remove, methods=["DELETE"]),
-        Route("/api/checks", test, methods=["POST"]),
+        JsonRoute("GET", "/api/connection-types", types),
+        JsonRoute("POST", "/api/connections", add),
+        JsonRoute("PUT", "/api/connections/{name:path}", edit),
+        JsonRoute("DELETE", "/api/connections/{name:path}", remove),
+        JsonRoute("POST", "/api/checks", test),
     ]
 
 
-def _refusal(failure: CallFailure) -> Response:
-    answer: dict[str, Any] = {
-        "error": failure.detail if isinstance(failure, LoginRefused | WeakTls) else failure.reason
-    }
-    if isinstance(failure, UntrustedPeer):
-        answer["untrusted"] = {"host": failure.host, "fingerprint": failure.fingerprint}
+def _check_error(failure: CallFailure) -> BridgelogError:
+    message = failure.detail if isinstance(failure, LoginRefused | WeakTls) else failure.reason
+    if not isinstance(failure, UntrustedPeer):
+        return BridgelogError(message)
+    untrusted: UntrustedKey = {"host": failure.host, "fingerprint": failure.fingerprint}
     if isinstance(failure, WeakTls):
-        answer["untrusted"]["tls"] = failure.level
-    return respond(answer, status=409)
+        untrusted["tls"] = failure.level
+    return UntrustedPeerError(message, untrusted)

@@ -2,15 +2,14 @@
 
 import re
 import time
-from typing import Any
 
 from pydantic import BaseModel
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 
 from bridgelog.api.access import person_of
-from bridgelog.api.responses import body, respond
+from bridgelog.api.models import Consent, Link, OfferedProfile
+from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.services import Services
 from bridgelog.core.errors import NotFoundError
 from bridgelog.gateway.rights import Rights
@@ -27,16 +26,16 @@ class _Allowed(BaseModel):
 
 
 def routes(services: Services, flows: Flows) -> list[Route]:
-    def asking_of(request: Request) -> Asking:
+    def pending_request(request: Request) -> Asking:
         asking = flows.askings.get(request.path_params["id"])
         if asking is None:
             raise NotFoundError("This request was answered, or has expired. Sign in again from the agent.")
         return asking
 
-    async def show(request: Request) -> Response:
-        asking, person, config = asking_of(request), person_of(request), services.catalog.config()
+    async def show(request: Request) -> Consent:
+        asking, person, config = pending_request(request), person_of(request), services.catalog.config()
         uri = asking.params.redirect_uri
-        profiles: list[dict[str, Any]] = []
+        profiles: list[OfferedProfile] = []
         allowed = profiles_for(person, config)
         for name, profile in allowed.items():
             session = remote_session("", "", asking.client_name, person, profile.project)
@@ -45,30 +44,28 @@ def routes(services: Services, flows: Flows) -> list[Route]:
                 {
                     "name": name,
                     "read_only": profile.read_only,
-                    "tools": None if "*" in profile.tools else profile.tools,
+                    "tools": None if "*" in profile.tools else list(profile.tools),
                     "connections": [{"name": each, "mode": usable[each].mode} for each in usable],
                 }
             )
-        return respond(
-            {
-                "client": asking.client_name,
-                "returns_to": uri.host if uri.scheme == "https" else f"{uri.scheme}://{uri.host or ''}",
-                "local": is_local(uri),
-                "human": person.name,
-                "name": services.directory.oauth_sessions.free_name(person, _as_name(asking.client_name)),
-                "profile": config.default_profile
-                if config.default_profile in allowed
-                else next(iter(allowed), ""),
-                "profiles": profiles,
-            }
-        )
+        return {
+            "client": asking.client_name,
+            "returns_to": uri.host if uri.scheme == "https" else f"{uri.scheme}://{uri.host or ''}",
+            "local": is_local(uri),
+            "human": person.name,
+            "name": services.directory.oauth_sessions.free_name(person, _as_name(asking.client_name)),
+            "profile": config.default_profile
+            if config.default_profile in allowed
+            else next(iter(allowed), ""),
+            "profiles": profiles,
+        }
 
-    async def allow(request: Request) -> Response:
+    async def allow(request: Request) -> Link:
         allowed = await body(request, _Allowed)
-        asking = asking_of(request)
+        asking = pending_request(request)
         code = Code(
             **asking.params.model_dump(exclude={"state", "scopes"}),
-            # The key that it waits under is the code.
+            # The code itself is the key under which this is stored.
             code="",
             scopes=asking.params.scopes or [],
             expires_at=time.time() + CODE_SECONDS,
@@ -78,18 +75,18 @@ def routes(services: Services, flows: Flows) -> list[Route]:
             profile=checked_profile(allowed.profile, services.catalog.config(), person_of(request)),
         )
         flows.askings.remove(request.path_params["id"])
-        return respond({"url": asking.way_back(code=flows.codes.add(code))})
+        return {"url": asking.way_back(code=flows.codes.add(code))}
 
-    async def deny(request: Request) -> Response:
-        asking = asking_of(request)
+    async def deny(request: Request) -> Link:
+        asking = pending_request(request)
         flows.askings.remove(request.path_params["id"])
         services.note(person_of(request), "An agent's request to sign in with OAuth denied")
-        return respond({"url": asking.way_back(error="access_denied")})
+        return {"url": asking.way_back(error="access_denied")}
 
     return [
-        Route("/api/consents/{id}", show),
-        Route("/api/consents/{id}/allow", allow, methods=["POST"]),
-        Route("/api/consents/{id}/deny", deny, methods=["POST"]),
+        JsonRoute("GET", "/api/consents/{id}", show),
+        JsonRoute("POST", "/api/consents/{id}/allow", allow),
+        JsonRoute("POST", "/api/consents/{id}/deny", deny),
     ]
 
 

@@ -2,26 +2,32 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
+from typing_extensions import TypedDict
 
 from bridgelog.api.access import require_owner
-from bridgelog.api.responses import respond
+from bridgelog.api.models import (
+    Empty,
+)
+from bridgelog.api.responses import JsonRoute
 from bridgelog.api.services import Services
 from bridgelog.core.errors import NotFoundError
 from bridgelog.telemetry.export.registry import Export, Registry
-from bridgelog.telemetry.export.reports import reports
+from bridgelog.telemetry.export.reports import ExportJson, reports
+
+
+class ExportList(TypedDict):
+    exports: list[ExportJson]
 
 
 def routes(services: Services) -> list[Route]:
     registry = Registry(services.home)
 
-    async def exports(request: Request) -> Response:
+    async def exports(request: Request) -> ExportList:
         require_owner(request)
-        return respond({"exports": await asyncio.to_thread(reports, services.home)})
+        return {"exports": await asyncio.to_thread(reports, services.home)}
 
     def apply(change: Callable[[Export], object], name: str) -> None:
         if (export := registry.find(name)) is None:
@@ -29,15 +35,21 @@ def routes(services: Services) -> list[Route]:
         with registry.holding(export.name):
             change(export)
 
-    async def send_again(change: Callable[[Export], object], request: Request) -> Response:
+    async def send_again(change: Callable[[Export], object], request: Request) -> Empty:
         require_owner(request)
         await asyncio.to_thread(apply, change, request.path_params["name"])
         services.export_timer.send_now()
         services.journal.state_changed()
-        return respond({})
+        return {}
+
+    async def retry(request: Request) -> Empty:
+        return await send_again(registry.retry, request)
+
+    async def resend(request: Request) -> Empty:
+        return await send_again(registry.resend, request)
 
     return [
-        Route("/api/exports", exports),
-        Route("/api/exports/{name}/retry", partial(send_again, registry.retry), methods=["POST"]),
-        Route("/api/exports/{name}/resend", partial(send_again, registry.resend), methods=["POST"]),
+        JsonRoute("GET", "/api/exports", exports),
+        JsonRoute("POST", "/api/exports/{name}/retry", retry),
+        JsonRoute("POST", "/api/exports/{name}/resend", resend),
     ]

@@ -2,51 +2,60 @@
 
 import asyncio
 
-import msgspec
 from pydantic import BaseModel
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
+from typing_extensions import TypedDict
 
 from bridgelog.api.access import person_of
-from bridgelog.api.responses import body, respond
+from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.routes.telemetry import scope_of
 from bridgelog.api.services import Services
 from bridgelog.telemetry.ingest.notices import Notices
-from bridgelog.telemetry.insights import findings, marks
-from bridgelog.telemetry.insights.compare import compare
+from bridgelog.telemetry.insights import Insights, findings, marks
+from bridgelog.telemetry.insights.compare import Comparison, compare
+from bridgelog.telemetry.insights.live import LiveNotice
+from bridgelog.telemetry.insights.marks import MarkJson
 
 
 class _NewMark(BaseModel):
     text: str
 
 
+class NoticeList(TypedDict):
+    notices: list[LiveNotice]
+
+
+class MarkList(TypedDict):
+    marks: list[MarkJson]
+
+
 def routes(services: Services) -> list[Route]:
     ask, notices = services.ledger.ask, Notices(services.ledger)
 
-    async def found(request: Request) -> Response:
-        return respond(await ask(findings, scope_of(request)))
+    async def list_findings(request: Request) -> Insights:
+        return await ask(findings, scope_of(request))
 
-    async def live(request: Request) -> Response:
-        return respond({"notices": await notices.current(scope_of(request).person)})
+    async def list_notices(request: Request) -> NoticeList:
+        return {"notices": await notices.current(scope_of(request).person)}
 
-    async def all_marks(request: Request) -> Response:
-        return respond({"marks": msgspec.to_builtins(await ask(marks.marks, scope_of(request)))})
+    async def all_marks(request: Request) -> MarkList:
+        return {"marks": [mark.as_json() for mark in await ask(marks.marks, scope_of(request))]}
 
-    async def add_mark(request: Request) -> Response:
+    async def add_mark(request: Request) -> MarkJson:
         text = (await body(request, _NewMark)).text
         mask = services.pipeline.current_masker().mask
         mark = await asyncio.to_thread(marks.add, services.home, text, mask, person_of(request).id)
         services.ledger.changed()
-        return respond(msgspec.to_builtins(mark))
+        return mark.as_json()
 
-    async def comparison(request: Request) -> Response:
-        return respond(await ask(compare, request.query_params.get("mark", ""), scope_of(request)))
+    async def comparison(request: Request) -> Comparison:
+        return await ask(compare, request.query_params.get("mark", ""), scope_of(request))
 
     return [
-        Route("/api/telemetry/insights", found),
-        Route("/api/telemetry/notices", live),
-        Route("/api/telemetry/marks", all_marks),
-        Route("/api/telemetry/marks", add_mark, methods=["POST"]),
-        Route("/api/telemetry/compare", comparison),
+        JsonRoute("GET", "/api/telemetry/insights", list_findings),
+        JsonRoute("GET", "/api/telemetry/notices", list_notices),
+        JsonRoute("GET", "/api/telemetry/marks", all_marks),
+        JsonRoute("POST", "/api/telemetry/marks", add_mark),
+        JsonRoute("GET", "/api/telemetry/compare", comparison),
     ]

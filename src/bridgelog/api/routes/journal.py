@@ -1,9 +1,9 @@
-"""The journal as it stands, and live."""
+"""The journal, as a snapshot and as a stream of events."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import cast
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -11,7 +11,8 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from bridgelog.api.access import history_connections, person_of, signed_in
-from bridgelog.api.responses import respond
+from bridgelog.api.models import CallJson, ConnectionJson, Controls, Dropped, Empty, JournalSnapshot, State
+from bridgelog.api.responses import JsonRoute
 from bridgelog.api.routes.controls import controls_in_force
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
@@ -38,19 +39,19 @@ class _EventStream(StreamingResponse):
 def routes(services: Services) -> list[Route]:
     journal = services.journal
 
-    async def snapshot(request: Request) -> Response:
+    async def snapshot(request: Request) -> JournalSnapshot:
         person = person_of(request)
         wanted = request.query_params.get("connection")
         calls = [
             entry.as_json() for entry in journal.seen_by(person) if wanted in (None, entry.call.connection)
         ]
         dropped = [row for row in journal.dropped(person) if wanted in (None, row["connection"])]
-        return respond({"calls": calls, "dropped": dropped})
+        return {"calls": cast(list[CallJson], calls), "dropped": cast(list[Dropped], dropped)}
 
     async def frames(request: Request) -> AsyncIterator[str]:
         person = person_of(request)
         with journal.watch(person) as viewer, services.ledger.subscribed(viewer.ledger_changed):
-            async for name, data in viewer.events(lambda: state_for(services, person)):
+            async for name, data in viewer.events(lambda: dict(state_for(services, person))):
                 if name == "state" and signed_in(services, request) is None:
                     return
                 yield f"event: {name}\ndata: {json.dumps(data)}\n\n"
@@ -58,18 +59,18 @@ def routes(services: Services) -> list[Route]:
     async def events(request: Request) -> Response:
         return _EventStream(frames(request))
 
-    async def reload(request: Request) -> Response:
+    async def reload(request: Request) -> Empty:
         services.changed()
-        return respond({})
+        return {}
 
     return [
-        Route("/api/journal", snapshot),
+        JsonRoute("GET", "/api/journal", snapshot),
         Route("/api/events", events),
-        Route("/api/reload", reload, methods=["POST"]),
+        JsonRoute("POST", "/api/reload", reload),
     ]
 
 
-def state_for(services: Services, person: Person) -> dict[str, Any]:
+def state_for(services: Services, person: Person) -> State:
     catalog = services.catalog
     connected = {session.id: session for session in services.sessions if person.sees(session)}
     sessions = {
@@ -78,7 +79,7 @@ def state_for(services: Services, person: Person) -> dict[str, Any]:
     names = catalog.config().connections
     problems = services.problems()
     try:
-        connections = [catalog.describe(name) for name in names]
+        connections = [cast(ConnectionJson, catalog.describe(name)) for name in names]
     except BridgelogError as error:
         connections = []
         problems.append(str(error))
@@ -97,8 +98,8 @@ def state_for(services: Services, person: Person) -> dict[str, Any]:
         ],
         "connections": connections,
         "history_connections": history_connections(services, person),
-        "dropped": services.journal.dropped(person),
-        **controls_in_force(services, person),
+        "dropped": cast(list[Dropped], services.journal.dropped(person)),
+        **cast(Controls, controls_in_force(services, person)),
         "me": {"name": person.name, "owner": person.is_owner},
         "problems": problems,
     }

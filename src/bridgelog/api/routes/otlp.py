@@ -11,7 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bridgelog.api.responses import respond
+from bridgelog.api.models import Empty
+from bridgelog.api.responses import JsonRoute
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
@@ -76,13 +77,13 @@ def routes(services: Services) -> list[Route]:
 
 
 def flush_routes(services: Services) -> list[Route]:
-    async def flush(request: Request) -> Response:
+    async def flush(request: Request) -> Empty:
         await services.ledger.flush()
         # `import` writes the file itself, and then calls this.
         services.ledger.changed()
-        return respond({})
+        return {}
 
-    return [Route("/api/telemetry/flush", flush, methods=["POST"])]
+    return [JsonRoute("POST", "/api/telemetry/flush", flush)]
 
 
 async def _read(request: Request, reserve: Callable[[int], None]) -> bytes:

@@ -8,7 +8,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from bridgelog.api.access import cookie_name, credentials_of, history_connections, person_of
-from bridgelog.api.responses import respond
+from bridgelog.api.models import Link
+from bridgelog.api.responses import JsonRoute, respond
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import NotFoundError
@@ -18,21 +19,21 @@ _STATIC = Path(__file__).parent.parent / "static"
 
 
 def sign_in_link(services: Services, person: Person, seconds: float) -> str:
-    """Only the owner makes links."""
+    """Issues a sign-in link for the person. It is logged as the owner's act, as only the owner may do it."""
     token = services.directory.browsers.issue_link(person, seconds)
     services.note(services.directory.people.owner, f"Sign-in link made for {person.name}")
     return f"{services.public_url or services.url}/sign-in?token={token}"
 
 
 def control_routes(services: Services) -> list[Route]:
-    async def issue_link(request: Request) -> Response:
-        return respond({"url": sign_in_link(services, person_of(request), LINK_SECONDS)})
+    async def issue_link(request: Request) -> Link:
+        return {"url": sign_in_link(services, person_of(request), LINK_SECONDS)}
 
-    return [Route("/api/sign-in-links", issue_link, methods=["POST"])]
+    return [JsonRoute("POST", "/api/sign-in-links", issue_link)]
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    """These come last, since the page answers every path that is left."""
+    """The sign-in routes and the app's files. They must come last, since the page matches every path."""
     browsers = services.directory.browsers
 
     async def sign_in(request: Request) -> Response:
@@ -69,7 +70,7 @@ def routes(services: Services) -> list[BaseRoute]:
         return FileResponse(_STATIC / "index.html", status_of_page(request))
 
     def status_of_page(request: Request) -> int:
-        """A page load has the cookie and no key. That will do, since the page itself holds no data."""
+        """Checks a page load by its cookie alone. It has no key, and the page itself holds no data."""
         credentials = credentials_of(services, request)
         known = browsers.sign_in_of(credentials.cookie)
         person = known.person if known else browsers.redeemer(credentials)

@@ -1,16 +1,29 @@
-"""The lasting records: my agents and their calls, the history and the activity log. Reading writes nothing."""
+"""Reads the stored records: agents and their calls, the history and the activity log."""
 
 import asyncio
 import time
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal, cast
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from bridgelog.api.access import person_of, require_history
-from bridgelog.api.responses import Paged, query, respond
+from bridgelog.api.models import (
+    AgentJson,
+    AgentList,
+    AgentOverview,
+    AuditPage,
+    AuditRow,
+    Command,
+    DaySummary,
+    HistoryPage,
+    LogLine,
+    LogPage,
+    OperationJson,
+)
+from bridgelog.api.responses import JsonRoute, Paged, query
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Call, timestamp
 from bridgelog.gateway.tools.builtin import agent_status
@@ -53,38 +66,42 @@ def routes(services: Services) -> list[Route]:
     def in_progress(agent_id: str) -> list[Call]:
         return [call for call in services.recorder.in_progress.values() if call.session.agent_id == agent_id]
 
-    async def my_agents(request: Request) -> Response:
+    async def my_agents(request: Request) -> AgentList:
         config = services.catalog.config()
         visible = {agent: bool(in_progress(agent.id)) for agent in agents.visible_to(person_of(request))}
 
-        def read() -> list[dict[str, Any]]:
+        def read() -> list[AgentJson]:
             with reading_audit(home) as database:
                 return [
-                    agent_status(database, agent, config, in_a_call=busy) for agent, busy in visible.items()
+                    cast(AgentJson, agent_status(database, agent, config, in_a_call=busy))
+                    for agent, busy in visible.items()
                 ]
 
-        return respond({"agents": await asyncio.to_thread(read)})
+        return {"agents": await asyncio.to_thread(read)}
 
-    async def one_agent(request: Request) -> Response:
+    async def one_agent(request: Request) -> AgentOverview | AuditPage:
         agent, asked = agents.find(person_of(request), request.path_params["id"]), query(request, _Calls)
         config, busy = services.catalog.config(), in_progress(agent.id)
-        operations = [_operation(call) for call in busy if call.connection]
+        operations = [_operation(call, call.connection) for call in busy if call.connection]
 
-        def read() -> dict[str, Any]:
+        def read() -> AgentOverview | AuditPage:
             with reading_audit(home) as database:
                 filters = replace(asked.filters(), agent_id=agent.id)
-                calls, cursor = queries.calls(database, filters, asked.limit, asked.cursor)
+                rows, cursor = queries.calls(database, filters, asked.limit, asked.cursor)
+                calls = cast(list[AuditRow], rows)
                 if asked.cursor:
-                    return {"calls": calls, "next": cursor}
-                return agent_status(database, agent, config, in_a_call=bool(busy)) | {
+                    return AuditPage(calls=calls, next=cursor)
+                overview: AgentOverview = {
+                    **cast(AgentJson, agent_status(database, agent, config, in_a_call=bool(busy))),
                     "calls": calls,
                     "next": cursor,
                     "operations": operations,
                     "tools": queries.recent_tools(database, agent.id),
-                    "summary_24h": queries.summary_of_day(database, agent.id, time.time()),
+                    "summary_24h": cast(DaySummary, queries.summary_of_day(database, agent.id, time.time())),
                 }
+                return overview
 
-        return respond(await asyncio.to_thread(read))
+        return await asyncio.to_thread(read)
 
     async def download(request: Request) -> Response:
         agent, asked = agents.find(person_of(request), request.path_params["id"]), query(request, _Calls)
@@ -94,45 +111,49 @@ def routes(services: Services) -> list[Route]:
         media_type = "text/csv" if asked.format == "csv" else "application/jsonl"
         return StreamingResponse(lines, headers=headers, media_type=media_type)
 
-    async def commands(request: Request) -> Response:
+    async def commands(request: Request) -> HistoryPage:
         asked, config = query(request, _Commands), services.catalog.config()
         since = history_start(config, time.time())
         filters = asked.model_dump(include={"connection", "search", "status"})
         filters["among"] = require_history(services, person_of(request), asked.connection)
 
-        def read() -> dict[str, Any]:
+        def read() -> HistoryPage:
             with reading_history(home) as database:
                 rows, cursor = history.commands(database, since, asked.limit, asked.cursor, **filters)
-            return {"commands": rows, "next": cursor, "enabled": config.history}
+            return {"commands": cast(list[Command], rows), "next": cursor, "enabled": config.history}
 
-        return respond(await asyncio.to_thread(read))
+        return await asyncio.to_thread(read)
 
-    async def lines(request: Request) -> Response:
+    async def lines(request: Request) -> LogPage:
         asked, person = query(request, _Lines), person_of(request)
         filters = asked.model_dump(include={"connection", "project"})
         filters["changes_among"] = require_history(services, person, asked.connection)
 
-        def read() -> dict[str, Any]:
+        def read() -> LogPage:
             with reading_audit(home) as database:
                 rows, cursor = activity.lines(database, person, asked.limit, asked.cursor, **filters)
-                return {"lines": rows, "next": cursor, "projects": activity.projects(database, person)}
+                return {
+                    "lines": cast(list[LogLine], rows),
+                    "next": cursor,
+                    "projects": activity.projects(database, person),
+                }
 
-        return respond(await asyncio.to_thread(read))
+        return await asyncio.to_thread(read)
 
     return [
-        Route("/api/me/agents", my_agents),
-        Route("/api/me/agents/{id}", one_agent),
+        JsonRoute("GET", "/api/me/agents", my_agents),
+        JsonRoute("GET", "/api/me/agents/{id}", one_agent),
         Route("/api/me/agents/{id}/export", download),
-        Route("/api/history", commands),
-        Route("/api/activity", lines),
+        JsonRoute("GET", "/api/history", commands),
+        JsonRoute("GET", "/api/activity", lines),
     ]
 
 
-def _operation(call: Call) -> dict[str, Any]:
+def _operation(call: Call, connection: str) -> OperationJson:
     return {
         "id": call.id,
         "tool": call.tool,
-        "connection": call.connection,
+        "connection": connection,
         "status": call.status,
         "writes": call.writes,
         "started_at": timestamp(call.started_at),

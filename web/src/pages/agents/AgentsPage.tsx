@@ -13,7 +13,7 @@ import { Marked } from "../../ui/Marked";
 import { Page, Section } from "../../ui/Page";
 import { Ago } from "../../ui/Time";
 
-type Agent = Omit<Session, "identity"> & { identity?: string };
+type Agent = Pick<Session, "id" | "name" | "project" | "connected"> & { identity?: string };
 
 const EVERYTHING: Filter = { connection: "", project: "", agent: "", search: "" };
 

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { useServices } from "../../model/services";
-import type { Connection, ConnectionType, Saved } from "../../model/types";
+import type { Connection, ConnectionType, SavedConnection } from "../../model/types";
 import { Dialog } from "../../ui/Dialog";
 import { AttemptNotice } from "./AttemptNotice";
 import { ConnectionFields } from "./ConnectionFields";
@@ -11,7 +11,7 @@ import { useAttempt } from "./useAttempt";
 interface Props {
   types: ConnectionType[];
   existing: Connection | undefined;
-  onDone(saved: Saved | null): void;
+  onDone(saved: SavedConnection | null): void;
 }
 
 export function ConnectionDialog({ types, existing, onDone }: Props) {

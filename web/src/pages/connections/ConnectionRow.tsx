@@ -17,7 +17,7 @@ interface Props {
   type: ConnectionType | undefined;
   busy: boolean;
   onEdit(): void;
-  onRemove(): Promise<void>;
+  onRemove(): Promise<unknown>;
 }
 
 export function ConnectionRow({ connection, type, busy, onEdit, onRemove }: Props) {

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { param, setParams } from "../../browser/router";
 import { busyConnections } from "../../model/queries";
 import { useServices } from "../../model/services";
-import type { ConnectionType, Saved } from "../../model/types";
+import type { ConnectionType, SavedConnection } from "../../model/types";
 import { Icon } from "../../ui/Icon";
 import { Notice } from "../../ui/Notice";
 import { Empty, Page } from "../../ui/Page";
@@ -15,7 +15,7 @@ export function ConnectionsPage() {
   const { store, api } = useServices();
   const { connections, me } = store.state.value;
   const busy = busyConnections(store);
-  const [saved, setSaved] = useState<Saved | null>(null);
+  const [saved, setSaved] = useState<SavedConnection | null>(null);
   const [types, setTypes] = useState<ConnectionType[]>([]);
   const { refusal, run } = useRequest();
   const live = store.link.value === "live";
@@ -24,7 +24,7 @@ export function ConnectionsPage() {
   }, [live]);
   const editing = connections.find((connection) => connection.name === param("edit"));
 
-  function finish(result: Saved | null) {
+  function finish(result: SavedConnection | null) {
     setSaved(result);
     setParams({ add: "", edit: "" });
   }

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { Refusal } from "../../model/services";
+import { ApiError } from "../../model/services";
 
 export interface Attempt {
   busy: boolean;
-  refusal: Refusal | null;
+  refusal: ApiError | null;
   run(request: (trust: string[]) => Promise<void>): void;
   /** Sends the refused request again, trusting the key that it was refused for. */
   trust(): void;
@@ -13,7 +13,7 @@ export interface Attempt {
 /** A request to the daemon. It may stop at a new host key once for each hop. */
 export function useAttempt(): Attempt {
   const [busy, setBusy] = useState(false);
-  const [failure, setFailure] = useState<{ refusal: Refusal; retry(): void } | null>(null);
+  const [failure, setFailure] = useState<{ refusal: ApiError; retry(): void } | null>(null);
 
   async function send(request: (trust: string[]) => Promise<void>, trusted: string[]) {
     setBusy(true);
@@ -21,7 +21,7 @@ export function useAttempt(): Attempt {
     try {
       await request(trusted);
     } catch (refusal) {
-      if (!(refusal instanceof Refusal)) throw refusal;
+      if (!(refusal instanceof ApiError)) throw refusal;
       const shown = refusal.untrusted ? [refusal.untrusted.fingerprint] : [];
       setFailure({ refusal, retry: () => send(request, [...trusted, ...shown]) });
     } finally {

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { MODES } from "../../calls/ModeBadge";
-import type { Consent, OfferedProfile } from "../../model/consent";
 import { useServices } from "../../model/services";
+import type { Consent, OfferedProfile } from "../../model/types";
 import { Field } from "../../ui/Field";
 import { Notice } from "../../ui/Notice";
 import { useRequest } from "../../ui/useRequest";

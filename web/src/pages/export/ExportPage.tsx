@@ -1,6 +1,6 @@
 import "./export.css";
-import type { Export, ExportStream } from "../../model/exports";
 import { useServices } from "../../model/services";
+import type { Export, ExportStream } from "../../model/types";
 import { Icon } from "../../ui/Icon";
 import { Notice } from "../../ui/Notice";
 import { Empty, Page } from "../../ui/Page";

@@ -1,7 +1,7 @@
 import { historyHref } from "../../browser/router";
 import { CallInput, Place } from "../../calls/CallBlock";
 import { StatusLabel } from "../../calls/StatusLabel";
-import type { Command } from "../../model/records";
+import type { Command } from "../../model/types";
 import { outcomeDetails } from "../../model/wording";
 import { plainText } from "../../text/terminal";
 import { Marked } from "../../ui/Marked";

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { param, setParams } from "../../browser/router";
-import type { Comparison, Measure } from "../../model/insights";
 import { useServices } from "../../model/services";
+import type { Comparison, Measure } from "../../model/types";
 import { count } from "../../text/format";
 import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";

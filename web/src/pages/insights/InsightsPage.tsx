@@ -1,6 +1,6 @@
 import "./insights.css";
-import type { Finding } from "../../model/insights";
 import { useServices } from "../../model/services";
+import type { Finding } from "../../model/types";
 import { count } from "../../text/format";
 import { Message } from "../../ui/Notice";
 import { Empty, Section } from "../../ui/Page";

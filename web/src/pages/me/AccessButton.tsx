@@ -1,5 +1,5 @@
-import type { Agent } from "../../model/records";
 import { useServices } from "../../model/services";
+import type { Agent } from "../../model/types";
 import { ConfirmButton } from "../../ui/ConfirmButton";
 import { RequestButton } from "../../ui/RequestButton";
 

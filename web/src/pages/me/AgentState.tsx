@@ -1,7 +1,7 @@
 import { nowByMinute } from "../../browser/clock";
 import { callsOf } from "../../model/queries";
-import type { Agent } from "../../model/records";
 import { useServices } from "../../model/services";
+import type { Agent } from "../../model/types";
 import { count } from "../../text/format";
 import { Marked } from "../../ui/Marked";
 import { Notice } from "../../ui/Notice";

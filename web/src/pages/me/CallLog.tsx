@@ -1,8 +1,8 @@
 import { historyHref, param } from "../../browser/router";
 import { ConnectionChoice } from "../../calls/Choices";
 import { StatusLabel } from "../../calls/StatusLabel";
-import type { AuditRow, Query } from "../../model/records";
 import { useServices } from "../../model/services";
+import type { AuditRow, Query } from "../../model/types";
 import { duration } from "../../text/format";
 import { Choice } from "../../ui/Choice";
 import { Icon } from "../../ui/Icon";
@@ -102,7 +102,7 @@ function Row({ row }: { row: AuditRow }) {
         </span>
       </span>
       <span class="audit-connection clip">
-        {connection && <a href={historyHref(connection)}>{connection}</a>}
+        {typeof connection === "string" && <a href={historyHref(connection)}>{connection}</a>}
       </span>
       <Effect writes={row.writes} />
       <StatusLabel call={row} />

@@ -1,7 +1,7 @@
 import "./me.css";
 import { useState } from "preact/hooks";
-import type { Agent } from "../../model/records";
 import { useServices } from "../../model/services";
+import type { Agent } from "../../model/types";
 import { Icon } from "../../ui/Icon";
 import { Marked } from "../../ui/Marked";
 import { Notice } from "../../ui/Notice";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { Agent, Person } from "../../model/records";
 import { useServices } from "../../model/services";
+import type { Agent, Person } from "../../model/types";
 import { count } from "../../text/format";
 import { ConfirmButton } from "../../ui/ConfirmButton";
 import { Field } from "../../ui/Field";

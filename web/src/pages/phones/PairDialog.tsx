@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
-import type { Offer, PairingLink, Phones } from "../../model/phones";
 import { useServices } from "../../model/services";
+import type { Offer, PairingLink, Phones } from "../../model/types";
 import { CopyButton } from "../../ui/CopyButton";
 import { Dialog } from "../../ui/Dialog";
 import { Field } from "../../ui/Field";

@@ -1,7 +1,7 @@
 import "./phones.css";
 import { useState } from "preact/hooks";
-import type { Offer, Phone } from "../../model/phones";
 import { useServices } from "../../model/services";
+import type { Offer, Phone } from "../../model/types";
 import { ConfirmButton } from "../../ui/ConfirmButton";
 import { Icon } from "../../ui/Icon";
 import { Marked } from "../../ui/Marked";

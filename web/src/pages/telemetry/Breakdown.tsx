@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import { param } from "../../browser/router";
-import type { Query } from "../../model/records";
-import type { Field, Figures, Stats } from "../../model/telemetry";
+import type { Field, Figures, Query, Stats } from "../../model/types";
 import { Figure } from "./Figure";
 import { NumberHeadings } from "./NumberHeadings";
 import { isFilteredBy, scopedHref } from "./scope";

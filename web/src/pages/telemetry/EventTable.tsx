@@ -1,4 +1,4 @@
-import type { LedgerEvent } from "../../model/telemetry";
+import type { LedgerEvent } from "../../model/types";
 import { ClockTime } from "../../ui/Time";
 import { Figure } from "./Figure";
 import { sessionHref } from "./scope";

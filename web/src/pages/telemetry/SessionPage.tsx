@@ -1,8 +1,7 @@
 import "./session.css";
 import { href, param } from "../../browser/router";
-import type { Query } from "../../model/records";
 import { useServices } from "../../model/services";
-import type { Figures, Waterfall } from "../../model/telemetry";
+import type { Figures, Query, Waterfall } from "../../model/types";
 import { count } from "../../text/format";
 import { Notice } from "../../ui/Notice";
 import { Page, Section } from "../../ui/Page";

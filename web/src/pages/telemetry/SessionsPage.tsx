@@ -1,6 +1,6 @@
 import { param } from "../../browser/router";
 import { useServices } from "../../model/services";
-import type { SessionRow } from "../../model/telemetry";
+import type { SessionRow } from "../../model/types";
 import { Pager } from "../../ui/Pager";
 import { ClockTime } from "../../ui/Time";
 import { Spend } from "./Breakdown";

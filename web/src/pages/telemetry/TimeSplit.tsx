@@ -1,5 +1,4 @@
-import type { Query } from "../../model/records";
-import type { Part, Split } from "../../model/telemetry";
+import type { Part, Query, TimeSplit as Split } from "../../model/types";
 import { Section } from "../../ui/Page";
 import { Figure } from "./Figure";
 import { lasting, percent } from "./wording";

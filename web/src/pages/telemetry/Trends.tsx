@@ -2,8 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { go } from "../../browser/router";
 import { TimeChart } from "../../charts/TimeChart";
-import type { Query } from "../../model/records";
-import type { Figures, Series } from "../../model/telemetry";
+import type { Figures, Query, Series } from "../../model/types";
 import { count } from "../../text/format";
 import { Figure } from "./Figure";
 import { between, isFilteredBy, scopedHref, scopeQuery } from "./scope";
@@ -111,7 +110,7 @@ const TRENDS: Trend[] = [
 
 interface Props {
   totals: Figures;
-  series: Series;
+  series: Series & { marks?: { at: number; label: string }[] };
 }
 
 export function Trends(props: Props) {

@@ -1,6 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Query } from "../../model/records";
-import type { Span, Turn } from "../../model/telemetry";
+import type { Query, Span, Turn } from "../../model/types";
 import { count } from "../../text/format";
 import { ClockTime } from "../../ui/Time";
 import { EventName, Outcome } from "./EventTable";

@@ -1,7 +1,6 @@
 // Which events a page is about. All of it is in the address.
 import { href, param } from "../../browser/router";
-import type { Query } from "../../model/records";
-import type { Field } from "../../model/telemetry";
+import type { Field, Query } from "../../model/types";
 
 const HOUR = 3600;
 export const RANGES = [

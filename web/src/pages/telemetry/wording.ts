@@ -1,4 +1,4 @@
-import type { Figures, LedgerEvent, Usage } from "../../model/telemetry";
+import type { Figures, LedgerEvent, Usage } from "../../model/types";
 import { count, duration } from "../../text/format";
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });

@@ -1,5 +1,5 @@
 import { hexToBytes, utf8ToBytes } from "@noble/hashes/utils.js";
-import { post } from "./carrier";
+import { post } from "./http";
 import { initiate, NOTHING } from "./noise";
 import type { Pairing } from "./pairing";
 
@@ -11,10 +11,10 @@ export interface Channel {
   messages<Message>(): AsyncGenerator<Message>;
 }
 
-/** One connection, with keys of its own, until `life` is aborted. */
-export async function openChannel(pairing: Pairing, life: AbortController): Promise<Channel> {
+/** One connection, with keys of its own, until `controller` is aborted. */
+export async function openChannel(pairing: Pairing, controller: AbortController): Promise<Channel> {
   const { message, finish } = initiate(hexToBytes(pairing.ownKey), hexToBytes(pairing.daemonKey));
-  const reply = await post("connect", pairing.id, message, life.signal);
+  const reply = await post("connect", pairing.id, message, controller.signal);
   const id = encodeURIComponent(new TextDecoder().decode(reply.subarray(0, ID_BYTES)));
   const { sending, receiving } = finish(reply.subarray(ID_BYTES));
 
@@ -22,7 +22,7 @@ export async function openChannel(pairing: Pairing, life: AbortController): Prom
   let sent = Promise.resolve();
   function send(message: object): Promise<void> {
     const frame = sending.encrypt(utf8ToBytes(JSON.stringify(message)));
-    sent = sent.then(async () => void (await post("send", id, frame, life.signal)));
+    sent = sent.then(async () => void (await post("send", id, frame, controller.signal)));
     return sent;
   }
 
@@ -30,7 +30,7 @@ export async function openChannel(pairing: Pairing, life: AbortController): Prom
     const decoder = new TextDecoder();
     let unfinished = "";
     while (true) {
-      for (const frame of frames(await post("poll", id, NOTHING, life.signal))) {
+      for (const frame of frames(await post("poll", id, NOTHING, controller.signal))) {
         const lines = decoder.decode(receiving.decrypt(frame), { stream: true }).split("\n");
         lines[0] = unfinished + lines[0];
         unfinished = lines.pop() ?? "";

@@ -1,10 +1,10 @@
-// The second transport: it fills the store and carries requests, as transport/ does for the web app.
+// The second transport: it fills the store and sends requests, as transport/ does for the web app.
 import { batch, signal } from "@preact/signals";
-import { Refusal } from "../../model/services";
+import { ApiError } from "../../model/services";
 import type { Store } from "../../model/store";
-import type { JournalEvent } from "../../model/types";
-import { Unknown } from "./carrier";
+import type { ErrorReply, EventOf, Events, JournalEvent, PhoneEvents, PhoneReply } from "../../model/types";
 import { type Channel, openChannel } from "./channel";
+import { UnknownPeerError } from "./http";
 import { type Pairing, pair, storedPairing } from "./pairing";
 
 const FIRST_RETRY_MS = 250;
@@ -17,23 +17,14 @@ export type Stage =
   | { name: "unconfirmed"; code: string }
   | { name: "paired"; device: string };
 
-interface Reply {
-  id: number;
-  status: number;
-  body: { error?: string };
-}
-
-type Message =
-  | JournalEvent
-  | { name: "unconfirmed" }
-  | { name: "welcome"; data: { device: string; control: boolean } }
-  | { name: "reply"; data: Reply };
+// A phone's state has only a summary of each connection, which is all that its pages read.
+type Message = JournalEvent | EventOf<Omit<PhoneEvents, keyof Events>>;
 
 export class PhoneLink {
   readonly stage = signal<Stage>({ name: "connecting" });
-  private life = new AbortController();
+  private controller = new AbortController();
   private channel: Channel | null = null;
-  private readonly waiting = new Map<number, (reply: Reply | null) => void>();
+  private readonly waiting = new Map<number, (reply: PhoneReply | null) => void>();
   private asked = 0;
   private retry: number | undefined;
   private delay = FIRST_RETRY_MS;
@@ -51,7 +42,7 @@ export class PhoneLink {
     try {
       await pair(keys);
     } catch (error) {
-      return this.stop(error instanceof Unknown ? { name: "used" } : { name: "unreached", keys });
+      return this.stop(error instanceof UnknownPeerError ? { name: "used" } : { name: "unreached", keys });
     }
     this.connect();
   }
@@ -60,20 +51,20 @@ export class PhoneLink {
   async connect(): Promise<void> {
     const pairing = storedPairing();
     if (!pairing) return this.stop({ name: "unpaired" });
-    this.hangUp();
+    this.disconnect();
     if (!this.isWanted) this.stage.value = { name: "connecting" };
     this.isWanted = true;
     if (document.hidden) return;
-    const life = this.life;
+    const controller = this.controller;
     try {
-      const channel = await openChannel(pairing, life);
+      const channel = await openChannel(pairing, controller);
       this.channel = channel;
-      for await (const message of channel.messages<Message>()) this.take(message, pairing);
+      for await (const message of channel.messages<Message>()) this.receive(message, pairing);
     } catch (error) {
-      if (life !== this.life) return;
+      if (controller !== this.controller) return;
       // The key is kept, since a proxy could have said that.
-      if (error instanceof Unknown) return this.stop({ name: "unknown" });
-      this.hangUp();
+      if (error instanceof UnknownPeerError) return this.stop({ name: "unknown" });
+      this.disconnect();
       this.store.link.value = "offline";
       this.retry = setTimeout(() => this.connect(), this.delay);
       this.delay = Math.min(this.delay * 2, LONGEST_RETRY_MS);
@@ -81,24 +72,25 @@ export class PhoneLink {
   }
 
   /** A request is never sent twice. */
-  request = async <Body>(method: string, path: string, body?: object): Promise<Body> => {
-    const { channel, life } = this;
-    if (!channel) throw new Refusal("The phone is not connected to Bridgelog, so nothing was sent.");
-    // The daemon would hang up on it, and a view that asks again at each connection would never get one.
+  request = async (method: string, path: string, body?: object): Promise<unknown> => {
+    const { channel, controller } = this;
+    if (!channel) throw new ApiError("The phone is not connected to Bridgelog, so nothing was sent.");
+    // The daemon would close the channel, and a view that asks again at each connection would never get one.
     if (new Blob([path, JSON.stringify(body ?? {})]).size > REQUEST_BYTES)
-      throw new Refusal("That is too long to send from a phone.");
+      throw new ApiError("That is too long to send from a phone.");
     const id = ++this.asked;
-    const answered = new Promise<Reply | null>((resolve) => this.waiting.set(id, resolve));
-    channel.send({ id, method, path, body }).catch(() => life.abort());
+    const answered = new Promise<PhoneReply | null>((resolve) => this.waiting.set(id, resolve));
+    channel.send({ id, method, path, body }).catch(() => controller.abort());
     const reply = await answered;
     this.waiting.delete(id);
     if (!reply)
-      throw new Refusal("The link dropped before Bridgelog answered. Look at how things stand now.");
-    if (reply.status !== 200) throw new Refusal(reply.body.error ?? `Bridgelog answered ${reply.status}.`);
-    return reply.body as Body;
+      throw new ApiError("The link dropped before Bridgelog answered. Look at how things stand now.");
+    if (reply.status !== 200)
+      throw new ApiError((reply.body as ErrorReply).error ?? `Bridgelog answered ${reply.status}.`);
+    return reply.body;
   };
 
-  private take(message: Message, pairing: Pairing) {
+  private receive(message: Message, pairing: Pairing) {
     switch (message.name) {
       case "unconfirmed":
         this.store.link.value = "connecting";
@@ -117,10 +109,10 @@ export class PhoneLink {
     }
   }
 
-  private hangUp() {
+  private disconnect() {
     clearTimeout(this.retry);
-    this.life.abort();
-    this.life = new AbortController();
+    this.controller.abort();
+    this.controller = new AbortController();
     this.channel = null;
     for (const resolve of this.waiting.values()) resolve(null);
     // A warning stays up through each retry, which may hang for a long time.
@@ -128,11 +120,11 @@ export class PhoneLink {
   }
 
   private stop(stage: Stage) {
-    this.hangUp();
+    this.disconnect();
     this.isWanted = false;
     batch(() => {
-      this.store.apply({ name: "reset" });
-      this.store.apply({ name: "ready" });
+      this.store.apply({ name: "reset", data: {} });
+      this.store.apply({ name: "ready", data: {} });
       this.store.link.value = "connecting";
       this.store.loaded.value = false;
       this.stage.value = stage;

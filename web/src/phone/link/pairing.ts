@@ -1,7 +1,7 @@
 // What a QR code gives, and all that the phone stores.
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
-import { post } from "./carrier";
+import { post } from "./http";
 import { initiate, KEY_BYTES, newKey } from "./noise";
 
 export interface Pairing {

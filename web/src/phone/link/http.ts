@@ -4,8 +4,8 @@
 const POLL_MS = 40_000;
 const REQUEST_MS = 15_000;
 
-/** The daemon says that it does not know this QR code or this phone. Whoever carries the link could say so too. */
-export class Unknown extends Error {}
+/** The daemon says that it does not know this QR code or this phone. A proxy on the way could say so too. */
+export class UnknownPeerError extends Error {}
 
 export async function post(
   route: "pair" | "connect" | "send" | "poll",
@@ -20,7 +20,7 @@ export async function post(
     body: body.slice(),
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   });
-  if (response.status === 403) throw new Unknown();
+  if (response.status === 403) throw new UnknownPeerError();
   if (!response.ok) throw new Error(`The link answered ${response.status}`);
   return new Uint8Array(await response.arrayBuffer());
 }

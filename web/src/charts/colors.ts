@@ -1,7 +1,7 @@
-// A canvas knows neither CSS variables nor themes.
+// Resolves the theme's colours for a canvas, which cannot use CSS variables.
 
 /** The colour that a CSS variable has now. It borrows a property that the element does not use. */
-export function inkOf(element: HTMLElement, variable: string): string {
+export function cssColor(element: HTMLElement, variable: string): string {
   element.style.caretColor = `var(${variable})`;
   return getComputedStyle(element).caretColor;
 }

@@ -14,9 +14,15 @@ const TITLES = {
 };
 
 /** Every screen that comes before the journal. */
-export function Threshold({ link, stage }: { link: PhoneLink; stage: Exclude<Stage, { name: "paired" }> }) {
+export function PairingScreen({
+  link,
+  stage,
+}: {
+  link: PhoneLink;
+  stage: Exclude<Stage, { name: "paired" }>;
+}) {
   const offline = useServices().store.link.value === "offline";
-  const screen = (content: ComponentChildren) => <main class="threshold">{content}</main>;
+  const screen = (content: ComponentChildren) => <main class="pairing-screen">{content}</main>;
   const button = (label: string, act: () => void) => (
     <button type="button" class="button" onClick={act}>
       {label}

@@ -1,0 +1,1049 @@
+// Generated from the Python models of the HTTP API by scripts/surface. Do not edit.
+
+export type Status =
+  "running" | "awaiting_approval" | "requested" | "ok" | "error" | "rejected" | "timeout" | "cancelled" | "unknown";
+export type Mode = "read-only" | "ask" | "full";
+/**
+ * Weakest first.
+ */
+export type Tls = "absent" | "unverified" | "verified";
+
+export interface Models {
+  replies: Replies;
+  error: ErrorReply;
+  events: Events;
+  phone_events: PhoneEvents;
+}
+export interface Replies {
+  "DELETE /api/connections/{name}": RemovedConnection;
+  "DELETE /api/grants/{id}": Empty;
+  "DELETE /api/people/{name}": Persisted;
+  "DELETE /api/phone/devices/{name}": RevokedPhone;
+  "DELETE /api/phone/pairing": Empty;
+  "GET /api/activity": LogPage;
+  "GET /api/approvals": HeldCalls;
+  "GET /api/approvals/{id}": Card;
+  "GET /api/connection-types": ConnectionTypes;
+  "GET /api/consents/{id}": Consent;
+  "GET /api/exports": ExportList;
+  "GET /api/history": HistoryPage;
+  "GET /api/journal": JournalSnapshot;
+  "GET /api/me/agents": AgentList;
+  "GET /api/me/agents/{id}": AgentOverview | AuditPage;
+  "GET /api/people": PersonList;
+  "GET /api/phone": Phones;
+  "GET /api/profiles": ProfileList;
+  "GET /api/status": DaemonStatus;
+  "GET /api/telemetry/choices": Choices;
+  "GET /api/telemetry/compare": Comparison;
+  "GET /api/telemetry/events": EventPage;
+  "GET /api/telemetry/insights": Insights;
+  "GET /api/telemetry/marks": MarkList;
+  "GET /api/telemetry/notices": NoticeList;
+  "GET /api/telemetry/series": Series;
+  "GET /api/telemetry/sessions": SessionPage;
+  "GET /api/telemetry/sessions/{id}": Waterfall;
+  "GET /api/telemetry/stats": Stats;
+  "POST /api/approvals/{id}/approve": Approved;
+  "POST /api/approvals/{id}/deny": Empty;
+  "POST /api/calls/{id}/cancel": Stopped;
+  "POST /api/checks": CheckedConnection;
+  "POST /api/connections": SavedConnection;
+  "POST /api/consents/{id}/allow": Link;
+  "POST /api/consents/{id}/deny": Link;
+  "POST /api/exports/{name}/resend": Empty;
+  "POST /api/exports/{name}/retry": Empty;
+  "POST /api/invitations": Link;
+  "POST /api/me/agents": AddedAgent;
+  "POST /api/me/agents/{id}/restore": Empty;
+  "POST /api/me/agents/{id}/revoke": RevokedAgent;
+  "POST /api/pause": Paused;
+  "POST /api/people": AddedPerson;
+  "POST /api/phone/off": Empty;
+  "POST /api/phone/on": Listening;
+  "POST /api/phone/pairing": PairingLink;
+  "POST /api/phone/pairing/confirm": Device;
+  "POST /api/reload": Empty;
+  "POST /api/resume": Resumed;
+  "POST /api/sign-in-links": Link;
+  "POST /api/stop": DaemonInfo;
+  "POST /api/telemetry/flush": Empty;
+  "POST /api/telemetry/marks": Mark;
+  "PUT /api/connections/{name}": SavedConnection;
+  "PUT /api/me/agents/{id}/profile": Empty;
+}
+export interface RemovedConnection {
+  removed: string;
+}
+export interface Empty {}
+export interface Persisted {
+  /**
+   * False if the change is in force, but could not be written to disk yet.
+   */
+  saved: boolean;
+}
+export interface RevokedPhone {
+  id: string;
+  name: string;
+  human: string;
+  control: boolean;
+  paired_at: string;
+  last_used_at: string;
+  saved: boolean;
+}
+export interface LogPage {
+  next: string | null;
+  lines: LogLine[];
+  projects: string[];
+}
+export interface LogLine {
+  seq: number;
+  at: string;
+  text: string;
+  agent: string | null;
+  human: string;
+  project: string | null;
+  connection: string | null;
+  call_id: string | null;
+}
+export interface HeldCalls {
+  grants: Grant[];
+  pauses: Pause[];
+  calls: Call[];
+}
+export interface Grant {
+  id: string;
+  agent: string;
+  session: string;
+  connection: string;
+  given_by: string;
+  patterns: string[];
+  expires_at: string;
+}
+/**
+ * A null `agent` or `connection` stands for all.
+ */
+export interface Pause {
+  agent: string | null;
+  agent_name: string | null;
+  connection: string | null;
+  /**
+   * Who paused, if not the owner. It then holds only that member's agents.
+   */
+  member: string | null;
+  since: string;
+}
+export interface Call {
+  id: string;
+  agent: string;
+  identity: string;
+  agent_id: string;
+  human: string;
+  session: string;
+  project: string;
+  connection: string;
+  tool: string;
+  prompt: string;
+  command: string;
+  command_dropped: number;
+  cwd: string | null;
+  sudo: boolean;
+  input_label: string;
+  input: string | null;
+  input_dropped: number;
+  output: string;
+  output_dropped: number;
+  /**
+   * The results that `output` has as text.
+   */
+  tables: Table[] | null;
+  status: Status;
+  reason: string | null;
+  writes: boolean | null;
+  rule: string | null;
+  hold: Hold | null;
+  approved_by: string | null;
+  exit_code: number | null;
+  signal: string | null;
+  progress: string | null;
+  started_at: string;
+  duration_ms: number | null;
+  route: "bridge" | "shell";
+  password_typed: boolean;
+}
+export interface Table {
+  columns: Column[];
+  rows: (string | number | boolean | null)[][];
+  row_count: number;
+  rows_affected: number | null;
+  truncated: boolean;
+}
+export interface Column {
+  name: string;
+  type: string;
+}
+export interface Hold {
+  kind: "approval" | "pause" | "queue";
+  why: string;
+  expires_at: string | null;
+  digest: string;
+}
+/**
+ * A held call in full. Nothing in it is cut, and only a phone's is masked.
+ */
+export interface Card {
+  id: string;
+  digest: string;
+  agent: string;
+  project: string;
+  connection: string;
+  target: string;
+  tool: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  rule: string;
+  why: string;
+  reasons: string[];
+  warnings: string[];
+  details: {
+    [k: string]: string;
+  };
+  files: LocalFile[];
+  /**
+   * The patterns that would allow similar calls.
+   */
+  like: string[];
+  expires_at: string;
+  /**
+   * On a phone, whether anything was hidden.
+   */
+  masked?: boolean;
+}
+export interface LocalFile {
+  path: string;
+  size: number;
+  sha256: string;
+  content: string | null;
+}
+export interface ConnectionTypes {
+  types: ConnectionType[];
+}
+export interface ConnectionType {
+  type: string;
+  title: string;
+  example_target: string;
+  takes_via: boolean;
+  gives_tunnels: boolean;
+  fields: TypeField[];
+}
+export interface TypeField {
+  name: string;
+  label: string;
+  secret: boolean;
+  help: string;
+}
+/**
+ * An agent's request to sign in with OAuth.
+ */
+export interface Consent {
+  /**
+   * The name that the client gave, which nobody has checked.
+   */
+  client: string;
+  returns_to: string | null;
+  local: boolean;
+  human: string;
+  name: string;
+  profile: string;
+  profiles: OfferedProfile[];
+}
+export interface OfferedProfile {
+  name: string;
+  read_only: boolean;
+  /**
+   * Null allows every tool.
+   */
+  tools: string[] | null;
+  connections: OfferedConnection[];
+}
+export interface OfferedConnection {
+  name: string;
+  mode: Mode;
+}
+export interface ExportList {
+  exports: Export[];
+}
+export interface Export {
+  name: string;
+  kind: "events" | "native" | "audit";
+  url: string;
+  streams: ExportStream[];
+  machine: string;
+  service: string | null;
+  history: boolean;
+  /**
+   * Only their names.
+   */
+  headers: string[];
+  pending: number;
+  sent: number;
+  refused: number;
+  resendable: number;
+  lag_seconds: number;
+}
+export interface ExportStream {
+  stream: string;
+  pending: number;
+  lag_seconds: number;
+  waiting_since: string | null;
+  sent: number;
+  sent_at: string | null;
+  refused: number;
+  /**
+   * How many of the refused records have a copy that can be sent again.
+   */
+  resendable: number;
+  refused_at: string | null;
+  refusal: string | null;
+  /**
+   * Why the pending records have not been sent.
+   */
+  problem: string | null;
+  retry_at: string | null;
+}
+export interface HistoryPage {
+  next: string | null;
+  commands: Command[];
+  enabled: boolean;
+}
+export interface Command {
+  seq: number;
+  id: string;
+  at: string;
+  agent: string;
+  human: string;
+  connection: string;
+  tool: string;
+  command: string;
+  cwd: string | null;
+  sudo: boolean;
+  input_head: string | null;
+  status: Status;
+  reason: string | null;
+  exit_code: number | null;
+  duration_ms: number | null;
+  output_head: string;
+  rule: string | null;
+  approved_by: string | null;
+}
+export interface JournalSnapshot {
+  calls: Call[];
+  dropped: Dropped[];
+}
+/**
+ * How many calls have left the journal.
+ */
+export interface Dropped {
+  project: string;
+  connection: string;
+  calls: number;
+}
+export interface AgentList {
+  agents: Agent[];
+}
+export interface Agent {
+  id: string;
+  name: string;
+  kind: "local" | "token" | "oauth";
+  human: string;
+  profile: string;
+  active: boolean;
+  refresh_count: number;
+  created_at: string;
+  expires_at: string | null;
+  revoked_at: string | null;
+  refreshed_at: string | null;
+  reuse_detected_at: string | null;
+  last_activity: string | null;
+  working: boolean;
+  forgotten: boolean;
+}
+export interface AgentOverview {
+  id: string;
+  name: string;
+  kind: "local" | "token" | "oauth";
+  human: string;
+  profile: string;
+  active: boolean;
+  refresh_count: number;
+  created_at: string;
+  expires_at: string | null;
+  revoked_at: string | null;
+  refreshed_at: string | null;
+  reuse_detected_at: string | null;
+  last_activity: string | null;
+  working: boolean;
+  forgotten: boolean;
+  next: string | null;
+  calls: AuditRow[];
+  operations: Operation[];
+  tools: string[];
+  summary_24h: DaySummary;
+}
+export interface AuditRow {
+  id: string;
+  at: string;
+  started_at: string;
+  agent: string;
+  agent_id: string;
+  session: string;
+  human: string;
+  profile: string | null;
+  tool: string;
+  result: "ok" | "error" | "rejected";
+  status: Status;
+  writes: boolean | null;
+  references: {
+    [k: string]: string | number | number[];
+  };
+  fields: string[];
+  duration_ms: number | null;
+  reason: string | null;
+  rule: string | null;
+  approved_by: string | null;
+}
+export interface Operation {
+  id: string;
+  tool: string;
+  connection: string;
+  status: Status;
+  writes: boolean | null;
+  started_at: string;
+}
+export interface DaySummary {
+  total: number;
+  ok: number;
+  error: number;
+  rejected: number;
+  writes: number;
+}
+export interface AuditPage {
+  next: string | null;
+  calls: AuditRow[];
+}
+export interface PersonList {
+  people: Person[];
+}
+export interface Person {
+  name: string;
+  role: "owner" | "member";
+}
+export interface Phones {
+  on: boolean;
+  listen: string | null;
+  proxy_url: string | null;
+  pairing: Offer | null;
+  devices: Phone[];
+}
+export interface Offer {
+  id: string;
+  expires_at: string;
+  may_control: boolean;
+  /**
+   * Null, as is `code`, until a phone has opened the link.
+   */
+  name: string | null;
+  code: string | null;
+}
+export interface Phone {
+  id: string;
+  name: string;
+  human: string;
+  control: boolean;
+  paired_at: string;
+  last_used_at: string;
+  connected: boolean;
+}
+export interface ProfileList {
+  profiles: Profile[];
+}
+export interface Profile {
+  name: string;
+  connections: string[];
+  tools: string[];
+  read_only: boolean;
+  calls_per_minute: number | null;
+  project: string | null;
+  telemetry: ("none" | "project" | "all") | null;
+}
+export interface DaemonStatus {
+  running: boolean;
+  pid: number;
+  url: string;
+  version: string;
+  public_url?: string;
+  held: number;
+  pauses: Pause[];
+  problems: string[];
+}
+export interface Choices {
+  agent_tool: string[];
+  model: string[];
+  project: string[];
+  /**
+   * Whether the ledger holds the demo's made-up sessions.
+   */
+  sample: boolean;
+}
+export interface Comparison {
+  verdict: "too_little_data" | "no_clear_change" | "changed" | "moved";
+  summary: string;
+  moved: MovedFailures | null;
+  measures: Measure[];
+  mark: Mark;
+  before: SampleSize;
+  after: SampleSize;
+  sessions_spanning_the_mark: number;
+  other_marks: Mark[];
+}
+export interface MovedFailures {
+  from: string[];
+  to: string[];
+}
+export interface Measure {
+  name: string;
+  tool_type: string | null;
+  label: string;
+  unit: "share" | "usd" | "seconds";
+  before: number | null;
+  after: number | null;
+  change: number | null;
+  /**
+   * The low and the high bound of the change.
+   */
+  interval: number[] | null;
+  verdict: "lower" | "higher" | "no_clear_change" | "too_little_data";
+}
+export interface Mark {
+  id: number;
+  at: number;
+  text: string;
+  person: number;
+  agent: string | null;
+}
+export interface SampleSize {
+  sessions: number;
+  turns: number;
+  tool_calls: number;
+  since: number;
+  until: number;
+}
+export interface EventPage {
+  events: LedgerEvent[];
+  total: number;
+  next: string | null;
+}
+/**
+ * The columns of `events` that are shown. Times are seconds since 1970. A span omits the null ones.
+ */
+export interface LedgerEvent {
+  seq: number;
+  at: number;
+  ended_at?: number | null;
+  duration_ms?: number | null;
+  waited_ms?: number | null;
+  agent_tool: string;
+  kind: string;
+  session?: string | null;
+  project?: string | null;
+  sources: string;
+  turn?: string | null;
+  subagent?: string | null;
+  trace_id?: string | null;
+  model?: string | null;
+  input_tokens?: number | null;
+  cache_read_tokens?: number | null;
+  cache_write_tokens?: number | null;
+  output_tokens?: number | null;
+  cost_usd?: number | null;
+  attempts?: number | null;
+  tool?: string | null;
+  tool_type?: string | null;
+  mcp_server?: string | null;
+  bash_cli?: string | null;
+  skill?: string | null;
+  subagent_type?: string | null;
+  outcome?: ("ok" | "failed" | "denied") | null;
+  guessed?: number | null;
+  error_class?: string | null;
+  connection?: string | null;
+}
+export interface Insights {
+  findings: Finding[];
+  truncated: boolean;
+  since: number | null;
+  until: number | null;
+  examined: Examined;
+  notes: string[];
+}
+export interface Finding {
+  kind: string;
+  subject: string;
+  title: string;
+  evidence: string;
+  advice: string;
+  seconds: number | null;
+  cost_usd: number | null;
+  figures: {
+    [k: string]: number;
+  };
+  session_count: number;
+  sessions: SessionName[];
+}
+export interface SessionName {
+  session: string;
+  agent_tool: string;
+  project: string | null;
+}
+export interface Examined {
+  sessions: number;
+  tool_calls: number;
+  events: number;
+}
+export interface MarkList {
+  marks: Mark[];
+}
+export interface NoticeList {
+  notices: LiveNotice[];
+}
+export interface LiveNotice {
+  session: string;
+  agent_tool: string;
+  project: string | null;
+  person: number;
+  id: string;
+  kind: "loop" | "no_progress";
+  text: string;
+  until: number;
+}
+export interface Series {
+  step_seconds: number;
+  points: Point[];
+  exact_percentiles: boolean;
+}
+export interface Point {
+  sessions: number | null;
+  requests: number | null;
+  input_tokens: number | null;
+  cache_read_tokens: number | null;
+  cache_write_tokens: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  prompts: number | null;
+  tool_calls: number | null;
+  failed: number | null;
+  denied: number | null;
+  unknown_outcomes: number;
+  p50_ms: number | null;
+  p95_ms: number | null;
+  tool_ms: number | null;
+  request_errors: number;
+  skill_activations: number;
+  subagents: number;
+  events: number;
+  /**
+   * The start of the step, in seconds since 1970.
+   */
+  at: number;
+}
+export interface SessionPage {
+  sessions: SessionRow[];
+  next: string | null;
+}
+export interface SessionRow {
+  session: string;
+  agent_tool: string;
+  project: string | null;
+  started_at: number;
+  last_at: number;
+  sessions: number | null;
+  requests: number | null;
+  input_tokens: number | null;
+  cache_read_tokens: number | null;
+  cache_write_tokens: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  prompts: number | null;
+  tool_calls: number | null;
+  failed: number | null;
+  denied: number | null;
+  unknown_outcomes: number;
+  p50_ms: number | null;
+  p95_ms: number | null;
+  tool_ms: number | null;
+  request_errors: number;
+  skill_activations: number;
+  subagents: number;
+  events: number;
+}
+export interface Waterfall {
+  session: string;
+  agent_tool: string;
+  project: string | null;
+  started_at: number;
+  last_at: number;
+  sources: string[];
+  totals: Figures;
+  events_left_out: number;
+  time: TimeSplit;
+  between_turns_ms: number;
+  subagent_count: number;
+  subagents: Subagent[];
+  turn_count: number;
+  turns: Turn[];
+  next: string | null;
+}
+/**
+ * Totals over a group of events. A null is unknown, which is not the same as zero.
+ */
+export interface Figures {
+  sessions: number | null;
+  requests: number | null;
+  input_tokens: number | null;
+  cache_read_tokens: number | null;
+  cache_write_tokens: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  prompts: number | null;
+  tool_calls: number | null;
+  failed: number | null;
+  denied: number | null;
+  unknown_outcomes: number;
+  p50_ms: number | null;
+  p95_ms: number | null;
+  tool_ms: number | null;
+  request_errors: number;
+  skill_activations: number;
+  subagents: number;
+  events: number;
+}
+/**
+ * Milliseconds by what they were spent on. A part that is unknown is null, and its time is `unaccounted`.
+ */
+export interface TimeSplit {
+  total: number;
+  waiting: number | null;
+  retries: number | null;
+  tools: number | null;
+  model: number | null;
+  unaccounted: number;
+}
+export interface Subagent {
+  started_at: number;
+  ended_at: number;
+  requests: number | null;
+  tool_calls: number;
+  failed: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  subagent: string;
+  subagent_type: string | null;
+}
+export interface Turn {
+  started_at: number;
+  ended_at: number;
+  requests: number | null;
+  tool_calls: number;
+  failed: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  number: number;
+  time: TimeSplit;
+  spans: Span[];
+  spans_left_out: number;
+}
+export interface Span {
+  start: number;
+  end: number;
+  part: "waiting" | "retries" | "tools" | "model" | "delegated";
+  event: LedgerEvent;
+}
+/**
+ * The shape of what `stats` returns. It is typed loosely there, as callers pick fields by name at run time.
+ */
+export interface Stats {
+  rows: StatsRow[];
+  truncated: boolean;
+  next: string | null;
+  exact_percentiles: boolean;
+}
+export interface StatsRow {
+  agent_tool?: string | null;
+  tool_type?: string | null;
+  tool?: string | null;
+  mcp_server?: string | null;
+  bash_cli?: string | null;
+  skill?: string | null;
+  subagent_type?: string | null;
+  model?: string | null;
+  project?: string | null;
+  session?: string | null;
+  day?: string;
+  sessions: number | null;
+  requests: number | null;
+  input_tokens: number | null;
+  cache_read_tokens: number | null;
+  cache_write_tokens: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_requests: number;
+  prompts: number | null;
+  tool_calls: number | null;
+  failed: number | null;
+  denied: number | null;
+  unknown_outcomes: number;
+  p50_ms: number | null;
+  p95_ms: number | null;
+  tool_ms: number | null;
+  request_errors: number;
+  skill_activations: number;
+  subagents: number;
+  events: number;
+}
+export interface Approved {
+  /**
+   * Present if a grant was asked for and not made.
+   */
+  granted?: false;
+}
+export interface Stopped {
+  status: Status;
+  reason: string | null;
+}
+export interface CheckedConnection {
+  detail: string;
+}
+export interface SavedConnection {
+  connection: Connection;
+  detail: string | null;
+  warnings: string[];
+}
+export interface Connection {
+  name: string;
+  type: string;
+  target: string;
+  mode: Mode;
+  description: string;
+  via: string | null;
+  projects: string[];
+  rules: {
+    [k: string]: string[];
+  };
+  options: {
+    [k: string]: unknown;
+  };
+  /**
+   * Only their names.
+   */
+  secrets: string[];
+}
+export interface Link {
+  url: string;
+}
+export interface AddedAgent {
+  id: string;
+  name: string;
+  kind: "local" | "token" | "oauth";
+  human: string;
+  profile: string;
+  active: boolean;
+  refresh_count: number;
+  created_at: string;
+  expires_at: string | null;
+  revoked_at: string | null;
+  refreshed_at: string | null;
+  reuse_detected_at: string | null;
+  /**
+   * It is never shown again.
+   */
+  token: string;
+}
+export interface RevokedAgent {
+  saved: boolean;
+  id: string;
+  name: string;
+}
+export interface Paused {
+  grants: Grant[];
+  pauses: Pause[];
+  saved: boolean;
+}
+export interface AddedPerson {
+  name: string;
+  role: "owner" | "member";
+  url: string;
+}
+export interface Listening {
+  listen: string;
+}
+export interface PairingLink {
+  id: string;
+  expires_at: string;
+  may_control: boolean;
+  name: string | null;
+  code: string | null;
+  url: string;
+  listen: string;
+  qr: string;
+}
+export interface Device {
+  id: string;
+  name: string;
+  human: string;
+  control: boolean;
+  paired_at: string;
+  last_used_at: string;
+}
+export interface Resumed {
+  grants: Grant[];
+  pauses: Pause[];
+  lifted: number;
+}
+export interface DaemonInfo {
+  running: boolean;
+  pid: number;
+  url: string;
+  version: string;
+  public_url?: string;
+}
+export interface ErrorReply {
+  error: string;
+  untrusted?: UntrustedKey;
+}
+export interface UntrustedKey {
+  host: string;
+  fingerprint: string;
+  tls?: Tls;
+}
+/**
+ * The data of each event of /api/events, by the event's name.
+ */
+export interface Events {
+  reset: Empty;
+  ready: Empty;
+  ledger: Empty;
+  call: CallUpdate;
+  drop: DroppedCall;
+  state: State;
+}
+export interface CallUpdate {
+  id: string;
+  agent: string;
+  identity: string;
+  agent_id: string;
+  human: string;
+  session: string;
+  project: string;
+  connection: string;
+  tool: string;
+  prompt: string;
+  command: string;
+  command_dropped: number;
+  cwd: string | null;
+  sudo: boolean;
+  input_label: string;
+  input: string | null;
+  input_dropped: number;
+  output: string;
+  output_dropped: number;
+  tables: Table[] | null;
+  status: Status;
+  reason: string | null;
+  writes: boolean | null;
+  rule: string | null;
+  hold: Hold | null;
+  approved_by: string | null;
+  exit_code: number | null;
+  signal: string | null;
+  progress: string | null;
+  started_at: string;
+  duration_ms: number | null;
+  route: "bridge" | "shell";
+  password_typed: boolean;
+  /**
+   * Whether `output` continues what was sent before, or replaces it.
+   */
+  append: boolean;
+}
+export interface DroppedCall {
+  id: string;
+}
+/**
+ * `history_connections` are those whose history a member may read, and null is all.
+ */
+export interface State {
+  grants: Grant[];
+  pauses: Pause[];
+  sessions: Session[];
+  history_connections: string[] | null;
+  dropped: Dropped[];
+  me: Me;
+  problems: string[];
+  connections: Connection[];
+}
+export interface Session {
+  id: string;
+  identity: string;
+  agent_id: string;
+  human: string;
+  name: string;
+  project: string;
+  connected: boolean;
+}
+export interface Me {
+  name: string;
+  owner: boolean;
+}
+/**
+ * The data of each message to a phone, by the message's name.
+ */
+export interface PhoneEvents {
+  reset: Empty;
+  ready: Empty;
+  ledger: Empty;
+  call: CallUpdate;
+  drop: DroppedCall;
+  state: PhoneState;
+  unconfirmed: Empty;
+  welcome: Welcome;
+  reply: PhoneReply;
+}
+export interface PhoneState {
+  grants: Grant[];
+  pauses: Pause[];
+  sessions: Session[];
+  history_connections: string[] | null;
+  dropped: Dropped[];
+  me: Me;
+  problems: string[];
+  connections: ConnectionSummary[];
+}
+export interface ConnectionSummary {
+  name: string;
+  type: string;
+  target: string;
+  mode: Mode;
+}
+export interface Welcome {
+  device: string;
+  control: boolean;
+}
+export interface PhoneReply {
+  id: number;
+  status: number;
+  body: unknown;
+}
