@@ -1,6 +1,10 @@
-"""Says what a shell command would do, from its syntax tree.
+"""Classifies what a shell command would do, from its syntax tree.
 
-`parser`, `lines` and `scanner` make the tree. `walker` follows it, and `expansion` turns its words into arguments, with
-`marks` for what is not known yet. `commands` judges each argv: by `data/programs/` (through `catalog` and `usage`),
-by `analysers` for programs with a language of their own, and by `runners` for those that start others.
+- `classifier` is the entry point. `scanner` and `parser` build the tree that `syntax` defines.
+- `walker` follows the tree, keeping its state in a `context`. `expansion` turns words into arguments, with
+  `placeholders` for the unknown parts. `variables`, `functions` and `redirections` handle those constructs.
+- `commands` judges each argv: by `data/programs/` (through `catalog` and `usage`), by `builtins`, by `analysers/` for
+  programs with a language of their own, and by `wrappers` and `find` for those that start others.
+- `forbidden` recognises what destroys a machine, and `credentials` the files that hold secrets.
+- `output` guesses what a command prints. `outline` lists a script's programs, without judging them.
 """

@@ -1,4 +1,4 @@
-"""The shell's own commands that change its state or print known text. Each returns what it prints."""
+"""Models the shell builtins that change its state or print known text. Each function returns what it prints."""
 
 import re
 from collections.abc import Callable
@@ -31,9 +31,9 @@ def _cd(usage: Usage, context: Context) -> str:
         folders = context.scope.get("OLDPWD", (UNKNOWN,))
     else:
         folders = tuple(dict.fromkeys(resolve(target, folder) for folder in context.folders))
-    context.inquiry.spend(len(folders), sum(map(len, folders)))
+    context.analysis.spend(len(folders), sum(map(len, folders)))
     if len(folders) > _MOST_FOLDERS:
-        usage.object("opaque", "It could be in too many different folders to follow.")
+        usage.mark_write("opaque", "It could be in too many different folders to follow.")
     context.scope["OLDPWD"] = context.folders
     context.scope[FOLDER] = folders[:_MOST_FOLDERS]
     return ""
@@ -54,23 +54,23 @@ def _echo(usage: Usage, context: Context) -> str:
 def _printf(usage: Usage, context: Context) -> str:
     template, *values = usage.operands[usage.operands[:1] == ["--"] :] or [""]
     if template.startswith("-v") or (values and template.startswith((UNKNOWN, LOOSE))):
-        usage.object("variable", "`printf -v` can set any variable.")
+        usage.mark_write("variable", "`printf -v` can set any variable.")
     if not _SIMPLE_FORMAT.fullmatch(template):
         return LOOSE
     template, slots = template.replace("\\n", "\n"), template.count("%s")
     if not slots:
         return template.replace(UNKNOWN, LOOSE)
-    context.inquiry.spend(0, len(template) * len(values) // slots)
+    context.analysis.spend(0, len(template) * len(values) // slots)
     values += [""] * (-len(values) % slots if values else slots)
-    rounds = (tuple(values[start : start + slots]) for start in range(0, len(values), slots))
-    return "".join(template % arguments for arguments in rounds).replace(UNKNOWN, LOOSE)
+    batches = (tuple(values[start : start + slots]) for start in range(0, len(values), slots))
+    return "".join(template % arguments for arguments in batches).replace(UNKNOWN, LOOSE)
 
 
 def _read(usage: Usage, context: Context) -> str:
     names = usage.operands + usage.values("-a") or ["REPLY"]
     text = context.stdin.text
     context.stdin.touched = True
-    context.inquiry.spend(0, len(text))
+    context.analysis.spend(0, len(text))
     variables.check_for_code(text.replace("\\", ""), context)
     lines = tuple(dict.fromkeys(line.strip() for line in text.split("\n") if line.strip()))
     takes_lines = len(names) == 1 and all(name in ("-r", "-s", "-t", "-p") for name, _ in usage.options)
@@ -90,12 +90,14 @@ def _mapfile(usage: Usage, context: Context) -> str:
 
 def _declare(usage: Usage, context: Context) -> str:
     if not usage.operands:
-        usage.object("credential", f"`{usage.title}` alone prints the environment, which holds credentials.")
+        usage.mark_write(
+            "credential", f"`{usage.title}` alone prints the environment, which holds credentials."
+        )
     exported = usage.title == "export" or usage.has("-x")
     for operand in usage.operands:
         name, equals, value = operand.partition("=")
         if value.startswith("("):
-            usage.object("opaque", f"`{usage.title}` evaluates an array that is given as text.")
+            usage.mark_write("opaque", f"`{usage.title}` evaluates an array that is given as text.")
         values = (value,) if equals else context.scope.get(name, ("",))
         if not (equals or exported):
             values = tuple(dict.fromkeys((*values, "")))
@@ -106,7 +108,7 @@ def _declare(usage: Usage, context: Context) -> str:
 def _unset(usage: Usage, context: Context) -> str:
     for name in usage.operands:
         if f"{name}()" in context.scope:
-            usage.object("opaque", f"Removing the function `{shown(name)}` is not followed.")
+            usage.mark_write("opaque", f"Removing the function `{shown(name)}` is not followed.")
         if not name.lower().endswith("_proxy"):
             variables.assign(name, ("",), context)
     return ""
@@ -114,16 +116,16 @@ def _unset(usage: Usage, context: Context) -> str:
 
 def _set(usage: Usage, context: Context) -> str:
     if not usage.operands:
-        usage.object("credential", "`set` alone prints the environment, which holds credentials.")
+        usage.mark_write("credential", "`set` alone prints the environment, which holds credentials.")
     for word in usage.operands:
         if not _SAFE_SETTINGS.fullmatch(word):
-            usage.object("option", f"`set {shown(word)}` changes how later commands are read.")
+            usage.mark_write("option", f"`set {shown(word)}` changes how later commands are read.")
     return ""
 
 
 def _shift(usage: Usage, context: Context) -> str:
     numbered = [name for name in context.scope if name.isdigit()]
-    context.inquiry.spend(len(numbered))
+    context.analysis.spend(len(numbered))
     values = tuple(dict.fromkeys(value for name in numbered for value in context.scope[name]))
     context.scope.update(dict.fromkeys(numbered, values) | {"@": (LOOSE,)})
     return ""
@@ -142,8 +144,8 @@ def _let(usage: Usage, context: Context) -> str:
     return ""
 
 
-def _leave(usage: Usage, context: Context) -> str:
-    context.inquiry.exits.append(context.branch().scope)
+def _break_or_return(usage: Usage, context: Context) -> str:
+    context.analysis.exits.append(context.branch().scope)
     return ""
 
 
@@ -151,14 +153,14 @@ def _printenv(usage: Usage, context: Context) -> str:
     if not usage.operands or any(
         is_open(name) or variables.is_secret(name.upper()) for name in usage.operands
     ):
-        usage.object("credential", "`printenv` shows the environment, which holds credentials.")
+        usage.mark_write("credential", "`printenv` shows the environment, which holds credentials.")
     return LOOSE
 
 
 BUILTINS: dict[str, Callable[[Usage, Context], str]] = {
     **dict.fromkeys(("cd", "pushd", "popd"), _cd),
     **dict.fromkeys(DECLARERS, _declare),
-    **dict.fromkeys(("break", "continue", "return"), _leave),
+    **dict.fromkeys(("break", "continue", "return"), _break_or_return),
     **dict.fromkeys(("mapfile", "readarray"), _mapfile),
     **dict.fromkeys(("test", "["), _test),
     "echo": _echo,

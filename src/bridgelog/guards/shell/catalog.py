@@ -1,4 +1,4 @@
-"""The programs under `data/programs/`. docs/shell-commands.md explains each key."""
+"""Loads the program descriptions under `data/programs/`. docs/shell-commands.md explains each key."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _INHERITED_BY_GROUPS = ("flags", "values", "labels")
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """When a program, or one of its subcommands, only reads."""
+    """The conditions under which a program, or one of its subcommands, only reads."""
 
     changes: bool = False
     flags: frozenset[str] = frozenset()
@@ -60,7 +60,7 @@ class Program:
 
 @cache
 def tables() -> dict[str, Table]:
-    """Every entry as it is written. One with `names` stands for several programs."""
+    """Returns every entry as written, by program name. An entry with `names` describes several programs."""
     entries: dict[str, Table] = {}
     for file in names_in("programs"):
         for key, table in read_table(file).items():
@@ -105,7 +105,7 @@ def _build(table: Table) -> Program:
 
 
 def _variant(base: Table, form: Table) -> Table:
-    """A form adds to the options that are known, and replaces any other key."""
+    """Applies a form to its base entry: it adds to the known options, and replaces any other key."""
     return base | form | {key: f"{base.get(key, '')} {form.get(key, '')}" for key in ("flags", "values")}
 
 

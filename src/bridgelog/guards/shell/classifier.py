@@ -1,4 +1,4 @@
-"""The way in: a command's text, or its argv, becomes a list of actions."""
+"""The entry point: classifies a command's text, or its argv, as a list of actions."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,9 +7,9 @@ from types import MappingProxyType
 
 from bridgelog.core.actions import Action, Effect, Word
 from bridgelog.guards.shell.commands import run_command
-from bridgelog.guards.shell.context import FOLDER, Context, Delegate, Input, Inquiry
+from bridgelog.guards.shell.context import FOLDER, Analysis, Context, Delegate, Input
 from bridgelog.guards.shell.forbidden import HINT
-from bridgelog.guards.shell.functions import call_the_uncalled
+from bridgelog.guards.shell.functions import check_uncalled_functions
 from bridgelog.guards.shell.limits import MAX_CHARACTERS, MAX_NESTING, LimitError
 from bridgelog.guards.shell.parser import parse
 from bridgelog.guards.shell.paths import resolve
@@ -24,7 +24,7 @@ _LEADING_SYNTAX = re.compile(r"(?:[\s({!]|(?:if|then|else|elif|do|while|until)\s
 
 
 class ShellClassifier:
-    """Pure, and safe to share between threads. The data files are read on first use."""
+    """Classifies shell commands. It is pure and thread-safe. The data files are read on first use."""
 
     def __init__(self, delegates: Mapping[str, Delegate] = MappingProxyType({})) -> None:
         self._delegates = delegates
@@ -32,28 +32,28 @@ class ShellClassifier:
     def classify(
         self, command: str, *, stdin: str | None = None, sudo: bool = False, cwd: str | None = None
     ) -> list[Action]:
-        """What a script would do. Never empty. `stdin` is None when it gets none."""
+        """Returns the actions of a script, at least one. `stdin` is None when it gets no input."""
         context = self._context(stdin or "", sudo, cwd)
         if "\0" in command or not is_exact(command):
             context.report(Effect.WRITE, "unparsed", "The command holds characters that are not text.")
             command = command.replace("\0", "").encode(errors="replace").decode()
         if not _within_limits(lambda: _run_script(command, context), context):
-            context.inquiry.steps = 0
+            context.analysis.steps = 0
             with suppress(LimitError, RecursionError):
-                _salvage(command, context)
+                _find_forbidden_in_pieces(command, context)
         return _actions(context)
 
     def classify_words(self, words: Sequence[Word], *, stdin: str | None = None) -> list[Action]:
-        """What an argv would do with no shell. As for a `Delegate`, `stdin` is "" for none and None for unknown."""
+        """Returns the actions of an argv that is run with no shell. `stdin` is "" for none and None for unknown."""
         context = self._context(stdin, False, None)
         argv = [word if word is not None and is_exact(word) else LOOSE for word in words]
         _within_limits(lambda: run_command(argv or [LOOSE], context), context)
         return _actions(context)
 
     def _context(self, stdin: str | None, sudo: bool, cwd: str | None) -> Context:
-        inquiry = Inquiry(self._delegates, walk, _run_script, run_command)
+        analysis = Analysis(self._delegates, walk, _run_script, run_command)
         text = stdin if stdin is not None and is_exact(stdin) else LOOSE
-        return Context(inquiry, {FOLDER: (resolve(cwd or "~", "~"),)}, Input(text), elevated=sudo)
+        return Context(analysis, {FOLDER: (resolve(cwd or "~", "~"),)}, Input(text), elevated=sudo)
 
 
 def _within_limits(judge: Callable[[], object], context: Context) -> bool:
@@ -73,9 +73,9 @@ def _within_limits(judge: Callable[[], object], context: Context) -> bool:
 
 
 def _actions(context: Context) -> list[Action]:
-    if not context.inquiry.actions:
+    if not context.analysis.actions:
         context.report(Effect.READ, "read", "It runs no program.")
-    return context.inquiry.actions
+    return context.analysis.actions
 
 
 def _run_script(text: str, context: Context) -> str:
@@ -83,22 +83,22 @@ def _run_script(text: str, context: Context) -> str:
         raise LimitError(f"more than {MAX_CHARACTERS:,} characters")
     if "\0" in text:
         context.report(Effect.WRITE, "unparsed", "The script holds characters that are not text.")
-    context.inquiry.spend(1, len(text))
+    context.analysis.spend(1, len(text))
     try:
         tree = parse(text)
     except ParseError as error:
         context.report(Effect.WRITE, "unparsed", f"The command could not be parsed: {shown(str(error))}.")
-        _salvage(text, context)
+        _find_forbidden_in_pieces(text, context)
         return LOOSE
-    first_function = len(context.inquiry.functions)
+    first_function = len(context.analysis.functions)
     output = walk(tree, context)
-    call_the_uncalled(first_function, context)
+    check_uncalled_functions(first_function, context)
     return output
 
 
-def _salvage(text: str, context: Context) -> None:
-    """A shell runs the lines before a mistake, so what is forbidden is looked for in the pieces that do parse."""
-    actions = context.inquiry.actions
+def _find_forbidden_in_pieces(text: str, context: Context) -> None:
+    """Reports the forbidden actions in the pieces that parse, since a shell runs the lines before a syntax error."""
+    actions = context.analysis.actions
     first = len(actions)
     try:
         for line in filter(HINT.search, text.replace("\\\n", "").split("\n")):
@@ -110,7 +110,7 @@ def _salvage(text: str, context: Context) -> None:
 
 
 def _walk_piece(text: str, context: Context) -> bool:
-    context.inquiry.spend(1, len(text))
+    context.analysis.spend(1, len(text))
     try:
         tree = parse(text[:MAX_CHARACTERS])
     except (ParseError, LimitError):

@@ -9,7 +9,7 @@ from bridgelog.guards.shell.builtins import BUILTINS
 from bridgelog.guards.shell.catalog import Program, find_program
 from bridgelog.guards.shell.context import Context
 from bridgelog.guards.shell.credentials import could_be_any_file, names_credential
-from bridgelog.guards.shell.forbidden import destruction
+from bridgelog.guards.shell.forbidden import destructive_use
 from bridgelog.guards.shell.output import printed_by
 from bridgelog.guards.shell.placeholders import GUESS, LOOSE, as_words, is_exact, shown
 from bridgelog.guards.shell.usage import Usage, read_usage
@@ -28,8 +28,8 @@ _BEFORE_PATH = re.compile(r"^file://|[=@:]")
 
 
 def run_command(argv: Sequence[str], context: Context) -> str:
-    """Reports what it does, and returns what it may print."""
-    context.inquiry.spend(len(argv) * len(context.folders), sum(map(len, argv)))
+    """Reports the command's actions, and returns what it may print."""
+    context.analysis.spend(len(argv) * len(context.folders), sum(map(len, argv)))
     # A script with CRLF line ends means the same to its author.
     argv = [*argv[:-1], argv[-1].removesuffix("\r")]
     folder, slash, name = argv[0].rpartition("/")
@@ -39,14 +39,14 @@ def run_command(argv: Sequence[str], context: Context) -> str:
     aliases = [spelling for spelling in spellings if spelling != words]
 
     for working_folder in context.folders:
-        if found := destruction(name.replace(GUESS, ""), arguments, working_folder):
+        if found := destructive_use(name.replace(GUESS, ""), arguments, working_folder):
             context.report(Effect.FORBIDDEN, *found, words, aliases)
             return LOOSE
     if not is_exact(argv[0]):
         why = "The program's name is known only when it runs."
         context.report(Effect.WRITE, "dynamic-command", why, (), [argv, *aliases])
         return LOOSE
-    if is_standard and name in context.inquiry.delegates:
+    if is_standard and name in context.analysis.delegates:
         _delegate(words, context)
         return LOOSE
     program = find_program(name) if is_standard else _program_at(argv[0])
@@ -77,18 +77,18 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
         output = ANALYSERS[program.analyser](usage, context)
     if program.runner or program.runs is not None:
         output = RUNNERS[program.runner or "command"](usage, words, context)
-        if output is not None and not usage.objection:
+        if output is not None and not usage.write_reason:
             return output
-    if usage.objection:
-        trusted = usage.objection.rule != "opaque"
-        objection, spellings = usage.objection, aliases if trusted else [words, *aliases]
-        context.report(Effect.WRITE, objection.rule, objection.why, words if trusted else (), spellings)
+    if usage.write_reason:
+        trusted = usage.write_reason.rule != "opaque"
+        write_reason, spellings = usage.write_reason, aliases if trusted else [words, *aliases]
+        context.report(Effect.WRITE, write_reason.rule, write_reason.why, words if trusted else (), spellings)
         if program.opens != "nothing" and output is None:
             _report_credentials(words[1:], context)
         return LOOSE
     _check_files(usage, context)
-    if objection_to_file := usage.objection:
-        context.report(Effect.WRITE, objection_to_file.rule, objection_to_file.why, words, aliases)
+    if file_reason := usage.write_reason:
+        context.report(Effect.WRITE, file_reason.rule, file_reason.why, words, aliases)
     else:
         context.report(Effect.READ, "read", f"`{usage.title}` only reads.", words, aliases)
     return printed_by(usage, context) if output is None else output
@@ -96,7 +96,7 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
 
 def _delegate(argv: Sequence[str], context: Context) -> None:
     stdin = context.stdin.take()
-    actions = context.inquiry.delegates[argv[0]](as_words(argv), stdin if is_exact(stdin) else None)
+    actions = context.analysis.delegates[argv[0]](as_words(argv), stdin if is_exact(stdin) else None)
     for action in actions:
         context.adopt(action)
     if not actions:
@@ -117,7 +117,7 @@ def _credential_in(argument: str, context: Context) -> str | None:
 
 
 def _report_credentials(arguments: Sequence[str], context: Context) -> None:
-    """As actions of their own, so that a rule for the program does not cover them."""
+    """Reports each credential file as a separate action, so that a rule for the program does not cover it."""
     for argument in arguments:
         if path := _credential_in(argument, context):
             context.report(Effect.WRITE, "credential", f"`{shown(path)}` holds credentials.", ["<", path])
@@ -130,11 +130,11 @@ def _check_files(usage: Usage, context: Context) -> None:
     values = [value for name, value in usage.options if value and name not in program.labels]
     for argument in usage.operands + values:
         if path := _credential_in(argument, context):
-            usage.object(
+            usage.mark_write(
                 "credential", f"`{usage.title}` would read `{shown(path)}`, which holds credentials."
             )
     if program.opens == "contents":
         paths = [path for operand in usage.operands for path in operand.split("\n")]
         if any(could_be_any_file(path, folder) for path in paths for folder in context.folders):
             why = f"`{usage.title}` would show files that are known only when it runs, and could hold credentials."
-            usage.object("dynamic-argument", why)
+            usage.mark_write("dynamic-argument", why)

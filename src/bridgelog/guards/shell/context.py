@@ -1,4 +1,4 @@
-"""What is known at one point of a script, and where findings are gathered."""
+"""The state of a classification: what is known at one point of a script, and the actions found so far."""
 
 import posixpath
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ _CHARACTERS_PER_STEP = 64
 
 
 def merged(scopes: Sequence[Scope]) -> Scope:
-    """What is known after any one of several paths was taken."""
+    """Merges the scopes of alternative paths: each variable may have any of their values."""
     result = dict(scopes[0])
     for scope in scopes[1:]:
         if scope != result:
@@ -41,17 +41,17 @@ class Input:
     files: tuple[str, ...] = ()
 
     def take(self) -> str:
-        """An earlier command may have read any amount, so only the first reader gets exact text."""
+        """Reads the input. Only the first reader gets exact text, since it may consume any amount."""
         touched, self.touched = self.touched, True
         return LOOSE if touched and self.text and is_exact(self.text) else self.text
 
 
 @dataclass(slots=True)
-class Inquiry:
+class Analysis:
     """The state of one classification."""
 
     delegates: Mapping[str, Delegate]
-    # These lead back up to the walker and the judge. Each returns what its subject prints.
+    # Callbacks into the walker and the classifier, which import this module. Each returns what its subject prints.
     walk: Callable[[Node, "Context"], str]
     run_script: Callable[[str, "Context"], str]
     run_command: Callable[[Sequence[str], "Context"], str]
@@ -63,6 +63,7 @@ class Inquiry:
     steps: int = 0
 
     def spend(self, steps: int, characters: int = 0) -> None:
+        """Counts work against `MAX_STEPS`, and raises `LimitError` beyond it."""
         self.steps += steps + characters // _CHARACTERS_PER_STEP
         if self.steps > MAX_STEPS:
             raise LimitError(f"more than {MAX_STEPS:,} commands and words to follow")
@@ -70,12 +71,12 @@ class Inquiry:
 
 @dataclass(slots=True)
 class Context:
-    inquiry: Inquiry
+    analysis: Analysis
     scope: Scope
     stdin: Input
     elevated: bool = False
     # The wrappers that move a command to another place, such as `docker exec web`.
-    place: tuple[Word, ...] = ()
+    location: tuple[Word, ...] = ()
     # The argv of each wrapper around it.
     wrappers: tuple[tuple[Word, ...], ...] = ()
     # The functions being called.
@@ -90,14 +91,14 @@ class Context:
         return self.scope[FOLDER]
 
     def branch(self, stdin: Input | None = None, *, forked: bool = False) -> "Context":
-        """A copy whose assignments stay its own."""
-        self.inquiry.spend(len(self.scope) // 8)
+        """Returns a copy with its own scope."""
+        self.analysis.spend(len(self.scope) // 8)
         return Context(
-            self.inquiry,
+            self.analysis,
             dict(self.scope),
             stdin or self.stdin,
             self.elevated,
-            self.place,
+            self.location,
             self.wrappers,
             self.callers,
             forked or self.forked,
@@ -111,8 +112,8 @@ class Context:
         return replace(self, depth=self.depth + 1)
 
     def inside(self, wrapper: Sequence[str]) -> "Context":
-        """For the command that a wrapper starts."""
-        self.inquiry.spend(len(wrapper) // 8)
+        """Returns the context of the command that a wrapper starts."""
+        self.analysis.spend(len(wrapper) // 8)
         inner = self.deeper().branch()
         inner.wrappers = (*self.wrappers, as_words(wrapper))
         return inner
@@ -132,15 +133,15 @@ class Context:
         self.adopt(Action(effect, f"shell.{rule}", why, words, tuple(spellings), variant=variant))
 
     def adopt(self, action: Action) -> None:
-        """Records an action with the spellings that its surroundings give it."""
+        """Records an action, adding the aliases that come from its folder, redirections and wrappers."""
         words, aliases = action.words, [action.words, *action.aliases]
         aliases += [full for spelling in aliases for full in self._with_full_paths(spelling)]
         if redirections := self._redirections():
-            self.inquiry.spend(len(aliases) * len(redirections) // 8)
+            self.analysis.spend(len(aliases) * len(redirections) // 8)
             aliases += [(*spelling, *redirections) for spelling in aliases if spelling]
-        if self.place or self.wrappers or self.elevated:
-            self.inquiry.spend(0, 4 * sum(map(len, self.wrappers)))
-            words = self.place + action.words if action.words else ()
+        if self.location or self.wrappers or self.elevated:
+            self.analysis.spend(0, 4 * sum(map(len, self.wrappers)))
+            words = self.location + action.words if action.words else ()
             if self.elevated:
                 aliases += [("sudo", *spelling) for spelling in (words, *aliases)]
             aliases += self.wrappers
@@ -148,7 +149,7 @@ class Context:
         circumstances = self.folders, self.elevated, self.stdin.text, self.stdin.files
         # The words do not show what a pipe feeds it.
         variant = action.variant if is_exact(self.stdin.text) else None
-        self.inquiry.actions.append(
+        self.analysis.actions.append(
             Action(
                 action.effect,
                 action.rule,
@@ -163,12 +164,15 @@ class Context:
         )
 
     def _redirections(self) -> list[str]:
-        """An input is as good as an operand, so `cat FILE` is in `cat < FILE`. An output is not: it is one word."""
+        """Returns the redirections as words.
+
+        An input is an operand, so `cat FILE` matches `cat < FILE`. An output is one word.
+        """
         inputs = ["<", *self.stdin.files] if self.stdin.files else []
         return inputs + [f">{path}" for path in self.outputs]
 
     def _with_full_paths(self, words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
-        """So that a rule about `/srv/data` sees `cd /srv && rm -r data`."""
+        """Yields the words with absolute paths, so that a rule about `/srv/data` matches `cd /srv && rm -r data`."""
         for folder in self.folders:
             if words and folder.startswith("/") and is_exact(folder):
                 program, *operands = words

@@ -55,7 +55,7 @@ def is_credential_path(path: str) -> bool:
 
 
 def names_credential(argument: str, folder: str) -> bool:
-    """The same for an argument with marks, where some part of the text has to point to a credential."""
+    """Whether an argument names a credential. It may have placeholders, but its known part must point to one."""
     if not argument or len(argument) > _LONGEST_PATH:
         return False
     path = resolve(argument, folder)

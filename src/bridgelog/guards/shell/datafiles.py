@@ -23,7 +23,7 @@ def any_of(globs: str, flags: int = 0) -> re.Pattern[str]:
 
 
 def describe(phrase: str, otherwise: str = "") -> str:
-    """The phrase is a program, with the subcommand or option that makes it write."""
+    """Returns a sentence on what `phrase` changes. It is a program, with the subcommand or option that writes."""
     if effect := _effects().get(phrase):
         return f"`{phrase}` {effect}."
     return otherwise or f"`{phrase}` can change something."

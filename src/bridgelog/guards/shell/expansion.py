@@ -12,7 +12,7 @@ from bridgelog.guards.shell.limits import MAX_ALTERNATIVES, LimitError
 from bridgelog.guards.shell.placeholders import GUESS, ID, LOOSE, ONE, STAR, UNKNOWN, is_exact
 from bridgelog.guards.shell.syntax import Arithmetic, Parameter, Part, Parts, RawWord, Substitution, Text
 
-# Marks that live only in this module: syntax that was not quoted, a gap between arguments, and a pair of quotes.
+# Placeholders private to this module: unquoted syntax, a gap between arguments, and a pair of quotes.
 _OPEN, _COMMA, _CLOSE, _BRACKET, _GAP, _QUOTES = "\ud810\ud811\ud812\ud813\ud814\ud815"
 # Separates the items in the value of an array or of `$@`.
 ITEM_GAP = _GAP
@@ -34,7 +34,7 @@ _Piece = str | tuple[str, bool]
 
 def expand(words: Sequence[RawWord], context: Context) -> list[list[str]]:
     """One list of arguments for each combination of the values that its variables may have."""
-    context.inquiry.spend(len(words))
+    context.analysis.spend(len(words))
     plain = [word for word in words if isinstance(word, str)]
     if len(plain) == len(words):
         return [plain]
@@ -72,7 +72,7 @@ class _Expansion:
         texts = []
         for piece in word:
             text = piece if isinstance(piece, str) else self._value(chosen[piece[0]], piece[1])
-            self._context.inquiry.spend(1, len(text))
+            self._context.analysis.spend(1, len(text))
             texts.append(text)
         return "".join(texts)
 
@@ -96,10 +96,10 @@ class _Expansion:
             self._arithmetic(part.expression)
             return ID
         if isinstance(part, Substitution):
-            output = context.inquiry.walk(part.body, context.deeper().branch()).rstrip("\n")
+            output = context.analysis.walk(part.body, context.deeper().branch()).rstrip("\n")
             # What a command prints is a good guess, but no rule should rest on it.
             return self._value(output + GUESS if output and is_exact(output) else output, part.quoted)
-        context.inquiry.walk(part.body, context.deeper().branch(Input(LOOSE), forked=True))
+        context.analysis.walk(part.body, context.deeper().branch(Input(LOOSE), forked=True))
         return "/dev/fd/" + ID
 
     def _arithmetic(self, expression: Parts) -> None:
@@ -162,13 +162,13 @@ def _expand_braces(text: str, context: Context) -> list[str]:
     pending, finished = [text], []
     while pending:
         text = pending.pop()
-        context.inquiry.spend(1, len(text))
+        context.analysis.spend(1, len(text))
         if not (braces := _INNER_BRACES.search(text)):
             finished.append(text)
             continue
         head, tail = text[: braces.start()], text[braces.end() :]
         items = _brace_items(braces[1])
-        context.inquiry.spend(0, len(text) * len(items))
+        context.analysis.spend(0, len(text) * len(items))
         pending += [head + item + tail for item in reversed(items)]
         if len(pending) + len(finished) > MAX_ALTERNATIVES:
             raise LimitError(f"a brace expansion of more than {MAX_ALTERNATIVES} words")
@@ -183,5 +183,5 @@ def _brace_items(inside: str) -> list[str]:
     if found[2]:
         first, last = sorted((ord(found[2]), ord(found[3])))
         return [chr(code) + GUESS for code in range(first, last + 1)]
-    # Two stand for any number of them.
+    # Two items represent any number of them.
     return [ID, ID] if found[1] else [LOOSE]

@@ -1,4 +1,4 @@
-"""`find`, whose arguments are an expression that can delete, write and run commands."""
+"""Analyses `find`, whose arguments are an expression that can delete, write and run commands."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,29 +31,29 @@ def run_find(usage: Usage, argv: Sequence[str], context: Context) -> str | None:
         elif _WITH_VALUE.fullmatch(word):
             value = next(words, "")
             if LOOSE in value:
-                usage.object_to_unknown()
+                usage.mark_unknown_argument()
             if word.endswith(("name", "path")) and previous not in ("!", "-not"):
                 names.append(as_glob(value))
             elif word.endswith("regex"):
                 names.append(as_glob(value.replace(".*", "*").replace("\\", "")))
         elif could_be_option(word):
-            usage.object_to_unknown()
+            usage.mark_unknown_argument()
         elif word.startswith("-") and not _ALONE.fullmatch(word):
-            usage.object("option", describe(f"find {shown(word)}"))
+            usage.mark_write("option", describe(f"find {shown(word)}"))
         previous = word
     if not names or "-prune" in argv:
         names.append(STAR)
     roots = find_roots(argv[1:])
-    context.inquiry.spend(len(roots) * len(names))
+    context.analysis.spend(len(roots) * len(names))
     # How deep a file lies is left out: its folder and its name say whether it is a credential.
     paths = [f"{root}/{name}" for root in roots for name in names]
     paths += [root for root in roots if STAR in names and is_exact(root) and "." in root[1:]]
     for command in filter(None, commands):
         for path in paths:
-            context.inquiry.spend(0, len(path) * sum(word.count("{}") for word in command))
+            context.analysis.spend(0, len(path) * sum(word.count("{}") for word in command))
             found = [word.replace("{}", f"{path}{GUESS}") for word in command]
-            context.inquiry.run_command(found, context.inside(argv))
-    if usage.objection:
+            context.analysis.run_command(found, context.inside(argv))
+    if usage.write_reason:
         return None
     context.report(Effect.READ, "read", "`find` only reads.", argv)
     return LOOSE if commands or "-printf" in argv else as_lines(paths)
@@ -67,7 +67,7 @@ def _command(words: Iterator[str], usage: Usage) -> list[str]:
             break
         # An unknown word may be the `;`, after which the rest would be find's own.
         if LOOSE in word or (could_have_ended and word.startswith(("-delete", "-exec", "-ok", "-f"))):
-            usage.object_to_unknown()
+            usage.mark_unknown_argument()
         could_have_ended = could_have_ended or not is_exact(word)
         command.append(word)
     return command

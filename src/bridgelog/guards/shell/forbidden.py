@@ -1,4 +1,4 @@
-"""The short list of what destroys a machine. No rule lifts these, so only what is certain belongs here."""
+"""Recognises commands that destroy a machine. No rule can allow them, so only certain cases belong here."""
 
 import re
 from collections.abc import Sequence
@@ -26,8 +26,8 @@ def is_disk(path: str, folder: str) -> bool:
     return bool(_DISK.match(resolve(path, folder)))
 
 
-def destruction(name: str, arguments: Sequence[str], folder: str) -> tuple[str, str] | None:
-    """The rule and the reason, if this command destroys the machine."""
+def destructive_use(name: str, arguments: Sequence[str], folder: str) -> tuple[str, str] | None:
+    """Returns the rule and the reason if this command destroys the machine, or else None."""
     # What `find` or `ls` picked out of a folder is not all of it.
     arguments = [text.replace(STAR + GUESS, ID).replace(GUESS, "") for text in arguments]
     if "--help" in arguments:

@@ -16,7 +16,7 @@ _KEY = "{}()"
 
 
 def define_function(function: Function, context: Context) -> None:
-    functions = context.inquiry.functions
+    functions = context.analysis.functions
     if function.name in BUILTINS or find_program(function.name):
         context.report(
             Effect.WRITE, "shadowing", f"The function `{shown(function.name)}` replaces a known command."
@@ -26,7 +26,7 @@ def define_function(function: Function, context: Context) -> None:
 
 
 def is_function(name: str, context: Context) -> bool:
-    return bool(context.inquiry.functions) and _KEY.format(name) in context.scope
+    return bool(context.analysis.functions) and _KEY.format(name) in context.scope
 
 
 def set_arguments(arguments: Sequence[str], context: Context) -> None:
@@ -43,7 +43,7 @@ def set_arguments(arguments: Sequence[str], context: Context) -> None:
             continue
         # A wildcard moves the rest along by any number of places.
         for later in range(number, max(len(arguments), 9) + 1):
-            context.inquiry.spend(len(arguments))
+            context.analysis.spend(len(arguments))
             context.scope[str(later)] = tuple(
                 text.replace(UNKNOWN, LOOSE) for text in arguments[number - 1 :]
             )
@@ -51,7 +51,7 @@ def set_arguments(arguments: Sequence[str], context: Context) -> None:
 
 
 def call_function(argv: Sequence[str], context: Context) -> str:
-    name, inquiry = argv[0], context.inquiry
+    name, analysis = argv[0], context.analysis
     if name in context.callers:
         if context.forked:
             context.report(
@@ -62,27 +62,30 @@ def call_function(argv: Sequence[str], context: Context) -> str:
         return LOOSE
     for definition in context.scope[_KEY.format(name)]:
         if definition == LOOSE:
-            inquiry.run_command(argv, context)
+            analysis.run_command(argv, context)
             continue
-        function = inquiry.functions[int(definition)]
-        inquiry.called.add(id(function))
-        inner, first_exit = context.deeper().branch(), len(inquiry.exits)
+        function = analysis.functions[int(definition)]
+        analysis.called.add(id(function))
+        inner, first_exit = context.deeper().branch(), len(analysis.exits)
         inner.callers, inner.forked = (*context.callers, name), False
         set_arguments(argv[1:], inner)
-        inquiry.walk(function.body, inner)
+        analysis.walk(function.body, inner)
         # An assignment may have been `local`, so the old values stay possible.
-        after = merged([context.scope, inner.scope, *inquiry.exits[first_exit:]])
+        after = merged([context.scope, inner.scope, *analysis.exits[first_exit:]])
         context.scope.update(
             {key: values for key, values in after.items() if not (key.isdigit() or key == "@")}
         )
     return LOOSE
 
 
-def call_the_uncalled(first: int, context: Context) -> None:
-    """The shell itself calls some functions, such as `command_not_found_handle`."""
-    inquiry = context.inquiry
-    for number, function in enumerate(inquiry.functions[first:], first):
-        if id(function) not in inquiry.called:
+def check_uncalled_functions(first: int, context: Context) -> None:
+    """Judges the functions that the script never calls.
+
+    The shell itself calls some, such as `command_not_found_handle`.
+    """
+    analysis = context.analysis
+    for number, function in enumerate(analysis.functions[first:], first):
+        if id(function) not in analysis.called:
             inner = context.branch()
             inner.scope[_KEY.format(function.name)] = (str(number),)
             call_function([function.name, LOOSE], inner)

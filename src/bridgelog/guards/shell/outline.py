@@ -1,6 +1,6 @@
-"""The programs that a script names, in order, with their wrappers taken off.
+"""Lists the programs that a script runs, in order, without their wrappers.
 
-This is for describing a command, not for judging it: it expands only what the script itself assigns.
+This describes a command and does not judge it: only the variables that the script itself assigns are expanded.
 """
 
 import re
@@ -41,7 +41,7 @@ _MOST_COPIED = 4 * MAX_CHARACTERS
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
-    # Without its folder. What is not known of a word reads `$name`.
+    # The program's base name. An unknown part of a word appears as `$name`.
     program: str
     arguments: list[str]
     # The variables that the script has set by then, for this command or for all.
@@ -55,7 +55,7 @@ class Invocation:
 
 
 def invocations(script: str) -> list[Invocation]:
-    """Raises `ParseError`."""
+    """Returns the script's invocations. Raises `ParseError`."""
     if len(script) > MAX_CHARACTERS:
         raise ParseError("The script is too long.")
     try:

@@ -1,4 +1,4 @@
-"""Guesses what a reader prints, for when that becomes another command's arguments."""
+"""Guesses what a read-only command prints, for when that becomes another command's arguments."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def printed_by(usage: Usage, context: Context) -> str:
     stdin = context.stdin.take() if reads_input else LOOSE
     if len(stdin) > MAX_CHARACTERS:
         stdin = LOOSE
-    context.inquiry.spend(0, len(stdin))
+    context.analysis.spend(0, len(stdin))
     match kind:
         case "nothing":
             return ""

@@ -1,6 +1,6 @@
-"""Parses bash in one pass, and refuses what it does not follow.
+"""Parses bash in one pass, and rejects syntax that it does not support.
 
-A guard needs a parser that is right or says no. tree-sitter-bash, made for editors, reports no error while it
+A guard needs a parser that is either right or fails. tree-sitter-bash, made for editors, reports no error while it
 takes the lines after `a | b | c` for arguments of `c`, or the end of `echo \\ #; rm x` for a comment.
 """
 

@@ -30,7 +30,7 @@ def resolve(path: str, folder: str) -> str:
 
 
 def name_could_be(name: str, candidate: str) -> bool:
-    """Whether a name with marks could be this one."""
+    """Whether a name with placeholders could equal `candidate`."""
     if name.isascii():
         return name == candidate
     # This spares compiling a pattern for nearly every name.

@@ -1,7 +1,7 @@
-"""Stand-ins for the parts of an argument that are known only when it runs.
+"""Placeholders for the parts of an argument that are known only when it runs.
 
-An argument is a plain string that may hold these marks, so `/proc/$pid/status` keeps its two ends.
-They are lone surrogates, which no text that can be sent to a server contains.
+An argument is a plain string that may contain them, so `/proc/$pid/status` keeps its two ends. They are lone
+surrogates, which no text that can be sent to a server contains.
 """
 
 import re
@@ -18,17 +18,17 @@ ID = "\ud802"
 # The wildcards `*` and `?` (or `[a-z]`).
 STAR = "\ud803"
 ONE = "\ud804"
-# No text. It says that the rest was worked out, as for the names that `find` prints, and is not exact.
+# Stands for no text. It marks the rest as inferred rather than exact, like the names that `find` prints.
 GUESS = "\ud805"
 
-_ANY_MARK = re.compile("[\ud800-\udfff]")
+_ANY_PLACEHOLDER = re.compile("[\ud800-\udfff]")
 _TYPED = str.maketrans({STAR: "*", ONE: "?", GUESS: ""})
 _SHOWN = _TYPED | str.maketrans(dict.fromkeys((UNKNOWN, LOOSE, ID), "…"))
 _LONGEST_SHOWN = 120
 
 
 def is_exact(text: str) -> bool:
-    return text.isascii() or not _ANY_MARK.search(text)
+    return text.isascii() or not _ANY_PLACEHOLDER.search(text)
 
 
 def is_open(text: str) -> bool:
@@ -41,23 +41,23 @@ def as_words(arguments: Iterable[str]) -> tuple[Word, ...]:
 
 
 def as_typed(arguments: Iterable[str]) -> tuple[Word, ...]:
-    """Like `as_words`, for rules that hold a command back: wildcards stay, and a good guess is believed."""
+    """Like `as_words`, for ask and deny rules: wildcards are kept, and inferred text counts as exact."""
     return as_words(argument if argument.isascii() else argument.translate(_TYPED) for argument in arguments)
 
 
 def shown(text: str) -> str:
-    """For a sentence."""
+    """Formats an argument for a message."""
     if len(text) > _LONGEST_SHOWN:
-        # None of it: the start of a secret would get past the masker.
+        # Not even its start is shown, since a truncated secret would get past the masker.
         return "…"
-    return text if text.isascii() else _ANY_MARK.sub("?", text.translate(_SHOWN))
+    return text if text.isascii() else _ANY_PLACEHOLDER.sub("?", text.translate(_SHOWN))
 
 
 def as_glob(pattern: str) -> str:
-    """Marks the wildcards of a pattern that a program matches itself, as in `find -name`."""
+    """Turns the wildcards of a pattern that a program matches itself, as in `find -name`, into placeholders."""
     return re.sub(r"\[[^][/]+\]|\?", ONE, pattern).replace("*", STAR)
 
 
 def some_lines_of(output: str) -> str:
-    """What is left of an output when any of its lines may be dropped. Exact text would no longer be exact."""
+    """Returns the output after a filter that may drop any of its lines. Exact text becomes unknown."""
     return LOOSE if any(line and is_exact(line) for line in output.split("\n")) else output

@@ -24,7 +24,7 @@ _PORT = re.compile(r"/dev/tcp/[^/]+/[^/]+")
 
 
 class Streams(NamedTuple):
-    """What redirections leave a command with."""
+    """A command's input and outputs, after its redirections."""
 
     stdin: Input
     outputs: tuple[str, ...]
@@ -35,10 +35,10 @@ class Streams(NamedTuple):
 def apply_redirects(
     redirects: Sequence[Redirect], context: Context, reader: Sequence[str] = (), *, is_silent: bool = False
 ) -> Streams:
-    """`reader` is the command that they belong to, if it is a simple one."""
+    """Reports the redirections' actions. `reader` is the command that they belong to, if it is a simple one."""
     stdin, outputs, diverted = context.stdin, context.outputs, False
     # Each is reported with the reader's words, and with the others.
-    context.inquiry.spend(len(redirects) * (len(redirects) + len(reader)) // 8)
+    context.analysis.spend(len(redirects) * (len(redirects) + len(reader)) // 8)
     for redirect in redirects:
         operator, text = redirect.operator, LOOSE
         files: list[str] = []
@@ -75,7 +75,7 @@ def apply_redirects(
 
 
 def _names_of(path: str, context: Context) -> tuple[str, ...]:
-    """As it is written, and in full."""
+    """Returns the path as written, and as an absolute path from each possible folder."""
     names = as_typed([path, *(resolve(path, folder) for folder in context.folders)])
     return tuple(dict.fromkeys(filter(None, names))) if names[0] else ()
 

@@ -73,7 +73,7 @@ class Scanner(ABC):
             raise LimitError(f"more than {MAX_NESTING} levels of nesting")
 
     def word(self) -> RawWord:
-        """Empty when no word starts here."""
+        """Reads one word. The result is empty if no word starts here."""
         if plain := self.take(_PLAIN_WORD):
             return plain[0]
         parts = self._parts(_IN_WORD)

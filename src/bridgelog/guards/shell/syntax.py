@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 class ParseError(Exception):
-    """The text is not bash, or is a corner of bash that is not followed here."""
+    """The text is not bash, or uses syntax that the parser does not support."""
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""Reads a program's arguments as it would, and says whether its entry in the catalog calls that a read."""
+"""Parses a program's arguments, and checks them against its catalog entry to decide whether it only reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from bridgelog.guards.shell.placeholders import GUESS, ID, LOOSE, ONE, STAR, UNK
 
 
 @dataclass(frozen=True, slots=True)
-class Objection:
+class WriteReason:
     """Why a command is not a read."""
 
     rule: str
@@ -18,6 +18,8 @@ class Objection:
 
 @dataclass(slots=True)
 class Usage:
+    """One invocation of a program, parsed into options and operands."""
+
     # The entry of the innermost subcommand, and the words that lead to it.
     program: Program
     title: str
@@ -25,7 +27,7 @@ class Usage:
     operands: list[str] = field(default_factory=list)
     # The command that a wrapper runs.
     command: Sequence[str] = ()
-    objection: Objection | None = None
+    write_reason: WriteReason | None = None
 
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.options)
@@ -33,34 +35,35 @@ class Usage:
     def values(self, *names: str) -> list[str]:
         return [value for name, value in self.options if name in names]
 
-    def object(self, rule: str, why: str) -> None:
-        self.objection = self.objection or Objection(rule, why)
+    def mark_write(self, rule: str, why: str) -> None:
+        """Records that the command is not a read. The first reason is kept."""
+        self.write_reason = self.write_reason or WriteReason(rule, why)
 
-    def object_to_operand(self, operand: str) -> None:
+    def mark_operand(self, operand: str) -> None:
         why = f"`{self.title}` with `{shown(operand)}` can change something."
-        self.object("operand", describe(self.title, why))
+        self.mark_write("operand", describe(self.title, why))
 
-    def object_to_unknown(self) -> None:
+    def mark_unknown_argument(self) -> None:
         why = f"An argument of `{self.title}` is known only when it runs, and could make it change something."
-        self.object("dynamic-argument", why)
+        self.mark_write("dynamic-argument", why)
 
 
 def read_usage(program: Program, title: str, arguments: Sequence[str]) -> Usage:
-    usage = _Reader(program, title, arguments).read()
-    if usage.objection:
+    usage = _ArgumentParser(program, title, arguments).read()
+    if usage.write_reason:
         for form in program.forms:
-            if not (other := _Reader(form, title, arguments).read()).objection:
+            if not (other := _ArgumentParser(form, title, arguments).read()).write_reason:
                 return other
     return usage
 
 
 def could_be_option(argument: str) -> bool:
-    """For an argument that does not start with a dash as it is written."""
+    """Whether an argument that is not written with a leading dash could expand to an option."""
     start = argument.lstrip(GUESS + ID)
     return LOOSE in argument or start.startswith(UNKNOWN) or (start != argument and start.startswith("-"))
 
 
-class _Reader:
+class _ArgumentParser:
     def __init__(self, program: Program, title: str, arguments: Sequence[str]) -> None:
         self._program = program
         self._arguments = arguments
@@ -85,8 +88,8 @@ class _Reader:
             else:
                 usage.operands.append(argument)
                 if could_be_option(argument) and self._options_matter() and not options_ended:
-                    usage.object_to_unknown()
-                self._check_in_case_it_is_an_option(argument)
+                    usage.mark_unknown_argument()
+                self._check_as_option(argument)
                 options_ended = options_ended or program.options_first
         self._check_whole()
         return usage
@@ -107,10 +110,10 @@ class _Reader:
             starts = (name for name in program.subcommands if name[-1] == "*" and word.startswith(name[:-1]))
             child = program.subcommands.get(next(starts, ""))
         if child is None:
-            usage.object("subcommand", describe(title, f"`{title}` is not known to only read."))
+            usage.mark_write("subcommand", describe(title, f"`{title}` is not known to only read."))
             return usage
         inner = read_usage(child, title, self._arguments[self._next :])
-        inner.objection = usage.objection or inner.objection
+        inner.write_reason = usage.write_reason or inner.write_reason
         return inner
 
     def _split(self, argument: str) -> list[tuple[str, str | None]]:
@@ -132,36 +135,36 @@ class _Reader:
     def _option(self, argument: str) -> None:
         program, usage = self._program, self._usage
         if LOOSE in argument and self._options_matter():
-            usage.object_to_unknown()
+            usage.mark_unknown_argument()
         for name, value in self._split(argument):
             self._check_writes(name)
             if not is_exact(name):
                 if self._options_matter():
-                    usage.object_to_unknown()
+                    usage.mark_unknown_argument()
             elif self._only_known_options() and not program.knows(name) and not self._is_known_number(name):
                 why = f"`{usage.title}` with `{shown(name)}` is not known to only read."
-                usage.object("option", describe(f"{usage.title} {name}", describe(usage.title, why)))
+                usage.mark_write("option", describe(f"{usage.title} {name}", describe(usage.title, why)))
             if value is None:
                 value = self._value() if name in program.values else ""
             if name in program.pairs:
                 value = self._value()
             if (check := program.checks.get(name)) and (could_be_option(value) or not check.fullmatch(value)):
-                usage.object("option", f"`{usage.title} {name} {shown(value)}` can change something.")
+                usage.mark_write("option", f"`{usage.title} {name} {shown(value)}` can change something.")
             usage.options.append((name, value))
 
     def _value(self) -> str:
         value = self._arguments[self._next] if self._next < len(self._arguments) else ""
         self._next += 1
         if LOOSE in value and self._options_matter():
-            self._usage.object_to_unknown()
-        self._check_in_case_it_is_an_option(value)
+            self._usage.mark_unknown_argument()
+        self._check_as_option(value)
         return value
 
     def _is_known_number(self, name: str) -> bool:
         return name[1:].isdigit() and "-NUMBER" in self._program.flags
 
-    def _check_in_case_it_is_an_option(self, argument: str) -> None:
-        """So that a mistake about which options take a value cannot hide one that writes."""
+    def _check_as_option(self, argument: str) -> None:
+        """Checks a value as if it were an option, so that a wrong catalog entry cannot hide an option that writes."""
         if self._program.writes and argument.startswith("-") and argument != "--":
             for name, _ in self._split(argument):
                 self._check_writes(name)
@@ -170,31 +173,31 @@ class _Reader:
         program = self._program
         abbreviates = len(name) > 2 and not program.knows(name)
         if name in program.writes or (abbreviates and any(full.startswith(name) for full in program.writes)):
-            self._usage.object("option", describe(f"{self._usage.title} {shown(name)}"))
+            self._usage.mark_write("option", describe(f"{self._usage.title} {shown(name)}"))
 
     def _check_whole(self) -> None:
         program, usage = self._program, self._usage
         title, operands = usage.title, usage.operands
         if program.changes:
-            usage.object("changes", describe(title))
+            usage.mark_write("changes", describe(title))
         if program.needs and not usage.has(*program.needs):
             why = f"`{title}` is a read only with one of: {', '.join(sorted(program.needs))}."
-            usage.object("option", describe(title, why))
+            usage.mark_write("option", describe(title, why))
         if program.subcommands and not program.bare:
-            usage.object("subcommand", f"`{title}` without a subcommand is not known to only read.")
+            usage.mark_write("subcommand", f"`{title}` without a subcommand is not known to only read.")
         limit = program.max_operands
         # A wildcard may become several operands.
         if limit is not None and (len(operands) > limit or (limit and any(map(_may_be_several, operands)))):
-            usage.object_to_operand(operands[-1])
+            usage.mark_operand(operands[-1])
         for operand in operands:
             if program.operand and not program.operand.fullmatch(operand):
-                usage.object_to_operand(operand)
+                usage.mark_operand(operand)
             if program.refuse and (
                 could_be_option(operand) or program.refuse.search(operand.replace(GUESS, ""))
             ):
-                usage.object_to_operand(operand)
+                usage.mark_operand(operand)
         if program.reveals and program.reveals.search(" ".join([title, *self._arguments]).replace(GUESS, "")):
-            usage.object("credential", f"`{title}` with these arguments shows credentials.")
+            usage.mark_write("credential", f"`{title}` with these arguments shows credentials.")
 
 
 def _may_be_several(operand: str) -> bool:

@@ -16,7 +16,7 @@ _INHERITED = {"HOME": "~" + GUESS, "PATH": "/usr/bin" + GUESS} | dict.fromkeys(
 
 
 @dataclass(frozen=True)
-class _Names:
+class _NameLists:
     steering: re.Pattern[str]
     harmless: re.Pattern[str]
     secret: re.Pattern[str]
@@ -24,10 +24,10 @@ class _Names:
 
 
 @cache
-def _names() -> _Names:
+def _names() -> _NameLists:
     table = read_table("variables.toml")
     values = [(any_of(name), re.compile(value)) for name, value in table["harmless_values"].items()]
-    return _Names(any_of(table["steering"]), any_of(table["harmless"]), any_of(table["secret"]), values)
+    return _NameLists(any_of(table["steering"]), any_of(table["harmless"]), any_of(table["secret"]), values)
 
 
 def is_secret(name: str) -> bool:
@@ -48,7 +48,7 @@ def values_of(name: str, context: Context) -> tuple[str, ...]:
 
 def assign(name: str, values: tuple[str, ...], context: Context, *, exported: bool = False) -> None:
     for value in values:
-        context.inquiry.spend(1, len(value))
+        context.analysis.spend(1, len(value))
         check_for_code(value, context)
         if not _is_harmless(name, value, exported):
             why = f"Setting `{shown(name)}` can change what other commands run."

@@ -17,7 +17,7 @@ _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
 
 def walk(node: Node, context: Context) -> str:
-    context.inquiry.spend(1)
+    context.analysis.spend(1)
     match node:
         case syntax.Simple():
             return _simple(node, context)
@@ -35,7 +35,7 @@ def walk(node: Node, context: Context) -> str:
         case syntax.Choice():
             arms = [context.branch() for _ in node.arms]
             outputs = list(map(walk, node.arms, arms))
-            _settle(context, [arm.scope for arm in arms])
+            _merge_scopes(context, [arm.scope for arm in arms])
             return _any_of(outputs)
         case syntax.Loop():
             return _loop(node, context)
@@ -54,8 +54,8 @@ def _any_of(outputs: list[str]) -> str:
     return some_lines_of("\n".join(dict.fromkeys(filter(None, outputs))))
 
 
-def _settle(context: Context, scopes: list[Scope]) -> None:
-    context.inquiry.spend(sum(len(values) for scope in scopes for values in scope.values()) // 8)
+def _merge_scopes(context: Context, scopes: list[Scope]) -> None:
+    context.analysis.spend(sum(len(values) for scope in scopes for values in scope.values()) // 8)
     context.scope.update(merged(scopes))
 
 
@@ -66,27 +66,27 @@ def _chain(chain: syntax.Chain, context: Context) -> str:
         if operator != previous:
             current, previous = context.branch(), operator
         outputs.append(walk(command, current))
-        _settle(context, [context.scope, current.scope])
+        _merge_scopes(context, [context.scope, current.scope])
     return _any_of(outputs)
 
 
 def _loop(loop: syntax.Loop, context: Context) -> str:
-    """Walks the body again while a round leaves values that the next could meet."""
-    inquiry = context.inquiry
+    """Walks a loop's body repeatedly, until another iteration would see no new values."""
+    analysis = context.analysis
     items = [item.replace(LOOSE, UNKNOWN) for items in expand(loop.items, context) for item in items]
-    for rounds in count(1):
+    for iteration in count(1):
         before, current = dict(context.scope), context.branch()
-        first_action, first_exit = len(inquiry.actions), len(inquiry.exits)
+        first_action, first_exit = len(analysis.actions), len(analysis.exits)
         if loop.variable:
             variables.assign(loop.variable, tuple(dict.fromkeys(items)) or (UNKNOWN,), current)
         output = walk(loop.body, current)
-        _settle(context, [before, current.scope, *inquiry.exits[first_exit:]])
+        _merge_scopes(context, [before, current.scope, *analysis.exits[first_exit:]])
         # A variable that was not set before was already taken to be anything.
         changed = [name for name, values in before.items() if context.scope[name] != values]
         if all(name == loop.variable or LOOSE in before[name] for name in changed):
             break
-        del inquiry.actions[first_action:]
-        if rounds > 1:
+        del analysis.actions[first_action:]
+        if iteration > 1:
             context.scope.update({name: (*context.scope[name], LOOSE) for name in changed})
     context.stdin.touched = True
     return some_lines_of(output)
@@ -125,7 +125,7 @@ def _simple(command: syntax.Simple, context: Context) -> str:
     if scopes[0] is not context.scope:
         # Whether `x=1 command` leaves `x` set depends on the command and on the shell.
         kept = {a.name: context.scope.get(a.name, (LOOSE,)) for a in command.assignments}
-        _settle(context, [*scopes, scopes[0] | kept] if kept else scopes)
+        _merge_scopes(context, [*scopes, scopes[0] | kept] if kept else scopes)
     return LOOSE if diverted else outputs[0] if len(outputs) == 1 else _any_of(outputs)
 
 
@@ -155,14 +155,14 @@ def _quoted(word: syntax.Parts) -> syntax.Parts:
 
 
 def _run(argv: list[str], first: syntax.RawWord, context: Context) -> str:
-    is_spelt_out = isinstance(first, str) or all(isinstance(part, syntax.Text) for part in first)
-    if not is_spelt_out and all(map(is_exact, argv[:1])):
+    is_literal = isinstance(first, str) or all(isinstance(part, syntax.Text) for part in first)
+    if not is_literal and all(map(is_exact, argv[:1])):
         context.report(Effect.WRITE, "dynamic-command", "The program's name comes from a variable.")
     if not argv:
         return ""
     if is_function(argv[0], context):
         return call_function(argv, context)
-    return context.inquiry.run_command(argv, context)
+    return context.analysis.run_command(argv, context)
 
 
 def _assign(assignment: syntax.Assignment, context: Context, *, exported: bool) -> None:
@@ -175,6 +175,6 @@ def _assign(assignment: syntax.Assignment, context: Context, *, exported: bool) 
     if assignment.appends:
         gap = ITEM_GAP if assignment.is_array else ""
         starts = variables.values_of(assignment.name, context)
-        context.inquiry.spend(len(starts) * len(values))
+        context.analysis.spend(len(starts) * len(values))
         values = tuple(start + gap + value for start in starts for value in values)
     variables.assign(assignment.name, values, context, exported=exported)

@@ -1,4 +1,7 @@
-"""Programs that start another command. Each returns what that prints, or None if the wrapper is all there is."""
+"""Handles programs that start another command.
+
+Each function returns that command's output, or None if there is none.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -9,7 +12,7 @@ from bridgelog.guards.shell.builtins import BUILTINS
 from bridgelog.guards.shell.context import FOLDER, Context, Input
 from bridgelog.guards.shell.credentials import names_credential
 from bridgelog.guards.shell.find import run_find
-from bridgelog.guards.shell.forbidden import destruction
+from bridgelog.guards.shell.forbidden import destructive_use
 from bridgelog.guards.shell.functions import set_arguments
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import (
@@ -22,7 +25,7 @@ from bridgelog.guards.shell.placeholders import (
     is_open,
     some_lines_of,
 )
-from bridgelog.guards.shell.usage import Objection, Usage
+from bridgelog.guards.shell.usage import Usage, WriteReason
 
 Argv = Sequence[str]
 # How far into a wrapper with unknown options its command is looked for.
@@ -48,19 +51,19 @@ def _export(setting: str, context: Context) -> None:
 
 
 def _start(command: Argv, usage: Usage, inner: Context) -> str:
-    if usage.objection:
+    if usage.write_reason:
         # The command may start later than it seems to.
         for start, name in enumerate(command[1:_FURTHEST_COMMAND], 2):
-            if found := destruction(name.rpartition("/")[2], command[start:], inner.folders[0]):
+            if found := destructive_use(name.rpartition("/")[2], command[start:], inner.folders[0]):
                 inner.report(Effect.FORBIDDEN, *found, command[start - 1 :])
-    return inner.inquiry.run_command(command, inner)
+    return inner.analysis.run_command(command, inner)
 
 
 def _command(usage: Usage, argv: Argv, context: Context) -> str | None:
     command = usage.command
     if not command:
         if not usage.program.bare:
-            usage.object("opaque", f"`{usage.title}` without a command is not known to only read.")
+            usage.mark_write("opaque", f"`{usage.title}` without a command is not known to only read.")
         return None
     inner = _enter(usage, argv, context)
     if usage.title in ("command", "builtin") and command[0] in BUILTINS:
@@ -74,29 +77,29 @@ def _with_settings(usage: Usage, argv: Argv, context: Context) -> str | None:
     settings = list(takewhile(lambda word: "=" in word, usage.command))
     for setting in settings:
         if LOOSE in setting:
-            usage.object_to_unknown()
+            usage.mark_unknown_argument()
         _export(setting, inner)
     command = usage.command[len(settings) :]
     through_shell = usage.program.elevates and usage.has("-i", "-s", "--login", "--shell")
     if through_shell and any("$" in word for word in command):
-        usage.object("opaque", "`sudo -i` and `sudo -s` expand variables a second time.")
+        usage.mark_write("opaque", "`sudo -i` and `sudo -s` expand variables a second time.")
     if command:
         return _start(command, usage, inner)
     if through_shell:
         return _script_from_stdin(usage, inner)
     if usage.title == "env":
-        usage.object("credential", "`env` alone prints the environment, which holds credentials.")
+        usage.mark_write("credential", "`env` alone prints the environment, which holds credentials.")
     return None
 
 
 def _script(text: str, usage: Usage, inner: Context) -> str:
     if is_open(text):
-        usage.object("opaque", f"The script for `{usage.title}` is known only when it runs.")
-    return inner.inquiry.run_script(text, inner)
+        usage.mark_write("opaque", f"The script for `{usage.title}` is known only when it runs.")
+    return inner.analysis.run_script(text, inner)
 
 
 def _new_shell(arguments: Argv, inner: Context) -> None:
-    """Only exported variables reach it, and which those are is not tracked."""
+    """Resets the scope for a new shell. Exports are not tracked, so every variable may also be unknown."""
     inner.scope = {
         name: values if name == FOLDER else tuple(dict.fromkeys((*values, LOOSE)))
         for name, values in inner.scope.items()
@@ -108,7 +111,7 @@ def _new_shell(arguments: Argv, inner: Context) -> None:
 def _script_from_stdin(usage: Usage, inner: Context, arguments: Argv = ()) -> str | None:
     text = inner.stdin.take()
     if not text or not is_exact(text):
-        usage.object("opaque", f"`{usage.title}` runs whatever comes on its input.")
+        usage.mark_write("opaque", f"`{usage.title}` runs whatever comes on its input.")
         return None
     _new_shell(arguments, inner)
     # Its commands would read the rest of the script.
@@ -129,7 +132,7 @@ def _shell(usage: Usage, argv: Argv, context: Context) -> str | None:
         return _script(words[0], usage, inner)
     if usage.has("-s") or list(words) in ([], ["-"], ["/dev/stdin"]):
         return _script_from_stdin(usage, inner, words)
-    usage.object("script", f"`{usage.title}` runs a script file, which can do anything.")
+    usage.mark_write("script", f"`{usage.title}` runs a script file, which can do anything.")
     return None
 
 
@@ -138,10 +141,10 @@ def _su(usage: Usage, argv: Argv, context: Context) -> str | None:
     operands = [operand for operand in usage.operands if operand != "-"]
     if usage.has("-u", "--user") and operands:
         if "--" not in argv and len(usage.options) > 1:
-            usage.object("opaque", f"`{usage.title}` may take the command's options for its own.")
+            usage.mark_write("opaque", f"`{usage.title}` may take the command's options for its own.")
         return _start(operands, usage, inner)
     if len(operands) > 1:
-        usage.object("opaque", f"`{usage.title}` hands its other arguments to a shell.")
+        usage.mark_write("opaque", f"`{usage.title}` hands its other arguments to a shell.")
     if not (scripts := usage.values("-c", "--command")):
         return _script_from_stdin(usage, inner)
     _new_shell((), inner)
@@ -164,7 +167,7 @@ def _xargs(usage: Usage, argv: Argv, context: Context) -> str | None:
     for path in usage.values("-a", "--arg-file"):
         text = LOOSE
         if is_open(path) or any(names_credential(path, folder) for folder in context.folders):
-            usage.object("credential", "`xargs` would read a file that may hold credentials.")
+            usage.mark_write("credential", "`xargs` would read a file that may hold credentials.")
     splits_otherwise = usage.has("-d", "--delimiter", "-0", "--null") and is_exact(text)
     if splits_otherwise or any(character in text for character in "'\"\\"):
         text = LOOSE
@@ -177,27 +180,27 @@ def _xargs(usage: Usage, argv: Argv, context: Context) -> str | None:
         _start([*command, LOOSE], usage, inner)
     for line in dict.fromkeys(text.strip().split("\n")):
         item = ID if line == ID else line.strip().replace(LOOSE, UNKNOWN) + GUESS
-        context.inquiry.spend(0, len(item) * sum(word.count(markers[-1] or "{}") for word in command))
+        context.analysis.spend(0, len(item) * sum(word.count(markers[-1] or "{}") for word in command))
         _start([word.replace(markers[-1] or "{}", item) for word in command], usage, inner.branch())
     return LOOSE
 
 
 def _interpreter(usage: Usage, argv: Argv, context: Context) -> str | None:
-    """A rule can name a script file or inline code, but not what comes on the input."""
+    """Handles an interpreter. A rule can name a script file or inline code, but not code that comes on stdin."""
     has_code = any(word in ("-c", "-m", "-e", "-r") for word in argv)
     has_file = len(argv) > 1 and not argv[1].startswith(("-", "/dev/")) and not is_open(argv[1])
-    if usage.objection:
+    if usage.write_reason:
         rule = "script" if has_code or has_file or (usage.operands and not context.stdin.text) else "opaque"
-        usage.objection = Objection(rule, f"`{argv[0]}` runs code, which can do anything.")
+        usage.write_reason = WriteReason(rule, f"`{argv[0]}` runs code, which can do anything.")
     return None
 
 
 def _client(usage: Usage, argv: Argv, context: Context) -> str | None:
     """A database's client, which takes statements from its input too."""
-    if usage.objection and context.stdin.take():
-        usage.objection = Objection("opaque", f"`{argv[0]}` runs whatever comes on its input.")
-    elif usage.objection and usage.program.needs:
-        usage.objection = Objection("changes", f"`{argv[0]}` can change something.")
+    if usage.write_reason and context.stdin.take():
+        usage.write_reason = WriteReason("opaque", f"`{argv[0]}` runs whatever comes on its input.")
+    elif usage.write_reason and usage.program.needs:
+        usage.write_reason = WriteReason("changes", f"`{argv[0]}` can change something.")
     return None
 
 

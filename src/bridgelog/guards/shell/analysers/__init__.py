@@ -1,7 +1,7 @@
-"""Programs whose arguments say more than the catalog can.
+"""Analysers for programs whose arguments the catalog cannot describe, such as an awk or sed script.
 
-An analyser raises objections on the `Usage`, and leaves only files among its operands.
-It returns what the program prints, or None to leave that to the catalog.
+An analyser calls `Usage.mark_write` if the command is not a read, and leaves only files among its operands. It
+returns what the program prints, or None to leave that to the catalog.
 """
 
 from collections.abc import Callable

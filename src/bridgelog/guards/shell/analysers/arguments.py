@@ -46,12 +46,12 @@ def analyse_grep(usage: Usage, context: Context) -> str | None:
     if recursive and not from_stdin:
         usage.operands = usage.operands or ["."]
         if not (is_narrow or names):
-            _object_to_mixed_folders(usage, context)
+            _check_mixed_folders(usage, context)
         if any(names_credential(name, "/srv") for name in names) and not lists_files:
-            usage.object("credential", f"`{usage.title}` would search files that hold credentials.")
+            usage.mark_write("credential", f"`{usage.title}` would search files that hold credentials.")
     sought = [STAR + pattern.strip("^$").replace("\\", "") + STAR for pattern in patterns]
     if lists_files:
-        context.inquiry.spend(len(usage.operands) * len(names))
+        context.analysis.spend(len(usage.operands) * len(names))
         inside = [f"{root}/{name}" for root in usage.operands for name in names or [STAR]]
         return as_lines(inside if recursive else listed) if _is_narrow(patterns, usage) else LOOSE
     stdin = context.stdin.take() if from_stdin else LOOSE
@@ -82,17 +82,17 @@ def _without_wildcard(path: str, context: Context) -> str:
     return parent if name == STAR and is_mixed else path
 
 
-def _object_to_mixed_folders(usage: Usage, context: Context) -> None:
+def _check_mixed_folders(usage: Usage, context: Context) -> None:
     for path in usage.operands:
         if any(is_mixed_folder(path, folder) for folder in context.folders):
-            usage.object(
+            usage.mark_write(
                 "credential", f"`{usage.title}` would show the credential files under `{shown(path)}`."
             )
 
 
 def analyse_diff(usage: Usage, context: Context) -> str | None:
     if usage.has("-r", "--recursive", "-N", "--new-file") and not usage.has("-q", "--brief"):
-        _object_to_mixed_folders(usage, context)
+        _check_mixed_folders(usage, context)
     return None
 
 
@@ -104,9 +104,9 @@ def analyse_jq(usage: Usage, context: Context) -> str | None:
         return None
     text = usage.operands.pop(0)
     if is_open(text):
-        usage.object_to_unknown()
+        usage.mark_unknown_argument()
     elif _JQ_OUTSIDE.search(text if "\\(" in text else _JQ_TEXT.sub('""', text)):
-        usage.object("credential", f"The `{usage.title}` filter reads the environment or another file.")
+        usage.mark_write("credential", f"The `{usage.title}` filter reads the environment or another file.")
     return None
 
 
@@ -120,15 +120,19 @@ def analyse_ps(usage: Usage, context: Context) -> str | None:
     for operand in usage.operands:
         letters, *value = _TAKES_VALUE.split(operand, maxsplit=1)
         if not is_value and ("e" in letters or is_open(letters)):
-            usage.object("credential", "`ps e` shows the environment of processes, which holds credentials.")
+            usage.mark_write(
+                "credential", "`ps e` shows the environment of processes, which holds credentials."
+            )
         is_value = not is_value and value == [""]
     if usage.has("-E") or any("environ" in value for _, value in usage.options):
-        usage.object("credential", "`ps` would show the environment of processes, which holds credentials.")
+        usage.mark_write(
+            "credential", "`ps` would show the environment of processes, which holds credentials."
+        )
     columns = usage.values("-o", "--format")
     return ID if columns and all(map(_ONLY_IDS.fullmatch, columns)) else LOOSE
 
 
-# Of HAProxy, memcached, ZooKeeper and Redis.
+# Status queries of HAProxy, memcached, ZooKeeper and Redis.
 _STATUS_QUERY = re.compile(
     r"(?:show (?:stat|info|errors|pools|backend|servers state)|stats(?: items| slabs| settings)?"
     r"|ruok|mntr|srvr|PING|INFO)(?:\s+quit)?"
@@ -138,19 +142,19 @@ _STANDARD_STREAMS = ("-", "stdio", "STDIO")
 
 def analyse_silent(usage: Usage, context: Context) -> str | None:
     if context.stdin.take().strip() not in ("", "Q", "QUIT", "quit"):
-        _object(usage)
+        _mark_opaque(usage)
     return None
 
 
 def analyse_status_query(usage: Usage, context: Context) -> str | None:
     joins_two_sockets = usage.title == "socat" and not set(usage.operands) & set(_STANDARD_STREAMS)
     if joins_two_sockets or not _STATUS_QUERY.fullmatch(context.stdin.take().strip()):
-        _object(usage)
+        _mark_opaque(usage)
     return None
 
 
-def _object(usage: Usage) -> None:
-    usage.object("opaque", f"`{usage.title}` sends its input to the server, which may act on it.")
+def _mark_opaque(usage: Usage) -> None:
+    usage.mark_write("opaque", f"`{usage.title}` sends its input to the server, which may act on it.")
 
 
 _LISTS = re.compile(r"[vzjJaf]*t[vzjJaf]*")
@@ -158,7 +162,7 @@ _LISTS = re.compile(r"[vzjJaf]*t[vzjJaf]*")
 
 def analyse_tar(usage: Usage, context: Context) -> str | None:
     if usage.options or not usage.operands or not _LISTS.fullmatch(usage.operands[0]):
-        usage.object("option", f"`{usage.title}` is a read only when it lists an archive, with `-t`.")
+        usage.mark_write("option", f"`{usage.title}` is a read only when it lists an archive, with `-t`.")
     elif any(":" in archive for archive in usage.operands[1:2]):
-        usage.object("operand", f"`{usage.title}` would log in to another machine for this archive.")
+        usage.mark_write("operand", f"`{usage.title}` would log in to another machine for this archive.")
     return None

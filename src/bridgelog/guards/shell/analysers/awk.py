@@ -32,11 +32,11 @@ def analyse_awk(usage: Usage, context: Context) -> str | None:
     scripts = usage.values("-e", "--source") or [usage.operands.pop(0) if usage.operands else ""]
     script = "\n".join(scripts)
     if not is_exact(script.replace(ID, "0")):
-        usage.object("dynamic-argument", f"The program for `{usage.title}` is known only when it runs.")
+        usage.mark_write("dynamic-argument", f"The program for `{usage.title}` is known only when it runs.")
     elif problem := _problem(script):
-        usage.object("script", f"The `{usage.title}` program {problem}.")
+        usage.mark_write("script", f"The `{usage.title}` program {problem}.")
     if any(operand.startswith("/inet") for operand in usage.operands):
-        usage.object("operand", f"`{usage.title}` would open a network connection.")
+        usage.mark_write("operand", f"`{usage.title}` would open a network connection.")
     usage.operands = [operand for operand in usage.operands if not re.match(r"\w+=", operand)]
     stdin = LOOSE if usage.operands else context.stdin.take()
     return ID if stdin.strip() == ID and _FIELD_PICKER.fullmatch(script) else LOOSE
@@ -72,7 +72,7 @@ def _ends_operand(token: str) -> bool:
 
 
 def _tokens(script: str) -> list[str] | None:
-    """Without blanks and comments, and with `//` for each regex."""
+    """Returns the tokens without blanks and comments, and with `//` for each regex. None if it is ambiguous."""
     tokens: list[str] = []
     # For each open parenthesis, whether it holds a condition, after which a statement starts.
     conditions: list[bool] = []

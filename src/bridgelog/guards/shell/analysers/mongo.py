@@ -1,4 +1,4 @@
-"""MongoDB's shell runs JavaScript. It reads only with known methods whose arguments are plain data."""
+"""Analyses a MongoDB shell script. It is a read only if it calls known methods with plain data as arguments."""
 
 import re
 
@@ -38,5 +38,5 @@ _WRITES_OR_REVEALS = re.compile(r"\$(?:out|merge|where|function|accumulator)\b|s
 def analyse_mongo(usage: Usage, context: Context) -> str | None:
     for script in usage.values("--eval"):
         if not is_exact(script) or _WRITES_OR_REVEALS.search(script) or not _SCRIPT.fullmatch(script.strip()):
-            usage.object("script", f"The script for `{usage.title}` is not known to only read.")
+            usage.mark_write("script", f"The script for `{usage.title}` is not known to only read.")
     return None

@@ -1,4 +1,4 @@
-"""Perl as a filter of lines. Only Perl can parse Perl, so a script reads only if it keeps to a small, plain part."""
+"""Analyses a Perl line filter. Only Perl can parse Perl, so a script is a read only within a small subset."""
 
 import re
 
@@ -31,10 +31,10 @@ _PLAIN_TEXT = re.compile(
 def analyse_perl(usage: Usage, context: Context) -> str | None:
     scripts = usage.values("-e", "-E")
     if scripts and not (len(scripts) == 1 and is_exact(scripts[0]) and _is_plain(scripts[0])):
-        usage.object("script", "The `perl` program is more than a plain filter.")
+        usage.mark_write("script", "The `perl` program is more than a plain filter.")
     # Perl pastes the value of `-F` into the program.
     if not all(re.fullmatch(r"[:,;]|\\[t|]", separator) for separator in usage.values("-F")):
-        usage.object("script", "The separator for `perl` could be code.")
+        usage.mark_write("script", "The separator for `perl` could be code.")
     return None
 
 

@@ -22,13 +22,15 @@ def analyse_sed(usage: Usage, context: Context) -> str | None:
     scripts = usage.values("-e", "--expression") or [usage.operands.pop(0) if usage.operands else ""]
     script = "\n".join(scripts).replace(ID, "1")
     if not is_exact(script):
-        usage.object("dynamic-argument", "The script for `sed` is known only when it runs.")
+        usage.mark_write("dynamic-argument", "The script for `sed` is known only when it runs.")
     # Some seds let a delimiter stand inside brackets and some do not. It must be harmless to any that accepts it.
     elif (rest := _Script(script, brackets=True).refused()) is not None or (
         (rest := _Script(script, brackets=False).refused()) is not None
         and re.match(r"[gpiImM0-9 ]*[wWe]", rest)
     ):
-        usage.object("script", f"The `sed` script can write, run or read something else at `{shown(rest)}`.")
+        usage.mark_write(
+            "script", f"The `sed` script can write, run or read something else at `{shown(rest)}`."
+        )
     return None
 
 
@@ -39,7 +41,7 @@ class _Script:
         self._position = 0
 
     def refused(self) -> str | None:
-        """The script from the first thing in it that is not harmless."""
+        """Returns the script from its first command that is not harmless, or None."""
         while self._skip(_BETWEEN) and self._position < len(self._text):
             if not self._command():
                 return self._text[self._position :]
