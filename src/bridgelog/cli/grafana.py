@@ -87,7 +87,7 @@ def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack"
 
 def _steps(stack: "Stack", folder: Path, is_changed: bool) -> list[tuple[str, list[str]]]:
     from bridgelog.telemetry.export.grafana import stack as names
-    from bridgelog.telemetry.export.grafana.provisioning import mcp_entry
+    from bridgelog.telemetry.export.grafana.configs import mcp_entry
 
     # A running container goes on seeing the file that was mounted at its start.
     recreate = " --force-recreate --remove-orphans" if is_changed else ""

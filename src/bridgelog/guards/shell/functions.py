@@ -11,7 +11,7 @@ from bridgelog.guards.shell.expansion import ITEM_GAP
 from bridgelog.guards.shell.placeholders import LOOSE, UNKNOWN, is_exact, is_open, shown
 from bridgelog.guards.shell.syntax import Function
 
-# A scope lists the definitions that a function may have under `name()`, by their place in `Inquiry.functions`.
+# A scope lists the definitions that a function may have under `name()`, by their index in `Analysis.functions`.
 _KEY = "{}()"
 
 

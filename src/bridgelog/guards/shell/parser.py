@@ -7,7 +7,7 @@ takes the lines after `a | b | c` for arguments of `c`, or the end of `echo \\ #
 import re
 
 from bridgelog.guards.shell import syntax
-from bridgelog.guards.shell.lines import WORD_END, LineScanner
+from bridgelog.guards.shell.scanner import WORD_END, LineScanner
 from bridgelog.guards.shell.syntax import Block, Evaluation, Node, ParseError, RawWord
 
 _OPENER = re.compile(r"\(\(?|(?:if|for|while|until|case|function|select|coproc|\{|\[\[)" + WORD_END)

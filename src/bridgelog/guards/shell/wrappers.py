@@ -36,7 +36,7 @@ def _enter(usage: Usage, argv: Argv, context: Context) -> Context:
     program, inner = usage.program, context.inside(argv)
     inner.elevated = inner.elevated or program.elevates
     if program.elsewhere:
-        inner.place += as_words(argv[: len(argv) - len(usage.command)])
+        inner.location += as_words(argv[: len(argv) - len(usage.command)])
         inner.scope = {FOLDER: ("/" + UNKNOWN,)}
     for folder in usage.values(*program.chdir):
         inner.scope[FOLDER] = tuple(resolve(folder, current) for current in inner.folders)

@@ -6,8 +6,7 @@ from functools import cache
 
 from bridgelog.masking.cursor import LINE_BREAK, WORD, Cursor, Rule
 from bridgelog.masking.names import Secrecy, secrecy_of
-from bridgelog.masking.rules.naming import LABEL, is_secret_under, kind_of, read_name
-from bridgelog.masking.values import hide, unquoted
+from bridgelog.masking.values import LABEL, hide, is_secret_under, kind_of, read_name, unquoted
 
 _QUOTE = r"(?:&quot;|&apos;|&#0?3[49];|&#x2[27];|%2[27])"
 _BLANK = r"(?: |\+|%20)?"

@@ -5,8 +5,17 @@ import re
 from bridgelog.masking.cursor import BLANKS, Cursor, Rule
 from bridgelog.masking.heuristics import looks_generated, looks_like_a_password
 from bridgelog.masking.names import Secrecy, secrecy_of
-from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
-from bridgelog.masking.values import hide, hide_next, read_value, unquoted
+from bridgelog.masking.values import (
+    LABEL,
+    QUOTE,
+    hide,
+    hide_next,
+    is_secret_under,
+    kind_of,
+    read_name,
+    read_value,
+    unquoted,
+)
 
 _UP_TO_TAG = re.compile(r"[^<\r\n]*+")
 _CDATA = re.compile(r"(?:<!?\[?[A-Z]{0,5}\[?)?")

@@ -13,8 +13,18 @@ from bridgelog.masking.heuristics import (
     looks_like_a_password,
 )
 from bridgelog.masking.names import Secrecy, is_secret_name, secrecy_of, words_of
-from bridgelog.masking.rules.naming import LABEL, QUOTE, is_secret_under, kind_of, read_name
-from bridgelog.masking.values import Value, hide, hide_next, read_value, unquoted
+from bridgelog.masking.values import (
+    LABEL,
+    QUOTE,
+    Value,
+    hide,
+    hide_next,
+    is_secret_under,
+    kind_of,
+    read_name,
+    read_value,
+    unquoted,
+)
 
 _REST_OF_SIGN = re.compile(r"[=>:]?=?")
 _DEFAULT = re.compile(r"[^}\s]*+")

@@ -13,9 +13,8 @@ import msgspec
 
 from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export import families
-from bridgelog.telemetry.export.families import DURATION_BOUNDS, FAMILIES, TOKEN_TYPES, Family
-from bridgelog.telemetry.export.label_limits import LabelLimits
+from bridgelog.telemetry.export import metrics
+from bridgelog.telemetry.export.metrics import DURATION_BOUNDS, FAMILIES, TOKEN_TYPES, Family, LabelLimits
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.ledger.keys import setting
 
@@ -40,22 +39,22 @@ _IS_REQUEST = "kind IN ('request', 'request_error')"
 _HAS_USAGE = "kind IN ('request', 'usage')"
 # Each family's events and figures. A rare count, such as failures, is there at 0 from the first call on.
 _COUNTED: dict[Family, tuple[str, list[str]]] = {
-    families.SESSIONS: (_BEGINS_SESSION, ["count(*)"]),
-    families.PROMPTS: ("kind = 'prompt'", ["count(*)"]),
-    families.REQUESTS: (_IS_REQUEST, ["total(kind = 'request')"]),
-    families.REQUEST_ERRORS: (_IS_REQUEST, ["total(kind = 'request_error')"]),
-    families.UNPRICED: (_IS_REQUEST, ["total(kind = 'request' AND cost_usd IS NULL)"]),
-    families.TOKENS: (_HAS_USAGE, [f"total({each}_tokens)" for each in TOKEN_TYPES]),
-    families.COST: (f"{_HAS_USAGE} AND cost_usd IS NOT NULL", ["total(cost_usd)"]),
-    families.TOOL_CALLS: ("kind = 'tool'", ["count(*)"]),
-    families.TOOL_FAILURES: ("kind = 'tool'", ["total(outcome = 'failed')"]),
-    families.TOOL_DENIALS: ("kind = 'tool'", ["total(outcome = 'denied')"]),
-    families.TOOL_DURATION: (
+    metrics.SESSIONS: (_BEGINS_SESSION, ["count(*)"]),
+    metrics.PROMPTS: ("kind = 'prompt'", ["count(*)"]),
+    metrics.REQUESTS: (_IS_REQUEST, ["total(kind = 'request')"]),
+    metrics.REQUEST_ERRORS: (_IS_REQUEST, ["total(kind = 'request_error')"]),
+    metrics.UNPRICED: (_IS_REQUEST, ["total(kind = 'request' AND cost_usd IS NULL)"]),
+    metrics.TOKENS: (_HAS_USAGE, [f"total({each}_tokens)" for each in TOKEN_TYPES]),
+    metrics.COST: (f"{_HAS_USAGE} AND cost_usd IS NOT NULL", ["total(cost_usd)"]),
+    metrics.TOOL_CALLS: ("kind = 'tool'", ["count(*)"]),
+    metrics.TOOL_FAILURES: ("kind = 'tool'", ["total(outcome = 'failed')"]),
+    metrics.TOOL_DENIALS: ("kind = 'tool'", ["total(outcome = 'denied')"]),
+    metrics.TOOL_DURATION: (
         f"kind = 'tool' AND {_RAN}",
         [*_BUCKETS, "count(*)", "total(duration_ms) / 1000"],
     ),
-    families.SKILLS: ("kind = 'skill'", ["count(*)"]),
-    families.SUBAGENTS: ("kind = 'subagent'", ["count(*)"]),
+    metrics.SKILLS: ("kind = 'skill'", ["count(*)"]),
+    metrics.SUBAGENTS: ("kind = 'subagent'", ["count(*)"]),
 }
 
 # By family, and then by the labels as they are written.
@@ -119,9 +118,9 @@ def _lines(family: Family, series: Mapping[str, list[float]]) -> Iterator[str]:
     yield f"# HELP {family.name} {family.help}"
     yield f"# TYPE {family.name} {family.type}"
     for labels, figures in sorted(series.items()):
-        if family is families.TOKENS:
+        if family is metrics.TOKENS:
             samples = [f'{{{labels},type="{each}"}}' for each in TOKEN_TYPES]
-        elif family is families.TOOL_DURATION:
+        elif family is metrics.TOOL_DURATION:
             samples = [
                 f'_bucket{{{labels},le="{bound}"}}' for bound in (*map(float, DURATION_BOUNDS), "+Inf")
             ]

@@ -7,8 +7,15 @@ import msgspec
 
 from bridgelog.records.audit.rows import shown
 from bridgelog.records.pages import reading_audit
-from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
-from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, FeedRequest, late_namespace, resource_of
+from bridgelog.telemetry.export.feeds.feed import (
+    Backlog,
+    Batch,
+    Cursor,
+    FeedRequest,
+    Table,
+    late_namespace,
+    resource_of,
+)
 from bridgelog.telemetry.export.lines import AUDIT_SERVICE, INFO, WARN
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import LogRecord

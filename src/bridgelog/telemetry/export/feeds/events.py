@@ -11,8 +11,15 @@ import zlib
 
 import msgspec
 
-from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
-from bridgelog.telemetry.export.feeds.feed import Backlog, Batch, FeedRequest, late_namespace, resource_of
+from bridgelog.telemetry.export.feeds.feed import (
+    Backlog,
+    Batch,
+    Cursor,
+    FeedRequest,
+    Table,
+    late_namespace,
+    resource_of,
+)
 from bridgelog.telemetry.export.lines import (
     EVENTS_SERVICE,
     INFO,

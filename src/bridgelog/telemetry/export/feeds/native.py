@@ -7,12 +7,13 @@ import msgspec
 
 from bridgelog.telemetry import native
 from bridgelog.telemetry.attribute_policy import POLICY, Use
-from bridgelog.telemetry.export.feeds.cursor import Cursor, Table
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
     Batch,
+    Cursor,
     FeedRequest,
     Record,
+    Table,
     late_namespace,
     resource_of,
 )

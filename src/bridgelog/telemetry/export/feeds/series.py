@@ -11,7 +11,7 @@ import msgspec
 
 from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.feeds.feed import resource_of
-from bridgelog.telemetry.export.label_limits import OTHER, LabelLimits
+from bridgelog.telemetry.export.metrics import OTHER, LabelLimits
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import Point
 

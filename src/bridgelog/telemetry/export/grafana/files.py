@@ -4,7 +4,8 @@ import json
 
 import yaml
 
-from bridgelog.telemetry.export.grafana import provisioning, stores
+from bridgelog.telemetry.export.grafana import configs
+from bridgelog.telemetry.export.grafana import configs as stores
 from bridgelog.telemetry.export.grafana.alloy import alloy
 from bridgelog.telemetry.export.grafana.compose import compose
 from bridgelog.telemetry.export.grafana.dashboard import dashboard
@@ -27,12 +28,12 @@ def files(stack: Stack) -> dict[str, str]:
             "tempo.yaml": stores.tempo(),
             "prometheus.yaml": stores.prometheus(),
             "scraper.yaml": stores.scraper(stack),
-            "datasources.yaml": provisioning.datasources(stack),
-            "dashboards.yaml": provisioning.dashboards(),
+            "datasources.yaml": configs.datasources(stack),
+            "dashboards.yaml": configs.dashboards(),
         }
     as_json = {
         "dashboard.json": dashboard(stack),
-        "mcp.json": {"mcpServers": {"grafana": provisioning.mcp_entry(stack)}},
+        "mcp.json": {"mcpServers": {"grafana": configs.mcp_entry(stack)}},
     }
     return {
         **{
