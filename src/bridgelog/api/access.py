@@ -1,4 +1,4 @@
-"""Who may use the daemon's ports. Any page that the user opens can send requests to them."""
+"""Authentication and origin checks for the daemon's ports, to which any web page can send requests."""
 
 import hashlib
 import os
@@ -48,7 +48,7 @@ def credentials_of(services: Services, request: HTTPConnection) -> Credentials:
 
 
 def signed_in(services: Services, request: HTTPConnection) -> Person | None:
-    """Looked up afresh, so that a stream can tell when its viewer has been signed out or removed."""
+    """Returns the signed-in person, or None. It is not cached, so a stream notices a sign-out or a removal."""
     if request.scope.get(_FROM_CONTROL_SOCKET):
         return services.directory.people.owner
     credentials = credentials_of(services, request)
@@ -61,7 +61,7 @@ def signed_in(services: Services, request: HTTPConnection) -> Person | None:
 
 
 def person_of(request: HTTPConnection) -> Person:
-    """Who is asking. Every route under `/api/` has one."""
+    """Returns the person who made the request. Every route under `/api/` has one."""
     person: Person = request.scope["user"]
     return person
 
@@ -72,7 +72,7 @@ def require_owner(request: HTTPConnection) -> None:
 
 
 def history_connections(services: Services, person: Person) -> list[str] | None:
-    """The connections that a member's agents may use, and whose history they may read. None is all, for the owner."""
+    """Returns the connections that a member's agents may use, and whose history they may read. None means all."""
     if person.is_owner:
         return None
     config = services.catalog.config()
@@ -98,7 +98,7 @@ def require_history(services: Services, person: Person, connection: str | None) 
 
 
 def as_owner(app: ASGIApp, services: Services) -> ASGIApp:
-    """For the control socket, which only the home's OS user can open."""
+    """Serves every request as the owner's. It is for the control socket, which only the home's OS user can open."""
     # Read once, so that `stop` still works when bridgelog.db is damaged.
     owner = services.directory.people.owner
 
@@ -109,9 +109,12 @@ def as_owner(app: ASGIApp, services: Services) -> ASGIApp:
 
 
 def _is_containers_scrape(request: HTTPConnection, host: str) -> bool:
-    """A network's DNS can give that name to anyone, so it is no origin of ours, and opens only this one door."""
-    door = request.scope.get("method"), request.scope["path"]
-    return door == ("GET", "/metrics") and _CONTAINERS_HOST.fullmatch(host) is not None
+    """Whether a container is scraping `/metrics`.
+
+    DNS could give that host name to anyone, so it opens no other route.
+    """
+    route = request.scope.get("method"), request.scope["path"]
+    return route == ("GET", "/metrics") and _CONTAINERS_HOST.fullmatch(host) is not None
 
 
 class BrowserGate:

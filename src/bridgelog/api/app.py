@@ -51,7 +51,7 @@ def control_app(services: Services, phone: Sequence[BaseRoute]) -> ASGIApp:
 
 
 def shared_app(services: Services) -> ASGIApp:
-    """With no gate, for a caller that has named the person and chosen the route."""
+    """Returns the shared routes without access checks, for a caller that has authenticated the person itself."""
     return _app(_shared_routes(services))
 
 
@@ -72,7 +72,7 @@ def _shared_routes(services: Services) -> list[BaseRoute]:
 
 def _app(routes: Sequence[BaseRoute]) -> Starlette:
     handlers = {BridgelogError: respond_to_error, HTTPException: _respond_to_routing, 500: _respond_to_crash}
-    return Starlette(routes=routes, exception_handlers={**handlers, ClientDisconnect: _respond_to_nobody})
+    return Starlette(routes=routes, exception_handlers={**handlers, ClientDisconnect: _respond_to_disconnect})
 
 
 async def _respond_to_routing(request: Request, error: Exception) -> Response:
@@ -82,8 +82,8 @@ async def _respond_to_routing(request: Request, error: Exception) -> Response:
     return response
 
 
-async def _respond_to_nobody(request: Request, error: Exception) -> Response:
-    """A client that leaves before its body is whole is no fault to log."""
+async def _respond_to_disconnect(request: Request, error: Exception) -> Response:
+    """Handles a client that disconnects before its body is complete, which is not an error to log."""
     return Response(status_code=400)
 
 

@@ -41,7 +41,10 @@ def claim(home: Home) -> None:
 
 
 def listen_on_port(home: Home, asked: int | None) -> socket.socket:
-    """Keeps the last port after a crash, and when any will do, so that open pages find the daemon again."""
+    """Binds the loopback port.
+
+    It reuses the last one after a crash, or if any will do, so that open pages reconnect.
+    """
     listener = None
     if asked == 0 or (asked is None and home.daemon_state.exists()):
         with suppress(OSError, ValueError):
@@ -93,14 +96,14 @@ def listen_for_agents(home: Home) -> socket.socket:
     except OSError as error:
         raise BridgelogError(f"Cannot open the agent socket, {shared or home.path}: {error}.") from error
     if shared:
-        # Each peer is admitted by its uid, so that a stranger is told why not.
+        # Any user may connect. The daemon checks each peer's uid, and can then say why it refuses one.
         os.chmod(shared, 0o666)
     return listener
 
 
 def listen_in_home(name: str) -> socket.socket:
     """Binds in the working folder, since the home's own path may be too long for a socket's address."""
-    # Whoever made a socket that is still there has lost the lock, and so is dead.
+    # A socket that is still there belongs to a dead daemon, since this one has the lock.
     with suppress(FileNotFoundError):
         os.unlink(name)
     listener = socket.socket(socket.AF_UNIX)

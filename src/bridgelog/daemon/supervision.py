@@ -22,7 +22,8 @@ def serve(home: Home, port: int | None, ready: Callable[[str], None]) -> None:
         _notify(manager)
         ready(url)
 
-    # If an agent started one first, failing would bring this one back as soon as the user stops that.
+    # If an agent has already started a daemon, exit successfully. After a failure the manager would restart this one
+    # as soon as the user stopped that one.
     if link := location.connect_as_agent(str(home.path)):
         link.close()
     elif not _was_just_forced_to_stop(home):
@@ -36,7 +37,7 @@ def serve(home: Home, port: int | None, ready: Callable[[str], None]) -> None:
 
 
 def _was_just_forced_to_stop(home: Home) -> bool:
-    """The manager takes `stop --force` of a hung daemon for a crash."""
+    """Whether `stop --force` has just killed the daemon, which the service manager takes for a crash."""
     try:
         age = time.time() - home.forced_stop.stat().st_mtime
     except FileNotFoundError:

@@ -25,7 +25,7 @@ def databases_of(home: Home) -> dict[Path, Sequence[str]]:
 
 
 def refuse_newer_home(home: Home) -> None:
-    """A part that is damaged, and not newer, is left for whatever uses it to report."""
+    """Raises if any file has a newer format. A damaged file is left for its reader to report."""
     refuse_newer_config(home.config)
     refuse_newer_vault(home.vault)
     for path, migrations in databases_of(home).items():

@@ -1,10 +1,10 @@
-"""One-time sign-in links, and the browsers and scripts that have used one.
+"""Stores one-time sign-in links, and the sign-ins of the browsers and scripts that have used one.
 
-Fetching a link does not spend it, since link checkers fetch it too. It gives credentials that contain the link's token,
-and the first API request to present such credentials spends the link.
+Fetching a link does not use it up, since link checkers fetch it too. It returns credentials that contain the link's
+token, and the first API request with those credentials redeems the link.
 
 Browsers send a host's cookies to all of its ports. So a browser also gets a key, which the app keeps in its origin's
-storage, and its cookie is worth nothing alone.
+storage, and the cookie alone is not enough.
 """
 
 import hmac
@@ -91,7 +91,7 @@ class Browsers:
         return token
 
     def link_holder(self, link_token: str) -> Person | None:
-        """None for a link that is used, replaced, expired or made up."""
+        """Returns the person whom a link signs in, or None if it is used, replaced, expired or unknown."""
         link = self._find(link_token, is_link=True)
         return link.person if link and link.key_hash is None else None
 
@@ -106,7 +106,7 @@ class Browsers:
         self._save([*set(rows).difference(unused[_MOST_UNUSED_COOKIES - 1 :]), new])
 
     def redeemer(self, credentials: Credentials) -> Person | None:
-        """Whom the credentials would sign in, if they have yet to spend their link."""
+        """Returns the person whom the credentials would sign in, if their link has not been redeemed."""
         link_hash = hash_of(credentials.link_token)
         kept = self._find(credentials.cookie, is_link=True)
         return (

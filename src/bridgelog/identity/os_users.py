@@ -1,4 +1,4 @@
-"""Whose agents an OS user runs, for a daemon that has an OS user of its own."""
+"""Maps OS users to people, for a daemon that runs as its own OS user."""
 
 import os
 import pwd

@@ -1,4 +1,4 @@
-"""The humans who share a daemon. The owner is whoever the home belongs to."""
+"""Stores the people who share a daemon. The owner is the user whom the home belongs to."""
 
 import getpass
 import re
@@ -54,7 +54,7 @@ class People:
         return self.named(name)
 
     def remove(self, person: Person) -> None:
-        """Their agents are revoked and their browsers signed out. The row stays, for the records that name it."""
+        """Removes a member, revokes their agents and signs them out. The row stays, for the records that name it."""
         if person.is_owner:
             raise BridgelogError(f"{person.name} owns this home, and cannot be removed.")
         values = {"now": time.time(), "id": person.id}

@@ -1,7 +1,7 @@
-"""Bearer tokens, of which only hashes are stored, and the tokens that may only send telemetry.
+"""Makes, hashes and parses bearer tokens, including those that may only send telemetry.
 
-Each is derived from the home's key and its person, so `env` and `setup` always give the same one, with or without
-a daemon. Deleting the key ends them all.
+A telemetry token is derived from the home's key and the person's id, so `env` and `setup` always give the same one,
+with or without a daemon. Deleting the key revokes them all.
 """
 
 import hashlib

@@ -17,7 +17,7 @@ from bridgelog.identity.admin import checked_profile, profiles_for
 from bridgelog.identity.people import checked_name
 from bridgelog.identity.sessions import remote_session
 from bridgelog.mcp.oauth.clients import is_local
-from bridgelog.mcp.oauth.flows import CODE_SECONDS, Asking, Code, Flows
+from bridgelog.mcp.oauth.flows import CODE_SECONDS, Code, ConsentRequest, Flows
 
 
 class _Allowed(BaseModel):
@@ -26,19 +26,19 @@ class _Allowed(BaseModel):
 
 
 def routes(services: Services, flows: Flows) -> list[Route]:
-    def pending_request(request: Request) -> Asking:
-        asking = flows.askings.get(request.path_params["id"])
-        if asking is None:
+    def pending_request(request: Request) -> ConsentRequest:
+        consent = flows.consents.get(request.path_params["id"])
+        if consent is None:
             raise NotFoundError("This request was answered, or has expired. Sign in again from the agent.")
-        return asking
+        return consent
 
     async def show(request: Request) -> Consent:
-        asking, person, config = pending_request(request), person_of(request), services.catalog.config()
-        uri = asking.params.redirect_uri
+        consent, person, config = pending_request(request), person_of(request), services.catalog.config()
+        uri = consent.params.redirect_uri
         profiles: list[OfferedProfile] = []
         allowed = profiles_for(person, config)
         for name, profile in allowed.items():
-            session = remote_session("", "", asking.client_name, person, profile.project)
+            session = remote_session("", "", consent.client_name, person, profile.project)
             usable = Rights(session, config, (profile,)).connections()
             profiles.append(
                 {
@@ -49,11 +49,11 @@ def routes(services: Services, flows: Flows) -> list[Route]:
                 }
             )
         return {
-            "client": asking.client_name,
+            "client": consent.client_name,
             "returns_to": uri.host if uri.scheme == "https" else f"{uri.scheme}://{uri.host or ''}",
             "local": is_local(uri),
             "human": person.name,
-            "name": services.directory.oauth_sessions.free_name(person, _as_name(asking.client_name)),
+            "name": services.directory.oauth_sessions.free_name(person, _as_name(consent.client_name)),
             "profile": config.default_profile
             if config.default_profile in allowed
             else next(iter(allowed), ""),
@@ -62,26 +62,26 @@ def routes(services: Services, flows: Flows) -> list[Route]:
 
     async def allow(request: Request) -> Link:
         allowed = await body(request, _Allowed)
-        asking = pending_request(request)
+        consent = pending_request(request)
         code = Code(
-            **asking.params.model_dump(exclude={"state", "scopes"}),
+            **consent.params.model_dump(exclude={"state", "scopes"}),
             # The code itself is the key under which this is stored.
             code="",
-            scopes=asking.params.scopes or [],
+            scopes=consent.params.scopes or [],
             expires_at=time.time() + CODE_SECONDS,
-            client_id=asking.client_id,
+            client_id=consent.client_id,
             person_id=person_of(request).id,
             name=checked_name(allowed.name),
             profile=checked_profile(allowed.profile, services.catalog.config(), person_of(request)),
         )
-        flows.askings.remove(request.path_params["id"])
-        return {"url": asking.way_back(code=flows.codes.add(code))}
+        flows.consents.remove(request.path_params["id"])
+        return {"url": consent.redirect_url(code=flows.codes.add(code))}
 
     async def deny(request: Request) -> Link:
-        asking = pending_request(request)
-        flows.askings.remove(request.path_params["id"])
+        consent = pending_request(request)
+        flows.consents.remove(request.path_params["id"])
         services.note(person_of(request), "An agent's request to sign in with OAuth denied")
-        return {"url": asking.way_back(error="access_denied")}
+        return {"url": consent.redirect_url(error="access_denied")}
 
     return [
         JsonRoute("GET", "/api/consents/{id}", show),

@@ -1,4 +1,4 @@
-"""The clients that have registered. Anyone may, so a registration proves nothing and grants nothing."""
+"""Stores OAuth client registrations. Anyone may register, so a registration grants nothing."""
 
 import sqlite3
 
@@ -8,7 +8,7 @@ from pydantic import AnyUrl
 
 from bridgelog.config.listen import is_loopback
 
-# Of those that no human has let in. The oldest makes room.
+# The most registrations to keep that nobody has authorized. The oldest is deleted first.
 _MOST_UNUSED = 500
 # A browser would run or open these itself, and not hand them to an app.
 _BROWSER_SCHEMES = (
@@ -28,13 +28,13 @@ _BROWSER_SCHEMES = (
 class Client(OAuthClientInformationFull):
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         # RFC 8252, 7.3: a native app listens on whichever port is free.
-        registered = map(_but_port, self.redirect_uris or ())
-        if redirect_uri and is_local(redirect_uri) and _but_port(redirect_uri) in registered:
+        registered = map(_without_port, self.redirect_uris or ())
+        if redirect_uri and is_local(redirect_uri) and _without_port(redirect_uri) in registered:
             return redirect_uri
         return super().validate_redirect_uri(redirect_uri)
 
     def validate_scope(self, requested_scope: str | None) -> list[str] | None:
-        """Any will do, since the profile alone says what an agent may use."""
+        """Accepts any scope, since only the profile decides what an agent may use."""
         return (requested_scope or "").split()
 
 
@@ -77,5 +77,5 @@ def _is_safe(uri: AnyUrl) -> bool:
     return is_local(uri) or uri.scheme not in ("http", *_BROWSER_SCHEMES)
 
 
-def _but_port(uri: AnyUrl) -> tuple[str | None, ...]:
+def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
     return uri.scheme, uri.username, uri.password, uri.host, uri.path or "/", uri.query, uri.fragment

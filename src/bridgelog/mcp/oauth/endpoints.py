@@ -1,4 +1,7 @@
-"""Discovery, and the SDK's handlers. They are made for each request, as the issuer follows the address used."""
+"""The OAuth routes: discovery, and the SDK's handlers.
+
+A handler is built for each request, since the issuer depends on the address used.
+"""
 
 import time
 from collections import Counter
@@ -30,7 +33,7 @@ _MINUTE = 60
 
 
 class Throttle:
-    """Counts one route's requests by address. Those that come through a proxy all have the proxy's."""
+    """Limits one route's requests per address. Requests through a proxy all have the proxy's address."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -57,7 +60,7 @@ _BODY_BYTES = 16 * 1024
 
 
 def origin_of(services: GatewayServices, request: Request) -> str:
-    """The daemon's address for this client. The gate has checked the Host, and no proxy's header is believed."""
+    """Returns the daemon's address for this client. The Host header has been checked; proxy headers are ignored."""
     return services.public_url or f"http://{request.headers['host'].lower()}"
 
 
@@ -116,7 +119,7 @@ def routes(services: GatewayServices, flows: Flows) -> list[Route]:
 
 
 async def _unknown(request: Request) -> Response:
-    """Clients try several addresses, and go on to the next after a 404. The web app's page would answer 401."""
+    """Returns 404 for other discovery paths. Clients try the next after a 404, but the web app would answer 401."""
     raise NotFoundError("There is no such route.")
 
 
@@ -127,11 +130,11 @@ async def _register(provider: Provider, request: Request) -> Response:
 async def _authorize(provider: Provider, request: Request) -> Response:
     response = await AuthorizationHandler(provider).handle(request)
     if (location := response.headers.get("location")) and not location.startswith(f"{provider.origin}/"):
-        onward = AnyUrl(location)
+        target = AnyUrl(location)
         # RFC 9700, 4.11.2: anyone can register an address, so with no human's answer we send nobody there.
-        if not is_local(onward):
-            told = dict(onward.query_params())
-            return JSONResponse({name: told.get(name) for name in ("error", "error_description")}, 400)
+        if not is_local(target):
+            parameters = dict(target.query_params())
+            return JSONResponse({name: parameters.get(name) for name in ("error", "error_description")}, 400)
         response.headers["location"] = construct_redirect_uri(location, iss=provider.origin)
     return response
 

@@ -17,14 +17,14 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, slots=True)
-class Asking:
+class ConsentRequest:
     client_id: str
-    # The client's own word.
+    # Supplied by the client, and not verified.
     client_name: str
     issuer: str
     params: AuthorizationParams
 
-    def way_back(self, **answer: str) -> str:
+    def redirect_url(self, **answer: str) -> str:
         uri = str(self.params.redirect_uri)
         return construct_redirect_uri(uri, **answer, state=self.params.state, iss=self.issuer)
 
@@ -37,8 +37,8 @@ class Code(AuthorizationCode):
     agent_id: str | None = None
 
 
-class Waiting(Generic[Value]):
-    """Values under unguessable keys, for a while. The oldest makes room."""
+class ExpiringStore(Generic[Value]):
+    """Keeps values under random keys until they expire. When it is full, the oldest is dropped."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -61,5 +61,5 @@ class Waiting(Generic[Value]):
 
 @dataclass(frozen=True, slots=True)
 class Flows:
-    askings: Waiting[Asking] = field(default_factory=lambda: Waiting(_CONSENT_SECONDS))
-    codes: Waiting[Code] = field(default_factory=lambda: Waiting(CODE_SECONDS))
+    consents: ExpiringStore[ConsentRequest] = field(default_factory=lambda: ExpiringStore(_CONSENT_SECONDS))
+    codes: ExpiringStore[Code] = field(default_factory=lambda: ExpiringStore(CODE_SECONDS))

@@ -1,4 +1,4 @@
-"""What the SDK's handlers ask of us. They check the request's form, PKCE and the redirect URI."""
+"""Implements the SDK's authorization provider. The SDK checks the request's form, PKCE and the redirect URI."""
 
 from urllib.parse import urlsplit
 
@@ -17,7 +17,7 @@ from bridgelog.identity.agents import Agent
 from bridgelog.identity.oauth_sessions import ACCESS_SECONDS, Tokens
 from bridgelog.identity.sessions import tidy
 from bridgelog.mcp.oauth.clients import Clients
-from bridgelog.mcp.oauth.flows import Asking, Code, Flows
+from bridgelog.mcp.oauth.flows import Code, ConsentRequest, Flows
 
 
 class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]):
@@ -32,7 +32,7 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         self._sessions = services.directory.oauth_sessions
 
     def wrong_resource(self, resource: object) -> str | None:
-        """A token that was asked for another server would be handed to that server."""
+        """Returns an error if `resource` is another server, to which the client would then send the token."""
         if not resource or str(resource).rstrip("/").lower() in (self.origin, f"{self.origin}/mcp"):
             return None
         return f"Tokens from here are for {self.origin}/mcp only."
@@ -46,12 +46,12 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
         if problem := self.wrong_resource(params.resource):
             raise AuthorizeError("invalid_target", problem)
-        asking = Asking(client.client_id, tidy(client.client_name or ""), self.origin, params)
+        consent = ConsentRequest(client.client_id, tidy(client.client_name or ""), self.origin, params)
         site = self.origin
         if urlsplit(site).hostname == "localhost" and not self._services.public_url:
             # `bridgelog open` signs in at 127.0.0.1, and a browser keeps the two names' cookies apart.
             site = site.replace("localhost", "127.0.0.1")
-        return f"{site}/consent?request={self._flows.askings.add(asking)}"
+        return f"{site}/consent?request={self._flows.consents.add(consent)}"
 
     async def load_authorization_code(
         self, client: OAuthClientInformationFull, authorization_code: str
@@ -65,7 +65,7 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         if code.agent_id:
             if (agent := self._agents.get(code.agent_id)) and agent.active:
                 self._agents.revoke_for_reuse(agent)
-                self._tell(agent, "revoked, because its sign-in code was used twice")
+                self._record_change(agent, "revoked, because its sign-in code was used twice")
             raise TokenError("invalid_grant", "The code was used before. Sign in again.")
         person = self._services.directory.people.find(code.person_id)
         if person is None:
@@ -73,8 +73,8 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         scope = " ".join(code.scopes)
         agent, tokens = self._sessions.begin(person, code.name, code.profile, client.client_id, scope)
         code.agent_id = agent.id
-        self._tell(agent, f"signed in with OAuth, with profile {code.profile}")
-        return _answer(tokens)
+        self._record_change(agent, f"signed in with OAuth, with profile {code.profile}")
+        return _token_response(tokens)
 
     async def load_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: str
@@ -92,12 +92,12 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        agent = self._holder(refresh_token)
+        agent = self._agent_of(refresh_token)
         tokens = self._sessions.refresh(agent, refresh_token.token)
         if tokens is None:
-            self._tell(agent, "revoked, because a redeemed refresh token was used again")
+            self._record_change(agent, "revoked, because a redeemed refresh token was used again")
             raise TokenError("invalid_grant", "The refresh token was used before, so its session is revoked.")
-        return _answer(tokens)
+        return _token_response(tokens)
 
     async def load_access_token(self, token: str) -> AccessToken | None:
         session = self._sessions.with_access_token(token)
@@ -106,19 +106,19 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         return AccessToken(token=token, client_id=session.client_id, scopes=[], subject=session.agent.id)
 
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
-        agent = self._holder(token)
+        agent = self._agent_of(token)
         self._agents.revoke(agent)
-        self._tell(agent, "signed out")
+        self._record_change(agent, "signed out")
 
-    def _holder(self, token: AccessToken | RefreshToken) -> Agent:
+    def _agent_of(self, token: AccessToken | RefreshToken) -> Agent:
         agent = self._agents.get(token.subject or "")
         assert agent
         return agent
 
-    def _tell(self, agent: Agent, happened: str) -> None:
+    def _record_change(self, agent: Agent, event: str) -> None:
         self._services.changed()
-        self._services.note(agent.person, f"Agent {agent.name} {happened}")
+        self._services.note(agent.person, f"Agent {agent.name} {event}")
 
 
-def _answer(tokens: Tokens) -> OAuthToken:
+def _token_response(tokens: Tokens) -> OAuthToken:
     return OAuthToken(access_token=tokens.access, refresh_token=tokens.refresh, expires_in=ACCESS_SECONDS)
