@@ -125,5 +125,5 @@ def test_the_controls_work_on_a_full_disk_and_are_saved_later(scenario, tmp_path
 
 
 def test_each_commit_of_a_revocation_or_pause_is_synced(tmp_path):
-    with closing(Directory(Home(tmp_path / "home")).database) as database:
+    with closing(Directory(Home(tmp_path / "home"), clis=[]).database) as database:
         assert database.execute("PRAGMA synchronous").fetchone()[0] == _SYNCHRONOUS_FULL

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from bridgelog.agents.contract import setups
 from bridgelog.agents.exporter import UNKNOWN
 from bridgelog.agents.plan import Plan
-from bridgelog.agents.registry import AGENT_CLIS
 from bridgelog.host.home import Home
 
 COMMAND = "/usr/bin/python3 -m bridgelog hook codex"
@@ -20,7 +20,7 @@ HASHES = {
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
-    return lambda name: AGENT_CLIS[name](Home(tmp_path / "home"))
+    return lambda name: setups(Home(tmp_path / "home"))[name]
 
 
 @pytest.mark.parametrize(

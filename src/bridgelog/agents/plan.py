@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.exporter import UNKNOWN, Exporter
 from bridgelog.agents.settings.document import Document, Replaced, SettingsFile
 from bridgelog.agents.settings.json_syntax import JsonSyntax
@@ -22,7 +22,7 @@ class Plan:
 
     def __init__(
         self,
-        cli: AgentCli,
+        cli: Setup,
         exporter: Exporter | None,
         *,
         undo: bool = False,
@@ -35,15 +35,19 @@ class Plan:
         self._receipt = SettingsFile(cli.home.setup_receipt, JsonSyntax())
         approval = cli.pre_approval()
         steps = [*((edit, undo) for edit in cli.edits(steer=steer)), (approval, undo or keep_prompts)]
-        documents = {file: self._read(file) for file in dict.fromkeys(edit.file for edit, _ in steps)}
         self.collector = collector = cli.collector(exporter or UNKNOWN)
-        settings = documents[collector.file]
+        files = [edit.file for edit, _ in steps] + ([collector.file] if collector else [])
+        documents = {file: self._read(file) for file in dict.fromkeys(files)}
         # Where the user's own collector is set, if it is left alone.
-        self.rival = None if undo else collector.rival(settings, take=take_telemetry)
+        self.rival: str | None = None
+        self.exported_before = False
+        if collector:
+            settings = documents[collector.file]
+            self.rival = None if undo else collector.rival(settings, take=take_telemetry)
+            self.exported_before = collector.is_current(settings)
+            if undo or (exporter and not self.rival):
+                steps.append((collector, undo))
         self.overrides = [] if undo else list(cli.overrides(None if self.rival else exporter))
-        self.exported_before = collector.is_current(settings)
-        if undo or (exporter and not self.rival):
-            steps.append((collector, undo))
         for edit, take_out in steps:
             document = documents[edit.file]
             if take_out:

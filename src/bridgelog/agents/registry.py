@@ -1,8 +1,40 @@
-"""The agent CLIs that Bridgelog knows."""
+"""The agent CLIs that Bridgelog knows. The hook imports this module, so it imports nothing slow."""
 
-from bridgelog.agents.claude.setup import Claude
-from bridgelog.agents.codex.setup import Codex
-from bridgelog.agents.contract import AgentCli
-from bridgelog.agents.gemini.setup import Gemini
+from __future__ import annotations
 
-AGENT_CLIS: dict[str, type[AgentCli]] = {cli.name: cli for cli in (Claude, Codex, Gemini)}
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bridgelog.core.manifest import Manifest
+
+# Each is a folder of this package, with a `manifest.py`.
+NAMES = [
+    "claude",
+    "codex",
+    "gemini",
+]
+
+# The variables that mark the shell of an agent with no manifest.
+_OTHER_SHELL_VARIABLES = {"CURSOR_AGENT": "Cursor's agent", "AI_AGENT": "an agent"}
+
+
+def manifest(name: str) -> Manifest:
+    """Returns the manifest of one of `NAMES`."""
+    # Importing `importlib` would take longer than all the manifests do.
+    found: Manifest = __import__(f"bridgelog.agents.{name}.manifest", fromlist=["MANIFEST"]).MANIFEST
+    return found
+
+
+def manifests() -> list[Manifest]:
+    return [manifest(name) for name in NAMES]
+
+
+def running_agent() -> tuple[str, str] | None:
+    """Returns the title of the agent CLI that this process runs under, and the variable that shows it."""
+    titles = {variable: cli.title for cli in manifests() for variable in cli.shell_variables}
+    found = (titles | _OTHER_SHELL_VARIABLES).items()
+    return next(((title, variable) for variable, title in found if os.environ.get(variable)), None)
+
+
+AGENT_CLIS = {cli.name: cli for cli in manifests()}

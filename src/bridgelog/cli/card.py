@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from bridgelog.agents.registry import running_agent
 from bridgelog.cli.client import Client
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host.environment import running_agent
 
 # Letters and marks that draw nothing, although Unicode calls them printable.
 _BLANK_NAMES = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK", "VOWEL INHERENT")

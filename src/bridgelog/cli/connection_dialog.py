@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import say
 from bridgelog.cli.owner import Owner
 from bridgelog.connectors.admin import Admin, Change, Plan
@@ -21,7 +22,6 @@ from bridgelog.connectors.tls import Tls
 from bridgelog.connectors.validation import secret_names
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.core.errors import BridgelogError, UsageError
-from bridgelog.host import environment
 from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 
@@ -64,7 +64,7 @@ class Dialog:
         self._announce()
 
     def check(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        environment.record(self.catalog.home)
+        record_environment(self.catalog.home)
         targets, failures = open_targets(self.catalog, names)
         results = failures | dict(zip((target.name for target in targets), self._test(targets), strict=True))
         levels = {target.name: target.tls.found for target in targets}
@@ -72,7 +72,7 @@ class Dialog:
 
     def take_over(self, source: str, file: Path | None, shared: Change) -> dict[str, Any]:
         """Saves each connection of another program's file, reachable or not, with the `shared` settings."""
-        environment.record(self.catalog.home)
+        record_environment(self.catalog.home)
         plans, skipped, wrong_flags = [], [], []
         existing = self.catalog.config().connections
         drafts = self._admin.discover(source, file)
@@ -108,7 +108,7 @@ class Dialog:
 
     def _test_and_save(self, make_plan: Callable[[Change], Plan], change: Change) -> dict[str, Any]:
         plan = make_plan(change)
-        environment.record(self.catalog.home)
+        record_environment(self.catalog.home)
         warnings = []
         if any(secret and name not in change.secrets for name, secret in plan.change.secrets.items()):
             warnings.append(

@@ -8,7 +8,7 @@ Entry = namedtuple("Entry", ["name", "module", "summary"])
 SECTIONS = {
     "Get started": [
         Entry("demo", "demo", "Watch two scripted agents work, in a throw-away home."),
-        Entry("setup", "setup", "Register Bridgelog with Claude Code, Codex or Gemini CLI."),
+        Entry("setup", "setup", "Register Bridgelog with an agent CLI."),
         Entry("open", "daemon", "Open the web app."),
         Entry("doctor", "doctor", "Check each link from agent to target, and say how to mend it."),
     ],

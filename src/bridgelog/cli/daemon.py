@@ -15,9 +15,10 @@ import typer
 from bridgelog import __file__ as package_file
 from bridgelog import __version__
 from bridgelog.cli.client import Client, DaemonDown, DaemonHung
+from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host import environment, launcher
+from bridgelog.host import launcher
 from bridgelog.host.home import Home
 
 ANSWER_SECONDS = 10
@@ -224,7 +225,7 @@ def _ensure_running(home: Home, port: int | None) -> bool:
 def _record_first_environment(home: Home) -> None:
     # Later starts leave the record alone: a start from cron or a script must not change the daemon.
     if not home.environment.exists():
-        environment.record(home)
+        record_environment(home)
 
 
 def _kill(home: Home, pid: int) -> None:

@@ -4,11 +4,14 @@ from typing import Annotated
 
 import typer
 
+from bridgelog.agents.registry import manifests
 from bridgelog.cli.output import JsonFlag, print_json
 from bridgelog.core.errors import UsageError
 from bridgelog.host.home import Home
 
 commands = typer.Typer()
+
+_CLIS = [cli.name for cli in manifests() if cli.hook_reader]
 
 
 @commands.command()
@@ -21,10 +24,10 @@ def env(as_json: JsonFlag = True) -> None:
 
 @commands.command()
 def hook(
-    name: Annotated[str, typer.Argument(metavar="claude|codex|gemini", help="The agent CLI.")],
+    name: Annotated[str, typer.Argument(metavar="|".join(_CLIS), help="The agent CLI.")],
     event: Annotated[str, typer.Argument(metavar="[JSON]", help="The event. By default, stdin has it.")] = "",
     steer: Annotated[bool, typer.Option("--steer", help="Wait briefly for an answer, and print it.")] = False,
 ) -> None:
     """Take one hook event from an agent CLI. It always exits 0, and never starts the daemon."""
     # A right call never gets here: `__main__` runs it before anything is imported.
-    raise UsageError(f"`hook` knows claude, codex and gemini, and not {name!r}.")
+    raise UsageError(f"`hook` knows {', '.join(_CLIS)}, and not {name!r}.")

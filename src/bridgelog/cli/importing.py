@@ -11,6 +11,7 @@ import msgspec
 import typer
 
 from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.core.calls import OWNER_ID
 from bridgelog.core.errors import BridgelogError, NotFoundError
@@ -39,7 +40,7 @@ def import_transcripts(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Read the transcripts of Claude Code, Codex and Gemini CLI. Run again, it reads only what is new."""
+    """Read the agent CLIs' transcripts. Run again, it reads only what is new."""
     for path in paths or ():
         _check(path)
     # A batch is many small objects without cycles, which the collector would keep scanning.
@@ -118,4 +119,5 @@ def _warn(summary: Summary, paths: list[Path]) -> None:
     if len(warnings) > _FILES_NAMED:
         say(f"--json names {counted(len(warnings) - _FILES_NAMED, 'more file')}.")
     if not (summary.files or summary.unchanged or summary.unreadable):
-        say(f"Found no transcript of Claude Code, Codex or Gemini CLI in {', '.join(map(str, paths))}.")
+        *others, last = (cli.title for cli in manifests() if cli.transcript_reader)
+        say(f"Found no transcript of {', '.join(others)} or {last} in {', '.join(map(str, paths))}.")

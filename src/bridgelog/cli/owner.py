@@ -4,6 +4,7 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
+from bridgelog.agents.registry import manifests
 from bridgelog.cli.client import Client
 from bridgelog.cli.output import say
 from bridgelog.config.mistakes import ConfigError
@@ -21,7 +22,7 @@ from bridgelog.vault.keys import VaultError
 class Owner:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.directory = Directory(catalog.home)
+        self.directory = Directory(catalog.home, manifests())
         self.person = self.directory.people.owner
         self.roster = IdentityAdmin(self.directory, catalog.config, self.person, self.note)
 

@@ -8,9 +8,10 @@ import typer
 
 from bridgelog.cli.agents import owner
 from bridgelog.cli.daemon import Port
+from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import JsonFlag, harmless, print_json, print_table, say
 from bridgelog.core.errors import BridgelogError, UsageError
-from bridgelog.host import environment, location
+from bridgelog.host import location
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _plan_for_user(port: int | None, *, undo: bool, dry_run: bool) -> tuple[list
         raise BridgelogError("Bridgelog already runs as a system service here.")
     if not dry_run:
         # The manager's own environment has neither the user's PATH nor their ssh-agent.
-        environment.record(home)
+        record_environment(home)
     return service.install(), f"Bridgelog runs, and starts at each login ({service.manager.path})."
 
 

@@ -4,19 +4,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bridgelog.agents.registry import manifests
 from bridgelog.cli.completion import choices
+from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import JsonFlag, harmless, print_json, say
 from bridgelog.core.errors import BridgelogError, UsageError
-from bridgelog.host import environment
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.agents.contract import AgentCli
+    from bridgelog.agents.contract import Setup
     from bridgelog.agents.exporter import Exporter
 
 commands = typer.Typer()
 
-_CLIS = "claude|codex|gemini"
+_CLIS = "|".join(cli.name for cli in manifests() if cli.setup)
 
 
 @commands.command()
@@ -38,18 +39,19 @@ def setup(
     as_json: JsonFlag = False,
 ) -> None:
     """Register Bridgelog's tools, hooks and telemetry with an agent CLI."""
+    from bridgelog.agents.contract import setups
     from bridgelog.agents.exporter import keep_port
     from bridgelog.agents.followed import follow_transcripts
     from bridgelog.agents.plan import Plan
-    from bridgelog.agents.registry import AGENT_CLIS
     from bridgelog.agents.settings.diff import diff
 
-    if name not in AGENT_CLIS:
+    known = setups(Home.current())
+    if name not in known:
         raise UsageError(
-            f"`setup` knows {', '.join(AGENT_CLIS)}, and not {name!r}. "
+            f"`setup` knows {', '.join(known)}, and not {name!r}. "
             "Any other MCP client can start `bridgelog mcp` as a stdio server."
         )
-    cli = AGENT_CLIS[name](Home.current())
+    cli = known[name]
     exporter = None if undo else _exporter(cli.home, dry_run=dry_run)
     try:
         plan = Plan(
@@ -60,7 +62,7 @@ def setup(
         raise BridgelogError(f"{error} Nothing was changed.") from error
     if not dry_run:
         if not undo:
-            environment.record(cli.home)
+            record_environment(cli.home)
         if exporter and not plan.rival:
             keep_port(cli.home, exporter)
         plan.carry_out()
@@ -99,7 +101,7 @@ def setup(
         say(
             "With `--steer`, a remote command that a saved connection would serve is sent to Bridgelog's tools."
         )
-    if plan.rival:
+    if plan.collector and plan.rival:
         say(f"Your own collector ({plan.rival}) is left alone. {plan.collector.remedy(name, plan.rival)}")
     for override in plan.overrides:
         say(f"Warning: {override} Unset it where you start {cli.title}.")
@@ -120,7 +122,7 @@ def _exporter(home: Home, *, dry_run: bool) -> "Exporter | None":
         return None
 
 
-def _about_prompts(cli: "AgentCli", pre_approved: bool, *, wanted: bool, dry_run: bool) -> str:
+def _about_prompts(cli: "Setup", pre_approved: bool, *, wanted: bool, dry_run: bool) -> str:
     setting = cli.pre_approval()
     place = f"`{'.'.join(setting.keys)}` in {setting.file.path}"
     if pre_approved and wanted:

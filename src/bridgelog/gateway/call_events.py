@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from bridgelog.core.calls import Call, Cause, CliCall, Session, Status
+from bridgelog.core.manifest import Manifest
 from bridgelog.host.protocol import FIRST_SESSION_KEY
 from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.ingest.reader import MALFORMED, Reader
 from bridgelog.telemetry.observations import Observation
 
 _DENIALS = (Cause.DENIED, Cause.EXPIRED, Cause.MODE, Cause.PROFILE, Cause.FORBIDDEN, Cause.DENY_RULE)
@@ -16,20 +15,23 @@ _LONGEST_ID = 200
 
 
 class CallEvents:
-    def __init__(self, readers: Sequence[Reader], hold: Callable[[int, Observation], None]) -> None:
-        self._readers = readers
+    def __init__(self, clis: Sequence[Manifest], hold: Callable[[int, Observation], None]) -> None:
+        self._clis = clis
         self._hold = hold
 
     def identify(self, session: Session, meta: Mapping[str, Any]) -> CliCall | None:
         """A call with no id is left to its hook and its span: nothing could keep it from counting twice."""
-        for reader in self._readers:
-            if session.client in (reader.agent_tool, None):
-                with suppress(*MALFORMED):
-                    key, cli_session = reader.bridge_call(meta)
-                    if _is_id(key):
-                        told = (cli_session, meta.get(FIRST_SESSION_KEY))
-                        sessions = (each if _is_id(each) else None for each in told)
-                        return CliCall(reader.agent_tool, str(key), *sessions)
+        for cli in self._clis:
+            if (
+                session.client in (cli.agent_tool, None)
+                and cli.call_id_key
+                and _is_id(key := meta.get(cli.call_id_key))
+            ):
+                told = (
+                    next(filter(None, map(meta.get, cli.session_keys)), None),
+                    meta.get(FIRST_SESSION_KEY),
+                )
+                return CliCall(cli.agent_tool, str(key), *(each if _is_id(each) else None for each in told))
         return None
 
     def answered(self, call: Call, status: Status) -> None:

@@ -6,7 +6,7 @@ what connections need, and the daemon uses that record whoever starts it.
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.files import write_atomically
@@ -44,26 +44,9 @@ SELECTORS = (
     *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"),
 )
 
-_AGENT_MARKERS = {
-    "CLAUDECODE": "Claude Code",
-    "CODEX_THREAD_ID": "Codex",
-    "CODEX_SANDBOX": "Codex",
-    "CODEX_SANDBOX_NETWORK_DISABLED": "Codex",
-    "GEMINI_CLI": "Gemini CLI",
-    "CURSOR_AGENT": "Cursor's agent",
-    "AI_AGENT": "an agent",
-}
-
-
-def running_agent(environ: Mapping[str, str] = os.environ) -> tuple[str, str] | None:
-    """The agent CLI that this process runs under, and the variable that shows it."""
-    return next(((agent, marker) for marker, agent in _AGENT_MARKERS.items() if environ.get(marker)), None)
-
 
 def record(home: Home) -> None:
     """Saves the human's present environment. A variable that is unset now keeps its recorded value."""
-    if running_agent():
-        return
     before = recorded(home)
     after = before | {name: os.environ[name] for name in _RECORDED if os.environ.get(name)}
     if after != before:

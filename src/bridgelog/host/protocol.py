@@ -15,7 +15,7 @@ CALL_ID_KEY = "bridgelog/callId"
 REFUSAL_KEY = "bridgelog/refusal"
 # When the relay will answer the call by itself, on the monotonic clock.
 DEADLINE_KEY = "bridgelog/deadline"
-# The session that Claude Code named in the relay's environment.
+# The session that the agent CLI named in the relay's environment.
 FIRST_SESSION_KEY = "bridgelog/firstSession"
 # Earlier calls that the relay answered by itself, for the audit log: each is [id, tool, argument names, status].
 ANSWERED_KEY = "bridgelog/answered"

@@ -32,7 +32,7 @@ class IdentityAdmin:
             raise UsageError(
                 f"A token that expires lasts more than no time, and up to {_LONGEST_TOKEN_DAYS} days."
             )
-        if local := reserved_by(name, self._agents.visible_to(self._by)):
+        if local := reserved_by(name, self._agents.clis, self._agents.visible_to(self._by)):
             raise BridgelogError(
                 f"The name {name[:100]!r} is reserved for the local agent {local}. Choose another name."
             )

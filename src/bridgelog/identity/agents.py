@@ -3,12 +3,14 @@
 import secrets
 import sqlite3
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.core.manifest import Manifest
 from bridgelog.core.wording import suggest
 from bridgelog.identity.people import People, checked_name
 from bridgelog.identity.tokens import hash_of, new_token
@@ -46,7 +48,11 @@ class Agent:
 
 
 class Agents:
-    def __init__(self, database: sqlite3.Connection, saver: Saver, people: People) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, saver: Saver, people: People, clis: Sequence[Manifest]
+    ) -> None:
+        # The agent CLIs that Bridgelog knows. Their names are reserved for local agents.
+        self.clis = clis
         self._database = database
         self._saver = saver
         self._people = people

@@ -1,7 +1,8 @@
 """People, their agents and their browsers, as `bridgelog.db` has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.host.home import Home
 from bridgelog.identity.agents import Agent, Agents
 from bridgelog.identity.browsers import Browsers
@@ -17,7 +18,9 @@ from bridgelog.store.schema import MIGRATIONS
 class Directory:
     """The daemon and the human's commands each open their own."""
 
-    def __init__(self, home: Home, saving_changed: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, home: Home, clis: Sequence[Manifest], saving_changed: Callable[[], None] | None = None
+    ) -> None:
         """With `saving_changed`, a revocation that cannot be written holds in memory until it can. See `Saver`."""
         self.database = open_database(home.create().database, MIGRATIONS)
         # It is small, and a revocation must not be missed for a bad page.
@@ -27,7 +30,7 @@ class Directory:
         self.saver = Saver(self.database, saving_changed)
         self.people = People(self.database, self.saver)
         self.os_users = OsUsers(self.database, self.people)
-        self.agents = Agents(self.database, self.saver, self.people)
+        self.agents = Agents(self.database, self.saver, self.people, clis)
         self.browsers = Browsers(self.database, self.saver, self.people)
         self.oauth_sessions = OAuthSessions(self.database, self.agents)
         release_cli_identities(self.database, self.people, self.agents)

@@ -57,7 +57,9 @@ class OAuthSessions:
         names = itertools.chain([wanted], (f"{stem} {number}" for number in itertools.count(2)))
         agents = self._agents.visible_to(person)
         return next(
-            name for name in names if not (reserved_by(name, agents) or self._agents.of(person, name))
+            name
+            for name in names
+            if not (reserved_by(name, self._agents.clis, agents) or self._agents.of(person, name))
         )
 
     def begin(

@@ -5,15 +5,16 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.identity.agents import Agent, Agents
 from bridgelog.identity.people import People
-from bridgelog.identity.sessions import KNOWN_IDENTITIES, KNOWN_TITLES
 from bridgelog.store.database import transaction
 
 
-def reserved_by(name: str, agents: Iterable[Agent]) -> str | None:
+def reserved_by(name: str, clis: Iterable[Manifest], agents: Iterable[Agent]) -> str | None:
     """The agent CLI, or the local one of `agents`, whose name differs from `name` only in case or separators."""
-    reserved = [*KNOWN_IDENTITIES, *KNOWN_TITLES, *(agent.name for agent in agents if agent.kind == "local")]
+    reserved = [each for cli in clis for each in (cli.agent_tool, cli.title)]
+    reserved += [agent.name for agent in agents if agent.kind == "local"]
     return next((each for each in reserved if _folded(each) == _folded(name)), None)
 
 
@@ -25,7 +26,7 @@ def release_cli_identities(database: sqlite3.Connection, people: People, agents:
     holders = [
         agent
         for agent in agents.visible_to(people.owner)
-        if agent.kind != "local" and agent.name in KNOWN_IDENTITIES
+        if agent.kind != "local" and any(agent.name == cli.agent_tool for cli in agents.clis)
     ]
     for agent in holders:
         names = (f"{agent.name} {number}" for number in itertools.count(2))

@@ -29,16 +29,6 @@ def serves(connection: "Connection", project: Project) -> bool:
 
 LONGEST_NAME = 64
 
-# From the name that an MCP client gives, to its identity and its title.
-_KNOWN_CLIENTS = {
-    "claude-code": ("claude-code", "Claude Code"),
-    "codex-mcp-client": ("codex-cli", "Codex"),
-    "gemini-cli-mcp-client": ("gemini-cli", "Gemini CLI"),
-}
-
-KNOWN_IDENTITIES = tuple(identity for identity, _ in _KNOWN_CLIENTS.values())
-KNOWN_TITLES = tuple(title for _, title in _KNOWN_CLIENTS.values())
-
 _NICKNAMES = """
     alpaca badger beaver bison camel cobra condor crane dingo dolphin eagle falcon ferret finch gecko gibbon
     heron hippo ibis impala jackal jaguar kiwi koala lemur llama lynx magpie marten moose narwhal newt ocelot
@@ -69,7 +59,8 @@ class Sessions:
     ) -> Session:
         """`carried` is for an agent whose folders the daemon cannot read."""
         project, carrier = carried or (project_of(cwd), None)
-        cli, title = _KNOWN_CLIENTS.get(client) or (tidy(client), tidy(client))
+        known = next((each for each in self._agents.clis if client in each.mcp_clients), None)
+        cli, title = (known.agent_tool, known.title) if known else (tidy(client), tidy(client))
         agent = self._agents.local(person, tidy(chosen_name) if chosen_name else cli)
         names = _names(agent.name, session_id) if chosen_name else _nicknamed(title, session_id)
         session = Session(

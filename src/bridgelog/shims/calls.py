@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from bridgelog.agents.registry import manifests
 from bridgelog.host.protocol import (
     ANSWERED_KEY,
     CALL_ID_KEY,
@@ -127,7 +128,8 @@ class Answered:
 
     def __init__(self) -> None:
         self._calls: dict[str, list[object]] = {}
-        self._first_session = _tidy(os.environ.get("CLAUDE_CODE_SESSION_ID"))
+        sessions = (os.environ.get(cli.session_variable) for cli in manifests() if cli.session_variable)
+        self._first_session = _tidy(next(filter(None, sessions), None))
 
     def add(self, call: Call, status: str) -> None:
         if len(self._calls) < MOST_ANSWERED:

@@ -7,14 +7,13 @@ import _signal  # type: ignore[import-not-found]
 import os
 import time
 
+from bridgelog.agents import registry
 from bridgelog.host import location
-from bridgelog.host.protocol import MESSAGE_BYTES, TURN_ENDS
+from bridgelog.host.protocol import MESSAGE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
-
-CLIS = ("claude", "codex", "gemini")
 
 _CHUNK_BYTES = 128 * 1024
 # How long each step may make no progress.
@@ -26,7 +25,7 @@ _CARRYING_SECONDS = 300
 
 def is_for_a_human(arguments: list[str]) -> bool:
     """Only a human gets the usage: to an agent CLI, its exit code of 2 would mean "block the tool"."""
-    return "--help" in arguments or (os.isatty(0) and not (arguments and arguments[0] in CLIS))
+    return "--help" in arguments or (os.isatty(0) and not (arguments and arguments[0] in registry.NAMES))
 
 
 def run(arguments: list[str]) -> NoReturn:
@@ -34,7 +33,7 @@ def run(arguments: list[str]) -> NoReturn:
     try:
         cli, *rest = (word for word in arguments if word != "--steer")
         payload = os.fsencode(rest[-1]) if rest else _read_input()
-        if cli in CLIS and payload:
+        if cli in registry.NAMES and payload:
             _deliver(cli, payload, steer="--steer" in arguments)
             _carry_transcripts(cli, payload)
     finally:
@@ -78,7 +77,8 @@ def _carry_transcripts(cli: str, payload: bytes) -> None:
     """A daemon that runs as its own OS user cannot read them. A child brings them, and nobody waits for it."""
     if not location.shared_socket(location.find_home()):
         return
-    if any(f'"{event}"'.encode() in payload for event in TURN_ENDS) and os.fork() == 0:
+    turn_ends = registry.manifest(cli).turn_end_events
+    if any(f'"{event}"'.encode() in payload for event in turn_ends) and os.fork() == 0:
         os.setsid()
         # An agent CLI waits until its pipes are closed.
         for descriptor in range(3):

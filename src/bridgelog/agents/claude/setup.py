@@ -1,11 +1,12 @@
-"""Claude Code's settings."""
+"""The edits that `setup` makes to Claude Code's settings."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from bridgelog.agents.claude.manifest import MANIFEST
 from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.exporter import Exporter
 from bridgelog.agents.hook_entries import HookEntries, hook_handler
 from bridgelog.agents.overrides import ON, Override, if_set, of_the_sdk
@@ -45,13 +46,13 @@ _DESTINATIONS = (
 )
 
 
-class Claude(AgentCli):
-    name = "claude"
-    title = "Claude Code"
+class ClaudeSetup(Setup):
     headless_advice = f"With `claude -p`, add `--allowedTools mcp__{SERVER_NAME}`."
 
     def server_entry(self) -> ServerEntry:
-        file = _file(".claude.json", Path.home())
+        # By default this one file is beside the CLI's folder, not in it.
+        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()).absolute()
+        file = SettingsFile(folder / ".claude.json", JsonSyntax())
         return ServerEntry(file, "mcpServers", _DEFAULTS, command=ServerCommand.of(self.home))
 
     def pre_approval(self) -> ListItem:
@@ -94,9 +95,4 @@ class Claude(AgentCli):
 
 
 def _settings() -> SettingsFile:
-    return _file("settings.json", Path.home() / ".claude")
-
-
-def _file(name: str, usual_folder: Path) -> SettingsFile:
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or usual_folder).absolute()
-    return SettingsFile(folder / name, JsonSyntax())
+    return SettingsFile(MANIFEST.path("settings.json"), JsonSyntax())

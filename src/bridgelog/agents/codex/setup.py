@@ -1,13 +1,13 @@
-"""Codex's settings."""
+"""The edits that `setup` makes to Codex's settings."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bridgelog.agents.codex import trust
-from bridgelog.agents.codex.folder import codex_folder
+from bridgelog.agents.codex.manifest import MANIFEST
 from bridgelog.agents.codex.notifier import Notifier
 from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.exporter import Exporter
 from bridgelog.agents.hook_entries import HookEntries, hook_handler
 from bridgelog.agents.overrides import Override, of_the_sdk
@@ -33,9 +33,7 @@ _EVENTS = (
 _EXPORTERS = {"exporter": "logs", "trace_exporter": "traces", "metrics_exporter": "metrics"}
 
 
-class Codex(AgentCli):
-    name = "codex"
-    title = "Codex"
+class CodexSetup(Setup):
     advice = (trust.ADVICE,)
     headless_advice = "`codex exec` cannot ask, so it refuses the tools that reach a target."
 
@@ -54,7 +52,7 @@ class Codex(AgentCli):
             )
             for event in _EVENTS
         }
-        return HookEntries(SettingsFile(codex_folder() / "hooks.json", JsonSyntax()), handlers)
+        return HookEntries(SettingsFile(MANIFEST.path("hooks.json"), JsonSyntax()), handlers)
 
     def edits(self, *, steer: bool) -> Sequence[Edit]:
         return [*super().edits(steer=steer), Notifier(_config(), self.home)]
@@ -88,4 +86,4 @@ class Codex(AgentCli):
 
 
 def _config() -> SettingsFile:
-    return SettingsFile(codex_folder() / "config.toml", TomlSyntax())
+    return SettingsFile(MANIFEST.path("config.toml"), TomlSyntax())

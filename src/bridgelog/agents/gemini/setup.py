@@ -1,12 +1,12 @@
-"""Gemini CLI's settings."""
+"""The edits that `setup` makes to Gemini CLI's settings."""
 
 import os
 from collections.abc import Iterator
 
 from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.exporter import Exporter
-from bridgelog.agents.gemini.folder import gemini_folder
+from bridgelog.agents.gemini.manifest import MANIFEST
 from bridgelog.agents.hook_entries import HookEntries, hook_handler
 from bridgelog.agents.overrides import Override, if_set, of_the_sdk
 from bridgelog.agents.server_entry import SERVER_NAME, ServerCommand, ServerEntry
@@ -31,9 +31,7 @@ _NEEDED = {"GEMINI_TELEMETRY_TARGET": "local", "GEMINI_TELEMETRY_OTLP_PROTOCOL":
 _TRUE = "(?-i:1|true)"
 
 
-class Gemini(AgentCli):
-    name = "gemini"
-    title = "Gemini CLI"
+class GeminiSetup(Setup):
     advice = (
         # Trust also lets a folder's own settings run programs, so it stays the user's decision.
         "It starts MCP servers only in folders that you trust. With `gemini -p`, `--skip-trust` trusts one.",
@@ -90,10 +88,6 @@ class Gemini(AgentCli):
             return f'Remove "{SERVER_NAME}" from `hooksConfig.disabled` in {settings.path}.'
         return None
 
-    @staticmethod
-    def denial(reason: str) -> dict[str, object]:
-        return {"decision": "deny", "reason": reason}
-
     def obstacles(self) -> list[str]:
         settings = _file("settings.json").read()
         allowed, excluded = settings.get(("mcp", "allowed")), settings.get(("mcp", "excluded"))
@@ -108,4 +102,4 @@ class Gemini(AgentCli):
 
 
 def _file(name: str) -> SettingsFile:
-    return SettingsFile(gemini_folder() / name, JsonSyntax(comments=True))
+    return SettingsFile(MANIFEST.path(name), JsonSyntax(comments=True))

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from bridgelog.agents.registry import manifests
 from bridgelog.api.access import person_of, require_owner
 from bridgelog.api.responses import body, respond
 from bridgelog.api.services import Services
@@ -15,7 +16,6 @@ from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.guards.grants import Grant
 from bridgelog.guards.pauses import Pause
-from bridgelog.identity.sessions import KNOWN_IDENTITIES
 
 
 class _Approval(BaseModel):
@@ -193,7 +193,7 @@ def _find_agent(services: Services, person: Person, scope: _Scope) -> tuple[str 
     identities = set()
     if scope.agent:
         identities = {
-            *KNOWN_IDENTITIES,
+            *(cli.agent_tool for cli in manifests()),
             *(agent.name for agent in services.directory.agents.visible_to(person)),
         }
     if wanted in identities:

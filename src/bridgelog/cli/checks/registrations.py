@@ -4,7 +4,7 @@ import os
 import shutil
 from itertools import product
 
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.plan import Plan
 from bridgelog.agents.server_entry import HOME_VARIABLE, ServerCommand
 from bridgelog.cli.checks.result import CheckResult
@@ -12,7 +12,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 
 
-def check_registration(cli: AgentCli) -> tuple[CheckResult, ServerCommand | None]:
+def check_registration(cli: Setup) -> tuple[CheckResult, ServerCommand | None]:
     """Also gives the registered command, if it is worth trying."""
     entry = cli.server_entry()
     path = entry.file.path

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from bridgelog.agents.registry import AGENT_CLIS
+from bridgelog.agents.contract import setups
 from bridgelog.agents.server_entry import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
@@ -42,12 +42,12 @@ def examine(home: Home) -> Iterator[CheckResult]:
     yield from check_listen(catalog)
 
     commands = {}
-    for name, cli in AGENT_CLIS.items():
-        finding, command = check_registration(cli(home))
+    for name, cli in setups(home).items():
+        finding, command = check_registration(cli)
         yield finding
         if command:
             commands[name] = command
-            yield from check_sources(cli(home))
+            yield from check_sources(cli)
     if daemon.status == "fail":
         yield CheckResult("handshake", "note", "Not tried, because of the daemon's failure.")
     elif commands or home.path.exists():

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from bridgelog.agents.contract import AgentCli
+from bridgelog.agents.contract import Setup
 from bridgelog.agents.exporter import exporter_for
 from bridgelog.agents.followed import followed
+from bridgelog.agents.hook_entries import HookEntries
 from bridgelog.agents.plan import Plan
-from bridgelog.agents.readers import READERS
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
@@ -23,16 +23,19 @@ _MISSING = (
 )
 
 
-def check_sources(cli: AgentCli) -> Iterator[CheckResult]:
-    agent_tool = next(reader.agent_tool for reader in READERS if reader.name == cli.name)
+def check_sources(cli: Setup) -> Iterator[CheckResult]:
+    agent_tool = cli.manifest.agent_tool
     try:
         with reading(cli.home) as database:
             rows = database.execute("SELECT source, at FROM deliveries WHERE agent_tool = ?", (agent_tool,))
             last = {row["source"]: row["at"] for row in rows}
-        yield _hooks(cli, last)
+        if hooks := cli.hooks():
+            yield _hooks(cli, hooks, last)
         plan = Plan(cli, exporter_for(cli.home, only_look=True))
-        yield _telemetry(cli, plan, last)
-        yield _transcripts(cli, last)
+        if plan.collector:
+            yield _telemetry(cli, plan, last)
+        if cli.manifest.transcript_reader:
+            yield _transcripts(cli, last)
         for override in plan.overrides:
             fix = f"Unset it where you start {cli.title}."
             yield CheckResult(f"{cli.name} variables", "note", str(override), fix)
@@ -48,8 +51,8 @@ def check_senders(home: Home) -> Iterator[CheckResult]:
     except BridgelogError as error:
         yield CheckResult("ledger", "fail", str(error))
         return
-    if strangers := sorted({each.service for each in senders if each.agent_tool is None}):
-        detail = f"Telemetry from {', '.join(strangers)} is dropped, since that is no agent CLI that Bridgelog reads."
+    if unknown := sorted({each.service for each in senders if each.agent_tool is None}):
+        detail = f"Telemetry from {', '.join(unknown)} is dropped, since that is no agent CLI that Bridgelog reads."
         yield CheckResult("other senders", "note", detail)
     for each in senders:
         if each.agent_tool and each.malformed:
@@ -57,8 +60,8 @@ def check_senders(home: Home) -> Iterator[CheckResult]:
             yield CheckResult("skipped records", "note", detail)
 
 
-def _hooks(cli: AgentCli, last: Deliveries) -> CheckResult:
-    name, hooks = f"{cli.name} hooks", cli.hooks()
+def _hooks(cli: Setup, hooks: HookEntries, last: Deliveries) -> CheckResult:
+    name = f"{cli.name} hooks"
     detail = _delivered(last, {"hook": "hooks"} | ({"notify": "notify"} if "notify" in last else {}))
     if not any(hooks.places(hooks.file.read())):
         detail = f"None is registered in {hooks.file.path}, so remote commands in its own shell go unseen."
@@ -68,9 +71,9 @@ def _hooks(cli: AgentCli, last: Deliveries) -> CheckResult:
     return CheckResult(name, "ok", detail)
 
 
-def _telemetry(cli: AgentCli, plan: Plan, last: Deliveries) -> CheckResult:
+def _telemetry(cli: Setup, plan: Plan, last: Deliveries) -> CheckResult:
     name = f"{cli.name} telemetry"
-    if plan.rival:
+    if plan.collector and plan.rival:
         detail = f"It goes to your own collector ({plan.rival}). {_MISSING}"
         if last.keys() & _SIGNALS:
             detail += f" {_delivered(last, _SIGNALS)}"
@@ -81,7 +84,7 @@ def _telemetry(cli: AgentCli, plan: Plan, last: Deliveries) -> CheckResult:
     return CheckResult(name, "ok", _delivered(last, _SIGNALS))
 
 
-def _transcripts(cli: AgentCli, last: Deliveries) -> CheckResult:
+def _transcripts(cli: Setup, last: Deliveries) -> CheckResult:
     name, detail = f"{cli.name} transcripts", _delivered(last, {"transcript": "transcripts"})
     if cli.name not in followed(cli.home):
         detail = f"The daemon does not follow them. {detail}"

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.config.times import parse_since, parse_until
 from bridgelog.connectors.contract import Arguments, Tool
 from bridgelog.core.calls import Call, CallFailure, Cause, timestamp
@@ -31,7 +31,7 @@ from bridgelog.telemetry.queries.traces import ranked_turns, session_trace
 
 # With the wait for ingest and for a free thread. It is below the time at which clients give up.
 _DEADLINE_SECONDS = 30
-_CLIS = frozenset(reader.agent_tool for reader in READERS)
+_CLIS = frozenset(cli.agent_tool for cli in manifests())
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
