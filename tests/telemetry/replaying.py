@@ -7,10 +7,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import combinations
 
-from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
+from bridgelog.telemetry.ingest.reader import hook_readers, otlp_readers
 from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.scope import Scope
@@ -56,13 +57,13 @@ def twice_shuffled(sources, subset):
     return deliveries
 
 
-def replay(folder, reader_type, deliveries, *groupings):
+def replay(folder, cli, deliveries, *groupings):
     """The rows of `stats` for each grouping. A delivery is a hook's payload, a record or a transcript's path."""
     home = Home(folder)
     hasher = Hasher.of(home)
-    reader = reader_type(hasher)
+    reader = otlp_readers(manifests(), hasher)[cli]
     reads = {
-        dict: lambda payload: reader.hook(payload, time.time()),
+        dict: lambda payload: hook_readers(manifests())[cli](hasher, payload, time.time()),
         LogRecord: reader.log,
         Span: reader.span,
         Point: reader.point,
@@ -73,7 +74,7 @@ def replay(folder, reader_type, deliveries, *groupings):
                 if read := reads.get(type(each)):
                     ledger.add(read(each), 1)
                 else:
-                    assert import_paths(ledger, READERS, hasher, [each], 1).bad_lines == 0
+                    assert import_paths(ledger, manifests(), hasher, [each], 1).bad_lines == 0
         pages = [stats(ledger.database, Scope(), by, 100, None)["rows"] for by in groupings or [[]]]
     assert not any(MARKER.encode() in path.read_bytes() for path in folder.iterdir() if path.is_file())
     return pages

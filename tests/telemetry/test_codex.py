@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bridgelog.agents.codex.reader import CodexReader
+from bridgelog.agents.codex.otlp import CodexOtlp
 from bridgelog.telemetry.hashing import Hasher
 from tests.telemetry.codex_session import ROOT, Session, event, id_at, model_item, notify, row, usage
 from tests.telemetry.replaying import (
@@ -29,7 +29,7 @@ def sources(tmp_path_factory):
 
 def imported(tmp_path, files, *groupings):
     paths = [write(tmp_path / f"{name}.jsonl", rows) for name, rows in files.items()]
-    return replay(tmp_path / "home", CodexReader, paths, *groupings)
+    return replay(tmp_path / "home", "codex", paths, *groupings)
 
 
 def counted(second, total, last=None):
@@ -45,7 +45,7 @@ EVERY = ("hooks", "notify", "logs", "spans", "metrics", "rollouts")
 )
 def test_any_sources_in_any_order_count_each_thing_once(tmp_path, sources, subset):
     deliveries = twice_shuffled(sources, subset)
-    [total], by_type, by_server = replay(tmp_path, CodexReader, deliveries, [], ["tool_type"], ["mcp_server"])
+    [total], by_type, by_server = replay(tmp_path, "codex", deliveries, [], ["tool_type"], ["mcp_server"])
     calls = calls_by(by_type, "tool_type")
     assert {kind: figures[0] for kind, figures in calls.items()} == {"bash": 5, "mcp": 1, "agent": 1}
     assert calls_by(by_server, "mcp_server")["my_db"][0] == 1
@@ -62,13 +62,13 @@ def test_any_sources_in_any_order_count_each_thing_once(tmp_path, sources, subse
 
 
 def test_metrics_alone_give_tokens_without_the_cache(tmp_path, sources):
-    [[total]] = replay(tmp_path, CodexReader, twice_shuffled(sources, ["metrics"]))
+    [[total]] = replay(tmp_path, "codex", twice_shuffled(sources, ["metrics"]))
     assert pick(total, "requests", *TOKENS) == (None, 900, 1200, 100)
 
 
 def test_notify_counts_neither_subagents_nor_hidden_threads(tmp_path, sources):
     hidden = notify(id_at(3), id_at(3.01), client="codex-tui")
-    [[total]] = replay(tmp_path, CodexReader, [hidden, *sources["notify"]] * 2)
+    [[total]] = replay(tmp_path, "codex", [hidden, *sources["notify"]] * 2)
     assert pick(total, "sessions", "prompts", "input_tokens") == (1, 1, None)
 
 
@@ -83,7 +83,7 @@ def test_the_thread_that_writes_a_title_joins_its_session(tmp_path, sources, tel
         log(3, {"conversation.id": thread, **counts}),
         notify(thread, id_at(1.5), client="codex-tui", **{"input-messages": [asked]}),
     ]
-    [rows] = replay(tmp_path, CodexReader, [*title, *sources[teller]][::order] * 2, ["session"])
+    [rows] = replay(tmp_path, "codex", [*title, *sources[teller]][::order] * 2, ["session"])
     assert [pick(each, "session", "prompts", "output_tokens") for each in rows] == [(ROOT, 1, 7)]
 
 
@@ -150,7 +150,7 @@ def test_direct_calls_have_their_outcomes_in_what_the_model_was_told(tmp_path):
 
 
 def test_only_the_spans_that_say_something_are_kept(sources):
-    reader = CodexReader(Hasher(b"key"))
+    reader = CodexOtlp(Hasher(b"key"), "codex-cli")
     inner = [span(name, 0, 1, {"thread.id": "4"}) for name in ("handle_responses", "fs.read_file")]
     assert all(map(reader.keeps, sources["spans"]))
     assert not any(reader.keeps(each) or list(reader.span(each)) for each in inner)

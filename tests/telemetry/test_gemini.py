@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.agents.gemini.reader import GeminiReader
 from tests.telemetry.replaying import (
     MARKER,
     calls_by,
@@ -137,7 +136,7 @@ def session(folder, log_prompts):
 def test_any_sources_in_any_order_count_each_thing_once(tmp_path, subset, log_prompts):
     deliveries = twice_shuffled(session(tmp_path, log_prompts), subset)
     groupings = ([], ["bash_cli"], ["tool"], ["mcp_server"])
-    [total], families, tools, servers = replay(tmp_path / "home", GeminiReader, deliveries, *groupings)
+    [total], families, tools, servers = replay(tmp_path / "home", "gemini", deliveries, *groupings)
     if subset == ("spans",):
         assert pick(total, "sessions", "tool_calls", "failed", "requests") == (1, 9, None, None)
         return
@@ -182,7 +181,7 @@ def test_a_call_of_the_bridge_is_known_by_the_reply_that_it_quotes(tmp_path, sou
             | {"result": [{"functionResponse": {"response": response}}]}
         )
     chat = write(tmp_path / "chats" / "session.jsonl", [header(), reply(9, toolCalls=records)])
-    replay(tmp_path / "home", GeminiReader, (hooks if source == "hooks" else [chat]) * 2)
+    replay(tmp_path / "home", "gemini", (hooks if source == "hooks" else [chat]) * 2)
     with closing(sqlite3.connect(tmp_path / "home" / "ledger.db")) as ledger:
         query = "SELECT call_id, connection, outcome FROM events WHERE kind = 'tool' ORDER BY at"
         rows = ledger.execute(query).fetchall()
@@ -196,7 +195,7 @@ def test_a_call_of_the_bridge_is_known_by_the_reply_that_it_quotes(tmp_path, sou
 
 def test_cumulative_metrics_alone_give_the_tokens(tmp_path):
     deliveries = twice_shuffled(session(tmp_path, False), ["metrics"])
-    [[total]] = replay(tmp_path / "home", GeminiReader, deliveries)
+    [[total]] = replay(tmp_path / "home", "gemini", deliveries)
     assert pick(total, *SPENT) == (None, 600, 1400, 110)
 
 
@@ -207,8 +206,8 @@ def test_an_older_chat_and_its_rewritten_copy_count_once(tmp_path):
     grown = reply(4, tokens=TOKENS | {"output": 95})
     rows = [header(), {"$set": {"messages": [*messages, reply(4)]}}, grown, {"$rewindTo": "m-4"}]
     newer = write(tmp_path / "session.jsonl", rows)
-    [[alone]] = replay(tmp_path / "one", GeminiReader, [older])
-    [[both]] = replay(tmp_path / "two", GeminiReader, [older, newer])
+    [[alone]] = replay(tmp_path / "one", "gemini", [older])
+    [[both]] = replay(tmp_path / "two", "gemini", [older, newer])
     assert pick(alone, "prompts", *SPENT) == (1, 1, 300, 700, 55)
     assert pick(both, "prompts", *SPENT) == (1, 2, 600, 1400, 155)
 

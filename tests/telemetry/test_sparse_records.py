@@ -5,10 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bridgelog.agents.claude.reader import ClaudeReader
-from bridgelog.agents.codex.reader import CodexReader
-from bridgelog.agents.gemini.reader import GeminiReader
-from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import OtlpRequest
@@ -50,7 +47,7 @@ TRANSCRIPTS = {
 @pytest.mark.parametrize("case", TRANSCRIPTS)
 def test_a_sparse_transcript_is_read(tmp_path, case):
     rows, expected = TRANSCRIPTS[case]
-    [[found]] = replay(tmp_path / "home", ClaudeReader, [write(tmp_path / "s.jsonl", rows)], ["session"])
+    [[found]] = replay(tmp_path / "home", "claude", [write(tmp_path / "s.jsonl", rows)], ["session"])
     assert pick(found, "session", *USAGE) == ("s", *expected)
 
 
@@ -62,7 +59,7 @@ def test_codexs_earliest_format_gives_its_calls(tmp_path):
         {"type": "function_call", "name": "shell", "call_id": "c", "arguments": '{"command": ["make"]}'},
         {"type": "function_call_output", "call_id": "c", "output": output},
     ]
-    [[found]] = replay(tmp_path / "home", CodexReader, [write(tmp_path / "r.jsonl", rows)], ["session"])
+    [[found]] = replay(tmp_path / "home", "codex", [write(tmp_path / "r.jsonl", rows)], ["session"])
     assert pick(found, "session", "tool_calls", "failed") == ("early", 1, 1)
 
 
@@ -72,23 +69,23 @@ def test_a_codex_call_with_a_null_id_does_not_stop_the_import(tmp_path):
     path = write(tmp_path / "r.jsonl", [{"type": "response_item", "payload": item} for item in items])
     home = Home(tmp_path / "home")
     with closing(Ledger(home)) as ledger:
-        assert import_paths(ledger, READERS, Hasher.of(home), [path], 1).bad_lines == 1
+        assert import_paths(ledger, manifests(), Hasher.of(home), [path], 1).bad_lines == 1
         assert stats(ledger.database, Scope())["rows"][0]["tool_calls"] == 2
 
 
 @pytest.mark.parametrize("turn", [7, "scripted-turn-7"])
 def test_a_codex_prompt_needs_no_uuid_for_its_turn(tmp_path, turn):
     hook = {"session_id": "s", "hook_event_name": "UserPromptSubmit", "turn_id": turn, "prompt": MARKER}
-    [[found]] = replay(tmp_path, CodexReader, [hook])
+    [[found]] = replay(tmp_path, "codex", [hook])
     assert found["prompts"] == 1
 
 
 @pytest.mark.parametrize(
     ("reader", "event", "tool"),
     [
-        (ClaudeReader, "PostToolUse", "Bash"),
-        (CodexReader, "PostToolUse", "Bash"),
-        (GeminiReader, "AfterTool", "run_shell_command"),
+        ("claude", "PostToolUse", "Bash"),
+        ("codex", "PostToolUse", "Bash"),
+        ("gemini", "AfterTool", "run_shell_command"),
     ],
 )
 def test_a_hook_needs_no_call_id_or_response(tmp_path, reader, event, tool):
@@ -106,7 +103,7 @@ def test_a_call_without_an_id_counts_once(tmp_path, order, has_transcript):
     if has_transcript:
         row = claude_rows.reply("s", "m", 1, claude_rows.use("t", "Bash", command="make"))
         deliveries.append(write(tmp_path / "s.jsonl", [row]))
-    [[total]] = replay(tmp_path / "home", ClaudeReader, deliveries[::order])
+    [[total]] = replay(tmp_path / "home", "claude", deliveries[::order])
     assert total["tool_calls"] == 1
 
 
@@ -114,14 +111,14 @@ def test_logged_requests_without_ids_join_the_transcripts(tmp_path):
     said = {"session.id": "s", "event.name": "api_request", "input_tokens": 10, "cost_usd": 1}
     logged = [log(0, said | {"output_tokens": output}) for output in (1, 2, 4)]
     path = write(tmp_path / "s.jsonl", [reply("m1", 1, requestId="r1"), reply("m2", 2, requestId="r2")])
-    [[total]] = replay(tmp_path / "home", ClaudeReader, [*logged, path, *logged])
+    [[total]] = replay(tmp_path / "home", "claude", [*logged, path, *logged])
     assert pick(total, *USAGE, "cost_usd") == (3, 30, 7, 3)
 
 
 def test_words_in_a_skills_name_are_not_kept_in_its_key(tmp_path):
     words = f"<skill><name>write to {MARKER}@example.com</name>"
     row = {"type": "response_item", "payload": {"type": "message", "role": "user", "content": words}}
-    [[found]] = replay(tmp_path / "home", CodexReader, [write(tmp_path / "s.jsonl", [row])], ["skill"])
+    [[found]] = replay(tmp_path / "home", "codex", [write(tmp_path / "s.jsonl", [row])], ["skill"])
     assert pick(found, "skill", "skill_activations") == ("other", 1)
 
 
@@ -141,6 +138,6 @@ def test_a_log_without_a_resource_is_known_by_its_name(tmp_path, record, agent_t
         person=1, at=START, signal="logs", encoding="application/json", gzipped=False, body=body
     )
     with closing(Ledger(home)) as ledger:
-        ledger.add(OtlpParser(READERS, Hasher.of(home)).parse(export).facts, 1)
+        ledger.add(OtlpParser(manifests(), Hasher.of(home)).parse(export).facts, 1)
         [found] = ledger.database.execute("SELECT agent_tool, input_tokens FROM events")
     assert tuple(found) == (agent_tool, 5)

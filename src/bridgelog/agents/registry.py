@@ -35,6 +35,3 @@ def running_agent() -> tuple[str, str] | None:
     titles = {variable: cli.title for cli in manifests() for variable in cli.shell_variables}
     found = (titles | _OTHER_SHELL_VARIABLES).items()
     return next(((title, variable) for variable, title in found if os.environ.get(variable)), None)
-
-
-AGENT_CLIS = {cli.name: cli for cli in manifests()}

@@ -10,7 +10,6 @@ from typing import Annotated
 import msgspec
 import typer
 
-from bridgelog.agents.readers import READERS
 from bridgelog.agents.registry import manifests
 from bridgelog.cli.output import JsonFlag, print_json, say
 from bridgelog.core.calls import OWNER_ID
@@ -48,12 +47,12 @@ def import_transcripts(
     gc.set_threshold(1_000_000)
     home = Home.current()
     hasher = Hasher.of(home)
-    paths = paths or own_folders(READERS, hasher)
+    paths = paths or own_folders(manifests())
     if location.is_guest(str(home.path)):
-        summary = upload_paths(home, paths)
+        summary = upload_paths(home, manifests(), paths)
     else:
         with closing(Ledger(home)) as ledger, _progress_bar() as progress:
-            summary = import_paths(ledger, READERS, hasher, paths, OWNER_ID, progress)
+            summary = import_paths(ledger, manifests(), hasher, paths, OWNER_ID, progress)
     # Python would scan the prices and the caches several times as it exits.
     gc.freeze()
     if summary.lines:

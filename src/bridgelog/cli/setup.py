@@ -66,7 +66,7 @@ def setup(
         if exporter and not plan.rival:
             keep_port(cli.home, exporter)
         plan.carry_out()
-        follow_transcripts(cli.home, name, undo=undo)
+        follow_transcripts(cli.home, cli.manifest, undo=undo)
 
     # An undo brings back the user's own values, which may be keys.
     diffs = {str(change.path): diff(change, values=not undo) for change in plan.changes}

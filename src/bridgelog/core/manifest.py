@@ -30,6 +30,7 @@ class Manifest:
     session_variable: The environment variable in which it gives an MCP server its first session's id.
     call_id_key, session_keys: The keys of an MCP call's `_meta` that hold its ids of the call and the session.
     file_tools: The names of its built-in tools that "read", "search" and "find" files.
+    session_fields: The fields of a hook's payload that name its session.
     turn_end_events: The hook events that end a turn, a subagent or a session. Its transcripts are read then.
     denial: Returns what a hook prints to block a tool call, given the reason.
 
@@ -52,6 +53,7 @@ class Manifest:
         call_id_key: str | None = None,
         session_keys: tuple[str, ...] = (),
         file_tools: Mapping[str, str] | None = None,
+        session_fields: tuple[str, ...] = ("session_id",),
         turn_end_events: tuple[str, ...] = (),
         denial: Callable[[str], dict[str, object]] = deny_pre_tool_use,
         setup: str | None = None,
@@ -69,6 +71,7 @@ class Manifest:
         self.call_id_key = call_id_key
         self.session_keys = session_keys
         self.file_tools = file_tools or {}
+        self.session_fields = session_fields
         self.turn_end_events = turn_end_events
         self.denial = denial
         self.setup = setup

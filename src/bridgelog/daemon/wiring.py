@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.api.phone.devices import Devices
 from bridgelog.api.services import Services
 from bridgelog.connectors.catalog import Catalog
@@ -41,7 +41,7 @@ def build_services(home: Home, port: int) -> Services:
     # With a broken file there is no last good configuration to keep, so the start fails here.
     public_url = catalog.config().listen.url
     journal = Journal()
-    directory = Directory(home, journal.state_changed)
+    directory = Directory(home, manifests(), journal.state_changed)
     authority = Authority(catalog, directory)
     sessions = Sessions(directory.agents, journal.state_changed)
     pauses = Pauses(directory.database, directory.saver, journal.state_changed)
@@ -55,7 +55,7 @@ def build_services(home: Home, port: int) -> Services:
     export_timer = ExportTimer(home, ledger, journal.state_changed)
     records.log.listeners.append(export_timer.audited)
     hasher = Hasher.of(home)
-    call_events = CallEvents([reader(hasher) for reader in READERS], ledger.hold)
+    call_events = CallEvents(manifests(), ledger.hold)
     recorder = Recorder(catalog, records, directory.people.owner, call_events)
 
     def masker() -> Masker:

@@ -27,12 +27,12 @@ def main() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Imported only now, so that loading them runs at low priority too.
-    from bridgelog.agents.readers import READERS
+    from bridgelog.agents.registry import manifests
     from bridgelog.telemetry.ingest.worker import Worker
 
     gc.freeze()
     try:
-        Worker(Home(Path(sys.argv[1])), socket.socket(fileno=0), READERS).run()
+        Worker(Home(Path(sys.argv[1])), socket.socket(fileno=0), manifests()).run()
     except BridgelogError as error:
         sys.exit(str(error))
     # Python now waits for every thread, and a hung OTLP receiver would keep one alive.

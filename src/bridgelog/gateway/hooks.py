@@ -15,9 +15,10 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel, Field
 
-from bridgelog.agents.readers import READERS
-from bridgelog.agents.turn_ends import finished_transcripts
+from bridgelog.agents.followed import finished_transcripts
+from bridgelog.agents.registry import manifest, manifests
 from bridgelog.core.calls import Person
+from bridgelog.core.manifest import Manifest
 from bridgelog.gateway.shell_watch.detector import ShellWatch
 from bridgelog.host import location
 from bridgelog.host.protocol import MESSAGE_BYTES
@@ -25,14 +26,12 @@ from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
 from bridgelog.telemetry.ingest.client import LedgerClient
 from bridgelog.telemetry.ingest.json_repair import well_formed
 from bridgelog.telemetry.ingest.messages import Observations, Transcripts
-from bridgelog.telemetry.ingest.reader import MALFORMED, Reader, Row
+from bridgelog.telemetry.ingest.reader import MALFORMED, Row, hook_readers
 from bridgelog.telemetry.ledger.cleaning import clean, text
 from bridgelog.telemetry.native import NativeSource
 from bridgelog.telemetry.observations import LONGEST_KEY, Observation
 
 _READ_SECONDS = 5
-# The second is that of Codex's notify.
-_SESSION_FIELDS = ("session_id", "thread-id")
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ class Hooks:
         self._ledger = ledger
         self._shell_watch = shell_watch
         self._home = shell_watch.catalog.home
-        self._readers = {reader.name: reader(shell_watch.hasher) for reader in READERS}
+        self._readers = hook_readers(manifests())
         self._backpressure = Backpressure(requests=5000, size=4 * MESSAGE_BYTES)
         # A thread, so that a large event does not stall calls. Only one, so that events stay in order.
         self._parser = ThreadPoolExecutor(1)
@@ -80,12 +79,11 @@ class Hooks:
             reserve(header.size)
             async with asyncio.timeout(_READ_SECONDS):
                 data = await stream.readexactly(header.size)
-            if (reader := self._readers.get(header.cli)) is None:
+            if header.cli not in self._readers:
                 return
+            cli = manifest(header.cli)
             at = min(header.at, time.time())
-            event = await asyncio.get_running_loop().run_in_executor(
-                self._parser, self._parse, reader, data, at
-            )
+            event = await asyncio.get_running_loop().run_in_executor(self._parser, self._parse, cli, data, at)
             try:
                 denial = await self._shell_watch.check(
                     person, header.cli, at, event.payload, event.observations, steer=header.steer
@@ -96,26 +94,27 @@ class Hooks:
                 # Its message could quote the payload.
                 logger.error("Checking a hook's event failed with %s", type(error).__name__)
             writer.close()
-            sender = NativeSource(header.cli, "hooks", reader.agent_tool, 1, int(event.is_malformed), at)
+            sender = NativeSource(header.cli, "hooks", cli.agent_tool, 1, int(event.is_malformed), at)
             observations = [] if event.is_malformed else event.observations
             await self._ledger.deliver(Observations(person.id, observations, sender))
             if event.finished_transcripts:
                 await self._ledger.deliver(Transcripts(person.id, event.finished_transcripts))
 
-    def _parse(self, reader: Reader, data: bytes, at: float) -> _HookEvent:
+    def _parse(self, cli: Manifest, data: bytes, at: float) -> _HookEvent:
         event = _HookEvent()
         with suppress(*MALFORMED, RecursionError):
             payload: Row = msgspec.json.decode(well_formed(data))
-            sessions = {name: text(payload.get(name)) for name in _SESSION_FIELDS}
+            sessions = {name: text(payload.get(name)) for name in cli.session_fields}
             # An odd id or folder must not hide a remote command from the shell watch.
             event.payload = payload | {name: session or "unknown" for name, session in sessions.items()}
             event.payload |= {
                 "agent_id": text(payload.get("agent_id")),
                 "cwd": text(payload.get("cwd"), LONGEST_KEY),
             }
-            event.observations = [*clean(list(reader.hook(event.payload, at)), at)]
+            read = self._readers[cli.name]
+            event.observations = [*clean(list(read(self._shell_watch.hasher, event.payload, at)), at)]
             event.is_malformed = not any(sessions.values())
             # A daemon that runs as its own OS user opens no transcript.
             if not location.shared_socket(str(self._home.path)):
-                event.finished_transcripts = finished_transcripts(self._home, reader.name, payload)
+                event.finished_transcripts = finished_transcripts(self._home, cli, payload)
         return event

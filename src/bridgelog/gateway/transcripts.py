@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from bridgelog.agents.followed import Followed, followed
+from bridgelog.agents.registry import manifests
 from bridgelog.core.calls import OWNER_ID, Person
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.client import LedgerClient
 from bridgelog.telemetry.ingest.messages import TranscriptChunk, Transcripts
-from bridgelog.telemetry.ingest.transcripts.finding import candidates
+from bridgelog.telemetry.ingest.transcripts.finding import candidates, file_stats
 from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt
 
 # Live telemetry gets its turn between two such batches.
@@ -57,8 +58,8 @@ class CatchUp:
 
 def _written_since(entry: Followed) -> list[Path]:
     paths = []
-    for path in candidates(map(Path, entry.folders), lambda _: None):
+    for path in candidates(map(Path, entry.folders), manifests(), lambda _: None):
         with suppress(OSError):
-            if path.stat().st_mtime > entry.since:
+            if any(each.st_mtime > entry.since for each in file_stats(path)):
                 paths.append(path)
     return paths

@@ -27,6 +27,3 @@ NOTE_KEY = "bridgelog/note"
 WAITING = "waiting"
 STARTED = "started"
 DEFAULT_WAIT_SECONDS = 45
-
-# The hook events after which a transcript is worth reading.
-TURN_ENDS = ("Stop", "StopFailure", "SubagentStop", "SessionEnd", "AfterAgent")

@@ -77,13 +77,13 @@ def _carry_transcripts(cli: str, payload: bytes) -> None:
     """A daemon that runs as its own OS user cannot read them. A child brings them, and nobody waits for it."""
     if not location.shared_socket(location.find_home()):
         return
-    turn_ends = registry.manifest(cli).turn_end_events
-    if any(f'"{event}"'.encode() in payload for event in turn_ends) and os.fork() == 0:
+    manifest = registry.manifest(cli)
+    if any(f'"{event}"'.encode() in payload for event in manifest.turn_end_events) and os.fork() == 0:
         os.setsid()
         # An agent CLI waits until its pipes are closed.
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         _allow(_CARRYING_SECONDS)
-        from bridgelog.agents.turn_ends import carry_finished
+        from bridgelog.agents.followed import upload_finished
 
-        carry_finished(cli, payload)
+        upload_finished(manifest, payload)

@@ -12,7 +12,11 @@ from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.observations import Kind, Observation
 
 
-class Hook:
+def read_hook(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
+    return _Hook(payload, at, hasher).observations()
+
+
+class _Hook:
     def __init__(self, payload: Row, at: float, hasher: Hasher) -> None:
         if not (session := text(payload.get("session_id"))):
             raise ValueError("no session")

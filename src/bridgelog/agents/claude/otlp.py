@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from bridgelog.agents.claude import tools
 from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, fingerprint, overruling
@@ -11,6 +12,7 @@ from bridgelog.agents.values import amount, count, succeeded, text
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.reader import OtlpReader
 from bridgelog.telemetry.observations import Kind, Measure, Observation, Quantity, Source
 
 PREFIX = "claude_code."
@@ -30,6 +32,10 @@ _STATUSES = {
 }
 # A tool's full name has its server's with these replaced, and the logs have it as configured.
 _NOT_IN_A_TOOL_NAME = re.compile(r"[^\w-]", re.ASCII)
+# Records that are not exported. Bridgelog's own hooks alone cause several of these for each call.
+_NOISE = ("hook", "plugin_loaded", "managed_settings_resolved", "retention_sweep")
+_NAME = re.compile(r"[a-z0-9_.]+")
+_LONGEST_NAME = 200
 
 
 class _Record:
@@ -117,48 +123,106 @@ class _Record:
             call.error_class = None
 
 
-def read_log(record: LogRecord, hasher: Hasher) -> Iterator[Observation]:
-    log = _Record(record, "log", record.at_ns, hasher)
-    match record.event_name.removeprefix(PREFIX):
-        case "user_prompt" if is_typed(log.text("prompt")):
-            prompt = log.seen("prompt", log.turn)
-            # Most built-in commands, such as /clear, never reach the model. The other sources know which do.
-            prompt.weak = log.text("command_source") == "builtin"
-            # With its words withheld, it may be a background task's notification.
-            prompt.provisional = True
-            yield prompt
-            if log.turn and not prompt.weak:
-                yield overruling(prompt)
-        case "api_request":
-            yield log.request()
-        case "api_error":
-            yield log.request_error()
-        case "tool_decision":
-            if log.asked_human:
-                yield log.seen("permission", None)
-            denied = log.text("decision") == "reject"
-            # Without an id, an accepted call could not be joined to its result.
-            if denied or log.call_id:
-                call = _logged_call(log, "before")
-                call.outcome = "denied" if denied else None
+class ClaudeOtlp(OtlpReader):
+    namespace = PREFIX
+
+    def sends_as(self, service: str) -> bool:
+        # The desktop app adds a suffix. The name ending in "hooks" is that of Bridgelog's own export.
+        return service.startswith(AGENT_TOOL) and not service.endswith("-hooks")
+
+    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+        name = record.event_name if isinstance(record, LogRecord) else record.name
+        return _kept_name(name) if len(name) <= _LONGEST_NAME else None
+
+    def log(self, record: LogRecord) -> Iterator[Observation]:
+        log = _Record(record, "log", record.at_ns, self.hasher)
+        match record.event_name.removeprefix(PREFIX):
+            case "user_prompt" if is_typed(log.text("prompt")):
+                prompt = log.seen("prompt", log.turn)
+                # Most built-in commands, such as /clear, never reach the model. The other sources know which do.
+                prompt.weak = log.text("command_source") == "builtin"
+                # With its words withheld, it may be a background task's notification.
+                prompt.provisional = True
+                yield prompt
+                if log.turn and not prompt.weak:
+                    yield overruling(prompt)
+            case "api_request":
+                yield log.request()
+            case "api_error":
+                yield log.request_error()
+            case "tool_decision":
+                if log.asked_human:
+                    yield log.seen("permission", None)
+                denied = log.text("decision") == "reject"
+                # Without an id, an accepted call could not be joined to its result.
+                if denied or log.call_id:
+                    call = _logged_call(log, "before")
+                    call.outcome = "denied" if denied else None
+                    yield call
+            # Older versions log a result for a denied call too, besides its decision.
+            case "tool_result" if "reject" not in (log.text("decision"), log.text("decision_type")):
+                call = _logged_call(log, "after")
+                call.ended_at = call.at
+                log.conclude(call)
                 yield call
-        # Older versions log a result for a denied call too, besides its decision.
-        case "tool_result" if "reject" not in (log.text("decision"), log.text("decision_type")):
-            call = _logged_call(log, "after")
-            call.ended_at = call.at
-            log.conclude(call)
+                if call.tool_type == "skill" and log.succeeded:
+                    yield tools.activation(call, call.skill)
+            # The other triggers are calls of the Skill tool, whose result has their id.
+            case "skill_activated" if log.text("invocation_trigger") == "user-slash":
+                yield tools.activation(log.seen("prompt", log.turn), tools.skill_name(log.text("skill.name")))
+            case "subagent_completed":
+                subagent = log.timed(log.seen("subagent", log.text("agent_id")))
+                subagent.subagent_type = (
+                    log.text("agent_type") if log.text("agent_type") != "custom" else None
+                )
+                yield subagent
+            case "compaction":
+                yield log.timed(log.seen("compaction", None))
+
+    def span(self, span: Span) -> Iterator[Observation]:
+        view = _Record(span, "span", span.end_ns, self.hasher)
+        name = span.name.removeprefix(PREFIX)
+        if name == "llm_request":
+            request = view.request() if view.succeeded and not span.failed else view.request_error()
+            request.span_id = span.span_id
+            yield request
+        elif name == "tool" or (name in ("tool.execution", "tool.blocked_on_user") and view.call_id):
+            call = view.seen("tool", view.call_id, name)
+            if tool := view.text("tool_name"):
+                tools.describe(call, tool, _arguments(view.fields))
+            if not view.call_id:
+                call.key = common_key(call)
+            if name == "tool":
+                call.started_at, call.ended_at, call.span_id = span.start_ns / 1e9, call.at, span.span_id
+            elif name == "tool.execution":
+                view.conclude(call)
+            else:
+                call.outcome = "denied" if view.text("decision") == "reject" else None
+                # Rules and hooks decide inside this span too.
+                call.waited_ms = (span.end_ns - span.start_ns) / 1e6 if view.asked_human else 0
+                if view.asked_human:
+                    yield view.seen("permission", None)
             yield call
-            if call.tool_type == "skill" and log.succeeded:
-                yield tools.activation(call, call.skill)
-        # The other triggers are calls of the Skill tool, whose result has their id.
-        case "skill_activated" if log.text("invocation_trigger") == "user-slash":
-            yield tools.activation(log.seen("prompt", log.turn), tools.skill_name(log.text("skill.name")))
-        case "subagent_completed":
-            subagent = log.timed(log.seen("subagent", log.text("agent_id")))
-            subagent.subagent_type = log.text("agent_type") if log.text("agent_type") != "custom" else None
-            yield subagent
-        case "compaction":
-            yield log.timed(log.seen("compaction", None))
+
+    def point(self, point: Point) -> Iterator[Measure]:
+        fields = point.attributes
+        quantity: Quantity | None = None
+        if point.name == f"{PREFIX}cost.usage":
+            quantity = "cost_usd"
+        elif point.name == f"{PREFIX}token.usage":
+            quantity = _TOKENS.get(fields["type"])
+        if quantity:
+            yield Measure(
+                AGENT_TOOL,
+                text(fields.get("session.id") or point.resource.get("session.id")),
+                text(fields.get("model")),
+                quantity,
+                series=self.hasher([point.resource, point.name, fields]),
+                since=point.start_ns / 1e9,
+                at=point.at_ns / 1e9,
+                value=amount(point.value) or 0,
+                cumulative=point.cumulative,
+            )
 
 
 def _logged_call(log: _Record, part: str) -> Observation:
@@ -186,48 +250,8 @@ def _arguments(details: Attributes) -> Attributes:
     }
 
 
-def read_span(record: Span, hasher: Hasher) -> Iterator[Observation]:
-    span = _Record(record, "span", record.end_ns, hasher)
-    name = record.name.removeprefix(PREFIX)
-    if name == "llm_request":
-        request = span.request() if span.succeeded and not record.failed else span.request_error()
-        request.span_id = record.span_id
-        yield request
-    elif name == "tool" or (name in ("tool.execution", "tool.blocked_on_user") and span.call_id):
-        call = span.seen("tool", span.call_id, name)
-        if tool := span.text("tool_name"):
-            tools.describe(call, tool, _arguments(span.fields))
-        if not span.call_id:
-            call.key = common_key(call)
-        if name == "tool":
-            call.started_at, call.ended_at, call.span_id = record.start_ns / 1e9, call.at, record.span_id
-        elif name == "tool.execution":
-            span.conclude(call)
-        else:
-            call.outcome = "denied" if span.text("decision") == "reject" else None
-            # Rules and hooks decide inside this span too.
-            call.waited_ms = (record.end_ns - record.start_ns) / 1e6 if span.asked_human else 0
-            if span.asked_human:
-                yield span.seen("permission", None)
-        yield call
-
-
-def read_point(point: Point, hasher: Hasher) -> Iterator[Measure]:
-    fields = point.attributes
-    quantity: Quantity | None = None
-    if point.name == f"{PREFIX}cost.usage":
-        quantity = "cost_usd"
-    elif point.name == f"{PREFIX}token.usage":
-        quantity = _TOKENS.get(fields["type"])
-    if quantity:
-        yield Measure(
-            AGENT_TOOL,
-            text(fields.get("session.id") or point.resource.get("session.id")),
-            text(fields.get("model")),
-            quantity,
-            series=hasher([point.resource, point.name, fields]),
-            since=point.start_ns / 1e9,
-            at=point.at_ns / 1e9,
-            value=amount(point.value) or 0,
-            cumulative=point.cumulative,
-        )
+@lru_cache(maxsize=256)
+def _kept_name(name: str) -> str | None:
+    name = name.removeprefix(PREFIX)
+    # A log with no event name has its body here, which may be any text.
+    return PREFIX + name if _NAME.fullmatch(name) and not name.startswith(_NOISE) else None

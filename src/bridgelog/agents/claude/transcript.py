@@ -1,5 +1,6 @@
 """One of Claude Code's transcripts: a session's own, or a subagent's."""
 
+import os
 import re
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -9,13 +10,14 @@ from typing import Any
 import msgspec
 
 from bridgelog.agents.claude import tools
+from bridgelog.agents.claude.manifest import MANIFEST
 from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, fingerprint, overruling
-from bridgelog.agents.claude.rows import NO_JSON, Block, Entry, Message, Usage, parse_row, parse_rows
+from bridgelog.agents.claude.rows import NO_JSON, Block, Entry, Message, Usage, parse_row, parse_rows, type_of
 from bridgelog.agents.claude.values import AGENT_TOOL, is_notification, is_typed
 from bridgelog.agents.values import amount, text
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.reader import MALFORMED, Transcript
+from bridgelog.telemetry.ingest.reader import MALFORMED, JsonTranscript, Row
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Kind, Observation
 
@@ -24,19 +26,38 @@ _TYPED_SKILL = re.compile(r"\s*<command-message>[^<]*</command-message>\s*<comma
 # Claude Code runs these for itself, in files like a subagent's.
 _HOUSEKEEPING = ("acompact-", "aprompt_suggestion-")
 _NO_USAGE = Usage()
+# The file beside a subagent's transcript that gives its type.
+_SUBAGENT_NOTE = ".meta.json"
 
 
-class ClaudeTranscript(Transcript[Entry]):
+class ClaudeTranscript(JsonTranscript[Entry]):
     """A reply has one row for each of its blocks, and a call has two, so an event's sighting grows.
 
     The state has the turn, when the model was last asked, the retries since, and the skills being launched.
     """
+
+    ignored_suffixes = (_SUBAGENT_NOTE,)
 
     def __init__(self, hasher: Hasher, path: Path, state: dict[str, Any]) -> None:
         super().__init__(hasher, path, state)
         self._events: dict[tuple[Kind, str, str], Observation] = {}
         self._overruled: set[tuple[Kind, str]] = set()
         self._named_subagent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
+
+    @classmethod
+    def folders(cls) -> list[Path]:
+        if os.environ.get("CLAUDE_CONFIG_DIR"):
+            return [MANIFEST.path("projects")]
+        # Some 1.0 versions wrote to the second.
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        return [MANIFEST.path("projects"), config / "claude" / "projects"]
+
+    @classmethod
+    def recognises(cls, row: Row) -> bool:
+        message = row.get("message")
+        if type_of(row) not in ("user", "assistant") or not isinstance(message, dict):
+            return "leafUuid" in row
+        return "usage" in message or not row.keys().isdisjoint(("timestamp", "sessionId", "uuid"))
 
     parse = staticmethod(parse_row)
 
@@ -222,7 +243,7 @@ class ClaudeTranscript(Transcript[Entry]):
     @cached_property
     def _listed_type(self) -> str | None:
         with suppress(OSError, *MALFORMED):
-            listed = self.path.with_suffix(".meta.json").read_text("utf-8-sig")
+            listed = self.path.with_suffix(_SUBAGENT_NOTE).read_text("utf-8-sig")
             return text(msgspec.json.decode(listed)["agentType"])
         return None
 

@@ -1,6 +1,8 @@
 """What all of Claude Code's sources share: its name, and which prompts are the human's."""
 
-AGENT_TOOL = "claude-code"
+from bridgelog.agents.claude.manifest import MANIFEST
+
+AGENT_TOOL = MANIFEST.agent_tool
 
 # What Claude Code itself puts where the human's prompt goes.
 _NOTIFICATIONS = ("<task-notification>", "<teammate-message")

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bridgelog.agents.codex.manifest import MANIFEST
 from bridgelog.agents.values import count
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Observation, Source
 
-AGENT_TOOL = "codex-cli"
+AGENT_TOOL = MANIFEST.agent_tool
 # As a rollout names them. Input includes the cache, and output includes reasoning.
 COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 DEFAULT_ROLE = "default"

@@ -15,6 +15,11 @@ _HIDDEN_THREAD_SECONDS = 0.1
 
 
 def read_hook(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
+    read = _read_notify if payload.get("type") == "agent-turn-complete" else _read_lifecycle_hook
+    return read(hasher, payload, at)
+
+
+def _read_lifecycle_hook(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
     session, turn, agent = payload["session_id"], payload.get("turn_id"), payload.get("agent_id")
     seen = Observation(events.AGENT_TOOL, "session_start", session, "hook", session, at)
     seen.folder, seen.turn, seen.subagent = payload.get("cwd"), turn, agent
@@ -42,7 +47,7 @@ def read_hook(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
             yield replace(seen, kind="compaction", key=agent or session, occurrence=turn or str(at))
 
 
-def read_notify(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
+def _read_notify(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:
     thread, turn = payload["thread-id"], payload.get("turn-id") or hasher(payload)
     stop = Observation(
         events.AGENT_TOOL, "stop", turn, "notify", thread, at, folder=payload.get("cwd"), turn=turn

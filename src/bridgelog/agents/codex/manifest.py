@@ -19,6 +19,8 @@ MANIFEST = Manifest(
     shell_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
     call_id_key="callId",
     session_keys=("sessionId", "threadId"),
+    # The second is that of `notify`.
+    session_fields=("session_id", "thread-id"),
     turn_end_events=("Stop", "SubagentStop", "SessionEnd"),
     setup="bridgelog.agents.codex.setup:CodexSetup",
     hook_reader="bridgelog.agents.codex.hooks:read_hook",

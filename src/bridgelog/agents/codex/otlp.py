@@ -10,6 +10,7 @@ from bridgelog.agents.values import amount, count, succeeded
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.reader import OtlpReader
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Measure, Observation, Quantity
 
@@ -41,81 +42,87 @@ _KEPT_METRICS = (
 _TURN_SPAN, _MCP_SPAN, _REQUEST_SPAN = "session_task.turn", "mcp.tools.call", "handle_responses"
 
 
-def kept_name(record: LogRecord | Span | Point) -> str | None:
-    said = record.attributes
-    if isinstance(record, Point):
-        return record.name if record.name.startswith(_KEPT_METRICS) else None
-    if isinstance(record, LogRecord):
-        name = record.event_name
-        tells = name.startswith("codex.") and (_LOG_COUNTS[0] in said or "error.message" in said)
-        return name if tells or name in _KEPT_LOGS else None
-    known = record.name in {_TURN_SPAN, _MCP_SPAN} or _is_request(record) or _is_dispatch(record)
-    return record.name if known else None
+class CodexOtlp(OtlpReader):
+    namespace = "codex."
 
+    def sends_as(self, service: str) -> bool:
+        # The name is the front end's: codex_exec, codex_cli_rs, codex_vscode, Codex Desktop.
+        return service.lower().startswith("codex")
 
-def read_log(hasher: Hasher, record: LogRecord) -> Iterator[Observation]:
-    said = record.attributes
-    thread = said.get("conversation.id") or said.get("sender_thread_id") or ""
-    at, occurrence = record.at_ns / 1e9, str(record.at_ns)
-    seen = Observation(events.AGENT_TOOL, "session_start", thread, "log", thread, at, model=said.get("model"))
-    seen.turn, seen.trace_id = said.get("turn.id"), record.trace_id or None
-    match record.event_name:
-        case "codex.conversation_starts" if thread:
-            yield seen
-        case "codex.user_prompt":
-            yield events.prompt(seen, thread, occurrence)
-        case "codex.sse_event" | "codex.websocket_event" if _LOG_COUNTS[0] in said:
-            request = events.request("log", thread, at, occurrence, _usage(said, _LOG_COUNTS))
-            yield replace(request, model=seen.model)
-        case "codex.api_request" | "codex.websocket_request" if thread:
-            yield from _request_error(seen, said, occurrence)
-        case "codex.sse_event" if said.get("event.kind") == "response.completed":
-            # A broken stream is logged under its own kind too. This is the one record for each attempt.
-            yield from _request_error(seen, said, occurrence)
-        case "codex.tool_decision" if str(said["decision"]).lower().startswith(("denied", "abort")):
-            yield replace(_call(seen, said), part="decision", outcome="denied")
-        case "codex.tool_result":
-            yield from _result(hasher, seen, said)
-        case "codex.skill_invocation":
-            yield events.skill(seen, said["skill.name"])
-        case "codex.agent_communication" if said.get("kind") == "spawn":
-            yield events.subagent(replace(seen, started_at=at), said["receiver_thread_id"])
+    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+        said = record.attributes
+        if isinstance(record, Point):
+            return record.name if record.name.startswith(_KEPT_METRICS) else None
+        if isinstance(record, LogRecord):
+            name = record.event_name
+            tells = name.startswith("codex.") and (_LOG_COUNTS[0] in said or "error.message" in said)
+            return name if tells or name in _KEPT_LOGS else None
+        known = record.name in {_TURN_SPAN, _MCP_SPAN} or _is_request(record) or _is_dispatch(record)
+        return record.name if known else None
 
+    def log(self, record: LogRecord) -> Iterator[Observation]:
+        said = record.attributes
+        thread = said.get("conversation.id") or said.get("sender_thread_id") or ""
+        at, occurrence = record.at_ns / 1e9, str(record.at_ns)
+        seen = Observation(
+            events.AGENT_TOOL, "session_start", thread, "log", thread, at, model=said.get("model")
+        )
+        seen.turn, seen.trace_id = said.get("turn.id"), record.trace_id or None
+        match record.event_name:
+            case "codex.conversation_starts" if thread:
+                yield seen
+            case "codex.user_prompt":
+                yield events.prompt(seen, thread, occurrence)
+            case "codex.sse_event" | "codex.websocket_event" if _LOG_COUNTS[0] in said:
+                request = events.request("log", thread, at, occurrence, _usage(said, _LOG_COUNTS))
+                yield replace(request, model=seen.model)
+            case "codex.api_request" | "codex.websocket_request" if thread:
+                yield from _request_error(seen, said, occurrence)
+            case "codex.sse_event" if said.get("event.kind") == "response.completed":
+                # A broken stream is logged under its own kind too. This is the one record for each attempt.
+                yield from _request_error(seen, said, occurrence)
+            case "codex.tool_decision" if str(said["decision"]).lower().startswith(("denied", "abort")):
+                yield replace(_call(seen, said), part="decision", outcome="denied")
+            case "codex.tool_result":
+                yield from _result(self.hasher, seen, said)
+            case "codex.skill_invocation":
+                yield events.skill(seen, said["skill.name"])
+            case "codex.agent_communication" if said.get("kind") == "spawn":
+                yield events.subagent(replace(seen, started_at=at), said["receiver_thread_id"])
 
-def read_span(span: Span) -> Iterator[Observation]:
-    said, start, end = span.attributes, span.start_ns / 1e9, span.end_ns / 1e9
-    if _is_request(span):
-        # It covers only the last event of the stream, and its trace is all that ties it to a session.
-        request = events.request("span", span.trace_id, end, span.span_id, _usage(said, _SPAN_COUNTS))
-        yield replace(request, trace_id=span.trace_id, span_id=span.span_id)
-        return
-    if not kept_name(span):
-        return
-    thread = said.get("conversation.id") or said["thread.id"]
-    seen = Observation(events.AGENT_TOOL, "stop", "", "span", thread, end, started_at=start, ended_at=end)
-    seen.turn, seen.trace_id, seen.span_id = said.get("turn.id"), span.trace_id, span.span_id
-    if span.name == _TURN_SPAN:
-        yield replace(seen, key=said["turn.id"], model=said.get("model"), session_alias=span.trace_id)
-    elif span.name == _MCP_SPAN:
-        call = tools.mcp_call(seen, said["tool.call_id"], said["mcp.server.name"], said["tool.name"])
-        call.part, call.outcome = "server", "ok"
-        if span.failed or said.get("codex.mcp.call.outcome", "ok") != "ok":
-            call.outcome = "failed"
-        yield call
-    elif said["tool_name"] not in tools.WRAPPERS:
-        call = tools.call(seen, said["call_id"], said["tool_name"])
-        if str(said.get("aborted")).lower() == "true":
-            call.outcome, call.error_class, call.guessed = "failed", "interrupted", True
-        else:
-            call.returned = call.tool_type in {"bash", "mcp"}
-        yield call
+    def span(self, span: Span) -> Iterator[Observation]:
+        said, start, end = span.attributes, span.start_ns / 1e9, span.end_ns / 1e9
+        if _is_request(span):
+            # It covers only the last event of the stream, and its trace is all that ties it to a session.
+            request = events.request("span", span.trace_id, end, span.span_id, _usage(said, _SPAN_COUNTS))
+            yield replace(request, trace_id=span.trace_id, span_id=span.span_id)
+            return
+        if not self.keeps(span):
+            return
+        thread = said.get("conversation.id") or said["thread.id"]
+        seen = Observation(events.AGENT_TOOL, "stop", "", "span", thread, end, started_at=start, ended_at=end)
+        seen.turn, seen.trace_id, seen.span_id = said.get("turn.id"), span.trace_id, span.span_id
+        if span.name == _TURN_SPAN:
+            yield replace(seen, key=said["turn.id"], model=said.get("model"), session_alias=span.trace_id)
+        elif span.name == _MCP_SPAN:
+            call = tools.mcp_call(seen, said["tool.call_id"], said["mcp.server.name"], said["tool.name"])
+            call.part, call.outcome = "server", "ok"
+            if span.failed or said.get("codex.mcp.call.outcome", "ok") != "ok":
+                call.outcome = "failed"
+            yield call
+        elif said["tool_name"] not in tools.WRAPPERS:
+            call = tools.call(seen, said["call_id"], said["tool_name"])
+            if str(said.get("aborted")).lower() == "true":
+                call.outcome, call.error_class, call.guessed = "failed", "interrupted", True
+            else:
+                call.returned = call.tool_type in {"bash", "mcp"}
+            yield call
 
-
-def read_point(hasher: Hasher, point: Point) -> Iterator[Measure]:
-    said = point.attributes
-    if point.name != _TOKEN_METRIC or not (quantity := _QUANTITIES.get(said["token_type"])):
-        return
-    yield from measures_of(point, hasher, events.AGENT_TOOL, None, quantity)
+    def point(self, point: Point) -> Iterator[Measure]:
+        said = point.attributes
+        if point.name != _TOKEN_METRIC or not (quantity := _QUANTITIES.get(said["token_type"])):
+            return
+        yield from measures_of(point, self.hasher, events.AGENT_TOOL, None, quantity)
 
 
 def _is_request(span: Span) -> bool:

@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bridgelog.agents.gemini.manifest import MANIFEST
 from bridgelog.agents.tool_calls import note_command, note_exit, note_failure
 from bridgelog.agents.values import count
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Observation
 
-AGENT_TOOL = "gemini-cli"
+AGENT_TOOL = MANIFEST.agent_tool
 _MCP_PREFIX = "mcp_"
 _AGENT_TOOLS = frozenset({"invoke_agent", "delegate_to_agent"})
 # Older versions offer each subagent as a tool of its own.

@@ -13,6 +13,7 @@ from bridgelog.agents.values import amount, succeeded
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.reader import OtlpReader
 from bridgelog.telemetry.observations import Measure, Observation, Quantity
 
 _QUANTITIES: dict[str, Quantity] = {
@@ -31,75 +32,83 @@ _KEPT = re.compile(
 _SUBAGENT_PROMPT = re.compile(r"([^#]+)#\d+")
 
 
-def kept_name(record: LogRecord | Span | Point) -> str | None:
-    name = record.event_name if isinstance(record, LogRecord) else record.name
-    return name if _KEPT.fullmatch(name) else None
+class GeminiOtlp(OtlpReader):
+    namespace = "gemini_cli."
 
+    def sends_as(self, service: str) -> bool:
+        return service == "gemini-cli"
 
-def read_log(hasher: Hasher, record: LogRecord) -> Iterator[Observation]:
-    said = record.attributes
-    if not kept_name(record):
-        return
-    session, at = said.get("session.id") or record.resource.get("session.id") or "", record.at_ns / 1e9
-    seen = Observation(events.AGENT_TOOL, "prompt", session, "log", session, at, model=said.get("model"))
-    # Parallel calls can end in one millisecond.
-    seen.occurrence = hasher([record.at_ns, said])
-    seen.trace_id = record.trace_id or None
-    if inside := _SUBAGENT_PROMPT.fullmatch(said.get("prompt_id") or ""):
-        seen.subagent = inside[1]
-    else:
-        seen.turn = said.get("prompt_id")
-    seen.duration_ms = amount(said.get("duration_ms"))
-    if seen.duration_ms is not None:
-        seen.started_at, seen.ended_at = at - seen.duration_ms / 1000, at
-    match record.event_name.removeprefix("gemini_cli."):
-        case "user_prompt":
-            yield seen
-        case "api_response":
-            yield events.request(
-                seen,
-                prompt=said.get("input_token_count"),
-                cached=said.get("cached_content_token_count"),
-                tool=said.get("tool_token_count"),
-                output=said.get("output_token_count"),
-                thoughts=said.get("thoughts_token_count"),
-            )
-        case "api_error":
-            cause = error_class(said.get("error.message") or said.get("error"))
-            limited = str(said.get("status_code")) == "429"
-            yield _once(replace(seen, kind="request_error", error_class="rate_limit" if limited else cause))
-        case "tool_call":
-            yield from events.with_activation(_call(hasher, seen, said))
-        case "agent.start":
-            yield events.subagent(
-                replace(seen, part="start", started_at=at), said["agent_id"], said["agent_name"]
-            )
-        case "agent.finish":
-            seen.part, seen.outcome = "finish", "ok" if said.get("terminate_reason") == "GOAL" else "failed"
-            yield events.subagent(seen, said["agent_id"], said["agent_name"])
-        case "chat_compression":
-            yield _once(replace(seen, kind="compaction"))
+    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+        name = record.event_name if isinstance(record, LogRecord) else record.name
+        return name if _KEPT.fullmatch(name) else None
 
+    def log(self, record: LogRecord) -> Iterator[Observation]:
+        said = record.attributes
+        if not self.keeps(record):
+            return
+        session, at = said.get("session.id") or record.resource.get("session.id") or "", record.at_ns / 1e9
+        seen = Observation(events.AGENT_TOOL, "prompt", session, "log", session, at, model=said.get("model"))
+        # Parallel calls can end in one millisecond.
+        seen.occurrence = self.hasher([record.at_ns, said])
+        seen.trace_id = record.trace_id or None
+        if inside := _SUBAGENT_PROMPT.fullmatch(said.get("prompt_id") or ""):
+            seen.subagent = inside[1]
+        else:
+            seen.turn = said.get("prompt_id")
+        seen.duration_ms = amount(said.get("duration_ms"))
+        if seen.duration_ms is not None:
+            seen.started_at, seen.ended_at = at - seen.duration_ms / 1000, at
+        match record.event_name.removeprefix("gemini_cli."):
+            case "user_prompt":
+                yield seen
+            case "api_response":
+                yield events.request(
+                    seen,
+                    prompt=said.get("input_token_count"),
+                    cached=said.get("cached_content_token_count"),
+                    tool=said.get("tool_token_count"),
+                    output=said.get("output_token_count"),
+                    thoughts=said.get("thoughts_token_count"),
+                )
+            case "api_error":
+                cause = error_class(said.get("error.message") or said.get("error"))
+                limited = str(said.get("status_code")) == "429"
+                yield _once(
+                    replace(seen, kind="request_error", error_class="rate_limit" if limited else cause)
+                )
+            case "tool_call":
+                yield from events.with_activation(_call(self.hasher, seen, said))
+            case "agent.start":
+                yield events.subagent(
+                    replace(seen, part="start", started_at=at), said["agent_id"], said["agent_name"]
+                )
+            case "agent.finish":
+                seen.part, seen.outcome = (
+                    "finish",
+                    "ok" if said.get("terminate_reason") == "GOAL" else "failed",
+                )
+                yield events.subagent(seen, said["agent_id"], said["agent_name"])
+            case "chat_compression":
+                yield _once(replace(seen, kind="compaction"))
 
-def read_span(span: Span) -> Iterator[Observation]:
-    """A request's span has no counts, by which it could be paired with the other sources' record of it."""
-    if span.name != "tool_call":
-        return
-    said, end = span.attributes, span.end_ns / 1e9
-    seen = Observation(events.AGENT_TOOL, "tool", "", "span", said["gen_ai.conversation.id"], end)
-    seen.occurrence = said.get("gen_ai.tool.call_id") or span.span_id
-    seen.started_at, seen.ended_at = span.start_ns / 1e9, end
-    seen.trace_id, seen.span_id = span.trace_id, span.span_id
-    # The status is OK for a call that failed, too.
-    yield events.call(seen, said["gen_ai.tool.name"])
+    def span(self, span: Span) -> Iterator[Observation]:
+        """A request's span has no counts, by which it could be paired with the other sources' record of it."""
+        if span.name != "tool_call":
+            return
+        said, end = span.attributes, span.end_ns / 1e9
+        seen = Observation(events.AGENT_TOOL, "tool", "", "span", said["gen_ai.conversation.id"], end)
+        seen.occurrence = said.get("gen_ai.tool.call_id") or span.span_id
+        seen.started_at, seen.ended_at = span.start_ns / 1e9, end
+        seen.trace_id, seen.span_id = span.trace_id, span.span_id
+        # The status is OK for a call that failed, too.
+        yield events.call(seen, said["gen_ai.tool.name"])
 
-
-def read_point(hasher: Hasher, point: Point) -> Iterator[Measure]:
-    said = point.attributes
-    if point.name != "gemini_cli.token.usage" or not (quantity := _QUANTITIES.get(said["type"])):
-        return
-    session = said.get("session.id") or point.resource.get("session.id")
-    yield from measures_of(point, hasher, events.AGENT_TOOL, session, quantity)
+    def point(self, point: Point) -> Iterator[Measure]:
+        said = point.attributes
+        if point.name != "gemini_cli.token.usage" or not (quantity := _QUANTITIES.get(said["type"])):
+            return
+        session = said.get("session.id") or point.resource.get("session.id")
+        yield from measures_of(point, self.hasher, events.AGENT_TOOL, session, quantity)
 
 
 def _once(seen: Observation) -> Observation:

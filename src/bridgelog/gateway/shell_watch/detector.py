@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bridgelog.agents.registry import AGENT_CLIS
+from bridgelog.agents.registry import manifest
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Arguments, Tool
 from bridgelog.core.calls import Call, CallFailure, Facts, Person, Project, Session, Status
@@ -77,7 +77,7 @@ class ShellWatch:
                 advice = await self._take(run, person, seen, _input_of(payload, seen), steer=steer)
                 if advice and time.time() < at + _ANSWERING_SECONDS:
                     self.entries.steered(run, seen, "Steered: the agent was told to use Bridgelog's tools.")
-                    return json.dumps(AGENT_CLIS[cli].denial(advice))
+                    return json.dumps(manifest(cli).denial(advice))
         return None
 
     async def _take(
@@ -124,7 +124,7 @@ class ShellWatch:
         folder = Path(seen.folder or "/")
         project = Project(folder, folder) if is_shared else project_of(folder)
         agent = self.agents.local(person, seen.agent_tool)
-        title = AGENT_CLIS[run[1]].title
+        title = manifest(run[1]).title
         own = Session(
             self.hasher(list(run)), agent.name, title, project, folder, agent.id, person, agent.name
         )

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry import native
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import OtlpRequest
 from bridgelog.telemetry.ingest.otlp.decoding import Decoder, gunzip
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Record, Span
-from bridgelog.telemetry.ingest.reader import MALFORMED, Reader
+from bridgelog.telemetry.ingest.reader import MALFORMED, OtlpReader, otlp_readers
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.native import Kept, NativeSource
 from bridgelog.telemetry.observations import Fact
@@ -29,8 +30,8 @@ class Parsed:
 
 
 class OtlpParser:
-    def __init__(self, readers: Sequence[type[Reader]], hasher: Hasher) -> None:
-        self._readers = {reader.name: reader(hasher) for reader in readers}
+    def __init__(self, clis: Sequence[Manifest], hasher: Hasher) -> None:
+        self._readers = otlp_readers(clis, hasher)
         self._hasher = hasher
 
     def parse(self, request: OtlpRequest) -> Parsed:
@@ -52,7 +53,7 @@ class OtlpParser:
 
     def _sender(
         self, resource: Attributes, request: OtlpRequest, senders: dict[str, NativeSource]
-    ) -> tuple[Reader | None, NativeSource]:
+    ) -> tuple[OtlpReader | None, NativeSource]:
         """Returns the reader for a resource's service, if there is one, and that service's counts."""
         service = label(resource.get("service.name")) or "unknown_service"
         reader = next((reader for reader in self._readers.values() if reader.sends_as(service)), None)
@@ -61,14 +62,14 @@ class OtlpParser:
         new = NativeSource(service, request.signal, reader.agent_tool if reader else None, 0, 0, request.at)
         return reader, senders.setdefault(service, new)
 
-    def _reader_by_name(self, service: str, record: Record) -> Reader | None:
+    def _reader_by_name(self, service: str, record: Record) -> OtlpReader | None:
         """Finds the reader of a record by its name, if its resource names no service."""
         if not service.startswith("unknown_service"):
             return None
         names = f"{record.event_name} {record.body}" if isinstance(record, LogRecord) else record.name
         return next((reader for reader in self._readers.values() if reader.namespace in names), None)
 
-    def _read(self, reader: Reader, run: list[Record], parsed: Parsed) -> int:
+    def _read(self, reader: OtlpReader, run: list[Record], parsed: Parsed) -> int:
         """Reads the records of one resource, and returns how many were malformed.
 
         Each step is done for the whole run before the next. That keeps its code in the processor's cache, and
@@ -84,7 +85,7 @@ class OtlpParser:
         return 0
 
 
-def _facts(reader: Reader, record: Record) -> Iterable[Fact]:
+def _facts(reader: OtlpReader, record: Record) -> Iterable[Fact]:
     if isinstance(record, LogRecord):
         return reader.log(record)
     return reader.span(record) if isinstance(record, Span) else reader.point(record)

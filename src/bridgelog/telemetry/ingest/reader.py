@@ -1,15 +1,21 @@
-"""How one agent CLI's hooks, OpenTelemetry and transcripts become facts."""
+"""The interfaces that turn an agent CLI's hooks, OpenTelemetry and transcripts into observations.
+
+A CLI's manifest names the readers that it has. Each is optional, and is imported only where it is used.
+"""
 
 import io
+import sqlite3
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Set
 from datetime import datetime
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
 from bridgelog.telemetry.observations import Measure, Observation
@@ -21,35 +27,77 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 # A larger time is in milliseconds.
 _LATEST_SECONDS = 1e11
 
+# Reads one hook event, given its payload and its time of arrival.
+HookReader = Callable[[Hasher, Row, float], Iterable[Observation]]
+
+
+class OtlpReader(ABC):
+    """Reads a CLI's OTLP records. It keeps nothing between records, so their order cannot matter."""
+
+    # The prefix of the CLI's log and metric names. It identifies records whose resource names no service.
+    namespace: ClassVar[str]
+
+    def __init__(self, hasher: Hasher, agent_tool: str) -> None:
+        self.hasher = hasher
+        self.agent_tool = agent_tool
+
+    @abstractmethod
+    def sends_as(self, service: str) -> bool:
+        """Whether an OTLP `service.name` is this CLI's."""
+
+    @abstractmethod
+    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+        """Returns the name under which a record is kept for export, or None for the CLI's internal records."""
+
+    def log(self, record: LogRecord) -> Iterable[Observation]:
+        return ()
+
+    def span(self, span: Span) -> Iterable[Observation]:
+        return ()
+
+    def point(self, point: Point) -> Iterable[Measure]:
+        return ()
+
 
 class Transcript(ABC, Generic[Parsed]):
-    """Reads one file, row by row. `state` is saved with the offset: it is small, JSON, and holds no content."""
+    """Reads a run of rows from one transcript. Extend `JsonTranscript` or `SqliteTranscript`.
+
+    The next run goes to a new object with the same `state`. That is saved with the bookmark, so it must be
+    small, be JSON and hold no content.
+    """
 
     def __init__(self, hasher: Hasher, path: Path, state: dict[str, Any]) -> None:
         self.hasher = hasher
         self.path = path
         self.state = state
-        # Later rows may add to these, so they are taken last. The next rows go to a new object with the state.
+        # These are collected after the last row of the run, so a later row may still change one.
         self.observations: list[Observation] = []
 
-    def parse(self, line: bytes) -> Parsed:
-        """A reader may leave out what it never looks at."""
-        row: Parsed = msgspec.json.decode(line)
-        return row
+    @classmethod
+    @abstractmethod
+    def folders(cls) -> list[Path]:
+        """Returns the folders that `import` reads by default. They need not exist."""
 
-    def parse_all(self, lines: bytes | memoryview) -> list[Parsed]:
-        """May fail on any flaw. The lines then go to `parse` one by one."""
-        return list(map(self.parse, io.BytesIO(lines)))
+    @classmethod
+    def followed_folders(cls) -> list[Path]:
+        """Returns the folders that the daemon follows after `setup`. They must cover future projects too."""
+        return cls.folders()
+
+    @classmethod
+    def files_of(cls, payload: Row) -> list[Path]:
+        """Returns the files that hold the session of a hook's event. They need not exist."""
+        named = map(payload.get, ("transcript_path", "agent_transcript_path"))
+        return [Path(path) for path in named if isinstance(path, str)]
 
     @abstractmethod
     def read(self, row: Parsed) -> None:
-        """Adds to `sightings`. An unknown record adds nothing."""
+        """Adds a row's facts to `observations`. A row of an unknown type adds nothing."""
 
     def time_of(self, row: Row, field: str = "timestamp") -> float:
         return self.time_at(row.get(field))
 
     def time_at(self, stamp: Any) -> float:
-        """A row with no time has that of the row before it, or else the file's."""
+        """Converts a row's timestamp to seconds. Without one, returns the previous row's time, or the file's."""
         if stamp and isinstance(stamp, str):
             self.state["at"] = datetime.fromisoformat(stamp).timestamp()
         elif stamp:
@@ -60,57 +108,59 @@ class Transcript(ABC, Generic[Parsed]):
         return at
 
 
-class Reader(ABC):
-    """Keeps nothing between records, so the order of arrival cannot matter."""
+class JsonTranscript(Transcript[Parsed]):
+    """A transcript of JSON lines, or of one JSON document."""
 
-    # The word that `hook` and `setup` take.
-    name: ClassVar[str]
-    agent_tool: ClassVar[str]
-    # What the names of its logs and metrics begin with.
-    namespace: ClassVar[str]
-    transcript: ClassVar[type[Transcript[Any]]]
-
-    def __init__(self, hasher: Hasher) -> None:
-        self.hasher = hasher
-
-    @abstractmethod
-    def hook(self, payload: Row, at: float) -> Iterable[Observation]: ...
-
-    @abstractmethod
-    def sends_as(self, service: str) -> bool:
-        """Whether an OTLP `service.name` is this CLI's."""
-
-    @abstractmethod
-    def log(self, record: LogRecord) -> Iterable[Observation]: ...
-
-    @abstractmethod
-    def span(self, span: Span) -> Iterable[Observation]: ...
-
-    @abstractmethod
-    def point(self, point: Point) -> Iterable[Measure]: ...
-
-    @abstractmethod
-    def keeps(self, record: LogRecord | Span | Point) -> str | None:
-        """The name under which a native record is kept for export. The CLI's inner noise has none."""
-
-    @abstractmethod
-    def bridge_call(self, meta: Mapping[str, Any]) -> tuple[str | None, str | None]:
-        """The key of the tool event, and the session, as far as an MCP call's `_meta` tells them."""
-
-    @abstractmethod
-    def transcript_folders(self) -> list[Path]:
-        """Where the CLI keeps transcripts, found from the environment as the CLI does."""
-
-    def followed_folders(self) -> list[Path]:
-        """The folders that hold its transcripts, those of projects yet to come too."""
-        return self.transcript_folders()
+    # The endings of the JSON files that the CLI keeps beside its transcripts.
+    ignored_suffixes: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
-    def transcripts_of(cls, payload: Row) -> list[Path]:
-        """The files that hold the session of a hook's event. They need not exist."""
-        named = map(payload.get, ("transcript_path", "agent_transcript_path"))
-        return [Path(path) for path in named if isinstance(path, str)]
+    @abstractmethod
+    def recognises(cls, row: Row) -> bool:
+        """Whether this row shows that a file is one of this CLI's transcripts."""
+
+    def parse(self, line: bytes) -> Parsed:
+        """Parses one line. An override may skip the fields that it never reads."""
+        row: Parsed = msgspec.json.decode(line)
+        return row
+
+    def parse_all(self, lines: bytes | memoryview) -> list[Parsed]:
+        """Parses a block of lines. If that fails, each line goes to `parse`."""
+        return list(map(self.parse, io.BytesIO(lines)))
+
+
+class SqliteTranscript(Transcript[sqlite3.Row]):
+    """A transcript in a SQLite database, which is opened read-only. Its rows may change in place."""
+
+    # A glob for the database's file name, by which it is found in a folder.
+    file_pattern: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, tables: Set[str]) -> bool:
+        """Whether a database with these tables is this CLI's."""
 
     @abstractmethod
-    def recognises(self, row: Row) -> bool:
-        """Whether this row shows that a file is one of this CLI's transcripts."""
+    def rows(self, database: sqlite3.Connection, after: Any, limit: int) -> Iterable[sqlite3.Row]:
+        """Selects up to `limit` rows that follow the cursor `after`, in order. `after` is None at the start.
+
+        Each row has a column named `cursor`, a number or a text. It must be unique, and grow when the row
+        changes, so that the row is read again.
+        """
+
+
+def hook_readers(clis: Iterable[Manifest]) -> dict[str, HookReader]:
+    """Loads the hook readers, by the CLI's name."""
+    return {cli.name: resolve_name(cli.hook_reader) for cli in clis if cli.hook_reader}
+
+
+def otlp_readers(clis: Iterable[Manifest], hasher: Hasher) -> dict[str, OtlpReader]:
+    """Loads the OTLP readers, by the CLI's name."""
+    return {
+        cli.name: resolve_name(cli.otlp_reader)(hasher, cli.agent_tool) for cli in clis if cli.otlp_reader
+    }
+
+
+def transcript_readers(clis: Iterable[Manifest]) -> dict[str, type[Transcript[Any]]]:
+    """Loads the transcript readers, by the CLI's name."""
+    return {cli.name: resolve_name(cli.transcript_reader) for cli in clis if cli.transcript_reader}

@@ -17,6 +17,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from bridgelog.core.errors import BridgelogError
+from bridgelog.core.manifest import Manifest
 from bridgelog.host import crashes
 from bridgelog.host.home import Home
 from bridgelog.store.clock import may_expire
@@ -36,7 +37,6 @@ from bridgelog.telemetry.ingest.messages import (
 )
 from bridgelog.telemetry.ingest.otlp.wire import Refusal
 from bridgelog.telemetry.ingest.parsing import OtlpParser, Parsed
-from bridgelog.telemetry.ingest.reader import Reader
 from bridgelog.telemetry.ingest.transcripts.run import import_chunk, import_paths
 from bridgelog.telemetry.ledger.batch import batches
 from bridgelog.telemetry.ledger.store import Ledger
@@ -58,10 +58,10 @@ _EXPIRY_SECONDS = 3600
 class Worker:
     """Reads requests from the daemon's socket, and hands each to the thread for its kind."""
 
-    def __init__(self, home: Home, daemon: socket.socket, readers: Sequence[type[Reader]]) -> None:
+    def __init__(self, home: Home, daemon: socket.socket, clis: Sequence[Manifest]) -> None:
         self._home = home
         self._daemon = daemon
-        self._readers = readers
+        self._clis = clis
         self._sending = threading.Lock()
         self._ending = threading.Event()
         self._inbox: _Inbox = SimpleQueue()
@@ -71,7 +71,7 @@ class Worker:
 
     def run(self) -> None:
         """Serves until the daemon closes the socket."""
-        writer = _Writer(self._home, self._readers, self._reply)
+        writer = _Writer(self._home, self._clis, self._reply)
         threading.Thread(target=self._receive, daemon=True).start()
         writer.run(self._inbox)
 
@@ -125,13 +125,13 @@ class Worker:
 class _Writer:
     """The one thread that writes the ledger. Writes that are waiting share a transaction."""
 
-    def __init__(self, home: Home, readers: Sequence[type[Reader]], reply: Callable[[Reply], None]) -> None:
+    def __init__(self, home: Home, clis: Sequence[Manifest], reply: Callable[[Reply], None]) -> None:
         self._home = home
         self._reply = reply
         self._hasher = Hasher.of(home)
-        self._readers = readers
+        self._clis = clis
         self._ledger = Ledger(home)
-        self._otlp = OtlpParser(readers, self._hasher)
+        self._otlp = OtlpParser(clis, self._hasher)
         self._expired_at = 0.0
 
     def run(self, inbox: _Inbox) -> None:
@@ -158,10 +158,10 @@ class _Writer:
         self._ledger.close()
 
     def _import(self, request: Transcripts | TranscriptChunk) -> object:
-        ledger, readers, hasher = self._ledger, self._readers, self._hasher
+        ledger, clis, hasher = self._ledger, self._clis, self._hasher
         if isinstance(request, TranscriptChunk):
-            return import_chunk(ledger, readers, hasher, request.header, request.data, request.person)
-        return import_paths(ledger, readers, hasher, request.paths, request.person, live=True)
+            return import_chunk(ledger, clis, hasher, request.header, request.data, request.person)
+        return import_paths(ledger, clis, hasher, request.paths, request.person, live=True)
 
     def _commit(self, group: dict[int, Parsed]) -> None:
         if not group:

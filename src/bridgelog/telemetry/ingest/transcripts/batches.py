@@ -14,8 +14,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bridgelog.core.errors import BridgelogError
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.reader import Reader
 from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, pieces
 from bridgelog.telemetry.ledger.batch import ObservationBatch, make_batch
 from bridgelog.telemetry.observations import Observation
@@ -41,12 +41,12 @@ class Batch(NamedTuple):
 ReadBatch = Callable[[list[Job]], Batch]
 
 
-def read_batch(readers: Sequence[type[Reader]], hasher: Hasher, person: int, jobs: list[Job]) -> Batch:
+def read_batch(clis: Sequence[Manifest], hasher: Hasher, person: int, jobs: list[Job]) -> Batch:
     """Reads the files in order, until they end or the batch is full."""
     read: list[Piece] = []
     observations: list[Observation] = []
     remaining = deque(jobs)
-    for piece in pieces(jobs, readers, hasher):
+    for piece in pieces(jobs, clis, hasher):
         read.append(replace(piece, observations=[]))
         observations += piece.observations
         if piece.is_last:

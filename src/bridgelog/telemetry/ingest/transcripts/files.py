@@ -4,17 +4,26 @@ import copy
 import io
 import math
 import os
+import sqlite3
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.reader import MALFORMED, Parsed, Reader, Transcript
+from bridgelog.telemetry.ingest.reader import (
+    MALFORMED,
+    JsonTranscript,
+    Parsed,
+    SqliteTranscript,
+    Transcript,
+    transcript_readers,
+)
 from bridgelog.telemetry.ingest.transcripts.lines import LONGEST_LINE, Block, blocks, parsed, whole_lines
 from bridgelog.telemetry.ledger.bookmarks import Bookmark
 from bridgelog.telemetry.observations import Observation
@@ -22,6 +31,7 @@ from bridgelog.telemetry.observations import Observation
 _LINES_A_PIECE = 2_000
 _LINES_TO_RECOGNISE = 1_000
 _SEALED_BYTES = 4_096
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 class Job(msgspec.Struct):
@@ -51,40 +61,76 @@ class Piece(msgspec.Struct):
         return bool(self.bookmark.stamp or self.error)
 
 
-def pieces(jobs: Iterable[Job], reader_types: Sequence[type[Reader]], hasher: Hasher) -> Iterator[Piece]:
+def pieces(jobs: Iterable[Job], clis: Sequence[Manifest], hasher: Hasher) -> Iterator[Piece]:
     """Yields at least one piece for each job, in order."""
-    readers = {reader.name: reader(hasher) for reader in reader_types}
+    readers = transcript_readers(clis)
+    databases = {name: each for name, each in readers.items() if issubclass(each, SqliteTranscript)}
     for job in jobs:
         try:
             with job.path.open("rb") as file:
-                yield from _File(job, file, readers, hasher).pieces()
+                if not (databases and file.peek().startswith(_SQLITE_HEADER)):
+                    yield from _JsonFile(job, file, readers, hasher).pieces()
+                    continue
+            yield from _database_pieces(job, databases, hasher)
         except OSError as error:
             yield Piece(job.path, job.bookmark, error=error.strerror or str(error))
+        except sqlite3.Error as error:
+            yield Piece(job.path, job.bookmark, error=str(error))
+
+
+def _database_pieces(job: Job, readers: dict[str, type[SqliteTranscript]], hasher: Hasher) -> Iterator[Piece]:
+    """Reads the rows of a SQLite transcript that follow the bookmark's cursor."""
+    with closing(sqlite3.connect(f"{job.path.as_uri()}?mode=ro", uri=True)) as database:
+        database.row_factory = sqlite3.Row
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        if not (cli := next((name for name, each in readers.items() if each.recognises(tables)), None)):
+            yield Piece(job.path, Bookmark(stamp=job.stamp))
+            return
+        # A database changes in place, so only its inode shows that it was replaced.
+        seal = hasher(str(job.path.stat().st_ino))
+        state = job.bookmark.state if (job.bookmark.reader, job.bookmark.seal) == (cli, seal) else {}
+        while True:
+            state = copy.deepcopy(state)
+            transcript = readers[cli](hasher, job.path, state)
+            rows = list(transcript.rows(database, state.get("cursor"), _LINES_A_PIECE))
+            bad_rows = _read_rows(transcript, rows)
+            if rows:
+                state["cursor"] = rows[-1]["cursor"]
+            mark = Bookmark(
+                cli, seal=seal, stamp=job.stamp if len(rows) < _LINES_A_PIECE else "", state=state
+            )
+            yield Piece(job.path, mark, transcript.observations, len(rows), bad_rows)
+            if mark.stamp:
+                return
 
 
 def uploaded_piece(
-    path: Path, mark: Bookmark, data: bytes, reader_types: Sequence[type[Reader]], hasher: Hasher
+    path: Path, mark: Bookmark, data: bytes, clis: Sequence[Manifest], hasher: Hasher
 ) -> Piece:
     """Reads `data`, which follows the bookmark in a file that this process does not open."""
-    readers = {reader.name: reader(hasher) for reader in reader_types}
-    return _File(Job(path, "", len(data), mark), io.BytesIO(data), readers, hasher).uploaded()
+    readers = transcript_readers(clis)
+    return _JsonFile(Job(path, "", len(data), mark), io.BytesIO(data), readers, hasher).uploaded()
 
 
-class _File:
-    def __init__(self, job: Job, file: BinaryIO, readers: dict[str, Reader], hasher: Hasher) -> None:
+class _JsonFile:
+    """Reads a file of JSON lines, or one JSON document. `cli` is the name of the CLI that wrote it."""
+
+    def __init__(
+        self, job: Job, file: BinaryIO, readers: dict[str, type[Transcript[Any]]], hasher: Hasher
+    ) -> None:
         self._job = job
         self._file = file
-        self._readers = readers
+        self._readers = {name: each for name, each in readers.items() if issubclass(each, JsonTranscript)}
         self._hasher = hasher
 
     def pieces(self) -> Iterator[Piece]:
         job, mark = self._job, self._job.bookmark
-        if mark.reader and mark.offset and mark.seal == self._seal(mark.offset):
-            yield from self._lines(self._readers[mark.reader], mark)
+        if mark.reader in self._readers and mark.offset and mark.seal == self._seal(mark.offset):
+            yield from self._lines(mark.reader, mark)
         elif document := self._document():
             yield document
-        elif reader := self._recognise():
-            yield from self._lines(reader, Bookmark())
+        elif cli := self._recognise():
+            yield from self._lines(cli, Bookmark())
         else:
             yield Piece(job.path, Bookmark(stamp=job.stamp))
 
@@ -93,15 +139,15 @@ class _File:
         if not mark.offset and (document := self._document()):
             return document
         piece = Piece(self._job.path, mark)
-        if reader := self._readers.get(mark.reader or "") or self._recognise():
+        if cli := mark.reader if mark.reader in self._readers else self._recognise():
             self._file.seek(0)
-            self._read(piece, reader, blocks(self._file))
-            mark.reader = reader.name
+            self._read(piece, cli, blocks(self._file))
+            mark.reader = cli
             mark.offset += self._file.tell()
         return piece
 
     def _document(self) -> Piece | None:
-        """Reads the file as one JSON value, as older Gemini chats are. Such a file is rewritten at each change."""
+        """Reads the file as one JSON value, which is rewritten at each change."""
         job = self._job
         if job.path.suffix == ".jsonl" or job.size > LONGEST_LINE:
             return None
@@ -109,34 +155,34 @@ class _File:
             row = parsed(self._file.read(LONGEST_LINE).removeprefix(BOM_UTF8), msgspec.json.decode)
         except ValueError:
             return None
-        if not (reader := self._reader_of(row)):
+        if not (cli := self._cli_of(row)):
             return None
-        piece = Piece(job.path, Bookmark(reader.name, stamp=job.stamp))
-        self._read(piece, reader, [msgspec.json.encode(row)])
+        piece = Piece(job.path, Bookmark(cli, stamp=job.stamp))
+        self._read(piece, cli, [msgspec.json.encode(row)])
         return piece
 
-    def _recognise(self) -> Reader | None:
+    def _recognise(self) -> str | None:
         self._file.seek(0)
         for line in islice(whole_lines(self._file), _LINES_TO_RECOGNISE):
             with suppress(ValueError):
-                if line and (reader := self._reader_of(parsed(line, msgspec.json.decode))):
-                    return reader
+                if line and (cli := self._cli_of(parsed(line, msgspec.json.decode))):
+                    return cli
         return None
 
-    def _reader_of(self, row: object) -> Reader | None:
-        for reader in self._readers.values():
+    def _cli_of(self, row: object) -> str | None:
+        for cli, reader in self._readers.items():
             with suppress(*MALFORMED):
                 if isinstance(row, dict) and reader.recognises(row):
-                    return reader
+                    return cli
         return None
 
-    def _lines(self, reader: Reader, mark: Bookmark) -> Iterator[Piece]:
+    def _lines(self, cli: str, mark: Bookmark) -> Iterator[Piece]:
         self._file.seek(mark.offset)
         source = blocks(self._file)
         while True:
-            mark = Bookmark(reader.name, state=copy.deepcopy(mark.state))
+            mark = Bookmark(cli, state=copy.deepcopy(mark.state))
             piece = Piece(self._job.path, mark)
-            self._read(piece, reader, source, _LINES_A_PIECE)
+            self._read(piece, cli, source, _LINES_A_PIECE)
             mark.offset = self._file.tell()
             mark.seal = self._seal(mark.offset)
             if piece.lines < _LINES_A_PIECE:
@@ -146,18 +192,13 @@ class _File:
             yield piece
 
     def _read(
-        self, piece: Piece, reader: Reader, source: Iterable[Block | None], enough_lines: float = math.inf
+        self, piece: Piece, cli: str, source: Iterable[Block | None], enough_lines: float = math.inf
     ) -> None:
-        transcript = reader.transcript(self._hasher, piece.path, piece.bookmark.state)
+        transcript = self._readers[cli](self._hasher, piece.path, piece.bookmark.state)
         for block in source:
             rows, unparsed = _rows(transcript, block)
             piece.lines += len(rows) + unparsed
-            piece.bad_lines += unparsed
-            for row in rows:
-                try:
-                    transcript.read(row)
-                except (*MALFORMED, RecursionError):
-                    piece.bad_lines += 1
+            piece.bad_lines += unparsed + _read_rows(transcript, rows)
             if piece.lines >= enough_lines:
                 break
         piece.observations = transcript.observations
@@ -168,7 +209,7 @@ class _File:
         return self._hasher((os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size)).hex())
 
 
-def _rows(transcript: Transcript[Parsed], block: Block | None) -> tuple[list[Parsed], int]:
+def _rows(transcript: JsonTranscript[Parsed], block: Block | None) -> tuple[list[Parsed], int]:
     """Returns a block's rows, and the number of lines that could not be parsed."""
     if block is None:
         return [], 1
@@ -181,3 +222,14 @@ def _rows(transcript: Transcript[Parsed], block: Block | None) -> tuple[list[Par
         except (*MALFORMED, RecursionError):
             unparsed += 1
     return rows, unparsed
+
+
+def _read_rows(transcript: Transcript[Parsed], rows: list[Parsed]) -> int:
+    """Reads the rows, and returns how many were malformed."""
+    malformed = 0
+    for row in rows:
+        try:
+            transcript.read(row)
+        except (*MALFORMED, RecursionError):
+            malformed += 1
+    return malformed

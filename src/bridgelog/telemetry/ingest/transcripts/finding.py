@@ -1,25 +1,60 @@
 """The files that may be transcripts."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-_SUFFIXES = (".jsonl", ".json")
-# Claude Code's note beside a subagent's transcript.
-_SIDE_FILE = ".meta.json"
+from bridgelog.core.manifest import Manifest
+from bridgelog.telemetry.ingest.reader import JsonTranscript, SqliteTranscript, transcript_readers
+
+_JSON_SUFFIXES = (".jsonl", ".json")
 
 
-def candidates(paths: Iterable[Path], on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Each file once, by its real path. A file that is named itself may have any suffix."""
+def database_patterns(clis: Sequence[Manifest]) -> list[str]:
+    """Returns the globs for the file names of the CLIs' SQLite transcripts."""
+    return [
+        each.file_pattern for each in transcript_readers(clis).values() if issubclass(each, SqliteTranscript)
+    ]
+
+
+def file_stats(path: Path) -> list[os.stat_result]:
+    """Returns a file's status, and that of its write-ahead log, which is where a database changes first."""
+    stats = [path.stat()]
+    if not path.name.endswith(_JSON_SUFFIXES):
+        with suppress(OSError):
+            # Merely reading a database can leave an empty log.
+            if (log := os.stat(f"{path}-wal")).st_size:
+                stats.append(log)
+    return stats
+
+
+def candidates(
+    paths: Iterable[Path], clis: Sequence[Manifest], on_error: Callable[[OSError], None]
+) -> Iterator[Path]:
+    """Yields each file once, by its real path. A file that is itself one of `paths` may have any name."""
+    readers, patterns = transcript_readers(clis).values(), database_patterns(clis)
+    ignored = tuple(
+        suffix for each in readers if issubclass(each, JsonTranscript) for suffix in each.ignored_suffixes
+    )
+
+    def is_wanted(name: str) -> bool:
+        if name.endswith(_JSON_SUFFIXES):
+            return not name.endswith(ignored)
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
+
     seen: set[Path] = set()
     for path in paths:
-        for file in _below(path, on_error) if path.is_dir() else [path.resolve()]:
+        for file in _below(path, is_wanted, on_error) if path.is_dir() else [path.resolve()]:
             if file not in seen:
                 seen.add(file)
                 yield file
 
 
-def _below(top: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+def _below(
+    top: Path, is_wanted: Callable[[str], bool], on_error: Callable[[OSError], None]
+) -> Iterator[Path]:
     visited: set[Path] = set()
     for name, folders, files in os.walk(top, onerror=on_error, followlinks=True):
         folder = Path(name).resolve()
@@ -30,9 +65,5 @@ def _below(top: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
         folders.sort()
         for file in sorted(files):
             # Opening a pipe would wait for ever.
-            if (
-                file.endswith(_SUFFIXES)
-                and not file.endswith(_SIDE_FILE)
-                and os.path.isfile(path := folder / file)
-            ):
+            if is_wanted(file) and os.path.isfile(path := folder / file):
                 yield path.resolve() if path.is_symlink() else path

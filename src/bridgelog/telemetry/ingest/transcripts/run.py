@@ -11,10 +11,11 @@ from pathlib import Path
 
 import msgspec
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.ingest.reader import Reader
+from bridgelog.telemetry.ingest.reader import transcript_readers
 from bridgelog.telemetry.ingest.transcripts.batches import (
     Batch,
     read_batch,
@@ -23,7 +24,7 @@ from bridgelog.telemetry.ingest.transcripts.batches import (
     signals_blocked,
 )
 from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, uploaded_piece
-from bridgelog.telemetry.ingest.transcripts.finding import candidates
+from bridgelog.telemetry.ingest.transcripts.finding import candidates, database_patterns, file_stats
 from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt, upload
 from bridgelog.telemetry.ledger import bookmarks
 from bridgelog.telemetry.ledger.bookmarks import Bookmark
@@ -71,14 +72,14 @@ class Summary(msgspec.Struct):
             self.files += 1
 
 
-def own_folders(readers: Sequence[type[Reader]], hasher: Hasher) -> list[Path]:
+def own_folders(clis: Sequence[Manifest]) -> list[Path]:
     """Returns the folders in which the CLIs keep their transcripts. They need not exist."""
-    return [folder for reader in readers for folder in reader(hasher).transcript_folders()]
+    return [folder for reader in transcript_readers(clis).values() for folder in reader.folders()]
 
 
 def import_paths(
     ledger: Ledger,
-    readers: Sequence[type[Reader]],
+    clis: Sequence[Manifest],
     hasher: Hasher,
     paths: Sequence[Path],
     person: int,
@@ -92,11 +93,11 @@ def import_paths(
     What has been stored stays, however the import ends.
     """
     summary = Summary()
-    jobs = _jobs(ledger, hasher, paths, summary)
+    jobs = _jobs(ledger, clis, hasher, paths, summary)
     sizes = {job.path: job.size for job in jobs}
     reached = {job.path: min(job.bookmark.offset, job.size) for job in jobs}
     done, total = 0, sum(sizes.values()) - sum(reached.values())
-    read = partial(read_batch, readers, hasher, person)
+    read = partial(read_batch, clis, hasher, person)
     processes = min(_MOST_POOL_PROCESSES, usable_cores() - 1) if total >= _BIG_BYTES and not live else 0
     batches = read_in_pool(read, jobs, processes) if processes else read_in_process(read, jobs)
     for batch in batches:
@@ -131,7 +132,7 @@ def _store(
 
 def import_chunk(
     ledger: Ledger,
-    readers: Sequence[type[Reader]],
+    clis: Sequence[Manifest],
     hasher: Hasher,
     header: ChunkHeader,
     data: bytes,
@@ -144,17 +145,24 @@ def import_chunk(
         return Receipt(mark.offset, mark.reader is not None)
     mark.offset = header.offset
     # Readers use a file's name, and may open a file beside it. Nothing can be opened below a device.
-    piece = uploaded_piece(Path(f"{os.devnull}/{header.path}"), mark, data, readers, hasher)
+    piece = uploaded_piece(Path(f"{os.devnull}/{header.path}"), mark, data, clis, hasher)
     with ledger.writing():
         ledger.add(piece.observations, person, imported=header.imported)
         bookmarks.save(ledger.database, name, piece.bookmark)
     return Receipt(piece.bookmark.offset, piece.bookmark.reader is not None, piece.lines, piece.bad_lines)
 
 
-def upload_paths(home: Home, paths: Sequence[Path]) -> Summary:
+def upload_paths(home: Home, clis: Sequence[Manifest], paths: Sequence[Path]) -> Summary:
     """Imports by uploading, for a user whose daemon runs as another OS user."""
     summary = Summary()
-    files = candidates(filter(Path.exists, paths), summary.note_unreadable)
+    files, patterns = [], database_patterns(clis)
+    for path in candidates(filter(Path.exists, paths), clis, summary.note_unreadable):
+        if any(map(path.match, patterns)):
+            summary.unreadable[str(path)] = (
+                "a database cannot be sent to a daemon that runs as its own OS user"
+            )
+        else:
+            files.append(path)
     for path, result in upload(home, files, imported=True).items():
         if isinstance(result, OSError):
             summary.note_unreadable(result)
@@ -168,21 +176,23 @@ def upload_paths(home: Home, paths: Sequence[Path]) -> Summary:
     return summary
 
 
-def _jobs(ledger: Ledger, hasher: Hasher, paths: Sequence[Path], summary: Summary) -> list[Job]:
+def _jobs(
+    ledger: Ledger, clis: Sequence[Manifest], hasher: Hasher, paths: Sequence[Path], summary: Summary
+) -> list[Job]:
     """Lists the files that have changed, oldest first, so that neighbours share rollups and index pages."""
     jobs = []
-    for path in candidates(paths, summary.note_unreadable):
+    for path in candidates(paths, clis, summary.note_unreadable):
         try:
-            status = path.stat()
+            stats = file_stats(path)
         except FileNotFoundError:
             continue
         except OSError as error:
             summary.note_unreadable(error)
             continue
-        stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+        stamp = "+".join(f"{each.st_ino}:{each.st_size}:{each.st_mtime_ns}" for each in stats)
         bookmark = bookmarks.load(ledger.database, _name(path, hasher))
         if bookmark.stamp != stamp:
-            jobs.append((status.st_mtime, Job(path, stamp, status.st_size, bookmark)))
+            jobs.append((stats[0].st_mtime, Job(path, stamp, stats[0].st_size, bookmark)))
         elif bookmark.reader:
             summary.unchanged += 1
         else:

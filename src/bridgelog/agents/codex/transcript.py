@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
+from bridgelog.agents.codex.manifest import MANIFEST
 from bridgelog.agents.codex.rollout_calls import Calls
-from bridgelog.telemetry.ingest.reader import Row, Transcript
+from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
 from bridgelog.telemetry.observations import Observation
 
-RECORDS = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
+_RECORD_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
 # A rollout's name ends in its thread's id.
 _BEFORE_THREAD = re.compile(r"^rollout-\d{4}-\d\d-\d\dT[\d-]{8}-")
 _INJECTED_SKILL = re.compile(r"<skill>\s*<name>([^<]+)</name>")
@@ -19,10 +21,20 @@ _INJECTED_SKILL = re.compile(r"<skill>\s*<name>([^<]+)</name>")
 _COPYING_SECONDS = 1
 
 
-class Rollout(Transcript[Row]):
+class CodexTranscript(JsonTranscript[Row]):
+    @classmethod
+    def folders(cls) -> list[Path]:
+        return [MANIFEST.path("sessions"), MANIFEST.path("archived_sessions")]
+
+    @classmethod
+    def recognises(cls, row: Row) -> bool:
+        if isinstance(row.get("payload"), dict):
+            return row.get("type") in _RECORD_TYPES
+        return _is_bare_header(row)
+
     def read(self, row: Row) -> None:
         kind, payload = row.get("type"), row.get("payload")
-        if is_bare_header(row):
+        if _is_bare_header(row):
             kind, payload = "session_meta", row
         elif "payload" not in row and "thread" in self.state:
             kind, payload = "response_item", row
@@ -216,6 +228,6 @@ def _spawn_of(meta: Row) -> Row:
     return {}
 
 
-def is_bare_header(row: Row) -> bool:
+def _is_bare_header(row: Row) -> bool:
     """The earliest format has no envelopes: this row, and then the model's items without their times."""
     return "type" not in row and row.keys() >= {"id", "timestamp", "instructions"}

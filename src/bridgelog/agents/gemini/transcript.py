@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from glob import glob
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.bridge_replies import note_reply
-from bridgelog.telemetry.ingest.reader import Row, Transcript
+from bridgelog.agents.gemini.manifest import MANIFEST
+from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
 from bridgelog.telemetry.observations import Observation
 
 _MCP_TITLE = re.compile(r".* \((.+) MCP Server\)")
@@ -20,7 +23,29 @@ _NOT_A_PROMPT = re.compile(
 _DERIVED_ID = re.compile(r"[0-9a-f]{32}")
 
 
-class Chat(Transcript[Row]):
+class GeminiTranscript(JsonTranscript[Row]):
+    @classmethod
+    def folders(cls) -> list[Path]:
+        # The rest of `tmp` holds tool output and checkpoints.
+        return sorted(MANIFEST.path().glob("tmp/*/chats"))
+
+    @classmethod
+    def followed_folders(cls) -> list[Path]:
+        return [MANIFEST.path("tmp")]
+
+    @classmethod
+    def files_of(cls, payload: Row) -> list[Path]:
+        """Adds the subagents' chats, which no hook names. They are in a folder beside the main chat."""
+        named = super().files_of(payload)
+        folders = [chat.parent / str(payload.get("session_id")) for chat in named]
+        return named + [folder / name for folder in folders for name in glob("*.jsonl", root_dir=folder)]
+
+    @classmethod
+    def recognises(cls, row: Row) -> bool:
+        if "type" in row:
+            return bool(row["type"] == "gemini" and not row.keys().isdisjoint(("tokens", "toolCalls")))
+        return "sessionId" in row and ("projectHash" in row or "messages" in row or "startTime" in row)
+
     def read(self, row: Row) -> None:
         if "session" not in self.state:
             self._open(row)
