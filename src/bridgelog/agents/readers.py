@@ -1,0 +1,5 @@
+"""The manifests, under the name that one test still imports."""
+
+from bridgelog.agents.registry import manifests
+
+READERS = manifests()
