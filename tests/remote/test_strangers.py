@@ -20,7 +20,7 @@ from tests.support.certificates import make_certificate
 async def echo(scope, receive, send):
     request = Request(scope, receive)
     if scope["path"] == "/known":
-        connection_limits.vouch_for(request)
+        connection_limits.mark_authenticated(request)
     await Response(await request.body())(scope, receive, send)
 
 

@@ -13,7 +13,7 @@ from bridgelog.api.responses import respond
 from bridgelog.api.services import Services
 from bridgelog.core.calls import CallFailure, Person
 from bridgelog.core.errors import NotFoundError, OwnerOnlyError
-from bridgelog.host.connection_limits import vouch_for
+from bridgelog.host.connection_limits import mark_authenticated
 from bridgelog.identity.browsers import Credentials
 from bridgelog.identity.sessions import remote_session
 
@@ -150,7 +150,7 @@ class BrowserGate:
             request.scope["user"] = signed_in(self._services, request) or self._redeem_link(request)
             if request.scope["user"] is None:
                 return respond({"error": "Sign in with `bridgelog open`."}, 401)
-            vouch_for(request)
+            mark_authenticated(request)
         return None
 
     def _redeem_link(self, request: HTTPConnection) -> Person | None:

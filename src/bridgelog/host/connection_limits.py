@@ -25,7 +25,7 @@ _STALE_SECONDS = 5
 _LAST_DATA = struct.Struct("52xI")
 
 
-def vouch_for(request: HTTPConnection) -> None:
+def mark_authenticated(request: HTTPConnection) -> None:
     """Marks a request as authenticated, which exempts its connection from the limits until the response ends."""
     request.scope["state"][_AUTHENTICATED]()
 

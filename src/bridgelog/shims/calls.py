@@ -40,7 +40,7 @@ STALLED = "Bridgelog's daemon does not answer"
 _TELL_USER = "If this lasts, tell the user: `bridgelog stop --force` ends the daemon."
 
 
-class Call:
+class ToolCall:
     def __init__(self, params: dict[str, Any], size: int) -> None:
         given = params.get("arguments")
         arguments = given if isinstance(given, dict) else {}
@@ -60,7 +60,7 @@ class Call:
         return float(time.monotonic() + self._patience)
 
 
-class States:
+class CallStates:
     """How far the calls on one link have come, by the daemon's notes."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class States:
         self._has_note = self._has_reply = False
         self._states: dict[str, str | None] = {}
 
-    def add(self, call: Call) -> None:
+    def add(self, call: ToolCall) -> None:
         self._states[call.id] = None
         if len(self._states) > _MOST_FOLLOWED:
             del self._states[next(iter(self._states))]
@@ -78,13 +78,13 @@ class States:
         if note and note[0] in self._states:
             self._states[note[0]] = note[1]
 
-    def answered(self, call: Call | None, result: dict[str, Any]) -> None:
+    def answered(self, call: ToolCall | None, result: dict[str, Any]) -> None:
         self._has_reply = True
         status = result.get("structuredContent", {}).get("status")
         if call and (call.subject != call.id or status not in ("running", "awaiting_approval")):
             self._states.pop(call.id, None)
 
-    def reply_for(self, call: Call, *, has_died: bool) -> tuple[str, str, str]:
+    def reply_for(self, call: ToolCall, *, has_died: bool) -> tuple[str, str, str]:
         """The id, status and reason with which the relay answers a call that the daemon did not."""
         noted = self._states.get(call.id)
         subject = call.subject if noted in (None, WAITING, STARTED) else str(noted)
@@ -123,7 +123,7 @@ class States:
         return subject, "awaiting_approval", f"{STALLED}. The call has not run yet. {poll} {_TELL_USER}"
 
 
-class Answered:
+class UnrecordedCalls:
     """The calls that the relay answered by itself. Each later call reports them, until one gets through."""
 
     def __init__(self) -> None:
@@ -131,15 +131,15 @@ class Answered:
         sessions = (os.environ.get(cli.session_variable) for cli in manifests() if cli.session_variable)
         self._first_session = _tidy(next(filter(None, sessions), None))
 
-    def add(self, call: Call, status: str) -> None:
+    def add(self, call: ToolCall, status: str) -> None:
         if len(self._calls) < MOST_ANSWERED:
             self._calls[call.id] = [call.id, call.tool, call.names, status]
 
-    def confirm(self, call: Call) -> None:
+    def confirm(self, call: ToolCall) -> None:
         for call_id in call.reported:
             self._calls.pop(call_id, None)
 
-    def stamp(self, call: Call, message: dict[str, Any], deadline: float) -> bytes:
+    def stamp(self, call: ToolCall, message: dict[str, Any], deadline: float) -> bytes:
         """The line to send. A call that cannot be sent goes without its values, to be rejected and recorded."""
         params = message["params"]
         meta = params["_meta"] = params["_meta"] if isinstance(params.get("_meta"), dict) else {}

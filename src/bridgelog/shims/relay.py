@@ -16,7 +16,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import launcher, location
 from bridgelog.host.protocol import MESSAGE_BYTES, NOTE_KEY
 from bridgelog.shims import responses
-from bridgelog.shims.calls import STALLED, Answered, Call, States
+from bridgelog.shims.calls import STALLED, CallStates, ToolCall, UnrecordedCalls
 from bridgelog.shims.responses import INVALID, Responses
 from bridgelog.shims.wire import Lines, decode, encode, is_message
 
@@ -65,7 +65,7 @@ def run(agent: str | None = None) -> int:
 
 
 class _Request:
-    def __init__(self, message: dict[str, Any], call: Call | None) -> None:
+    def __init__(self, message: dict[str, Any], call: ToolCall | None) -> None:
         self.message = message
         # None for a request that is not a tool call.
         self.call = call
@@ -87,7 +87,7 @@ class Relay:
         self._link: _socket.socket | None = None
         self._from_daemon = Lines()
         self._unsent = bytearray()
-        self._states = States()
+        self._states = CallStates()
         self._has_connected = False
         self._has_only_probed = True
         # The client's `initialize`: while it waits for its answer, and once it is accepted.
@@ -96,7 +96,7 @@ class Relay:
         # By request id: those that wait for the daemon, and those whose late answer is to be dropped.
         self._pending: dict[str | int, _Request] = {}
         self._overdue: dict[str | int, _Request] = {}
-        self._answered = Answered()
+        self._answered = UnrecordedCalls()
         self._answers = Responses()
 
     def run(self) -> None:
@@ -162,7 +162,7 @@ class Relay:
                 self._send(line)
             return
         message = message | {"params": params}
-        call = Call(params, len(line)) if method == "tools/call" else None
+        call = ToolCall(params, len(line)) if method == "tools/call" else None
         if self._has_only_probed and method != "server/discover":
             self._has_only_probed = False
             if method == "initialize":
@@ -184,7 +184,7 @@ class Relay:
             self._offered = message
         self._send(line)
 
-    def _answer_offline(self, message: dict[str, Any], call: Call | None, problem: str) -> None:
+    def _answer_offline(self, message: dict[str, Any], call: ToolCall | None, problem: str) -> None:
         """Answers a request without the daemon."""
         print(f"bridgelog: {problem}", file=sys.stderr)
         method, request_id = message["method"], message["id"]
@@ -314,8 +314,8 @@ class Relay:
                 self._answer(request_id, request.call, status, reason)
             else:
                 self._answers.error(request_id, -32603, "Bridgelog's daemon ended during this request.")
-        self._pending, self._overdue, self._states = {}, {}, States()
+        self._pending, self._overdue, self._states = {}, {}, CallStates()
 
-    def _answer(self, request_id: str | int, call: Call, status: str, reason: str) -> None:
+    def _answer(self, request_id: str | int, call: ToolCall, status: str, reason: str) -> None:
         self._answered.add(call, status)
         self._answers.result(request_id, responses.call_result(call.id, status, reason))

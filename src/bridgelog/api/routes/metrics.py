@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host.connection_limits import vouch_for
+from bridgelog.host.connection_limits import mark_authenticated
 from bridgelog.identity.tokens import bearer_token
 from bridgelog.telemetry.export.counters import exposition
 from bridgelog.telemetry.export.metrics_token import is_metrics_token
@@ -25,7 +25,7 @@ def routes(services: Services) -> list[Route]:
         if token is None or not is_metrics_token(services.home, token):
             advice = "Send the bearer token that `bridgelog export metrics-token` prints.\n"
             return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
-        vouch_for(request)
+        mark_authenticated(request)
         await services.ledger.flush()
         async with counting:
             if (changes := services.ledger.changes) != counted_changes:

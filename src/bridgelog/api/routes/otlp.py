@@ -16,7 +16,7 @@ from bridgelog.api.responses import JsonRoute
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
-from bridgelog.host.connection_limits import vouch_for
+from bridgelog.host.connection_limits import mark_authenticated
 from bridgelog.identity.tokens import TelemetryTokens, bearer_token
 from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
 from bridgelog.telemetry.ingest.messages import OtlpRequest
@@ -44,7 +44,7 @@ def routes(services: Services) -> list[Route]:
 
     async def accept(signal: Signal, request: Request, encoding: Encoding | None) -> int:
         person = sender_of(request)
-        vouch_for(request)
+        mark_authenticated(request)
         if request.method != "POST":
             raise Refusal(405, "OTLP is sent with POST.")
         if encoding is None:

@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from bridgelog.core.calls import Cause, Session
 from bridgelog.gateway.services import GatewayServices
-from bridgelog.host.connection_limits import is_stale, vouch_for
+from bridgelog.host.connection_limits import is_stale, mark_authenticated
 from bridgelog.host.protocol import MESSAGE_BYTES
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.sessions import remote_session
@@ -87,7 +87,7 @@ class McpEndpoint:
         if agent is None:
             return self._challenge(request, "The token is not known here, or has expired.")
         if agent.active:
-            vouch_for(request)
+            mark_authenticated(request)
         body = await read_body(request)
         # It may have been revoked while its body came in.
         agent = self._services.directory.agents.get(agent.id) or agent
