@@ -6,7 +6,7 @@ from bridgelog.core.calls import timestamp
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import compare, findings, survey
 from bridgelog.telemetry.insights.advice import advice
-from bridgelog.telemetry.queries import recent, traces
+from bridgelog.telemetry.queries import grouping, traces
 from bridgelog.telemetry.queries.askers import Asker
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
@@ -42,7 +42,7 @@ def loops(report):
 def test_insights_keep_to_the_latest_events_and_say_from_when(database, monkeypatch):
     whole = findings(database, Scope())
     assert (loops(whole), whole["notes"], whole["since"]) == ({"helm", "make"}, [], None)
-    monkeypatch.setattr(recent, "_MOST_EVENTS", 360)
+    monkeypatch.setattr(grouping, "_MOST_EVENTS", 360)
     reply = advice(database, ASKER, Scope(), None)
     assert (loops(reply), reply["sample"]["events"]) == ({"make"}, 375)
     assert "latest 375 of this range's 400 events" in reply["cut"]

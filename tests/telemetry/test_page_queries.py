@@ -11,7 +11,7 @@ from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.choices import choices
-from bridgelog.telemetry.queries.events import BEHIND, events
+from bridgelog.telemetry.queries.events import FIGURE_COUNTERS, events
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats
 from bridgelog.telemetry.queries.waterfall import waterfall
@@ -113,7 +113,7 @@ def test_each_figure_lists_just_what_it_counts(ledger, monkeypatch, exact_up_to)
     for scope in (Scope(), Scope(NOW - 7.3 * 86400, NOW - 86400, {"tool_type": "bash"})):
         [totals] = stats(ledger.database, scope)["rows"]
         assert totals["failed"]
-        for figure in BEHIND.keys() - {"usage"}:
+        for figure in FIGURE_COUNTERS.keys() - {"usage"}:
             pages = [events(ledger.database, scope, figure, 40)]
             while pages[-1]["next"]:
                 pages.append(events(ledger.database, scope, figure, 40, pages[-1]["next"]))

@@ -50,7 +50,7 @@ def stats(
     from bridgelog.cli.stats_table import print_stats
     from bridgelog.records.audit import export
     from bridgelog.telemetry.queries import stats as queries
-    from bridgelog.telemetry.queries.figures import FIGURES
+    from bridgelog.telemetry.queries.grouping import FIGURES
     from bridgelog.telemetry.queries.reading import reading
     from bridgelog.telemetry.queries.scope import FILTERS
 

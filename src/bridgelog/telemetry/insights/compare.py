@@ -15,8 +15,7 @@ from typing_extensions import TypedDict
 from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.ledger.tally import COUNTERS, Tally
-from bridgelog.telemetry.queries.figures import Group
-from bridgelog.telemetry.queries.grouping import Grouping
+from bridgelog.telemetry.queries.grouping import Group, Grouping
 from bridgelog.telemetry.queries.scope import Scope
 
 # One session's numerator and denominator.

@@ -10,8 +10,7 @@ from typing import Any
 
 from bridgelog.telemetry.insights.finding import SESSION, SessionRef, Stake
 from bridgelog.telemetry.insights.steps import Step, steps_of
-from bridgelog.telemetry.queries.grouping import Grouping
-from bridgelog.telemetry.queries.recent import latest_part
+from bridgelog.telemetry.queries.grouping import Grouping, latest_part
 from bridgelog.telemetry.queries.scope import Scope, check_fields
 
 # Detectors read whole sessions, so a filter on a part of one would hide the edits between two failures.

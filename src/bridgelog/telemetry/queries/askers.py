@@ -1,4 +1,4 @@
-"""An agent that asks about telemetry: what it may see, and which session is its own."""
+"""Limits an agent's telemetry query to what it may see, and finds the session that it names."""
 
 import sqlite3
 import time
@@ -22,11 +22,11 @@ class Asker(msgspec.Struct, frozen=True):
     # None for a client that is no known CLI.
     agent_tool: str | None
     call: CliCall | None
-    # A local agent chooses its project by its folder, so taking its word for its session widens nothing.
+    # A local agent chooses its project by its folder, so trusting the session that it reports grants nothing new.
     is_local: bool
 
     def scope(self, asked: Scope) -> Scope:
-        """The part of `asked` that it may see."""
+        """Restricts `asked` to the events that this agent may see."""
         filters = dict(asked.filters)
         if not self.sees_all_projects and filters.setdefault("project", self.project) != self.project:
             raise UsageError(f"Your profile shows only your own project, {self.project}.")
@@ -36,12 +36,14 @@ class Asker(msgspec.Struct, frozen=True):
 def narrowed(
     database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None
 ) -> tuple[Scope, dict[str, Any]]:
-    """The scope to query, and what a reply says of it."""
+    """Returns the scope to query, and the fields that describe it in the reply."""
     if not session:
         scope = asker.scope(asked)
         return scope, {"project": scope.filters.get("project", "(all)")}
     found, how = (
-        _own(database, asker) if session == THIS_SESSION else (_named(database, asker, session), None)
+        _own_session(database, asker)
+        if session == THIS_SESSION
+        else (_named_session(database, asker, session), None)
     )
     filters = {"agent_tool": found["agent_tool"], **asked.filters, "session": found["session"]}
     about = {name: found[name] for name in ("project", "session", "agent_tool")}
@@ -49,19 +51,23 @@ def narrowed(
     return scope, about | ({"session_found_by": how} if how else {})
 
 
-def _named(database: sqlite3.Connection, asker: Asker, session: str) -> sqlite3.Row:
+def _named_session(database: sqlite3.Connection, asker: Asker, session: str) -> sqlite3.Row:
     found = _latest(database, asker.scope(Scope(filters={"session": session})))
-    if found is None and (told := _told(database, asker)) and told[0]["session"] == session:
-        return told[0]
+    if (
+        found is None
+        and (reported := _reported_session(database, asker))
+        and reported[0]["session"] == session
+    ):
+        return reported[0]
     if found is None:
-        found = _beginning_with(database, asker.scope(Scope()), session)
+        found = _session_by_prefix(database, asker.scope(Scope()), session)
     if found is None:
         raise NotFoundError('You can see no such session. telemetry_query lists them, with by: ["session"].')
     return found
 
 
-def _beginning_with(database: sqlite3.Connection, scope: Scope, start: str) -> sqlite3.Row | None:
-    """The web app shows only the start of an id, and that is what a human quotes."""
+def _session_by_prefix(database: sqlite3.Connection, scope: Scope, start: str) -> sqlite3.Row | None:
+    """Finds a session by a prefix of its id, which is all that the web app shows."""
     matching, values = scope.matching()
     query = f"SELECT * FROM sessions WHERE {matching} AND instr(session, ?) = 1 LIMIT 2"
     found: list[sqlite3.Row] = database.execute(query, (*values, start)).fetchall()
@@ -70,9 +76,9 @@ def _beginning_with(database: sqlite3.Connection, scope: Scope, start: str) -> s
     return found[0] if found else None
 
 
-def _own(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str]:
-    if told := _told(database, asker):
-        return told
+def _own_session(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str]:
+    if reported := _reported_session(database, asker):
+        return reported
     filters: dict[str, str | None] = {"project": asker.project}
     if asker.agent_tool:
         filters["agent_tool"] = asker.agent_tool
@@ -85,7 +91,7 @@ def _own(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str]:
     )
 
 
-def _told(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str] | None:
+def _reported_session(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str] | None:
     if (call := asker.call) is None:
         return None
     event = database.execute(

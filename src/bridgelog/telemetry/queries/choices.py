@@ -1,4 +1,4 @@
-"""What a filter bar can offer."""
+"""The values that the filter bar offers."""
 
 import sqlite3
 
@@ -8,11 +8,11 @@ from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.periods import LEVELS
 from bridgelog.telemetry.queries.scope import Scope
 
-# The name of the setting that a ledger with made-up sessions has.
+# The setting that marks a ledger of made-up sessions.
 SAMPLE = "sample"
-_MOST = 1000
+_MOST_CHOICES = 1000
 # A cell outlasts its events, as when a session turns out to belong to another project.
-_OF_LIVING_PROJECT = f"""
+_HAS_EVENTS = f"""
     NOT by_tool
     AND EXISTS (SELECT 1 FROM rollups WHERE level = {LEVELS[-1]} AND shelf = cells.shelf AND cell = cells.id)
 """
@@ -31,11 +31,11 @@ def choices(database: sqlite3.Connection, person: int | None) -> Choices:
 
     def named(field: str, condition: str = "1") -> list[str]:
         query = f"SELECT DISTINCT {field} FROM cells WHERE {matching} AND {field} NOT NULL AND {condition}"
-        return [name for (name,) in database.execute(f"{query} ORDER BY 1 LIMIT {_MOST}", values)]
+        return [name for (name,) in database.execute(f"{query} ORDER BY 1 LIMIT {_MOST_CHOICES}", values)]
 
     return {
         "agent_tool": named("agent_tool"),
         "model": named("model"),
-        "project": named("project", _OF_LIVING_PROJECT),
+        "project": named("project", _HAS_EVENTS),
         "sample": setting(database, SAMPLE) is not None,
     }

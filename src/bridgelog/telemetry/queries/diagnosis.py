@@ -1,4 +1,4 @@
-"""What took a session's time, and what ails it. These functions take its events in order of time."""
+"""Diagnoses what took a session's time and what failed. These functions take its events in order of time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,8 +11,8 @@ _FAMILIES_LISTED = 8
 # Of the tools' time: one call with this much is the cause, and with none over the second it is a long tail.
 _COSTLY_SHARE = 0.5
 _SMALL_SHARE = 0.1
-# A part is unhealthy with this many troubles, if they are this share of what it did.
-_FEWEST_TROUBLES = 3
+# A part is unhealthy with this many failures, if they are this share of what it did.
+_FEWEST_FAILURES = 3
 _UNHEALTHY_SHARE = 0.2
 
 
@@ -32,7 +32,7 @@ def milliseconds(span: TimelineSpan) -> int:
 
 
 def model_retries(events: Sequence[Event]) -> int | None:
-    """A CLI may report a failed attempt by itself, in the request's count, or both."""
+    """Counts failed attempts. A CLI may report one as an event, in the request's `attempts`, or both."""
     attempts = [each for each in events if each["kind"] in ("request", "request_error")]
     retries = 0
     unanswered: Counter[str | None] = Counter()
@@ -66,7 +66,7 @@ def tool_retries(events: Sequence[Event]) -> list[Event]:
 
 
 def time_spent(turns: Sequence[Turn], parts: Mapping[str, Any]) -> dict[str, Any]:
-    """`parts` is the turns' `split`."""
+    """Summarizes where the time went, by part and by tool family. `parts` is the turns' `split`."""
     spans = [span for turn in turns for span in turn.spans if span.part == "tools"]
     by_family: defaultdict[str, list[int]] = defaultdict(list)
     for span in spans:
@@ -100,7 +100,10 @@ def _verdict(parts: Mapping[str, Any], calls: Sequence[TimelineSpan]) -> str:
 
 
 def health(events: Sequence[Event]) -> dict[str, Any]:
-    """A tool is blamed for its first failure. Sending it again unchanged is the orchestration's doing."""
+    """Rates the model, the tools and the orchestration.
+
+    A call's first failure counts against the tools, and an unchanged repeat against the orchestration.
+    """
     calls = [each for each in events if each["kind"] == "tool"]
     judged = [
         call
@@ -135,9 +138,9 @@ def health(events: Sequence[Event]) -> dict[str, Any]:
     return {"unhealthy": [name for name, part in parts.items() if part["state"] == "unhealthy"], **parts}
 
 
-def _state(troubles: int, among: int) -> dict[str, Any]:
-    is_unhealthy = troubles >= max(_FEWEST_TROUBLES, _UNHEALTHY_SHARE * among)
-    return {"state": "unhealthy" if is_unhealthy else "ok" if among else "unknown"}
+def _state(failures: int, total: int) -> dict[str, Any]:
+    is_unhealthy = failures >= max(_FEWEST_FAILURES, _UNHEALTHY_SHARE * total)
+    return {"state": "unhealthy" if is_unhealthy else "ok" if total else "unknown"}
 
 
 def _classes(failures: Sequence[Event]) -> dict[str, int]:

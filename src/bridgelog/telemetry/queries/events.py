@@ -1,4 +1,4 @@
-"""The events behind a figure, newest first."""
+"""Lists the events that a figure counts, newest first."""
 
 import math
 import sqlite3
@@ -18,7 +18,7 @@ _COUNTED = (
     "skill_activations subagents"
 )
 # The counters that make up each figure. "usage" is what tokens and cost come from.
-BEHIND = {"events": ("events",), "usage": ("requests", "from_metrics")} | {
+FIGURE_COUNTERS = {"events": ("events",), "usage": ("requests", "from_metrics")} | {
     name: (name,) for name in _COUNTED.split()
 }
 
@@ -75,11 +75,13 @@ def events(
     cursor: str | None = None,
     subagent: str | None = None,
 ) -> EventPage:
-    """`total` counts all pages. Events that arrive between two pages shift nothing."""
-    if figure not in BEHIND:
-        raise UsageError(f"The filter `figure` cannot be {figure!r}. Choose from {', '.join(BEHIND)}.")
+    """Returns one page. `total` counts all pages, and new events do not shift later pages."""
+    if figure not in FIGURE_COUNTERS:
+        raise UsageError(
+            f"The filter `figure` cannot be {figure!r}. Choose from {', '.join(FIGURE_COUNTERS)}."
+        )
     search = _Search(database, scope, figure, subagent)
-    found = list(islice(search.before(*_place(cursor)), limit + 1))
+    found = list(islice(search.before(*_parse_cursor(cursor)), limit + 1))
     page = found[:limit]
     return {
         "events": page,
@@ -88,7 +90,7 @@ def events(
     }
 
 
-def _place(cursor: str | None) -> tuple[float, float]:
+def _parse_cursor(cursor: str | None) -> tuple[float, float]:
     try:
         at, seq = map(float, cursor.split("_")) if cursor else (math.inf, 0)
     except ValueError:
@@ -100,7 +102,7 @@ def _place(cursor: str | None) -> tuple[float, float]:
 
 class _Search:
     def __init__(self, database: sqlite3.Connection, scope: Scope, figure: str, subagent: str | None) -> None:
-        self._database, self._counters, self._subagent = database, BEHIND[figure], subagent
+        self._database, self._counters, self._subagent = database, FIGURE_COUNTERS[figure], subagent
         self._grouping = Grouping(database, scope, ())
         where, values = scope.matching()
         # What a counter sums is a condition, so that a figure and its list cannot disagree.
@@ -127,6 +129,6 @@ class _Search:
             return
         since = max(first, self._grouping.since)
         until = min(math.nextafter(min(at, last), math.inf), self._grouping.until)
-        for start, end in self._grouping.stretches(since, until, self._counters):
+        for start, end in self._grouping.active_intervals(since, until, self._counters):
             for row in self._database.execute(query, (*self._values, start, end, at, seq)):
                 yield cast(LedgerEvent, dict(row))

@@ -1,25 +1,111 @@
 """Tallies a scope's events by some fields: whole periods from the rollups, and the rest from the events."""
 
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from msgspec.structs import replace
+from typing_extensions import TypedDict
+
 from bridgelog.telemetry.ledger.keys import OF_SESSION
-from bridgelog.telemetry.ledger.periods import LEVELS, cover, ledger_zone, period
+from bridgelog.telemetry.ledger.periods import HOUR, LEVELS, cover, ledger_zone, period
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
-from bridgelog.telemetry.ledger.tally import AGGREGATES, COUNTERS, WIDTH, Tally, durations_in
+from bridgelog.telemetry.ledger.tally import (
+    AGGREGATES,
+    COUNTERS,
+    USAGE,
+    WIDTH,
+    Tally,
+    durations_in,
+    histogram_of,
+)
 from bridgelog.telemetry.observations import EARLIEST, LATEST
-from bridgelog.telemetry.queries.figures import Group
 from bridgelog.telemetry.queries.scope import Scope
+
+
+class Figures(TypedDict):
+    """Totals over a group of events. A null is unknown, which is not the same as zero."""
+
+    sessions: int | None
+    requests: int | None
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    unpriced_requests: int
+    prompts: int | None
+    tool_calls: int | None
+    failed: int | None
+    denied: int | None
+    unknown_outcomes: int
+    p50_ms: float | None
+    p95_ms: float | None
+    tool_ms: float | None
+    request_errors: int
+    skill_activations: int
+    subagents: int
+    events: int
+
+
+@dataclass(slots=True)
+class Group:
+    tally: Tally = field(default_factory=Tally)
+    # Of the calls that were read one by one. The others are in the tally's histogram.
+    durations: list[float] = field(default_factory=list)
+
+    def figures(self, *, percentiles: bool = True) -> Figures:
+        """Computes the totals. Percentiles are most of the work, so a caller may skip them."""
+        count = dict(zip(COUNTERS, self.tally.counts, strict=True))
+        only_metrics = 0 < count["events"] == count["from_metrics"]
+        no_outcomes = only_metrics or 0 < count["tool_calls"] == count["unknown_outcomes"]
+        p50, p95 = self._percentiles(0.5, 0.95) if percentiles else (None, None)
+        tokens = {name: count[name] if count[f"with_{name}"] else None for name in USAGE}
+        return {
+            "sessions": self.tally.members.bit_count() or (None if only_metrics else 0),
+            # Hooks and metrics do not see requests, so where there was work and none is known, there were some.
+            "requests": count["requests"] or (None if count["events"] else 0),
+            "input_tokens": tokens["input_tokens"],
+            "cache_read_tokens": tokens["cache_read_tokens"],
+            "cache_write_tokens": tokens["cache_write_tokens"],
+            "output_tokens": tokens["output_tokens"],
+            "cost_usd": count["nano_usd"] / 1e9 if count["with_cost"] else None,
+            "unpriced_requests": count["unpriced_requests"],
+            "prompts": None if only_metrics else count["prompts"],
+            "tool_calls": None if only_metrics else count["tool_calls"],
+            "failed": None if no_outcomes else count["failed"],
+            "denied": None if no_outcomes else count["denied"],
+            "unknown_outcomes": count["unknown_outcomes"],
+            "p50_ms": p50,
+            "p95_ms": p95,
+            "tool_ms": count["tool_ms"] if self.tally.histogram or self.durations else None,
+            "request_errors": count["request_errors"],
+            "skill_activations": count["skill_activations"],
+            "subagents": count["subagents"],
+            "events": count["events"],
+        }
+
+    def _percentiles(self, *shares: float) -> list[float | None]:
+        if self.tally.histogram:
+            merged = Tally(histogram=self.tally.histogram + histogram_of(self.durations))
+            return [merged.percentile(share) for share in shares]
+        ordered = sorted(self.durations)
+        return [ordered[math.ceil(share * len(ordered)) - 1] if ordered else None for share in shares]
+
+
+FIGURES = tuple(Group().figures())
+
 
 # A range with no more events than this is read event by event, which makes its percentiles exact.
 EXACT_UP_TO = 5000
 # Wider than any time that the ledger takes, less the longest duration.
 _FIRST, _LAST = EARLIEST - 86400 * 100, LATEST + 1
-_PLACES = {name: place for place, name in enumerate(COUNTERS)}
+_COUNTER_INDEXES = {name: place for place, name in enumerate(COUNTERS)}
 
 Key = tuple[Any, ...]
 Groups = defaultdict[Key, Group]
@@ -29,7 +115,7 @@ class Grouping:
     def __init__(
         self, database: sqlite3.Connection, scope: Scope, by: Sequence[str], any_of: Sequence[str] = ()
     ) -> None:
-        """`by` names columns of `events`, and must have been checked.
+        """`by` names columns of `events`. They go into SQL, so the caller must have validated them.
 
         `any_of` names some of them, and leaves out the events that have a value in none.
         """
@@ -78,7 +164,7 @@ class Grouping:
         return groups
 
     def count(self, since: float, until: float, counters: Sequence[str] = ("events",)) -> int:
-        """The sum of these counters, which is much less work than all the figures."""
+        """Sums these counters, which is much less work than computing all the figures."""
         query = (
             f"SELECT ifnull({' + '.join(COUNTERS[name] for name in counters)}, 0) FROM events "
             f"WHERE {self._matching} AND at >= ? AND at < ?"
@@ -92,10 +178,10 @@ class Grouping:
                 count += sum(_count(tally, counters) for (tally,) in rows)
         return count
 
-    def stretches(
+    def active_intervals(
         self, since: float, until: float, counters: Sequence[str], level: int = LEVELS[-1]
     ) -> Iterator[tuple[float, float]]:
-        """The range, newest first, without the hours in which the rollups know these counters to be zero."""
+        """Splits the range into intervals, newest first, skipping those whose rollups have zero for these counters."""
         if self.is_exact or level < 0:
             yield since, until
             return
@@ -104,7 +190,7 @@ class Grouping:
         for start, cells in groupby(rows, itemgetter("start")):
             if any(_count(row["tally"], counters) for row in cells):
                 end = period(level, start, self._zone)[1]
-                yield from self.stretches(max(start, since), min(end, until), counters, level - 1)
+                yield from self.active_intervals(max(start, since), min(end, until), counters, level - 1)
 
     def _cover(self, since: float, until: float) -> Iterable[tuple[int, float, float]]:
         since, until = max(since, self.since), min(until, self.until)
@@ -151,4 +237,42 @@ def _among(column: str, ids: Iterable[int]) -> str:
 
 def _count(stored: bytes, counters: Sequence[str]) -> int:
     counts = Tally.load(stored).counts
-    return sum(counts[_PLACES[name]] for name in counters)
+    return sum(counts[_COUNTER_INDEXES[name]] for name in counters)
+
+
+_MOST_EVENTS = 20_000
+
+
+def latest_part(database: sqlite3.Connection, scope: Scope) -> tuple[Scope, str | None]:
+    """Narrows a scope to the latest hours that hold `_MOST_EVENTS`, for queries that rollups cannot answer.
+
+    Also returns a note for the reply if events were left out. A single session is never narrowed.
+    """
+    if "session" in scope.filters:
+        return scope, None
+    grouping = Grouping(database, scope, ())
+    if (whole := grouping.count(grouping.since, grouping.until)) <= _MOST_EVENTS:
+        return scope, None
+    since, kept = _last_hours(database, grouping)
+    if kept == whole:
+        return scope, None
+    return replace(
+        scope, since=since
+    ), f"Only the latest {kept:,} of this range's {whole:,} events were examined."
+
+
+def _last_hours(database: sqlite3.Connection, grouping: Grouping) -> tuple[int, int]:
+    """Returns the start of those hours and their count of events, searching back in ever shorter steps."""
+    zone = ledger_zone(database)
+    [last] = database.execute("SELECT max(at) FROM events WHERE at < ?", (grouping.until,)).fetchone()
+    since, kept = period(LEVELS[-1], last, zone)[1], 0
+    for level in reversed(LEVELS[1:]):
+        while since > grouping.since:
+            start = period(level, since - 1, zone)[0]
+            if kept + (more := grouping.count(start, since)) >= _MOST_EVENTS:
+                break
+            since, kept = start, kept + more
+    while kept < _MOST_EVENTS and since > grouping.since:
+        start = (since - 1) // HOUR * HOUR
+        since, kept = start, kept + grouping.count(start, since)
+    return since, kept

@@ -103,7 +103,7 @@ def _rates(row: Row, total: Row) -> Row:
 
 
 def _figures_for(by: Sequence[str]) -> tuple[str, ...]:
-    """Tokens belong to requests, so a tool's row would only have blanks for them."""
+    """Picks the figures that suit a grouping. Tokens belong to requests, so a tool's row omits them."""
     if _OF_TOOLS.isdisjoint(by):
         return ("sessions", *_MODEL_FIGURES) if "model" in by else _FIGURES
     return (*_TOOL_FIGURES, "skill_activations") if "skill" in by else _TOOL_FIGURES

@@ -1,4 +1,4 @@
-"""Which events a query is about."""
+"""The scope of a query: its time range, its filters and whose events it sees."""
 
 from collections.abc import Iterable
 from datetime import tzinfo
@@ -32,7 +32,7 @@ class Scope(msgspec.Struct, frozen=True):
     zone: str | None = None
 
     def matching(self) -> tuple[str, list[Any]]:
-        """SQL for all but the time, and its parameters."""
+        """Returns the SQL condition for the filters and the person, and its parameters."""
         check_fields(self.filters, FILTERS)
         wanted = {**self.filters, **({} if self.person is None else {"person": self.person})}
         return " AND ".join(f"{field} IS ?" for field in wanted) or "1", list(wanted.values())

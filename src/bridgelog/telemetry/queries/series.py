@@ -7,8 +7,7 @@ from datetime import tzinfo
 from typing_extensions import TypedDict
 
 from bridgelog.telemetry.ledger.periods import HOUR, days_around
-from bridgelog.telemetry.queries.figures import Figures
-from bridgelog.telemetry.queries.grouping import Grouping
+from bridgelog.telemetry.queries.grouping import Figures, Grouping
 from bridgelog.telemetry.queries.scope import Scope
 
 _DAY = 86400

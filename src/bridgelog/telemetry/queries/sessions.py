@@ -5,7 +5,7 @@ import sqlite3
 from typing_extensions import TypedDict
 
 from bridgelog.core.errors import NotFoundError
-from bridgelog.telemetry.queries.figures import Figures
+from bridgelog.telemetry.queries.grouping import Figures
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import stats
 
@@ -30,7 +30,7 @@ class SessionPage(TypedDict):
 def sessions(
     database: sqlite3.Connection, scope: Scope, limit: int = 50, cursor: str | None = None
 ) -> SessionPage:
-    """The latest first. The figures are of the events in the scope, and the times of the whole session."""
+    """Lists sessions, latest first. The figures cover the scope's events, and the times the whole session."""
     page = stats(database, scope, ("session", "agent_tool", "project"), limit, cursor)
     rows = []
     for row in page["rows"]:
@@ -43,7 +43,7 @@ def sessions(
 def find_session(
     database: sqlite3.Connection, session: str, person: int | None, agent_tool: str | None = None
 ) -> sqlite3.Row:
-    """Its row of `sessions`. Another person's is not found. Of several with one id, this is the latest."""
+    """Returns the latest row of `sessions` with this id that the person may see."""
     filters: dict[str, str | None] = {"session": session}
     if agent_tool:
         filters["agent_tool"] = agent_tool

@@ -14,8 +14,7 @@ from bridgelog.store.cursors import parse_cursor
 from bridgelog.telemetry.ledger.periods import days_around
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import Tally
-from bridgelog.telemetry.queries.figures import Figures, Group
-from bridgelog.telemetry.queries.grouping import Grouping, Groups
+from bridgelog.telemetry.queries.grouping import Figures, Group, Grouping, Groups
 from bridgelog.telemetry.queries.scope import FIELDS, Scope, check_fields
 
 Row = dict[str, Any]
@@ -60,7 +59,7 @@ def stats(
     limit: int = 100,
     cursor: str | None = None,
 ) -> dict[str, Any]:
-    """Sessions and days come newest first, and all else busiest first."""
+    """Returns a page of totals grouped by `by`. Sessions and days come newest first, the rest busiest first."""
     check_fields(by, FIELDS)
     by, skipped = list(dict.fromkeys(by)), parse_cursor(cursor) or 0
     query = _Query(database, scope, by)
@@ -95,7 +94,7 @@ class _Query:
         return self._split(grouping.between, grouping.since, grouping.until)
 
     def _by_session(self) -> Iterator[Row]:
-        """Lazy, so that a page reads only its own sessions."""
+        """Yields the rows lazily, so that a page reads only its own sessions."""
         grouping, scope = self._grouping, self._scope
         shared = {field: value for field, value in scope.filters.items() if field in _OF_SESSIONS}
         matching, values = msgspec.structs.replace(scope, filters=shared).matching()
@@ -151,7 +150,7 @@ class _Query:
         for key, group in groups.items():
             values = dict(zip(self._columns, key, strict=True)) | day
             rows.append({field: values[field] for field in self._by} | group.figures())
-        # Whoever asks by shell family does not want a row for everything that is not a shell command.
+        # Grouping by a tool's field leaves out the events that have no such field.
         if self._of_tools:
             rows = [
                 row

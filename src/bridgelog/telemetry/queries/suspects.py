@@ -26,8 +26,13 @@ _WORST_TURN = f"""
 """
 
 
-def worst_turn(database: sqlite3.Connection, session: sqlite3.Row, since: float, rank: Rank) -> float:
-    """It takes a turn to last from one prompt to the next."""
+def estimate_worst_turn(
+    database: sqlite3.Connection, session: sqlite3.Row, since: float, rank: Rank
+) -> float:
+    """Estimates the rank of a session's worst turn in SQL, which is far faster than building its turns.
+
+    A turn is taken to last from one prompt to the next.
+    """
     named = (session["session"], session["agent_tool"], session["person"])
     query = _WORST_TURN.format(estimate=_ESTIMATES[rank])
     return float(database.execute(query, (*named, *named, since, since)).fetchone()[0])

@@ -1,4 +1,4 @@
-"""Where a session's time went. These functions take its events in order of time, and read no database."""
+"""Builds a session's turns and spans from its events, which must be in order of time. It reads no database."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -43,7 +43,7 @@ class Turn:
 
     events: list[Event] = field(default_factory=list)
     spans: list[TimelineSpan] = field(default_factory=list)
-    # The parts of which some time is known to be missing, or could be and no source would tell.
+    # The parts whose time the sources may not have reported in full.
     unmeasured: set[str] = field(default_factory=set)
 
     @property
@@ -159,7 +159,7 @@ def _tool_spans(turn: Turn) -> Iterator[TimelineSpan]:
 
 
 def _end_of_wait(call: Event, was_asked: bool) -> float | None:
-    """None if the human may have been asked, and nothing says for how long."""
+    """Returns when a call stopped waiting for permission, or None if it may have waited for an unknown time."""
     start, end = float(call["at"]), end_of(call)
     if call["waited_ms"] is not None:
         return min(start + float(call["waited_ms"]) / 1000, end)

@@ -15,10 +15,10 @@ from bridgelog.telemetry.queries.diagnosis import (
     time_spent,
     tool_retries,
 )
-from bridgelog.telemetry.queries.recent import latest_part
+from bridgelog.telemetry.queries.grouping import latest_part
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import Row
-from bridgelog.telemetry.queries.suspects import Rank, worst_turn
+from bridgelog.telemetry.queries.suspects import Rank, estimate_worst_turn
 from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, split, turns_of
 from bridgelog.telemetry.queries.waterfall import MOST_EVENTS, events_of
 
@@ -64,8 +64,8 @@ def ranked_turns(
 def _worst_first(
     database: sqlite3.Connection, sessions: Sequence[sqlite3.Row], scope: Scope, rank: Rank
 ) -> tuple[list[Row], int]:
-    """The turns of the most suspect sessions, and how many sessions those are."""
-    estimated = [(worst_turn(database, found, scope.since or 0, rank), found) for found in sessions]
+    """Ranks the turns of the sessions with the worst estimates, and returns how many sessions it read."""
+    estimated = [(estimate_worst_turn(database, found, scope.since or 0, rank), found) for found in sessions]
     rows: list[Row] = []
     events_read = 0
     for count, (estimate, found) in enumerate(sorted(estimated, key=lambda each: -each[0])):
@@ -82,7 +82,7 @@ def _worst_first(
 def session_trace(
     database: sqlite3.Connection, asker: Asker, asked: Scope, session: str, number: int | None
 ) -> dict[str, Any]:
-    """The rows are its turns, the slowest first, or the spans of the turn with that number."""
+    """Describes a session by its turns, slowest first, or the turn with that number by its spans."""
     scope, about = narrowed(database, asker, asked, session)
     found = _sessions(database, scope)
     events = events_of(database, found[0], _ALSO_READ) if found else []
@@ -120,7 +120,7 @@ def _sessions(database: sqlite3.Connection, scope: Scope) -> list[sqlite3.Row]:
 
 
 def _turns(events: Sequence[Event], scope: Scope) -> dict[int, Turn]:
-    """By their numbers in the whole session, so that a number means the same in any range."""
+    """The scope's turns, numbered within the whole session so that a number means the same in any range."""
     return {number: turn for number, turn in enumerate(turns_of(events), 1) if turn.end >= (scope.since or 0)}
 
 
@@ -131,7 +131,7 @@ def _row(number: int, turn: Turn) -> Row:
     return {
         "turn": number,
         "at": timestamp(turn.start),
-        # A human at lunch does not make a trace slow.
+        # Time spent waiting for the human is not latency.
         "latency_ms": (parts["total"] or 0) - (parts["waiting"] or 0),
         "model_ms": parts["model"],
         "tools_ms": parts["tools"],

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from bridgelog.store.cursors import parse_cursor
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.queries.events import SHOWN, LedgerEvent
-from bridgelog.telemetry.queries.figures import Figures
+from bridgelog.telemetry.queries.grouping import Figures
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.sessions import SessionSummary, find_session
 from bridgelog.telemetry.queries.stats import stats
@@ -83,7 +83,7 @@ def waterfall(
     cursor: str | None = None,
     most_spans: int = 200,
 ) -> Waterfall:
-    """`turns` is a page of them, the latest first, each with its `most_spans` longest spans in order of time."""
+    """Describes a session, with a page of its turns, latest first. Each has its `most_spans` longest spans."""
     start = parse_cursor(cursor)
     found = find_session(database, session, person, agent_tool)
     events = events_of(database, found)
@@ -117,7 +117,7 @@ def waterfall(
 
 
 def events_of(database: sqlite3.Connection, session: sqlite3.Row, also: Sequence[str] = ()) -> list[Event]:
-    """In order of time. Of a session with more than `MOST_EVENTS`, the latest."""
+    """Returns a session's latest `MOST_EVENTS` events, in order of time."""
     names = [*SHOWN.split(", "), *also]
     rows = database.execute(
         f"SELECT {', '.join(names)} FROM events WHERE {OF_SESSION} "
