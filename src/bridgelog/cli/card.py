@@ -1,4 +1,4 @@
-"""An approval card as text: exact, whole, and with nothing invisible."""
+"""Formats an approval card as text, in full and with invisible characters spelled out."""
 
 import json
 import unicodedata
@@ -16,19 +16,19 @@ _BLANK_NAMES = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATT
 
 
 def visible(text: str) -> str:
-    # A space at the end draws nothing, yet after a backslash it parts one command into two.
+    # A space at the end draws nothing, yet after a backslash it splits one command into two.
     body = text.rstrip(" ")
-    ending = _spelled(" ") * (len(text) - len(body))
+    ending = _code_point(" ") * (len(text) - len(body))
     if body.isascii() and body.isprintable():
         return body + ending
-    return "".join(char if _draws(char) else _spelled(char) for char in body) + ending
+    return "".join(char if _is_visible(char) else _code_point(char) for char in body) + ending
 
 
-def _spelled(character: str) -> str:
+def _code_point(character: str) -> str:
     return f"⟨U+{ord(character):04X}⟩"
 
 
-def _draws(character: str) -> bool:
+def _is_visible(character: str) -> bool:
     return character.isprintable() and not any(
         word in unicodedata.name(character, "") for word in _BLANK_NAMES
     )

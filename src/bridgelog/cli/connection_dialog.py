@@ -70,7 +70,7 @@ class Dialog:
         levels = {target.name: target.tls.found for target in targets}
         return [_report(name, results[name]) | _tls_field(levels.get(name)) for name in names]
 
-    def take_over(self, source: str, file: Path | None, shared: Change) -> dict[str, Any]:
+    def import_file(self, source: str, file: Path | None, shared: Change) -> dict[str, Any]:
         """Saves each connection of another program's file, reachable or not, with the `shared` settings."""
         record_environment(self.catalog.home)
         plans, skipped, wrong_flags = [], [], []

@@ -72,7 +72,9 @@ def add(
     if source is None:
         _print_saved(dialog.add(change), as_json)
     else:
-        _print_imported(dialog.take_over(source, Path(name).expanduser() if name else None, change), as_json)
+        _print_imported(
+            dialog.import_file(source, Path(name).expanduser() if name else None, change), as_json
+        )
 
 
 @commands.command("list")

@@ -1,4 +1,4 @@
-"""What the owner's commands share: they work with or without a daemon, and leave a line in the activity log."""
+"""Gives the owner's commands access to the home, with or without a daemon, and records them in the activity log."""
 
 import sqlite3
 import time

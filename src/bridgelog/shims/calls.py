@@ -1,4 +1,4 @@
-"""What the relay adds to a tool call, and remembers of it. It is how every call gets its row in the audit log."""
+"""The relay's record of tool calls. It lets the relay answer for a dead daemon, and gets every call an audit row."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _GRACE_SECONDS = 5
 _BYTES_A_SECOND = 100_000
 _LONGEST_WAIT_SECONDS = 7 * 86400
 _INSTANT_TOOLS = ("ping", "connections_list")
-_MOST_FOLLOWED = 10_000
+_MAX_TRACKED = 10_000
 
 _DIED = "Bridgelog's daemon ended"
 STALLED = "Bridgelog's daemon does not answer"
@@ -45,41 +45,37 @@ class ToolCall:
         given = params.get("arguments")
         arguments = given if isinstance(given, dict) else {}
         self.id = os.urandom(6).hex()
-        self.tool = _tidy(params.get("name"))
-        self.names = [_tidy(name) for name in arguments][:_NAMES]
+        self.tool = _clean_name(params.get("name"))
+        self.names = [_clean_name(name) for name in arguments][:_NAMES]
         # The call that its reply is about.
-        self.subject = _tidy(arguments.get("operation_id")) or self.id
+        self.subject = _clean_name(arguments.get("operation_id")) or self.id
         wait = arguments.get("wait", 0 if self.tool in _INSTANT_TOOLS else DEFAULT_WAIT_SECONDS)
         if not (isinstance(wait, int | float) and 0 <= wait <= _LONGEST_WAIT_SECONDS):
             wait = DEFAULT_WAIT_SECONDS
-        self._patience = wait + _GRACE_SECONDS + size / _BYTES_A_SECOND
+        self._timeout = wait + _GRACE_SECONDS + size / _BYTES_A_SECOND
         # The ids of the earlier calls that this one reported.
         self.reported: list[str] = []
 
     def deadline_from_now(self) -> float:
-        return float(time.monotonic() + self._patience)
+        return float(time.monotonic() + self._timeout)
 
 
 class CallStates:
-    """How far the calls on one link have come, by the daemon's notes."""
+    """The state of each call on one connection, as the daemon's notes report it."""
 
     def __init__(self) -> None:
-        # A daemon that sends notes begins with one. An older one's silence about a call proves nothing.
-        self._has_note = self._has_reply = False
         self._states: dict[str, str | None] = {}
 
     def add(self, call: ToolCall) -> None:
         self._states[call.id] = None
-        if len(self._states) > _MOST_FOLLOWED:
+        if len(self._states) > _MAX_TRACKED:
             del self._states[next(iter(self._states))]
 
     def take_note(self, note: list[str]) -> None:
-        self._has_note = True
         if note and note[0] in self._states:
             self._states[note[0]] = note[1]
 
     def answered(self, call: ToolCall | None, result: dict[str, Any]) -> None:
-        self._has_reply = True
         status = result.get("structuredContent", {}).get("status")
         if call and (call.subject != call.id or status not in ("running", "awaiting_approval")):
             self._states.pop(call.id, None)
@@ -88,7 +84,7 @@ class CallStates:
         """The id, status and reason with which the relay answers a call that the daemon did not."""
         noted = self._states.get(call.id)
         subject = call.subject if noted in (None, WAITING, STARTED) else str(noted)
-        is_known = (self._has_note or not self._has_reply) and subject in self._states
+        is_known = subject in self._states
         state = self._states[subject] if is_known else STARTED
         poll = f'Do not send it again: call operation_get with operation_id "{subject}".'
         if not is_known and subject != call.id:
@@ -129,7 +125,7 @@ class UnrecordedCalls:
     def __init__(self) -> None:
         self._calls: dict[str, list[object]] = {}
         sessions = (os.environ.get(cli.session_variable) for cli in manifests() if cli.session_variable)
-        self._first_session = _tidy(next(filter(None, sessions), None))
+        self._first_session = _clean_name(next(filter(None, sessions), None))
 
     def add(self, call: ToolCall, status: str) -> None:
         if len(self._calls) < MOST_ANSWERED:
@@ -140,7 +136,10 @@ class UnrecordedCalls:
             self._calls.pop(call_id, None)
 
     def stamp(self, call: ToolCall, message: dict[str, Any], deadline: float) -> bytes:
-        """The line to send. A call that cannot be sent goes without its values, to be rejected and recorded."""
+        """Adds the relay's metadata and returns the line to send.
+
+        A call that cannot be sent goes without its values, so that the daemon rejects and records it.
+        """
         params = message["params"]
         meta = params["_meta"] = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
         meta[CALL_ID_KEY], meta[DEADLINE_KEY] = call.id, deadline
@@ -175,5 +174,5 @@ def _is_too_deep(value: object) -> bool:
     return bool(level)
 
 
-def _tidy(name: object) -> str:
+def _clean_name(name: object) -> str:
     return name[:_NAME_CHARACTERS].encode(errors="replace").decode() if isinstance(name, str) else ""

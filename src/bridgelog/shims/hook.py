@@ -20,11 +20,11 @@ _CHUNK_BYTES = 128 * 1024
 _INPUT_SECONDS = 2
 _DAEMON_SECONDS = 0.3
 _ANSWER_SECONDS = 1
-_CARRYING_SECONDS = 300
+_UPLOAD_SECONDS = 300
 
 
 def is_for_a_human(arguments: list[str]) -> bool:
-    """Only a human gets the usage: to an agent CLI, its exit code of 2 would mean "block the tool"."""
+    """Whether to print the usage. An agent CLI must not get it, since exit code 2 means "block the tool"."""
     return "--help" in arguments or (os.isatty(0) and not (arguments and arguments[0] in registry.NAMES))
 
 
@@ -35,46 +35,46 @@ def run(arguments: list[str]) -> NoReturn:
         payload = os.fsencode(rest[-1]) if rest else _read_input()
         if cli in registry.NAMES and payload:
             _deliver(cli, payload, steer="--steer" in arguments)
-            _carry_transcripts(cli, payload)
+            _upload_transcripts(cli, payload)
     finally:
         os._exit(0)
 
 
-def _allow(seconds: float) -> None:
+def _set_timeout(seconds: float) -> None:
     _signal.setitimer(_signal.ITIMER_REAL, seconds)
 
 
 def _read_input() -> bytes:
-    """Empty if there is too much. That is still read, since a broken pipe is an error to its writer."""
+    """Reads stdin, and returns nothing if it is too long. It is still read to the end, to spare the writer an error."""
     chunks, size = [], 0
-    _allow(_INPUT_SECONDS)
+    _set_timeout(_INPUT_SECONDS)
     while chunk := os.read(0, _CHUNK_BYTES):
         size += len(chunk)
         if size <= MESSAGE_BYTES:
             chunks.append(chunk)
-            _allow(_INPUT_SECONDS)
+            _set_timeout(_INPUT_SECONDS)
     return b"".join(chunks) if size <= MESSAGE_BYTES else b""
 
 
 def _deliver(cli: str, payload: bytes, *, steer: bool) -> None:
-    _allow(_DAEMON_SECONDS)
+    _set_timeout(_DAEMON_SECONDS)
     link = location.connect_as_agent(location.find_home())
     if link is None:
         return
     hello = f'{{"kind":"hook","cli":"{cli}","at":{time.time()},"size":{len(payload)},"steer":{steer:d}}}\n'
     message = hello.encode() + payload
     for start in range(0, len(message), _CHUNK_BYTES):
-        _allow(_DAEMON_SECONDS)
+        _set_timeout(_DAEMON_SECONDS)
         link.sendall(message[start : start + _CHUNK_BYTES])
     if steer:
-        _allow(_ANSWER_SECONDS)
+        _set_timeout(_ANSWER_SECONDS)
         answer = b"".join(iter(lambda: link.recv(_CHUNK_BYTES), b""))
         if answer.endswith(b"\n"):
             os.write(1, answer)
 
 
-def _carry_transcripts(cli: str, payload: bytes) -> None:
-    """A daemon that runs as its own OS user cannot read them. A child brings them, and nobody waits for it."""
+def _upload_transcripts(cli: str, payload: bytes) -> None:
+    """Uploads finished transcripts to a daemon of another OS user, from a child process that nobody waits for."""
     if not location.shared_socket(location.find_home()):
         return
     manifest = registry.manifest(cli)
@@ -83,7 +83,7 @@ def _carry_transcripts(cli: str, payload: bytes) -> None:
         # An agent CLI waits until its pipes are closed.
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        _allow(_CARRYING_SECONDS)
+        _set_timeout(_UPLOAD_SECONDS)
         from bridgelog.agents.followed import upload_finished
 
         upload_finished(manifest, payload)

@@ -82,7 +82,6 @@ class Relay:
             "session": os.urandom(8).hex(),
             "agent": agent,
             "cwd": cwd,
-            "notes": True,
         }
         self._link: _socket.socket | None = None
         self._from_daemon = Lines()
@@ -96,8 +95,8 @@ class Relay:
         # By request id: those that wait for the daemon, and those whose late answer is to be dropped.
         self._pending: dict[str | int, _Request] = {}
         self._overdue: dict[str | int, _Request] = {}
-        self._answered = UnrecordedCalls()
-        self._answers = Responses()
+        self._unrecorded = UnrecordedCalls()
+        self._responses = Responses()
 
     def run(self) -> None:
         from_client = Lines()
@@ -135,7 +134,7 @@ class Relay:
             request = self._overdue[request_id] = self._pending.pop(request_id)
             if request.call:
                 call_id, request.status, reason = self._states.reply_for(request.call, has_died=False)
-                self._answers.result(request_id, responses.call_result(call_id, request.status, reason))
+                self._responses.result(request_id, responses.call_result(call_id, request.status, reason))
             elif request_id != _REPLAY_ID:
                 self._answer_offline(request.message, None, f"{STALLED}.")
 
@@ -144,12 +143,12 @@ class Relay:
         if is_message(message):
             self._forward_to_daemon(message, line)
         elif message is None:
-            self._answers.error(None, -32700, "Each line must be one JSON-RPC object, in UTF-8.")
+            self._responses.error(None, -32700, "Each line must be one JSON-RPC object, in UTF-8.")
         elif isinstance(message, list):
-            for each in self._answers.open_batch(message, self._offered or self._initialize):
+            for each in self._responses.open_batch(message, self._offered or self._initialize):
                 self._forward_to_daemon(each, encode(each))
         else:
-            self._answers.error(None, -32600, INVALID)
+            self._responses.error(None, -32600, INVALID)
 
     def _forward_to_daemon(self, message: dict[str, Any], line: bytes) -> None:
         method, request_id, params = message.get("method"), message.get("id"), message.get("params")
@@ -157,7 +156,7 @@ class Relay:
         if "method" not in message or request_id is None:
             if method == "notifications/cancelled" and type(params.get("requestId")) in (str, int):
                 self._pending.pop(params["requestId"], None)
-                self._answers.give(params["requestId"], None)
+                self._responses.give(params["requestId"], None)
             if len(line) <= MESSAGE_BYTES:
                 self._send(line)
             return
@@ -174,10 +173,10 @@ class Relay:
             return
         request = _Request(message if call is None else {}, call)
         if call:
-            line = self._answered.stamp(call, message, request.deadline)
+            line = self._unrecorded.stamp(call, message, request.deadline)
             self._states.add(call)
         if len(line) > MESSAGE_BYTES:
-            self._answers.error(request_id, -32600, f"A message may have {MESSAGE_BYTES >> 20} MB.")
+            self._responses.error(request_id, -32600, f"A message may have {MESSAGE_BYTES >> 20} MB.")
             return
         self._pending[request_id] = request
         if method == "initialize":
@@ -191,9 +190,9 @@ class Relay:
         if call:
             self._answer(request_id, call, "error", problem)
         elif (result := responses.result_of(method, message["params"], problem)) is None:
-            self._answers.error(request_id, -32603, problem)
+            self._responses.error(request_id, -32603, problem)
         else:
-            self._answers.result(request_id, result)
+            self._responses.result(request_id, result)
             if method == "initialize":
                 self._initialize = message
 
@@ -291,12 +290,12 @@ class Relay:
         call = request.call if request else None
         self._states.answered(call, message.get("result", {}))
         if call and "result" in message:
-            self._answered.confirm(call)
+            self._unrecorded.confirm(call)
         if self._offered and answered == self._offered["id"]:
             self._initialize = self._offered if "result" in message else self._initialize
             self._offered = None
         if not overdue and answered != _REPLAY_ID:
-            self._answers.give(answered, line)
+            self._responses.give(answered, line)
 
     def _disconnect(self) -> None:
         """Closes the connection to the daemon, and answers every pending request."""
@@ -307,15 +306,15 @@ class Relay:
         self._pending.pop(_REPLAY_ID, None)
         for request in self._overdue.values():
             if request.call and request.status:
-                self._answered.add(request.call, request.status)
+                self._unrecorded.add(request.call, request.status)
         for request_id, request in self._pending.items():
             if request.call:
                 _, status, reason = self._states.reply_for(request.call, has_died=True)
                 self._answer(request_id, request.call, status, reason)
             else:
-                self._answers.error(request_id, -32603, "Bridgelog's daemon ended during this request.")
+                self._responses.error(request_id, -32603, "Bridgelog's daemon ended during this request.")
         self._pending, self._overdue, self._states = {}, {}, CallStates()
 
     def _answer(self, request_id: str | int, call: ToolCall, status: str, reason: str) -> None:
-        self._answered.add(call, status)
-        self._answers.result(request_id, responses.call_result(call.id, status, reason))
+        self._unrecorded.add(call, status)
+        self._responses.result(request_id, responses.call_result(call.id, status, reason))
