@@ -1,4 +1,4 @@
-"""A session's first call goes through the MCP SDK, and later ones take a shortcut. A client must not see which."""
+"""Calls after a session's first are framed, checked and recorded like the first."""
 
 import json
 

@@ -31,9 +31,10 @@ def write(bridge, calls, config=None):
         for call_id, age, status in calls:
             now = time.time() - age * DAY
             call = Call(SESSION, "ssh_exec", call_id, now, connection="web", status=status)
-            texts = Facts(f"command-{call_id}-"), f"output-{call_id}-"
-            records.end(call, "Shell command")
-            records.add_to_history(call, lambda texts=texts: texts)
+            call.facts, call.output_head = Facts(f"command-{call_id}-"), f"output-{call_id}-"
+            call.subject = "Shell command"
+            records.end(call)
+            records.add_to_history(call)
             records.keep_result(call, {"id": call_id})
         now = time.time()
         list(records.sweep())

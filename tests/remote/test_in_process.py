@@ -11,7 +11,7 @@ from sse_starlette import EventSourceResponse
 
 from bridgelog.core.calls import OWNER_ID
 from bridgelog.daemon.wiring import build_services, close_databases
-from bridgelog.gateway.pipeline import Arrival
+from bridgelog.gateway.pipeline import ToolRequest
 from bridgelog.guards.pauses import Pause
 from bridgelog.host.home import Home
 from bridgelog.mcp.http import sessions
@@ -51,13 +51,13 @@ def test_a_quiet_agent_leaves_but_not_while_its_call_is_held(with_parts, monkeyp
 
         async def call_and_fall_quiet(tool, **arguments):
             with door.attend(agent, "") as visit:
-                reply = await parts.pipeline.call(door.session_of(visit), Arrival(tool, arguments))
+                reply = await parts.pipeline.call(door.session_of(visit), ToolRequest(tool, arguments))
             # Timers fire in order, so the departure comes first however busy the machine is.
             await asyncio.sleep(0.02)
             return reply
 
         held = await call_and_fall_quiet("db_query", connection="db", sql="SELECT 1", wait=0)
-        assert [each.request.call.id for each in parts.approvals] == [held["id"]]
+        assert [call.id for call in parts.approvals] == [held["id"]]
         assert len(list(parts.sessions)) == 1
         await call_and_fall_quiet("operation_cancel", operation_id=held["id"])
         assert not list(parts.sessions)
@@ -70,8 +70,8 @@ def test_a_fault_in_the_history_costs_a_call_neither_its_row_nor_its_reply(with_
         connector = parts.catalog.connector(parts.catalog.target("db"))
         monkeypatch.setattr(type(connector), "history_text", lambda _, arguments: int(arguments.sql))
         agent, _ = parts.directory.agents.add_with_token(parts.directory.people.owner, "a", "read-only", None)
-        arrival = Arrival("db_query", {"connection": "db", "sql": "DELETE FROM marked"})
-        reply = await parts.pipeline.call(parts.sessions.open_remote("s", agent, None), arrival)
+        request = ToolRequest("db_query", {"connection": "db", "sql": "DELETE FROM marked"})
+        reply = await parts.pipeline.call(parts.sessions.open_remote("s", agent, None), request)
         assert reply["status"] == "rejected"
         assert parts.records.log.knows(reply["id"])
 

@@ -56,15 +56,13 @@ def audit(
     as_json: JsonFlag = False,
 ) -> None:
     """The audit log, newest first: who called which tool, and how it ended. It holds no values."""
-    from bridgelog.cli.client import Client
 
     command = context.invoked_subcommand
     options = context.params.keys() - {"as_json"}
     sources = map(context.get_parameter_source, options)
     if command and any(source and source.name == "COMMANDLINE" for source in sources):
         raise UsageError(f"Filters go after `{command}`. `bridgelog audit {command} --help` lists them.")
-    Client(Home.current()).await_records()
-    _write_spilled(Home.current())
+    write_spilled_rows(Home.current())
     if command != "verify" and (unwritten := _unwritten(Home.current())):
         say(unwritten)
     if command:
@@ -154,12 +152,18 @@ def _has_key(home: Home) -> bool:
     return home.vault.exists() or home.vault_key.exists()
 
 
-def _write_spilled(home: Home) -> None:
-    """Writes the rows that a stopped daemon had no disk space for, as the next daemon would."""
+def write_spilled_rows(home: Home) -> None:
+    """Writes the rows that had no room on the disk, if there are any."""
     from bridgelog.records.audit.offline import without_daemon, write_spilled
     from bridgelog.records.audit.spill import Spill
 
     if Spill(home.audit).is_empty or not _has_key(home):
+        return
+    if lock_is_held(home):
+        from bridgelog.cli.client import Client
+
+        # The daemon retries them when it is asked about its problems.
+        Client(home).get_if_running("/api/status")
         return
     # If this fails, the rows stay where they are, and `_unwritten` says so.
     with suppress(BridgelogError, OSError), without_daemon(home):

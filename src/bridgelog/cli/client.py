@@ -59,11 +59,6 @@ class Client:
                 f"The change is saved. The daemon does not answer, and will apply it when it does. {_FORCE_STOP_ADVICE}"
             )
 
-    def await_records(self) -> None:
-        """A read's row is chained after its reply, and before the daemon answers anything else."""
-        with suppress(BridgelogError):
-            self.request("GET", _STATUS, timeout=_RECORDS_SECONDS)
-
     def get_if_running(self, path: str) -> Any:
         """Gets a path, or returns None if the daemon does not answer, so that the caller can read the files."""
         try:

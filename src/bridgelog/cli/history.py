@@ -75,12 +75,12 @@ def activity(
     as_json: JsonFlag = False,
 ) -> None:
     """What agents and people did, in plain lines, newest first."""
-    from bridgelog.cli.client import Client
+    from bridgelog.cli.audit import write_spilled_rows
     from bridgelog.identity.sessions import project_of
     from bridgelog.records.audit.activity import lines, project_key
     from bridgelog.records.pages import reading_audit
 
-    Client(Home.current()).await_records()
+    write_spilled_rows(Home.current())
     key = project_key(project_of(project).root) if project else None
     with reading_audit(Home.current()) as database:
         found, next_cursor = lines(

@@ -1,4 +1,4 @@
-"""The call record and its states. The journal and the agent's reply are projections of it."""
+"""The call record and its states. The reply, the journal, the audit log and the history are views of it."""
 
 import secrets
 import time
@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 OWNER_ID = 1
+# How much of the end of its output a call keeps.
+OUTPUT_CHARACTERS = 32_000
+# How much of the start of input and output the history keeps.
+HEAD_CHARACTERS = 500
 # The `rule` of a call that ran under a grant.
 GRANT_RULE = "grant"
 # In the reason of a call that was told to stop, and may still run.
@@ -218,9 +222,36 @@ class Call:
     progress: str | None = None
     duration_ms: int | None = None
 
+    # The rest is set only for a call to a target.
+    # What the activity log calls it, such as "Shell command".
+    subject: str | None = None
+    facts: Facts = Facts("")
+    # If set, the history keeps this in place of the facts and the start of the output.
+    history_command: str | None = None
+    output: str = ""
+    output_dropped: int = 0
+    output_head: str = ""
+    # The results that `output` has as text.
+    tables: list[dict[str, Any]] | None = None
+    # "shell" is a remote command that a hook saw in the agent's own shell.
+    route: Literal["bridge", "shell"] = "bridge"
+    password_typed: bool = False
+
     @property
     def granted_by(self) -> str | None:
         return self.approved_by if self.rule == GRANT_RULE else None
+
+    def append_output(self, text: str) -> None:
+        if not self.output_dropped:
+            self.output_head += text[: HEAD_CHARACTERS - len(self.output_head)]
+        whole = self.output + text
+        self.output = whole[-OUTPUT_CHARACTERS:]
+        self.output_dropped += len(whole) - len(self.output)
+
+    def skip_output(self, characters: int) -> None:
+        """Records a gap. What came before it goes too, so that what is shown is always one piece."""
+        self.output_dropped += len(self.output) + characters
+        self.output = ""
 
 
 def timestamp(seconds: float) -> str:

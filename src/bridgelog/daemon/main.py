@@ -94,7 +94,7 @@ async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], 
     if address := listen.host_and_port:
         tls = listeners.tls_context(listen)
         ports.append(HttpServer(app, listeners.listen_on_address(*address), bounded_http(tls)))
-    await services.recorder.catch_up()
+    await services.recorder.refresh()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stop_requested.set)
     write_atomically(home.daemon_state, json.dumps(status_of(services)).encode())

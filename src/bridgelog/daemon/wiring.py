@@ -6,6 +6,7 @@ from bridgelog.agents.registry import manifests
 from bridgelog.api.phone.devices import Devices
 from bridgelog.api.services import Services
 from bridgelog.connectors.catalog import Catalog
+from bridgelog.core.calls import Call
 from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.approvals import Approvals
 from bridgelog.gateway.call_events import CallEvents
@@ -15,13 +16,13 @@ from bridgelog.gateway.operations import Operations
 from bridgelog.gateway.pipeline import Pipeline
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.recovery import Recoveries
-from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority
 from bridgelog.gateway.shell_watch.detector import ShellWatch
 from bridgelog.gateway.shell_watch.entries import ShellEntries
-from bridgelog.gateway.tools.builtin import own_tools
+from bridgelog.gateway.tools.builtin import builtin_tools
 from bridgelog.gateway.tools.records import record_tools
 from bridgelog.gateway.tools.telemetry import TelemetryTools
+from bridgelog.gateway.toolset import Toolset
 from bridgelog.gateway.transcripts import CatchUp
 from bridgelog.guards.grants import Grants
 from bridgelog.guards.pauses import Pauses
@@ -56,7 +57,7 @@ def build_services(home: Home, port: int) -> Services:
     records.log.listeners.append(export_timer.audited)
     hasher = Hasher.of(home)
     call_events = CallEvents(manifests(), ledger.hold)
-    recorder = Recorder(catalog, records, directory.people.owner, call_events)
+    recorder = Recorder(records, directory.people.owner, call_events)
 
     def masker() -> Masker:
         return pipeline.current_masker()
@@ -64,9 +65,11 @@ def build_services(home: Home, port: int) -> Services:
     admission = Admission(catalog, authority, recorder, approvals, pauses, grants)
     recoveries = Recoveries(catalog, journal, records, masker)
     operations = Operations(records, recoveries)
-    tools = [*own_tools(catalog, operations), *record_tools(home)]
+    tools = [*builtin_tools(catalog, operations), *record_tools(home)]
     tools += TelemetryTools(home, ledger, masker).tools
-    pipeline = Pipeline(catalog, authority, admission, operations, journal, recorder, tools)
+    pipeline = Pipeline(
+        catalog, authority, admission, operations, journal, recorder, Toolset(catalog.registry, tools)
+    )
     shell_watch = ShellWatch(
         catalog, authority, directory.agents, sessions, masker, hasher, ShellEntries(journal)
     )
@@ -104,7 +107,7 @@ def close_databases(services: Services) -> None:
 
 def _notifier(
     catalog: Catalog, phones: Devices, journal: Journal, errors: dict[str, str | None]
-) -> Callable[[Request], None]:
+) -> Callable[[Call], None]:
     """Returns the function that announces a held call, on the desktop and remotely."""
 
     def report(error: str | None) -> None:
@@ -116,8 +119,8 @@ def _notifier(
 
     desktop, remote = DesktopNotifier(catalog), RemoteNotifier(catalog, phone_url, report)
 
-    def announce(request: Request) -> None:
-        desktop.announce(request)
+    def announce(call: Call) -> None:
+        desktop.announce(call)
         remote.announce()
 
     return announce

@@ -1,6 +1,15 @@
-"""The path of every tool call.
+"""The path of every tool call. Start at `pipeline`, which takes a call through these steps:
 
-`server` speaks MCP and hands each call to `pipeline`, which validates and guards it. A call to a target then
-becomes an `operation`: it runs apart from the request that asked for it, so it can outlive the wait and the
-agent. Its output passes through `capture`, the one place where it is masked, into the journal and the reply.
+identify  `rights`: what the calling session may do at this moment
+validate  `toolset`: the tools, their schemas and the check of their arguments
+guard     `admission`: pauses, then the guard's verdict
+preview   `approvals`: the card that shows the human what the call would do
+approve   `approvals`: the human's answer, and any grant that comes with it
+run       `operation`: the connector's job, with its timeout and its stop
+mask      `capture` and `tables`: the only way from a job's output to the reply and the journal
+record    `recorder`: the audit log and the history; `call_events`: the ledger
+
+An operation runs apart from the request that asked for it, so it can outlive the wait and the agent. `operations`
+finds it again, `recovery` follows a write that outlived its link, and `relay_link` reports its state to the relay.
+`tools` has the tools that need no target. `hooks` and `shell_watch` see remote commands in an agent's own shell.
 """

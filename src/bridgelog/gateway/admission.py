@@ -1,8 +1,9 @@
-"""Decides whether a call may run: the pause, the guard, and then the human."""
+"""Decides whether a call may run: first the pauses, then the guard, then the human if the guard asks."""
 
 import asyncio
+import bisect
 import time
-from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -10,11 +11,11 @@ from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Target
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
-from bridgelog.gateway.approvals import Approvals, Held, shown_why
-from bridgelog.gateway.pause_queue import PauseQueue
+from bridgelog.gateway.approvals import Approvals, masked_why
+from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recorder import Recorder
-from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
+from bridgelog.gateway.toolset import contains_text
 from bridgelog.guards.grants import Grants
 from bridgelog.guards.guard import Decision, Verdict, judge
 from bridgelog.guards.pauses import Pauses
@@ -40,66 +41,95 @@ class Admission:
         catalog: Catalog,
         authority: Authority,
         recorder: Recorder,
-        holds: Approvals,
+        approvals: Approvals,
         pauses: Pauses,
         grants: Grants,
     ) -> None:
         self._catalog = catalog
         self._authority = authority
         self._recorder = recorder
-        self._holds = holds
+        self._approvals = approvals
         self._queue = PauseQueue(pauses)
         self.grants = grants
 
-    async def admit(self, request: Request) -> None:
+    async def admit(self, operation: Operation) -> None:
         """Returns when the job may run at once. Raises `CallFailure` when it may not. Cancel it to withdraw."""
-        # A call that was judged before has come back from its job, so its rights are read again.
-        rights = request.rights if request.call.writes is None else None
-        if self._queue.must_join(request.call):
-            rights = None
-            self._recorder.begin(request, held=True)
-            await self._wait_for_turn(request)
-            self._require_same_target(request)
-        verdict = self._judge(request, rights)
+        call = operation.call
+        while True:
+            if self._queue.must_join(call):
+                self._recorder.begin(call, held=True)
+                await self._wait_for_turn(operation)
+                self._require_same_target(operation)
+            verdict = await self._judge(operation)
+            # A pause may have begun while a large call was being judged.
+            if not self._queue.is_paused(call):
+                break
         if verdict.decision is Decision.ASK:
-            self._recorder.begin(request, held=True)
-            await self._ask(request, verdict)
+            await self._ask(operation, verdict)
         elif verdict.granted_by:
-            request.call.rule, request.call.approved_by = GRANT_RULE, verdict.granted_by
-        self._recorder.begin(request)
+            call.rule, call.approved_by = GRANT_RULE, verdict.granted_by
 
-    def _judge(self, request: Request, rights: Rights | None = None) -> Verdict:
-        call, name = request.call, request.target.name
-        rights = rights or self._authority.rights(call.session)
+    async def _judge(self, operation: Operation) -> Verdict:
+        """The guard's verdict under the rights and grants that hold when it returns. Raises for a rejection."""
+        session = operation.call.session
+        while True:
+            rights, grants = self._authority.rights(session), list(self.grants)
+            verdict = await operation.compute(partial(self._verdict, operation, rights))
+            if not operation.is_large or (self._authority.rights(session), list(self.grants)) == (
+                rights,
+                grants,
+            ):
+                return verdict
+
+    def _verdict(self, operation: Operation, rights: Rights) -> Verdict:
+        call, name = operation.call, operation.target.name
         connection = rights.connection(name)
         if connection is None:
             raise _changed(name)
         if not rights.may_call(call.tool):
             raise CallFailure(Cause.PROFILE, f"Nothing ran. Your profile no longer includes {call.tool}.")
-        granted = partial(self.grants.giver, call.session, name, request.setting)
-        verdict = judge(request.job.actions, connection, rights.config, granted)
+        granted = partial(self.grants.giver, call.session, name, operation.grant_scope)
+        verdict = judge(operation.job.actions, connection, rights.config, granted)
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if cause := verdict.deciding.cause:
             if cause is Cause.MODE and rights.read_only:
                 cause = Cause.PROFILE
-            raise CallFailure(cause, f"Nothing ran. {shown_why(request, verdict)} {_WHAT_NEXT[cause]}")
-        if call.writes and MARKER_PREFIX in request.arguments.model_dump_json():
+            raise CallFailure(cause, f"Nothing ran. {masked_why(operation, verdict)} {_WHAT_NEXT[cause]}")
+        if call.writes and contains_text(operation.arguments, MARKER_PREFIX):
             call.rule = "mask-marker"
             raise CallFailure(Cause.MASK_MARKER, _MARKER_ADVICE)
         return verdict
 
-    async def _wait_for_turn(self, request: Request) -> None:
-        call, task = request.call, asyncio.current_task()
-        assert task
-        self._queue.join(call, task)
+    async def _ask(self, operation: Operation, verdict: Verdict) -> None:
+        """Holds the call with a card until the human approves it, then checks that the card still stands."""
+        why = await operation.compute(partial(masked_why, operation, verdict))
+        seconds = self._catalog.config().approvals.expire_minutes * 60
+        self._recorder.begin(operation.call, held=True)
+        with self._approvals.hold(operation, Hold("approval", why, time.time() + seconds)) as held:
+            destination = await held.unless_refused(self._destination(operation.target))
+            await held.unless_refused(held.make_card(verdict, destination))
+            operation.call.approved_by = await held.approver()
+        try:
+            if await self._destination(operation.target) != destination:
+                raise _changed(operation.target.name)
+            # A deny rule, read-only mode or a narrower profile that came while it waited still counts.
+            await self._judge(operation)
+            self._require_same_target(operation)
+            held.admitted = True
+        finally:
+            held.rechecked.set()
+
+    async def _wait_for_turn(self, operation: Operation) -> None:
+        call = operation.call
+        self._queue.join(call, operation.task)
         while reason := self._reason_to_wait(call):
             hold = Hold(*reason)
             if hold.kind == "queue":
-                # What the guard rejects need not wait to hear so.
-                self._judge(request)
-            with self._holds.hold(request, hold) as held:
+                # A call that the guard rejects need not wait for its turn.
+                await self._judge(operation)
+            with self._approvals.hold(operation, hold) as held:
                 while self._reason_to_wait(call) == reason:
-                    await _first_of(asyncio.ensure_future(self._queue.moved(call).wait()), held)
+                    await held.unless_refused(self._queue.moved(call).wait())
         self._queue.release(call)
 
     def _reason_to_wait(self, call: Call) -> tuple[Literal["pause", "queue"], str] | None:
@@ -112,64 +142,92 @@ class Admission:
             )
         return None
 
-    async def _ask(self, request: Request, verdict: Verdict) -> None:
-        seconds = self._catalog.config().approvals.expire_minutes * 60
-        hold = Hold("approval", shown_why(request, verdict), time.time() + seconds)
-        with ExitStack() as ending:
-            with self._holds.hold(request, hold) as held:
-                ending.callback(held.rechecked.set)
-                ending.callback(asyncio.get_running_loop().call_later(seconds, held.expire).cancel)
-                await _first_of(asyncio.ensure_future(self._make_card(held, verdict)), held)
-                await held.answer
-                request.call.approved_by = _approver(held)
-            await self._recheck(held)
-            held.admitted = True
-
-    async def _recheck(self, held: Held) -> None:
-        request = held.request
-        assert held.card
-        if await self._destination(request.target) != held.card["target"]:
-            raise _changed(request.target.name)
-        self._require_same_target(request)
-        # A deny rule, read-only mode or a narrower profile that came while it waited still counts.
-        self._judge(request)
-
-    async def _make_card(self, held: Held, verdict: Verdict) -> None:
-        request = held.request
-        held.show(verdict, await self._destination(request.target), await request.job.preview())
-
     async def _destination(self, target: Target) -> str:
         here = await asyncio.to_thread(self._catalog.connector(target).destination, target.connection)
         return f"{here} via {await self._destination(target.via)}" if target.via else here
 
-    def _require_same_target(self, request: Request) -> None:
-        name = request.target.name
-        usable = self._authority.rights(request.call.session).connection(name)
-        if not usable or self._catalog.target(name).route != request.target.route:
+    def _require_same_target(self, operation: Operation) -> None:
+        name = operation.target.name
+        usable = self._authority.rights(operation.call.session).connection(name)
+        if not usable or self._catalog.target(name).route != operation.target.route:
             raise _changed(name)
-
-
-async def _first_of(step: asyncio.Future[Any], held: Held) -> None:
-    """Waits for a step, unless the human refuses first."""
-    either: list[asyncio.Future[Any]] = [step, held.answer]
-    try:
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        step.cancel()
-    if held.answer.done():
-        _approver(held)
-    else:
-        step.result()
-
-
-def _approver(held: Held) -> str:
-    answer = held.answer.result()
-    if isinstance(answer, CallFailure):
-        raise answer
-    return answer
 
 
 def _changed(name: str) -> CallFailure:
     return CallFailure(
         Cause.CHANGED, f"{name} was changed or removed while the call waited, so nothing ran. Send it again."
     )
+
+
+@dataclass(slots=True)
+class _Place:
+    call: Call
+    # It has left the queue's wait, and now runs or waits for approval.
+    released: bool = False
+
+
+class PauseQueue:
+    """Keeps a session's paused calls in order, so that after a resume each runs when the one before has ended.
+
+    A call that is still paused blocks nothing, since pausing one connection must not stop the others.
+    """
+
+    def __init__(self, pauses: Pauses) -> None:
+        self._pauses = pauses
+        # By session id, oldest first.
+        self._queues: dict[str, list[_Place]] = {}
+        self._moved: dict[str, asyncio.Event] = {}
+        pauses.listeners.append(self._wake_all)
+
+    def is_paused(self, call: Call) -> bool:
+        return self._pauses.holds(call.session, call.connection or "")
+
+    def must_join(self, call: Call) -> bool:
+        """Whether the call is paused or would overtake a queued one. It may pass one that has been released."""
+        return self.is_paused(call) or any(not place.released for place in self._ahead_of(call))
+
+    def join(self, call: Call, task: asyncio.Task[Any]) -> None:
+        """Adds the call, which keeps its place until `task` ends."""
+        queue = self._queues.setdefault(call.session.id, [])
+        if not any(place.call is call for place in queue):
+            bisect.insort(queue, _Place(call), key=lambda place: place.call.arrived)
+            task.add_done_callback(lambda _: self._leave(call))
+
+    def previous(self, call: Call) -> Call | None:
+        """The nearest call that has to end before this one."""
+        ahead = self._ahead_of(call)
+        return ahead[-1].call if ahead else None
+
+    def release(self, call: Call) -> None:
+        self._place(call).released = True
+
+    def moved(self, call: Call) -> asyncio.Event:
+        """Set when a pause next changes, or a call leaves this one's queue."""
+        return self._moved.setdefault(call.session.id, asyncio.Event())
+
+    def _ahead_of(self, call: Call) -> list[_Place]:
+        ahead = []
+        for place in self._queues.get(call.session.id, ()):
+            if place.call is call or place.call.arrived > call.arrived:
+                break
+            if place.released or not self.is_paused(place.call):
+                ahead.append(place)
+        return ahead
+
+    def _place(self, call: Call) -> _Place:
+        return next(place for place in self._queues[call.session.id] if place.call is call)
+
+    def _leave(self, call: Call) -> None:
+        queue = self._queues[call.session.id]
+        queue.remove(self._place(call))
+        if not queue:
+            del self._queues[call.session.id]
+        self._wake(call.session.id)
+
+    def _wake_all(self) -> None:
+        for session_id in self._queues:
+            self._wake(session_id)
+
+    def _wake(self, session_id: str) -> None:
+        if moved := self._moved.pop(session_id, None):
+            moved.set()

@@ -1,17 +1,17 @@
-"""Calls that wait for the human, and the human's answers."""
+"""Held calls: the card that previews each one, the human's answer, and the grant that an approval may make."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from bridgelog.connectors.contract import Preview
 from bridgelog.core.actions import Effect
-from bridgelog.core.calls import CallFailure, Cause, Hold, Person, Status, timestamp
+from bridgelog.core.calls import Call, CallFailure, Cause, Hold, Person, Status, timestamp
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
-from bridgelog.gateway.request import Request
+from bridgelog.gateway.operation import Operation
+from bridgelog.gateway.recovery import Recovery
 from bridgelog.guards.grants import Grant, Grants, offers
 from bridgelog.guards.guard import Verdict
 from bridgelog.guards.patterns import covers, like
@@ -19,20 +19,23 @@ from bridgelog.masking.marker import MARKER_PREFIX, quoting_only
 from bridgelog.records.journal import Journal
 
 Card = dict[str, Any]
+_T = TypeVar("_T")
 
 _WHY_CHARACTERS = 500
 
 
 @dataclass(slots=True, eq=False)
-class Held:
-    request: Request
+class PendingAnswer:
+    """One wait for the human. A paused or queued call has one too, with no card, so that it can be denied."""
+
+    operation: Operation
     hold: Hold
-    # Who approved, or the failure that ends the call. It is set once, which is what settles a race.
+    # Who approved, or the failure that ends the call. It is set once, which decides a race between two answers.
     answer: asyncio.Future[str | CallFailure] = field(default_factory=asyncio.Future)
-    # Set when the card is ready, or when there will be none.
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
     card: Card | None = None
-    # Set when the checks that follow an approval are over, and `admitted` says how they ended.
+    # Set when the card is ready, or when there will be none.
+    previewed: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when the checks that follow an approval are over. `admitted` says whether they passed.
     rechecked: asyncio.Event = field(default_factory=asyncio.Event)
     admitted: bool = False
 
@@ -50,9 +53,30 @@ class Held:
             )
             self.answer.set_result(CallFailure(Cause.EXPIRED, reason))
 
-    def show(self, verdict: Verdict, destination: str, preview: Preview) -> None:
-        call = self.request.call
-        patterns = [like(ruling.action) for ruling in verdict.asked]
+    async def approver(self) -> str:
+        """Waits for the answer, and returns who approved. Raises `CallFailure` for a denial or an expiry."""
+        answer = await self.answer
+        if isinstance(answer, CallFailure):
+            raise answer
+        return answer
+
+    async def unless_refused(self, work: Awaitable[_T]) -> _T:
+        """Awaits `work`. If the call is denied or expires first, cancels it and raises `CallFailure`."""
+        task = asyncio.ensure_future(work)
+        either: list[asyncio.Future[Any]] = [task, self.answer]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            task.cancel()
+        if self.answer.done():
+            await self.approver()
+        return task.result()
+
+    async def make_card(self, verdict: Verdict, destination: str) -> None:
+        operation, call = self.operation, self.operation.call
+        preview = await operation.job.preview()
+        patterns = await operation.compute(lambda: [like(ruling.action) for ruling in verdict.asked])
+        arguments = operation.arguments
         self.card = {
             "id": call.id,
             "digest": self.hold.digest,
@@ -61,7 +85,7 @@ class Held:
             "connection": call.connection,
             "target": destination,
             "tool": call.tool,
-            "arguments": self.request.arguments.model_dump(mode="json", exclude_unset=True),
+            "arguments": {name: value for name, value in arguments if name in arguments.model_fields_set},
             "rule": verdict.deciding.rule,
             "why": verdict.deciding.why,
             "reasons": list(dict.fromkeys(ruling.why for ruling in verdict.asked)),
@@ -71,55 +95,67 @@ class Held:
             "like": list(dict.fromkeys(patterns)) if all(patterns) else [],
             "expires_at": self.hold.expires_at and timestamp(self.hold.expires_at),
         }
-        self.settled.set()
+        self.previewed.set()
 
 
 class Approvals:
-    def __init__(self, journal: Journal, grants: Grants, announce: Callable[[Request], None]) -> None:
+    def __init__(self, journal: Journal, grants: Grants, announce: Callable[[Call], None]) -> None:
         self._journal = journal
         self._grants = grants
         self._announce = announce
-        self._held: dict[str, Held] = {}
+        self._pending: dict[str, PendingAnswer] = {}
 
-    def __iter__(self) -> Iterator[Held]:
-        return iter([held for held in self._held.values() if held.is_open])
+    def __iter__(self) -> Iterator[Call]:
+        """The calls that are held."""
+        return iter([held.operation.call for held in self._pending.values() if held.is_open])
 
     @contextmanager
-    def hold(self, request: Request, hold: Hold) -> Iterator[Held]:
-        call = request.call
-        held = self._held[call.id] = Held(request, hold)
+    def hold(self, operation: Operation, hold: Hold) -> Iterator[PendingAnswer]:
+        """Shows the call as held, and takes answers for it, until the context is left."""
+        call = operation.call
+        held = self._pending[call.id] = PendingAnswer(operation, hold)
         call.status, call.hold = Status.AWAITING_APPROVAL, hold
-        self._journal.changed(request.entry)
+        operation.judged.set()
+        self._journal.changed(call)
+        expiry = None
+        if hold.expires_at:
+            expiry = asyncio.get_running_loop().call_later(hold.expires_at - time.time(), held.expire)
         if hold.kind == "approval":
-            self._announce(request)
+            self._announce(call)
         began = time.monotonic()
         try:
             yield held
+        except BaseException:
+            held.rechecked.set()
+            raise
         finally:
+            if expiry:
+                expiry.cancel()
             call.held_seconds += time.monotonic() - began
-            del self._held[call.id]
+            del self._pending[call.id]
             held.answer.cancel()
-            held.settled.set()
+            held.previewed.set()
             call.status, call.hold = Status.RUNNING, None
-            self._journal.changed(request.entry)
+            self._journal.changed(call)
 
-    async def with_card(self, person: Person, call_id: str) -> Held:
-        held = self._open(person, call_id)
+    async def with_card(self, person: Person, call_id: str) -> PendingAnswer:
+        """Finds a call that waits for approval, and waits until its card is ready."""
+        held = self._find(person, call_id)
         if held.hold.kind == "pause":
             raise BridgelogError(f"Call {call_id} is paused. `bridgelog resume` sends it through the guard.")
         if held.hold.kind == "queue":
             raise BridgelogError(f"Call {call_id} has no card yet. {held.hold.why}")
-        await held.settled.wait()
+        await held.previewed.wait()
         if not held.is_open:
             raise _not_held(call_id)
         return held
 
     async def approve(
         self, person: Person, call_id: str, digest: str | None, allow: Sequence[str], minutes: float
-    ) -> tuple[Held, Grant | None]:
-        """With `allow`, also makes a grant, unless the call is rejected after all."""
+    ) -> tuple[Call, Grant | None]:
+        """Approves a call. With `allow`, also grants those patterns, unless the call is rejected after all."""
         held = await self.with_card(person, call_id)
-        request, actions = held.request, held.request.job.actions
+        operation, actions = held.operation, held.operation.job.actions
         if digest not in (None, held.hold.digest):
             raise BridgelogError("That card no longer stands. Look at the call again.")
         for pattern in allow:
@@ -128,56 +164,61 @@ class Approvals:
                     f"`{pattern}` does not cover any command of this call, so nothing was approved."
                 )
         held.answer.set_result(person.name)
-        self._grants.include(request.target.name, actions)
+        self._grants.include(operation.target.name, actions)
         if allow:
             await held.rechecked.wait()
         if not (allow and held.admitted):
-            return held, None
+            return operation.call, None
         grant = Grant(
-            session=request.call.session,
-            connection=request.target.name,
+            session=operation.call.session,
+            connection=operation.target.name,
             given_by=person,
-            setting=request.setting,
+            setting=operation.grant_scope,
             circumstances=[action.circumstances for action in actions],
             patterns=allow,
             offered=offers(actions),
             expires_at=time.time() + minutes * 60,
         )
         self._grants.add(grant)
-        return held, grant
+        return operation.call, grant
 
-    def deny(self, person: Person, call_id: str, reason: str) -> Held:
-        held = self._open(person, call_id)
-        told = (
+    def deny(self, person: Person, call_id: str, reason: str) -> Call:
+        held = self._find(person, call_id)
+        advice = (
             f"Their reason: {reason}"
             if reason
             else "Do not send it again in another form: ask what they want."
         )
         held.answer.set_result(
-            CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {told}")
+            CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {advice}")
         )
-        self.exclude_from_grants(held.request)
-        return held
+        self._exclude_from_grants(held.operation)
+        return held.operation.call
 
-    def exclude_from_grants(self, request: Request) -> None:
-        """If the agent sends this call again, the human is asked, whatever has been granted."""
-        actions = request.job.actions
+    def stopped_by_human(self, work: Operation | Recovery) -> None:
+        """Treats the human's stop of a write like a denial: no grant covers it if it is sent again."""
+        operation = work.operation if isinstance(work, Recovery) else work
+        if operation and operation.call.writes is not False:
+            self._exclude_from_grants(operation)
+
+    def _exclude_from_grants(self, operation: Operation) -> None:
+        actions = operation.job.actions
         # A call of reads alone was held by an `ask` rule, which a grant also lifts.
         writes = [action for action in actions if action.effect is not Effect.READ]
-        self._grants.exclude(request.target.name, writes or actions)
+        self._grants.exclude(operation.target.name, writes or actions)
 
-    def _open(self, person: Person, call_id: str) -> Held:
-        held = self._held.get(call_id)
-        if held is None or not (held.is_open and person.sees(held.request.call.session)):
+    def _find(self, person: Person, call_id: str) -> PendingAnswer:
+        held = self._pending.get(call_id)
+        if held is None or not (held.is_open and person.sees(held.operation.call.session)):
             raise _not_held(call_id)
         return held
 
 
-def shown_why(request: Request, verdict: Verdict) -> str:
-    """It quotes nothing that masking hides in the call itself."""
-    mask, ruling = request.masker.mask_command, verdict.deciding
-    why, head, whole = mask(ruling.why), request.entry.facts, request.job.facts
-    # Masking a long input takes time, and the journal's part of it nearly always settles the matter.
+def masked_why(operation: Operation, verdict: Verdict) -> str:
+    """The reason for a verdict, quoting nothing that masking hides in the call itself."""
+    mask, ruling = operation.masker.mask_command, verdict.deciding
+    why, head, whole = mask(ruling.why), operation.call.facts, operation.job.facts
+    # Masking a long input takes time, and the journal's part of it is nearly always enough.
     if quoting_only(f"{head.command} {head.input}", why) != why:
         shown = " ".join(map(mask, (whole.command, whole.input or "", ruling.rule)))
         if MARKER_PREFIX in shown:

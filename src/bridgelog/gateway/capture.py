@@ -1,4 +1,4 @@
-"""Masks a job's output and hands it to the journal and the reply.
+"""Masks a call's command and its job's output, and hands them to the journal and the reply.
 
 Only the start and the end of a flood are ever shown, so its middle is counted and dropped unmasked.
 """
@@ -7,14 +7,16 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bridgelog.connectors.contract import StreamName, Table
+from bridgelog.connectors.contract import StreamName, Table, Tool
+from bridgelog.core.calls import OUTPUT_CHARACTERS, Call, Facts
 from bridgelog.gateway import tables
 from bridgelog.gateway.excerpt import Excerpt
 from bridgelog.masking.masker import Masker
-from bridgelog.records.journal import OUTPUT_CHARACTERS, UPDATE_SECONDS, Entry, Journal
+from bridgelog.records.journal import COMMAND_CHARACTERS, UPDATE_SECONDS, Journal
 
 # More than the journal or a reply shows of either end of a stream.
 _SHOWN = 64 * 1024
@@ -49,10 +51,12 @@ class _Stream:
 
 
 class Capture:
-    def __init__(self, masker: Masker, journal: Journal, entry: Entry) -> None:
+    """The `Output` of one job."""
+
+    def __init__(self, masker: Masker, journal: Journal, call: Call) -> None:
         self._masker = masker
         self._journal = journal
-        self._entry = entry
+        self._call = call
         self._streams: dict[StreamName, _Stream] = defaultdict(partial(_Stream, masker))
         self._burst = _BURST
         self._timer: asyncio.TimerHandle | None = None
@@ -70,7 +74,7 @@ class Capture:
         state = self._streams[stream]
         if state.received < _SHOWN or (self._burst > 0 and not self._steps and not state.backlog):
             self._burst -= len(text)
-            self._plan(self._mask, state, text)
+            self._enqueue(self._mask, state, text)
             self._work()
         else:
             state.defer(text)
@@ -79,7 +83,9 @@ class Capture:
 
     def table(self, table: Table) -> None:
         if not self._finished:
-            self._steps.append(partial(self._go_on, tables.masking(table, self._masker, self._tables.append)))
+            self._steps.append(
+                partial(self._step_through, tables.masking(table, self._masker, self._tables.append))
+            )
             self._work()
 
     def report(self, **fields: Any) -> None:
@@ -99,26 +105,26 @@ class Capture:
 
     def progress(self, text: str) -> None:
         if not self._finished:
-            self._entry.call.progress = self._masker.mask(text)
-            self._journal.changed(self._entry)
+            self._call.progress = self._masker.mask(text)
+            self._journal.changed(self._call)
 
     async def settle(self) -> None:
         """Masks all that has come, so that `finish` has little left to do."""
         if not (self._streams or self._steps):
             return
-        self._plan_backlog()
+        self._enqueue_backlog()
         self._work()
         if self._working:
             await asyncio.shield(self._working)
 
     def finish(self) -> None:
-        self._plan_backlog()
+        self._enqueue_backlog()
         while self._steps:
             self._steps.popleft()()
         self._finished = True
         if self._tables:
-            self._entry.tables = tables.fit(self._tables, OUTPUT_CHARACTERS)
-            self._entry.append("\n".join(map(tables.as_text, self._entry.tables)))
+            self._call.tables = tables.fit(self._tables, OUTPUT_CHARACTERS)
+            self._call.append_output("\n".join(map(tables.as_text, self._call.tables)))
         for name in _STREAMS:
             if (state := self._streams.get(name)) and state.received:
                 self._show(state, state.masking.finish())
@@ -135,35 +141,35 @@ class Capture:
         if self._steps:
             self._timer = asyncio.get_running_loop().call_later(UPDATE_SECONDS, self._drain)
         else:
-            self._plan_backlog()
+            self._enqueue_backlog()
             self._work()
 
-    def _plan_backlog(self) -> None:
+    def _enqueue_backlog(self) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer, self._burst = None, _BURST
-        # The longest first, so that a flood does not bury the other stream's last words.
+        # The longest first, so that a flood does not push the other stream's last lines out of the journal.
         for state in sorted(self._streams.values(), key=lambda state: -state.backlog_size):
             text = "".join(state.backlog)
             if state.gap:
                 # A burst of a flood that goes on would be masked only to fall into the next gap.
                 self._burst = 0
-                self._steps.append(partial(self._cross_gap, state, state.gap))
-                self._plan(self._run_up, state, text[:RUN_UP])
+                self._steps.append(partial(self._restart_after_gap, state, state.gap))
+                self._enqueue(self._mask_unshown, state, text[:RUN_UP])
                 text = text[RUN_UP:]
             state.backlog.clear()
             state.backlog_size = state.gap = 0
-            self._plan(self._mask, state, text)
+            self._enqueue(self._mask, state, text)
 
-    def _plan(self, step: Callable[[_Stream, str], None], state: _Stream, text: str) -> None:
+    def _enqueue(self, step: Callable[[_Stream, str], None], state: _Stream, text: str) -> None:
         self._steps.extend(partial(step, state, text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
     def _work(self) -> None:
         if not self._working:
             self._take_turn()
-            self._working = asyncio.create_task(self._work_on()) if self._steps else None
+            self._working = asyncio.create_task(self._work_in_turns()) if self._steps else None
 
-    async def _work_on(self) -> None:
+    async def _work_in_turns(self) -> None:
         while self._steps:
             await asyncio.sleep(self._spent)
             self._spent = 0
@@ -176,26 +182,53 @@ class Capture:
             self._steps.popleft()()
             self._spent = time.thread_time() - start
 
-    def _go_on(self, work: Iterator[bool]) -> None:
+    def _step_through(self, work: Iterator[bool]) -> None:
         if next(work, False):
-            self._steps.appendleft(partial(self._go_on, work))
+            self._steps.appendleft(partial(self._step_through, work))
 
     def _mask(self, state: _Stream, text: str) -> None:
         self._show(state, state.masking.feed(text))
 
-    def _cross_gap(self, state: _Stream, gap: int) -> None:
+    def _restart_after_gap(self, state: _Stream, gap: int) -> None:
         self._skip(state, len(state.masking.finish()) + gap)
         state.masking = self._masker.stream()
 
-    def _run_up(self, state: _Stream, text: str) -> None:
+    def _mask_unshown(self, state: _Stream, text: str) -> None:
         self._skip(state, len(state.masking.feed(text)))
 
     def _skip(self, state: _Stream, characters: int) -> None:
         state.excerpt.skip(characters)
-        self._entry.skip(characters)
+        self._call.skip_output(characters)
 
     def _show(self, state: _Stream, masked: str) -> None:
         if masked:
             state.excerpt.append(masked)
-            self._entry.append(masked)
-            self._journal.changed(self._entry)
+            self._call.append_output(masked)
+            self._journal.changed(self._call)
+
+
+def masked_facts(tool: Tool, facts: Facts, masker: Masker) -> Facts:
+    """The facts masked, and then cut to the journal's limits."""
+
+    def cut(text: str) -> tuple[str, int]:
+        reach = COMMAND_CHARACTERS + RUN_UP
+        # A stream holds back what may be the start of a secret that the cut runs through.
+        masked = (
+            masker.mask_command(text)
+            if len(text) <= reach
+            else masker.stream(is_command=True).feed(text[:reach])
+        )
+        return masked[:COMMAND_CHARACTERS], len(masked[COMMAND_CHARACTERS:]) + len(text[reach:])
+
+    command, command_dropped = cut(facts.command)
+    given_input, input_dropped = (None, 0) if facts.input is None else cut(facts.input)
+    return replace(
+        facts,
+        command=command,
+        command_dropped=command_dropped,
+        input=given_input,
+        input_dropped=input_dropped,
+        cwd=facts.cwd and cut(facts.cwd)[0],
+        prompt=tool.prompt,
+        input_label=tool.input_label,
+    )

@@ -1,20 +1,21 @@
-"""One call to a target, from its arrival to its end."""
+"""A call to a target while it is in progress: running its job, stopping it, and its reply so far."""
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
-from bridgelog.connectors.contract import Escalation, Outcome
-from bridgelog.core.calls import STOP_UNCONFIRMED, CallFailure, Cause, Status
-from bridgelog.gateway.bell import Bell
+from bridgelog.connectors.contract import Job, Outcome, Target, TargetArguments
+from bridgelog.core.calls import STOP_UNCONFIRMED, Call, CallFailure, Cause, Status
 from bridgelog.gateway.capture import Capture
 from bridgelog.gateway.excerpt import json_length
-from bridgelog.gateway.recorder import Recorder
-from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply, fail
-from bridgelog.gateway.request import Request
+from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply
+from bridgelog.gateway.toolset import is_large
+from bridgelog.masking.masker import Masker
 from bridgelog.records.journal import Journal
+
+_T = TypeVar("_T")
 
 WRITE_TIMEOUT_SECONDS = 6 * 3600
 
@@ -27,114 +28,114 @@ _GRACE_SECONDS = 0.25
 
 HALF_DONE = "It may be half done: check the target before you repeat it."
 
-Admit = Callable[[Request], Coroutine[Any, Any, None]]
-
 
 class Operation:
-    def __init__(self, request: Request, admit: Admit, journal: Journal, recorder: Recorder) -> None:
-        self.request = request
-        self.call = request.call
-        self._admit = admit
-        self._journal = journal
-        self._recorder = recorder
-        self._capture = Capture(request.masker, journal, request.entry)
-        self._outcome = Outcome()
-        self._started: float | None = None
+    # Takes the call through the pipeline's steps, and returns its last reply. `Operations.start` sets it.
+    task: asyncio.Task[Reply]
+
+    def __init__(
+        self,
+        call: Call,
+        arguments: TargetArguments,
+        target: Target,
+        job: Job,
+        masker: Masker,
+        journal: Journal,
+    ) -> None:
+        self.call = call
+        # Unmasked. Only the job, the guard and the approval card may read them.
+        self.arguments = arguments
+        self.target = target
+        self.job = job
+        self.masker = masker
+        self.is_large = is_large(arguments)
+        # Set once the call is first held, runs or ends. Before that there is nothing true to reply.
+        self.judged = asyncio.Event()
         # The request that made it has been answered or given up, without its result.
         self.outlived_wait = False
-        # It has ended without knowing that its work has.
+        # It has ended, but the work on the target may not have.
         self.may_still_run = False
-        # Gets the last reply before anyone who waits for it.
-        self.on_end: Callable[[Reply], None] = lambda _: None
-        self.stop_cause: Cause | None = None
-        self._job_ended_or_stopped = Bell()
-        self._ended = Bell()
-        self.task = asyncio.create_task(self._live())
+        self._journal = journal
+        self._capture = Capture(masker, journal, call)
+        self._outcome = Outcome()
+        self._started: float | None = None
+        self._is_admitting = False
+        self._stop: asyncio.Future[Cause] = asyncio.Future()
 
     @property
     def is_writing(self) -> bool:
         return self._started is not None and self.call.writes is not False
 
+    @property
+    def stop_cause(self) -> Cause | None:
+        return self._stop.result() if self._stop.done() else None
+
+    @property
+    def grant_scope(self) -> object:
+        """What must be equal, beside the commands, for a grant made on one call to cover another."""
+        return self.target.route, self.job.facts.input
+
+    def is_repeated_by(self, call: Call, arguments: TargetArguments) -> bool:
+        """Whether a new call repeats this held or approved one, as when an agent tires of waiting."""
+        if not (self.call.hold or self.call.approved_by) or self.call.tool != call.tool:
+            return False
+        return vars(self.arguments) | {"wait": None} == vars(arguments) | {"wait": None}
+
+    async def compute(self, work: Callable[[], _T]) -> _T:
+        """Runs work whose time grows with the arguments: in a thread, if they are large."""
+        return await asyncio.to_thread(work) if self.is_large else work()
+
     def stop(self, cause: Cause) -> None:
-        if self.stop_cause:
-            return
-        self.stop_cause = cause
-        self._job_ended_or_stopped.ring()
-        if self.call.hold:
-            # At once, so that no approval can slip in behind the stop.
-            self.task.cancel()
+        if not self._stop.done():
+            self._stop.set_result(cause)
+            if self._is_admitting:
+                # At once, so that no approval can be accepted after the stop.
+                self.task.cancel()
 
     async def stop_and_wait(self, cause: Cause) -> Reply:
         self.stop(cause)
         return await self.wait(2 * _STOP_SECONDS)
 
     def lose_agent(self, cause: Cause) -> None:
-        """Nobody waits for the result. A write runs on, since half a migration is worse than a whole one."""
+        """Stops a call that nobody waits for. A write runs on: half a migration is worse than a whole one."""
         if not self.is_writing:
             self.stop(cause)
 
     async def wait(self, seconds: float) -> Reply:
+        """The last reply, or the state of the call when the time is up."""
+        await self.judged.wait()
         if not self.task.done():
-            await self._ended.wait(seconds)
+            await asyncio.wait([self.task], timeout=seconds)
         return self.task.result() if self.task.done() else self._reply()
 
-    async def _live(self) -> Reply:
+    @contextmanager
+    def admitting(self) -> Iterator[None]:
+        """Wraps the steps before `run`. A stop interrupts them, and raises `CallFailure`."""
+        self._started, self._is_admitting = None, True
         try:
-            await self._see_through()
-            reply = self._reply()
-            if self.outlived_wait:
-                self._recorder.keep_result(self.call, reply)
-            self.on_end(reply)
-            return reply
-        finally:
-            self._ended.ring()
-
-    async def _see_through(self) -> None:
-        call = self.call
-        try:
-            while call.status is not Status.OK:
-                await self._pass_guard()
-                with suppress(Escalation):
-                    await self._run()
-                    call.status = Status.OK
-        except Exception as error:
-            fail(call, error, self.request.masker)
-        self._capture.finish()
-        call.exit_code, call.signal = self._outcome.exit_code, self._outcome.signal
-        call.duration_ms = self._elapsed_ms()
-        if call.writes is False:
-            self._recorder.note_read(self.request)
-            # This runs just after those who wait for the reply, and so before any later request is read.
-            self.task.add_done_callback(lambda _: self._record())
-        else:
-            self._record()
-        self._journal.changed(self.request.entry)
-
-    def _record(self) -> None:
-        request = self.request
-        self._recorder.end_on_target(
-            request.entry, request.tool, request.arguments, request.target, request.masker
-        )
-
-    async def _pass_guard(self) -> None:
-        self._started = None
-        try:
-            if not self.stop_cause:
-                await self._admit(self.request)
+            self._require_not_stopped()
+            yield
         except asyncio.CancelledError:
             if not self.stop_cause:
                 raise
             self.task.uncancel()
+        finally:
+            self._is_admitting = False
+        self._require_not_stopped()
+
+    def _require_not_stopped(self) -> None:
         if cause := self.stop_cause:
             raise CallFailure(cause, f"{cause.wording} before it ran.")
-        self._started = time.monotonic()
 
-    async def _run(self) -> None:
-        self.request.job.timeout = self._timeout
-        running = asyncio.create_task(self._run_job())
-        await self._job_ended_or_stopped.wait(self._timeout)
-        if not (running.done() or self.stop_cause or self.request.job.waits_for_login):
-            await self._job_ended_or_stopped.wait(_GRACE_SECONDS)
+    async def run(self) -> None:
+        """Runs the job until it ends, times out or is stopped. Raises `CallFailure` unless it ends `ok`."""
+        self._started, self.job.timeout = time.monotonic(), self._timeout
+        self.judged.set()
+        running = asyncio.create_task(self.job.run(self._capture))
+        either: list[asyncio.Future[Any]] = [running, self._stop]
+        await asyncio.wait(either, timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+        if not (running.done() or self.stop_cause or self.job.waits_for_login):
+            await asyncio.wait(either, timeout=_GRACE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         failure = None if running.done() else await self._interrupt(running, self.stop_cause or Cause.TIMEOUT)
         await self._capture.settle()
         if failure:
@@ -142,29 +143,33 @@ class Operation:
         try:
             self._outcome = outcome = running.result()
         except CallFailure as error:
-            if error.cause is not Cause.LINK_LOST or not self.request.job.detached:
+            if error.cause is not Cause.LINK_LOST or not self.job.detached:
                 raise
             self.may_still_run = True
-            raise CallFailure(error.cause, error.reason + self._next) from None
+            raise CallFailure(error.cause, error.reason + self._advice_if_unknown) from None
         if failure := self._stopped(outcome.stopped, True) if outcome.stopped else failure_of(outcome):
             raise failure
+        self.call.status = Status.OK
 
-    async def _run_job(self) -> Outcome:
-        try:
-            return await self.request.job.run(self._capture)
-        finally:
-            self._job_ended_or_stopped.ring()
+    def finish(self) -> Reply:
+        """Masks the rest of the output, completes the call's record, and returns the last reply."""
+        call = self.call
+        self._capture.finish()
+        call.exit_code, call.signal = self._outcome.exit_code, self._outcome.signal
+        call.duration_ms = self._elapsed_ms()
+        self._journal.changed(call)
+        return self._reply()
 
     @property
     def _timeout(self) -> float:
-        return self.request.arguments.timeout or (
-            WRITE_TIMEOUT_SECONDS if self.call.writes else self.request.job.read_timeout
+        return self.arguments.timeout or (
+            WRITE_TIMEOUT_SECONDS if self.call.writes else self.job.read_timeout
         )
 
     async def _interrupt(self, running: asyncio.Task[Outcome], cause: Cause) -> CallFailure | None:
-        """Stops the job, or lets go of it. Gives None if it turns out to have finished."""
+        """Stops the job, or leaves it running if the daemon is ending. Returns None if it had finished."""
         self.stop(cause)
-        job = self.request.job
+        job = self.job
         unsent = job.waits_for_login
         # A transaction that is open ends with the daemon's link anyway, so it is rolled back in good order.
         if cause is Cause.DAEMON_LOST and (unsent or self._committed not in (None, "unknown")):
@@ -185,7 +190,8 @@ class Operation:
         self.may_still_run = not confirmed
         if cause is Cause.DAEMON_LOST:
             return CallFailure(
-                cause, f"{cause.wording}. The work may have finished or may still run.{self._next}"
+                cause,
+                f"{cause.wording}. The work may have finished or may still run.{self._advice_if_unknown}",
             )
         if unsent and confirmed:
             return CallFailure(
@@ -196,10 +202,11 @@ class Operation:
         return self._stopped(cause, confirmed)
 
     def _stopped(self, cause: Cause, confirmed: bool) -> CallFailure:
-        why, aftermath = self._why(cause), self.request.job.aftermath
+        why, aftermath = self._why(cause), self.job.aftermath
         if not confirmed:
             return CallFailure(
-                cause, f"{why}. {STOP_UNCONFIRMED}, so the work may still be running.{self._next}"
+                cause,
+                f"{why}. {STOP_UNCONFIRMED}, so the work may still be running.{self._advice_if_unknown}",
             )
         if not aftermath and self.call.writes and self._committed is not False:
             aftermath = HALF_DONE
@@ -218,9 +225,9 @@ class Operation:
         )
 
     @property
-    def _next(self) -> str:
+    def _advice_if_unknown(self) -> str:
         """What to do about work whose end is unknown."""
-        if self.request.job.detached:
+        if self.job.detached:
             return f' Do not send it again: operation_get with operation_id "{self.call.id}" asks the target.'
         return " Check the target before you repeat it."
 
@@ -238,7 +245,7 @@ class Operation:
             state = f"Held for the user, and not run yet. {call.hold.why}" if call.hold else "Still running."
             if call.hold and call.hold.kind == "queue":
                 state = f"Not run yet. {call.hold.why}"
-            if self._started is not None and self.request.job.waits_for_login:
+            if self._started is not None and self.job.waits_for_login:
                 state = f"Waiting for a login to {call.connection}, so nothing has been sent yet."
             reply["reason"] = (
                 f'{state} Do not send it again: call operation_get with operation_id "{call.id}" to wait for the '
@@ -250,7 +257,7 @@ class Operation:
             return reply
         reply |= self._capture.reported | self._capture.masked(self._outcome.fields)
         reply["duration_ms"] = self._elapsed_ms() if call.duration_ms is None else call.duration_ms
-        if self.request.job.streams:
+        if self.job.streams:
             reply |= {"exit_code": call.exit_code, "signal": call.signal}
             reply |= self._capture.fields(REPLY_CHARACTERS - json_length(reply))
         return reply | self._capture.table_fields(REPLY_CHARACTERS - json_length(reply))

@@ -1,9 +1,10 @@
 """The operations in progress, and the replies of those that have ended."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from bridgelog.core.calls import Call, CallFailure, Cause, Person, Session
 from bridgelog.core.errors import NotFoundError
@@ -20,7 +21,8 @@ _DELIVERED_REPLIES = 100
 
 @dataclass(frozen=True, slots=True)
 class _Ended:
-    call: Call
+    session: Session
+    connection: str | None
     reply: Reply
 
 
@@ -37,38 +39,33 @@ class Operations:
         return iter(list(self._live.values()))
 
     def in_progress(self) -> list[Operation | Recovery]:
-        """With the writes that run on without their link."""
+        """The operations, and the writes that still run after their link was lost."""
         return [*self, *self.recoveries]
 
-    async def follow(self, operation: Operation, wait: float) -> Reply:
-        """Takes charge of a new operation, and waits for it on behalf of the request that made it."""
-        call = operation.call
-        self._live[call.id] = operation
+    def start(self, operation: Operation, steps: Coroutine[Any, Any, Reply]) -> None:
+        """Runs `steps` as the operation's task, and keeps the reply that they return."""
+        self._live[operation.call.id] = operation
+        operation.job.save_detached = partial(self.recoveries.note, operation)
+        operation.task = asyncio.create_task(self._run(operation, steps))
 
-        def note() -> None:
-            operation.on_end = partial(self.recoveries.take_over, operation)
-            self.recoveries.note(operation)
-
-        def keep_reply(task: asyncio.Task[Reply]) -> None:
-            del self._live[call.id]
-            if not task.cancelled():
-                self._keep(call, task.result(), delivered=not operation.outlived_wait)
-
-        operation.request.job.save_detached = note
-        operation.task.add_done_callback(keep_reply)
+    async def _run(self, operation: Operation, steps: Coroutine[Any, Any, Reply]) -> Reply:
         try:
-            return await operation.wait(wait)
-        except asyncio.CancelledError:
-            operation.lose_agent(Cause.CANCELLED)
-            raise
+            reply = await steps
         finally:
-            operation.outlived_wait = not operation.task.done()
+            del self._live[operation.call.id]
+            operation.judged.set()
+        self.recoveries.take_over(operation, reply)
+        self._keep(operation.call, reply, delivered=not operation.outlived_wait)
+        return reply
 
     def find(self, rights: Rights, call_id: str) -> Operation | Recovery | Reply:
         """One of the agent's own operations, or its reply if it has ended."""
-        known = self._get(call_id) or self._uncollected.get(call_id) or self._delivered.get(call_id)
-        if known and _owns(rights, known.call):
-            return known.reply if isinstance(known, _Ended) else known
+        live = self._get(call_id)
+        if live and _owns(rights, live.call.session, live.call.connection):
+            return live
+        ended = self._uncollected.get(call_id) or self._delivered.get(call_id)
+        if ended and _owns(rights, ended.session, ended.connection):
+            return ended.reply
         stored = self._records.result(rights.session.agent_id, call_id)
         if stored and rights.connection(stored[0]):
             return stored[1]
@@ -91,7 +88,7 @@ class Operations:
             operation.lose_agent(Cause.AGENT_LEFT)
 
     async def close(self) -> None:
-        """Withdraws held calls and stops reads. Writes are let go of, not killed."""
+        """Withdraws held calls and stops reads. Writes are left running on their targets."""
         self.recoveries.stop_following()
         for operation in self:
             operation.stop(Cause.DAEMON_LOST if operation.is_writing else Cause.DAEMON_STOPPED)
@@ -101,15 +98,15 @@ class Operations:
         return self._live.get(call_id) or self.recoveries.get(call_id)
 
     def _keep(self, call: Call, reply: Reply, *, delivered: bool) -> None:
-        shelf = self._delivered if delivered else self._uncollected
-        shelf[call.id] = _Ended(call, reply)
-        if len(shelf) > (_DELIVERED_REPLIES if delivered else _UNCOLLECTED_REPLIES):
-            del shelf[next(iter(shelf))]
+        replies = self._delivered if delivered else self._uncollected
+        replies[call.id] = _Ended(call.session, call.connection, reply)
+        if len(replies) > (_DELIVERED_REPLIES if delivered else _UNCOLLECTED_REPLIES):
+            del replies[next(iter(replies))]
 
 
-def _owns(rights: Rights, call: Call) -> bool:
-    """Another session of the same agent may collect a result, if it could have made the call itself."""
+def _owns(rights: Rights, caller: Session, connection: str | None) -> bool:
+    """Whether the session made the call, or is another session of that agent and could have made it."""
     session = rights.session
-    return call.session.agent_id == session.agent_id and (
-        call.session.id == session.id or rights.connection(call.connection or "") is not None
+    return caller.agent_id == session.agent_id and (
+        caller.id == session.id or rights.connection(connection or "") is not None
     )

@@ -1,53 +1,55 @@
-"""The steps that every tool call takes, from every client. The audit wraps all of them."""
+"""The steps that every tool call takes, from every client, in the order in which they are written here.
+
+A `ToolRequest` is what the client sent. A `Call` is the masked record of it. A call to a target also has an
+`Operation` while it is in progress, which holds the unmasked arguments and the connector's job.
+"""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.connectors.contract import Job, Target, TargetArguments, Tool
+from bridgelog.connectors.contract import Arguments, Escalation, Job, Target, TargetArguments, Tool
 from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Session, Status, new_call_id
 from bridgelog.core.errors import BridgelogError
-from bridgelog.core.wording import suggest
 from bridgelog.gateway.admission import Admission
+from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operations import Operations
 from bridgelog.gateway.recorder import Recorder
-from bridgelog.gateway.relay_link import Progress
+from bridgelog.gateway.relay_link import RelayedCall
 from bridgelog.gateway.replies import Reply, basic_reply, fail
-from bridgelog.gateway.request import Request
 from bridgelog.gateway.rights import Authority, Rights
-from bridgelog.gateway.shown_facts import bare_facts, shown_facts
-from bridgelog.gateway.tools.builtin import OwnTool
-from bridgelog.gateway.validation import validate
+from bridgelog.gateway.toolset import Toolset, is_large, validate
 from bridgelog.guards.limits import CallRate, admit_in_flight
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.agent_files import AgentFiles
 from bridgelog.masking.masker import Masker
-from bridgelog.records.audit.rows import note_arguments, tame
+from bridgelog.records.audit.rows import note_arguments, safe_name
 from bridgelog.records.journal import Journal
 
 # An agent over its limit must still be able to stop what it started.
 _UNLIMITED_TOOLS = ("ping", "operation_cancel")
-# Longer arguments can take seconds to classify, so that is done in a thread while other calls go on.
-_PREPARED_AT_ONCE = 8000
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
+class ToolRequest:
     """A call as a client sent it. Nothing in it is checked yet."""
 
     tool: str
     arguments: object
-    # The relay's name for the call, so that it can answer for it if the daemon dies.
+    # The id that the relay gave the call, so that it can answer for it if the daemon dies.
     id: str | None = None
     # Set when it failed on its way here, and is only to be recorded.
     failure: CallFailure | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
     # None for a call that came through no relay.
-    progress: Progress | None = None
+    relay: RelayedCall | None = None
 
 
 class Pipeline:
@@ -59,7 +61,7 @@ class Pipeline:
         operations: Operations,
         journal: Journal,
         recorder: Recorder,
-        own_tools: Iterable[OwnTool],
+        tools: Toolset,
     ) -> None:
         self._catalog = catalog
         self._authority = authority
@@ -67,19 +69,19 @@ class Pipeline:
         self.operations = operations
         self._journal = journal
         self._recorder = recorder
+        self._tools = tools
         self._rate = CallRate()
-        self._own_tools = {own.tool.name: own for own in own_tools}
-        self.tools = catalog.registry.tools | {name: own.tool for name, own in self._own_tools.items()}
         self._vault_values: frozenset[str] = frozenset()
         self._masker = Masker()
         self._closing = False
 
-    async def call(self, session: Session, arrival: Arrival) -> Reply:
-        await self._recorder.catch_up()
-        call = self._open(session, arrival)
+    async def call(self, session: Session, request: ToolRequest) -> Reply:
+        """Answers a tool call. Whatever happens to it, it is recorded once."""
+        await self._recorder.refresh()
+        call = self._new_call(session, request)
         reply: Reply = {}
         try:
-            reply = await self._dispatch(call, arrival)
+            reply = await self._answer(call, request)
         except asyncio.CancelledError:
             if call.connection is None:
                 fail(call, CallFailure(Cause.CANCELLED, "The request was given up."), self._masker)
@@ -88,152 +90,111 @@ class Pipeline:
             fail(call, error, self._masker)
             reply = basic_reply(call)
         finally:
-            status = Status(reply.get("status", call.status))
-            # With no reply the client has given up, whatever becomes of the work.
-            self._recorder.observations.answered(call, status if reply else Status.CANCELLED)
-            # One that reached a target records its own end, whenever that comes.
-            if call.connection is None and arrival.tool != "ping":
-                self._recorder.end(call, status)
+            self._recorder.answered(call, reply)
         return reply
 
-    async def adopt(self, session: Session, arrival: Arrival) -> None:
-        """Records a call that the relay had to answer by itself, unless a daemon had got to note it."""
-        if arrival.id and not self._recorder.knows(arrival.id):
-            await self.call(session, arrival)
-
-    def tools_for(self, session: Session) -> list[Tool]:
-        try:
-            rights = self._authority.rights(session)
-        except CallFailure:
-            # The agent learns why from its first call.
-            return list(self.tools.values())
-        return [tool for tool in self.tools.values() if rights.may_call(tool.name)]
-
-    def lose_session(self, session: Session) -> None:
-        self.operations.lose_session(session)
-        self._admission.grants.end_for(session)
-        self._rate.forget(session.id)
-
-    async def close(self) -> None:
-        self._closing = True
-        await self.operations.close()
-
-    def _open(self, session: Session, arrival: Arrival) -> Call:
+    def _new_call(self, session: Session, request: ToolRequest) -> Call:
+        """Makes the record of a request, from only those parts of it that the audit log may keep."""
         # If the vault cannot be read, a call to a target fails on that later. The record is made either way.
         with suppress(BridgelogError):
             self.current_masker()
-        tool = self.tools.get(arrival.tool)
-        call_id = arrival.id if arrival.id and not self._recorder.knows(arrival.id) else new_call_id()
-        call = Call(session, tool.name if tool else tame(arrival.tool, self._masker), call_id)
-        call.cli_call = self._recorder.observations.identify(session, arrival.meta)
-        if arrival.tool != "ping":
-            self._recorder.claim(call)
-        note_arguments(call, arrival.arguments, tool.arguments.model_fields if tool else (), self._masker)
-        named = arrival.arguments.get("connection") if isinstance(arrival.arguments, dict) else None
+        tool = self._tools.by_name.get(request.tool)
+        call_id = request.id if request.id and not self._recorder.knows(request.id) else new_call_id()
+        call = Call(session, tool.name if tool else safe_name(request.tool, self._masker), call_id)
+        self._recorder.received(call, request.meta)
+        note_arguments(call, request.arguments, tool.arguments.model_fields if tool else (), self._masker)
+        named = request.arguments.get("connection") if isinstance(request.arguments, dict) else None
         if isinstance(named, str) and named in self._catalog.config().connections:
             call.references["connection"] = named
-        if arrival.tool in self._own_tools:
+        if request.tool in self._tools.builtin:
             call.writes = False
         return call
 
-    async def _dispatch(self, call: Call, arrival: Arrival) -> Reply:
-        progress = arrival.progress
+    async def _answer(self, call: Call, request: ToolRequest) -> Reply:
+        rights = self._identify(call, request)
+        self._limit_rate(call, rights)
+        tool = self._tools.require(call.tool, rights)
+        arguments = validate(tool, request.arguments)
+        if not isinstance(arguments, TargetArguments):
+            return await self._answer_builtin(call, rights, arguments, request.relay)
+        in_flight = self.operations.of_session(call.session)
+        if original := next((each for each in in_flight if each.is_repeated_by(call, arguments)), None):
+            return await self._answer_retry(call, original, arguments.wait, request.relay)
+        admit_in_flight(len(in_flight), rights.config.limits.calls_in_flight)
+        operation = await self._prepare(call, rights, tool, arguments)
+        self.operations.start(operation, self._execute(operation, request.relay))
+        return await self._await_reply(operation, request.relay)
+
+    def _identify(self, call: Call, request: ToolRequest) -> Rights:
         try:
-            if arrival.failure:
-                raise arrival.failure
-            if progress:
-                progress.require_in_time()
+            if request.failure:
+                raise request.failure
+            if request.relay:
+                request.relay.require_in_time()
             rights = self._authority.rights(call.session)
         except CallFailure:
             call.profile = self._authority.profile_name(call.session)
             raise
         call.profile = rights.profile_name
-        tool = self._admit_tool(call, rights)
-        arguments = validate(tool, arrival.arguments)
-        if not isinstance(arguments, TargetArguments):
-            if tool.name != "ping":
-                self._recorder.begin_own(call, getattr(arguments, "operation_id", None))
-                if progress:
-                    await progress.starting()
-            fields = await self._own_tools[tool.name].answer(call, rights, arguments)
-            call.status = Status.OK
-            return basic_reply(call) | fields
-        in_flight = self.operations.of_session(call.session)
-        for operation in in_flight:
-            if _is_retry(operation, call, arguments):
-                call.references["operation_id"], call.rule = operation.call.id, "retry"
-                self._recorder.begin_own(call, operation.call.id)
-                if progress:
-                    await progress.joining(operation.call.id)
-                reply = await operation.wait(arguments.wait)
-                call.status = Status.OK
-                return reply
-        admit_in_flight(len(in_flight), rights.config.limits.calls_in_flight)
-        request = await self._enter(call, rights, tool, arguments)
-        return await self._operate(request, progress)
+        return rights
 
-    async def _operate(self, request: Request, progress: Progress | None) -> Reply:
-        is_admitted = False
-
-        async def admit(request: Request) -> None:
-            nonlocal is_admitted
-            if is_admitted and progress:
-                # The job turned out to be a write, and has done nothing yet.
-                await progress.waiting()
-            await self._admission.admit(request)
-            is_admitted = True
-            if progress:
-                await progress.starting()
-
-        operation = Operation(request, admit, self._journal, self._recorder)
-        reply = await self.operations.follow(operation, request.arguments.wait)
-        if progress and not is_admitted and not operation.task.done():
-            try:
-                await progress.waiting()
-            except CallFailure as failure:
-                return await operation.stop_and_wait(failure.cause)
-        return reply
-
-    def _admit_tool(self, call: Call, rights: Rights) -> Tool:
+    def _limit_rate(self, call: Call, rights: Rights) -> None:
         if call.tool not in _UNLIMITED_TOOLS:
             self._rate.admit(call.session.id, rights.config.limits.calls_per_minute)
             if rights.calls_per_minute:
                 self._rate.admit(call.session.agent_id, rights.calls_per_minute)
-        tool = self.tools.get(call.tool)
-        if tool is None:
-            raise CallFailure(Cause.UNKNOWN_TOOL, f"There is no such tool. {suggest(call.tool, self.tools)}")
-        if not rights.may_call(tool.name):
-            raise CallFailure(Cause.PROFILE, f"Your profile, {call.profile}, does not include {tool.name}.")
-        return tool
 
-    async def _enter(self, call: Call, rights: Rights, tool: Tool, arguments: TargetArguments) -> Request:
-        """Prepares the job and puts the call in the journal, also when it cannot be prepared."""
+    async def _answer_builtin(
+        self, call: Call, rights: Rights, arguments: Arguments, relay: RelayedCall | None
+    ) -> Reply:
+        self._recorder.begin_without_target(call, getattr(arguments, "operation_id", None))
+        if relay:
+            await relay.starting()
+        fields = await self._tools.builtin[call.tool].answer(call, rights, arguments)
+        call.status = Status.OK
+        return basic_reply(call) | fields
+
+    async def _answer_retry(
+        self, call: Call, original: Operation, wait: float, relay: RelayedCall | None
+    ) -> Reply:
+        """Answers a repeated call with the original's reply, so that there is no second card and no second run."""
+        call.rule = "retry"
+        self._recorder.begin_without_target(call, original.call.id)
+        if relay:
+            await relay.joining(original.call.id)
+        reply = await original.wait(wait)
+        call.status = Status.OK
+        return reply
+
+    async def _prepare(self, call: Call, rights: Rights, tool: Tool, arguments: TargetArguments) -> Operation:
+        """Has the connector classify the call, and adds it to the journal, also when that fails."""
         masker = self.current_masker()
         rights.require(arguments.connection)
         target = self._catalog.target(arguments.connection)
 
-        def prepare() -> tuple[Job, Facts]:
-            job = self._prepare(rights, tool, arguments, target)
-            return job, shown_facts(tool, job.facts, masker)
+        def prepare() -> Job | Exception:
+            call.history_command = self._history_command(tool, arguments, target, masker)
+            try:
+                job = self._make_job(rights, tool, arguments, target)
+                call.facts = masked_facts(tool, job.facts, masker)
+            except Exception as error:
+                call.facts = masked_facts(tool, Facts(f"{tool.name} {arguments.as_shown()}"), masker)
+                return error
+            return job
 
-        try:
-            is_long = len(arguments.model_dump_json()) > _PREPARED_AT_ONCE
-            job, facts = await (asyncio.to_thread if is_long else AgentFiles.of(call.session).run)(prepare)
-            if self._closing:
-                raise CallFailure(
-                    Cause.SHUTTING_DOWN, "Bridgelog is stopping, so nothing ran. Tell the user."
-                )
-        except Exception as error:
-            call.connection, call.duration_ms = target.name, 0
-            fail(call, error, masker)
-            entry = self._journal.add(call, shown_facts(tool, bare_facts(tool, arguments), masker))
-            self._recorder.end_on_target(entry, tool, arguments, target, masker)
-            raise CallFailure(call.cause or Cause.CRASH, call.reason or "") from None
-        call.connection = target.name
-        current = None if is_long or call.session.file_proxy else rights
-        return Request(self._journal.add(call, facts), arguments, target, job, masker, tool, current)
+        job = await (asyncio.to_thread if is_large(arguments) else AgentFiles.of(call.session).run)(prepare)
+        if self._closing:
+            job = CallFailure(Cause.SHUTTING_DOWN, "Bridgelog is stopping, so nothing ran. Tell the user.")
+        call.connection, call.subject = target.name, tool.subject
+        self._journal.add(call)
+        if isinstance(job, Job):
+            return Operation(call, arguments, target, job, masker, self._journal)
+        call.duration_ms = 0
+        fail(call, job, masker)
+        self._recorder.end(call)
+        raise CallFailure(call.cause or Cause.CRASH, call.reason or "")
 
-    def _prepare(self, rights: Rights, tool: Tool, arguments: TargetArguments, target: Target) -> Job:
+    def _make_job(self, rights: Rights, tool: Tool, arguments: TargetArguments, target: Target) -> Job:
         connector = self._catalog.connector(target)
         if tool not in connector.tools:
             fitting = " or ".join(tool.name for tool in connector.tools)
@@ -243,16 +204,79 @@ class Pipeline:
         workspace = Workspace(rights.session, rights.config, self._catalog.home)
         return connector.prepare(tool, arguments, target, workspace)
 
+    def _history_command(
+        self, tool: Tool, arguments: TargetArguments, target: Target, masker: Masker
+    ) -> str | None:
+        connector = self._catalog.connector(target)
+        try:
+            # A connector cannot tell which of another tool's arguments are values.
+            text = connector.history_text(arguments) if tool in connector.tools else tool.name
+        except Exception as error:
+            # The error's message could quote the command.
+            logger.error("A call's text for the history could not be made: %s", type(error).__name__)
+            return tool.name
+        return text and masked_facts(tool, Facts(text), masker).command
+
+    async def _execute(self, operation: Operation, relay: RelayedCall | None) -> Reply:
+        """Guards, approves, runs, masks and records a call to a target. It is the operation's own task."""
+        call = operation.call
+        try:
+            while not call.status.final:
+                with operation.admitting():
+                    await self._admission.admit(operation)
+                    self._recorder.begin(call)
+                    if relay:
+                        await relay.starting()
+                try:
+                    await operation.run()
+                except Escalation:
+                    # The job does more than it seemed to, and has done nothing yet, so it is judged again.
+                    if relay:
+                        await relay.waiting()
+        except Exception as error:
+            fail(call, error, operation.masker)
+        reply = operation.finish()
+        self._recorder.end(call, reply if operation.outlived_wait else None)
+        return reply
+
+    async def _await_reply(self, operation: Operation, relay: RelayedCall | None) -> Reply:
+        """Waits for as long as the request asked. After that the operation goes on by itself."""
+        try:
+            reply = await operation.wait(operation.arguments.wait)
+        except asyncio.CancelledError:
+            operation.lose_agent(Cause.CANCELLED)
+            raise
+        finally:
+            operation.outlived_wait = not operation.task.done()
+        if relay and operation.outlived_wait and not relay.has_started:
+            try:
+                await relay.waiting()
+            except CallFailure as failure:
+                return await operation.stop_and_wait(failure.cause)
+        return reply
+
+    async def record_answered(self, session: Session, request: ToolRequest) -> None:
+        """Records a call that the relay had to answer by itself, unless a daemon has already recorded it."""
+        if request.id and not self._recorder.knows(request.id):
+            await self.call(session, request)
+
+    def tools_for(self, session: Session) -> list[Tool]:
+        try:
+            return self._tools.listed(self._authority.rights(session))
+        except CallFailure:
+            return self._tools.listed(None)
+
     def current_masker(self) -> Masker:
         values = self._catalog.vault.values()
         if values != self._vault_values:
             self._vault_values, self._masker = values, Masker(values)
         return self._masker
 
+    def lose_session(self, session: Session) -> None:
+        self.operations.lose_session(session)
+        self._admission.grants.end_for(session)
+        self._rate.forget(session.id)
 
-def _is_retry(operation: Operation, call: Call, arguments: TargetArguments) -> bool:
-    """An agent that tires of waiting sends its call again. That must not make a second card, or a second run."""
-    first = operation.call
-    if not (first.hold or first.approved_by) or first.tool != call.tool:
-        return False
-    return operation.request.arguments.model_dump(exclude={"wait"}) == arguments.model_dump(exclude={"wait"})
+    async def close(self) -> None:
+        self._closing = True
+        await self.operations.close()

@@ -14,16 +14,24 @@ from pydantic import TypeAdapter
 
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Detached, Outcome
-from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Person, Project, Session, Status
+from bridgelog.core.calls import (
+    HEAD_CHARACTERS,
+    Call,
+    CallFailure,
+    Cause,
+    Facts,
+    Person,
+    Project,
+    Session,
+    Status,
+)
 from bridgelog.core.errors import BridgelogError
-from bridgelog.gateway.bell import Bell
 from bridgelog.gateway.operation import HALF_DONE, Operation, failure_of
 from bridgelog.gateway.replies import Reply, basic_reply, fail
-from bridgelog.gateway.request import Request
 from bridgelog.masking.masker import Masker
 from bridgelog.records.audit.activity import by_agent, project_key
 from bridgelog.records.history import RESULT_SECONDS
-from bridgelog.records.journal import HEAD_CHARACTERS, Entry, Journal
+from bridgelog.records.journal import Journal
 from bridgelog.records.writer import Records
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1, 120
@@ -60,6 +68,7 @@ class _Saved:
         session = Session(session_id, identity, name, project, Path(cwd), agent_id, person, client)
         call = Call(session, self.tool, self.id, self.started_at, connection=self.connection, writes=True)
         call.rule, call.approved_by = self.rule, self.approved_by
+        call.facts, call.output_head = self.facts, self.output_head
         call.cause, call.status, call.reason = Cause.DAEMON_LOST, Status.UNKNOWN, Cause.DAEMON_LOST.wording
         return call
 
@@ -68,24 +77,23 @@ _SAVED = TypeAdapter(_Saved)
 
 
 class Recovery:
-    """One such write. Its call is `running` while the target says so, and `unknown` while it cannot be asked."""
+    """Follows one write. Its call is `running` while the target says so, and `unknown` while it cannot be asked."""
 
     def __init__(
-        self, recoveries: "Recoveries", saved: _Saved, request: Request | None, earlier: Reply
+        self, recoveries: "Recoveries", saved: _Saved, operation: Operation | None, earlier: Reply
     ) -> None:
-        """There is no `request`, and no `earlier` reply, if the write is from before a restart."""
-        self.request = request
-        self.entry = request.entry if request else Entry(saved.call(), saved.facts)
-        self.call = self.entry.call
+        """There is no `operation`, and no `earlier` reply, if the write is from before a restart."""
+        self.operation = operation
+        self.call = operation.call if operation else saved.call()
         self.saved = saved
         self._recoveries = recoveries
-        self._work = request.job.detached if request else None
+        self._work = operation.job.detached if operation else None
         self._output = {name: earlier[name] for name in ("stdout", "stderr", "omitted") if name in earlier}
         self._following: asyncio.Task[Outcome | CallFailure] | None = None
         self._ended = False
-        self._retry = Bell()
-        self._changed = Bell()
-        self.task = asyncio.create_task(self._live())
+        self._retry = asyncio.Event()
+        self._changed = asyncio.Event()
+        self.task = asyncio.create_task(self._recover())
 
     def stop(self, cause: Cause) -> None:
         if not self.saved.stop and not self._ended:
@@ -93,7 +101,7 @@ class Recovery:
             self._recoveries.save(self.saved)
             if self._following:
                 self._following.cancel()
-        self._retry.ring()
+        self._retry.set()
 
     async def stop_and_wait(self, cause: Cause) -> Reply:
         self.stop(cause)
@@ -102,13 +110,13 @@ class Recovery:
     async def wait(self, seconds: float) -> Reply:
         deadline = time.monotonic() + seconds
         if not self.task.done() and self.call.status is not Status.RUNNING:
-            self._retry.ring()
-            await self._changed.wait(max(seconds, _ANSWER_SECONDS))
+            self._retry.set()
+            await _wait_until_set_again(self._changed, max(seconds, _ANSWER_SECONDS))
         if not self.task.done() and self.call.status is Status.RUNNING:
-            await self._changed.wait(deadline - time.monotonic())
+            await _wait_until_set_again(self._changed, deadline - time.monotonic())
         return self._reply()
 
-    async def _live(self) -> None:
+    async def _recover(self) -> None:
         try:
             self._end(await self._find_end())
             reply = self._reply()
@@ -117,7 +125,7 @@ class Recovery:
                 await self._work.forget()
             self._recoveries.retire(self, reply)
         finally:
-            self._changed.ring()
+            self._changed.set()
 
     async def _find_end(self) -> Outcome | CallFailure:
         pause: float = _FIRST_RETRY_SECONDS
@@ -131,34 +139,34 @@ class Recovery:
                 continue
             except (CallFailure, BridgelogError) as error:
                 problem = error
-            patience = self.saved.started_at + self.saved.timeout + RESULT_SECONDS - time.time()
-            if patience <= 0:
+            seconds_left = self.saved.started_at + self.saved.timeout + RESULT_SECONDS - time.time()
+            if seconds_left <= 0:
                 self._work = None
                 return CallFailure(Cause.LINK_LOST, f"Its end was never learned. {problem} Check the target.")
             if self.call.status is Status.RUNNING:
                 pause = _FIRST_RETRY_SECONDS
-            self._lose_touch(problem)
+            self._mark_unknown(problem)
             # A refused login is tried again only when somebody asks, since repeats can lock an account.
-            passing = isinstance(problem, CallFailure) and problem.cause is Cause.UNREACHABLE
-            await self._retry.wait(pause if passing else patience)
+            is_transient = isinstance(problem, CallFailure) and problem.cause is Cause.UNREACHABLE
+            await _wait_until_set_again(self._retry, pause if is_transient else seconds_left)
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
     async def _follow(self) -> Outcome | CallFailure:
         try:
             self._work = self._work or self._recoveries.reattach(self.saved)
-            return await self._work.follow(self._running, stop=self.saved.stop is not None)
+            return await self._work.follow(self._mark_running, stop=self.saved.stop is not None)
         except CallFailure:
             # The user may mend the connection before the next try.
             self._work = None
             raise
 
-    def _running(self) -> None:
+    def _mark_running(self) -> None:
         call = self.call
         if call.status is not Status.RUNNING:
             call.status, call.cause, call.reason, call.duration_ms = Status.RUNNING, None, None, None
             self._show()
 
-    def _lose_touch(self, problem: Exception) -> None:
+    def _mark_unknown(self, problem: Exception) -> None:
         stop = "It will be stopped when the target answers. " if self.saved.stop else ""
         reason = (
             f"It may have finished or may still run, and {self.call.connection} cannot be asked now. {stop}"
@@ -169,10 +177,10 @@ class Recovery:
 
     def _show(self) -> None:
         journal = self._recoveries.journal
-        if self.entry not in journal:
-            self.entry = journal.add(self.call, self.saved.facts)
-        journal.changed(self.entry)
-        self._changed.ring()
+        if self.call not in journal:
+            journal.add(self.call)
+        journal.changed(self.call)
+        self._changed.set()
 
     def _end(self, ending: Outcome | CallFailure) -> None:
         call, self._ended = self.call, True
@@ -211,6 +219,8 @@ class Recoveries:
         self._folder = catalog.home.writes
         self._live: dict[str, Recovery] = {}
         self._forgetting: set[asyncio.Task[None]] = set()
+        # The operations in progress that have a file in the folder.
+        self._noted: set[str] = set()
         self._closed = False
         self.journal = journal
         self.masker = masker
@@ -239,11 +249,15 @@ class Recoveries:
                 self._live[saved.id] = Recovery(self, saved, None, {})
 
     def note(self, operation: Operation) -> None:
+        self._noted.add(operation.call.id)
         self.save(self._describe(operation))
 
     def take_over(self, operation: Operation, reply: Reply) -> None:
-        """Called when an operation that was noted has ended."""
-        call, work = operation.call, operation.request.job.detached
+        """Follows an ended operation's write if it may still run, and otherwise removes its file."""
+        call, work = operation.call, operation.job.detached
+        if call.id not in self._noted:
+            return
+        self._noted.remove(call.id)
         if not work:
             self.discard(call.id)
         elif not operation.may_still_run:
@@ -253,7 +267,7 @@ class Recoveries:
         else:
             self.save(saved := self._describe(operation))
             if not self._closed:
-                self._live[call.id] = Recovery(self, saved, operation.request, reply)
+                self._live[call.id] = Recovery(self, saved, operation, reply)
 
     def reattach(self, saved: _Saved) -> Detached:
         target = self._catalog.target(saved.connection)
@@ -263,7 +277,7 @@ class Recoveries:
             raise CallFailure(Cause.CHANGED, f"{target.name} is now another type of connection.") from None
 
     def save(self, saved: _Saved) -> None:
-        """It is not synced: that would slow every write, to help only after a power cut."""
+        """Saves what is known of a write. A sync would slow every write, and help only after a power cut."""
         path = self._folder / f"{saved.id}.json"
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -283,12 +297,13 @@ class Recoveries:
         self.on_end(recovery.call, reply)
 
     def record(self, recovery: Recovery, reply: Reply) -> None:
-        """The call log's row cannot change, so there the call stays as it was known. The other records get its end."""
-        call, saved = recovery.call, recovery.saved
-        self._records.note(by_agent(call, self._catalog.registry.tools[call.tool].subject or call.tool))
-        self._records.add_to_history(call, lambda: (saved.facts, saved.output_head))
+        """Records a write's end everywhere but in the call log, whose rows cannot change."""
+        call = recovery.call
+        call.subject = self._catalog.registry.tools[call.tool].subject
+        self._records.note(by_agent(call))
+        self._records.add_to_history(call)
         self._records.keep_result(call, reply)
-        self.journal.changed(recovery.entry)
+        self.journal.changed(recovery.call)
         self.discard(call.id)
 
     def stop_following(self) -> None:
@@ -297,10 +312,9 @@ class Recoveries:
             recovery.task.cancel()
 
     def _describe(self, operation: Operation) -> _Saved:
-        request, call = operation.request, operation.call
-        session, entry, job = call.session, request.entry, request.job
+        call, job, session = operation.call, operation.job, operation.call.session
         assert job.detached
-        facts = replace(entry.facts, input=entry.facts.input and entry.facts.input[:HEAD_CHARACTERS])
+        facts = replace(call.facts, input=call.facts.input and call.facts.input[:HEAD_CHARACTERS])
         kept = self._catalog.config().history
         folders = session.project.root, session.project.worktree, session.cwd
         root, worktree, cwd = map(project_key, folders)
@@ -309,17 +323,23 @@ class Recoveries:
         return _Saved(
             call.id,
             call.tool,
-            request.target.name,
+            operation.target.name,
             call.started_at,
             call.rule,
             call.approved_by,
             (*names, root, worktree, cwd, session.agent_id, session.person, session.client),
             facts if kept else Facts(call.tool),
-            entry.output_head if kept else "",
+            call.output_head if kept else "",
             job.timeout,
             job.detached.state,
             stop.name if stop and stop is not Cause.DAEMON_LOST else None,
         )
+
+
+async def _wait_until_set_again(event: asyncio.Event, seconds: float) -> None:
+    event.clear()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 def _private(path: str, flags: int) -> int:

@@ -36,28 +36,30 @@ class RelayLink:
         return True
 
 
-class Progress:
-    """The notes about one call. Each method raises `CallFailure` if the relay may have given the call up."""
+class RelayedCall:
+    """Sends the notes about one call. Each method raises `CallFailure` if the relay may have given the call up."""
 
     def __init__(self, link: RelayLink, call_id: str, deadline: float) -> None:
         self._link = link
         self._call_id = call_id
         # On the monotonic clock. None once the relay knows that the call may start at any time.
         self._deadline: float | None = deadline
+        self.has_started = False
 
     def require_in_time(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
             raise _too_late()
 
     async def waiting(self) -> None:
-        """The call has not started, and may do so after its deadline."""
+        """Says that the call has not started, and may do so after its deadline."""
         await self._send(WAITING)
 
     async def starting(self) -> None:
+        self.has_started = True
         await self._send(STARTED)
 
     async def joining(self, operation_id: str) -> None:
-        """The call repeats an earlier one, and shares its fate."""
+        """Says that the call repeats an earlier one, and so has that one's state."""
         await self._link.note(self._call_id, operation_id)
 
     async def _send(self, state: str) -> None:

@@ -1,4 +1,4 @@
-"""The MCP face of the pipeline, for both generations of the protocol."""
+"""The MCP server's handlers, for stdio and HTTP and every version of the protocol. Calls go to the pipeline."""
 
 import asyncio
 import re
@@ -15,11 +15,11 @@ from mcp.shared.exceptions import MCPError
 from bridgelog import __version__
 from bridgelog.connectors.contract import Tool
 from bridgelog.core.calls import CallFailure, Cause, Session
-from bridgelog.gateway.pipeline import Arrival, Pipeline
-from bridgelog.gateway.relay_link import Progress, RelayLink
+from bridgelog.gateway.pipeline import Pipeline, ToolRequest
+from bridgelog.gateway.relay_link import RelayedCall, RelayLink
 from bridgelog.gateway.replies import Reply, as_text, is_error
 from bridgelog.gateway.tools.telemetry import INSIGHTS
-from bridgelog.gateway.validation import input_schema
+from bridgelog.gateway.toolset import input_schema
 from bridgelog.host.protocol import ANSWERED_KEY, CALL_ID_KEY, DEADLINE_KEY, MOST_ANSWERED, REFUSAL_KEY
 from bridgelog.mcp import prompt
 
@@ -46,7 +46,7 @@ def client_name(context: Context) -> str:
     return params.client_info.name if params else ""
 
 
-async def answer(
+async def _call_tool(
     pipeline: Pipeline,
     session: Session,
     tool: str,
@@ -56,14 +56,14 @@ async def answer(
 ) -> Reply:
     """Makes a call, with what a relay has added to its `meta`."""
     for answered in _answered_by_relay(meta):
-        await pipeline.adopt(session, answered)
+        await pipeline.record_answered(session, answered)
     refusal = meta.get(REFUSAL_KEY)
     failure = CallFailure(Cause.BAD_ARGUMENTS, refusal) if isinstance(refusal, str) else None
     call_id, deadline = _call_id(meta.get(CALL_ID_KEY)), meta.get(DEADLINE_KEY)
-    progress = (
-        Progress(relay, call_id, deadline) if relay and call_id and isinstance(deadline, float) else None
+    relayed = (
+        RelayedCall(relay, call_id, deadline) if relay and call_id and isinstance(deadline, float) else None
     )
-    return await pipeline.call(session, Arrival(tool, arguments, call_id, failure, meta, progress))
+    return await pipeline.call(session, ToolRequest(tool, arguments, call_id, failure, meta, relayed))
 
 
 def build_server(
@@ -77,10 +77,10 @@ def build_server(
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         session, meta, arguments = session_of(context), dict(context.meta or {}), params.arguments or {}
         if context.request:
-            # No relay stands before an HTTP agent, so it may not speak as one.
+            # An HTTP agent has no relay, so it may not set a relay's keys.
             meta |= {ANSWERED_KEY: None, CALL_ID_KEY: None}
         with _showing_progress(context) if context.request else nullcontext():
-            reply = await answer(pipeline, session, params.name, arguments, meta, relay)
+            reply = await _call_tool(pipeline, session, params.name, arguments, meta, relay)
         return types.CallToolResult(
             content=[types.TextContent(text=as_text(reply))],
             structured_content=reply,
@@ -113,7 +113,7 @@ def build_server(
         on_call_tool=call_tool,
         on_list_prompts=list_prompts,
         on_get_prompt=get_prompt,
-        # No tool mirrors an argument in a header. Untold, the SDK lists the tools on each call to find out.
+        # No tool mirrors an argument in a header. Without this, the SDK lists the tools on each call to find out.
         get_tool_input_schema=lambda name: None,
     )
     # This replaces the default, which makes OpenTelemetry spans that nothing here collects.
@@ -139,7 +139,7 @@ def _showing_progress(context: Context) -> Iterator[None]:
 
 
 async def _let_malformed_calls_through(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """The SDK would answer them by itself, unrecorded."""
+    """Passes a malformed tool call to the pipeline as a refusal. The SDK would answer it by itself, unrecorded."""
     params = ctx.params or {}
     name, arguments = params.get("name"), params.get("arguments")
     if ctx.method == "tools/call" and not (isinstance(name, str) and isinstance(arguments, dict | None)):
@@ -149,14 +149,14 @@ async def _let_malformed_calls_through(ctx: Context, call_next: CallNext) -> Han
     return await call_next(ctx)
 
 
-def _answered_by_relay(meta: Mapping[str, Any]) -> Iterator[Arrival]:
+def _answered_by_relay(meta: Mapping[str, Any]) -> Iterator[ToolRequest]:
     listed = meta.get(ANSWERED_KEY)
     for each in listed[:MOST_ANSWERED] if isinstance(listed, list) else ():
         match each:
             case [call_id, str(tool), list(names), str(status)]:
                 cause = _RELAY_CAUSES.get(status, Cause.DAEMON_DOWN)
                 failure = CallFailure(cause, cause.wording)
-                yield Arrival(tool, dict.fromkeys(map(str, names)), _call_id(call_id), failure)
+                yield ToolRequest(tool, dict.fromkeys(map(str, names)), _call_id(call_id), failure)
 
 
 def _call_id(proposed: object) -> str | None:

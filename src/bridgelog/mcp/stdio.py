@@ -1,4 +1,4 @@
-"""Serves the relays. Each connection is one session of one agent."""
+"""Serves the agent socket. A relay's connection is one MCP session, and hooks and uploads arrive here too."""
 
 import asyncio
 import json
@@ -22,10 +22,9 @@ from bridgelog.identity.os_users import user_name
 from bridgelog.identity.tokens import TelemetryTokens
 from bridgelog.mcp.file_proxy import RelayFileProxy
 from bridgelog.mcp.server import Context, build_server, client_name
-from bridgelog.mcp.shortcut import Shortcut
 
 # Lets the last replies reach the relays when the daemon stops.
-_PARTING_SECONDS = 0.05
+_CLOSING_SECONDS = 0.05
 
 # Serves one connection, after its first line. A `ValidationError` or a lost link just ends it.
 Handler = Callable[[dict[str, Any], Person, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
@@ -35,7 +34,7 @@ class _Hello(BaseModel):
     session: str = Field(pattern="^[0-9a-f]{16}$")
     agent: str | None = None
     cwd: Path
-    # Given by a relay that carries its files: the main worktree, and its own.
+    # Given by a relay that proxies its files: the main worktree, and its own.
     project: tuple[Path, Path] | None = None
     notes: bool = False
 
@@ -43,30 +42,32 @@ class _Hello(BaseModel):
 class _Pipes:
     """The socket as the pair of text files that the SDK's stdio transport takes."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, pacing: asyncio.Lock
+    ) -> None:
         self._reader = reader
         self._writer = writer
+        self._pacing = pacing
         self.relay = RelayLink(writer)
 
-    async def lines(self, shortcut: Shortcut) -> AsyncIterator[bytes]:
-        """Those that the shortcut does not take."""
+    async def lines(self) -> AsyncIterator[bytes]:
         # ValueError is a line over the limit, which the relay never sends.
         with suppress(ConnectionError, ValueError):
             async for line in self._reader:
-                if not shortcut.takes(line):
-                    yield line
+                yield line
+                # Sessions with a backlog share one message for each turn of the event loop. That keeps the
+                # turns short, so a flood of calls does not delay a session that was idle.
+                async with self._pacing:
+                    await asyncio.sleep(0)
 
-    async def send(self, line: bytes) -> None:
+    async def write(self, text: str) -> None:
         if not self._writer.is_closing():
-            self._writer.write(line)
+            self._writer.write(text.encode())
         with suppress(ConnectionError):
             await self._writer.drain()
 
-    async def write(self, text: str) -> None:
-        await self.send(text.encode())
-
     async def flush(self) -> None:
-        """`write` has done it."""
+        """Does nothing, since `write` keeps no buffer."""
 
 
 class AgentSocket:
@@ -74,6 +75,7 @@ class AgentSocket:
         self._services = services
         self._listener = listener
         self._links: set[asyncio.StreamWriter] = set()
+        self._pacing = asyncio.Lock()
         self._is_shared = bool(location.shared_socket(str(services.home.path)))
         # By person and session.
         self._file_proxies: dict[tuple[int, str], RelayFileProxy] = {}
@@ -82,7 +84,7 @@ class AgentSocket:
             "mcp": self._serve_mcp,
             "hook": services.hooks.serve,
             "transcripts": services.catch_up.serve_upload,
-            "exporter": self._tell_exporter,
+            "exporter": self._serve_exporter,
             "files": self._attach_files,
         }
 
@@ -94,7 +96,7 @@ class AgentSocket:
     async def close(self) -> None:
         self._server.close()
         if self._links:
-            await asyncio.sleep(_PARTING_SECONDS)
+            await asyncio.sleep(_CLOSING_SECONDS)
         for writer in self._links:
             writer.close()
 
@@ -121,15 +123,15 @@ class AgentSocket:
         if person := directory.os_users.person_of(uid):
             return person
         name = user_name(uid)
-        mend = f"{location.OWNER_COMMAND} service allow {shlex.quote(name)}"
+        command = f"{location.OWNER_COMMAND} service allow {shlex.quote(name)}"
         # An agent CLI would take the answer to a hook for instructions.
         if kind != "hook":
             _answer_hello(
-                writer, f"The OS user {name} may not use this Bridgelog. Its owner can run `{mend}`."
+                writer, f"The OS user {name} may not use this Bridgelog. Its owner can run `{command}`."
             )
         return None
 
-    async def _tell_exporter(
+    async def _serve_exporter(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         token = TelemetryTokens(self._services.home).token(person.id)
@@ -145,7 +147,7 @@ class AgentSocket:
     async def _serve_mcp(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        hello, pipes = _Hello.model_validate(line), _Pipes(reader, writer)
+        hello, pipes = _Hello.model_validate(line), _Pipes(reader, writer, self._pacing)
         if hello.project:
             key = person.id, hello.session
             file_proxy = self._file_proxies[key] = RelayFileProxy()
@@ -191,14 +193,10 @@ class AgentSocket:
         if hello.notes:
             await pipes.relay.note()
         server = build_server(services.pipeline, identify, pipes.relay)
-        shortcut = Shortcut(services.pipeline, identify, pipes.send, pipes.relay)
-        server.middleware.append(shortcut.learn)
-        lines = pipes.lines(shortcut)
         try:
-            async with stdio_server(cast(Any, lines), cast(Any, pipes)) as (incoming, outgoing):
+            async with stdio_server(cast(Any, pipes.lines()), cast(Any, pipes)) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
         finally:
-            await shortcut.close()
             if session:
                 services.pipeline.lose_session(session)
                 services.sessions.close(session)

@@ -9,7 +9,7 @@ from typing import Any
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from bridgelog.core.calls import Call, Cause, Facts, Status, timestamp
+from bridgelog.core.calls import HEAD_CHARACTERS, Call, Cause, Facts, Status, timestamp
 from bridgelog.records.audit.rows import if_lost_now
 from bridgelog.records.pages import Page, page
 
@@ -21,7 +21,10 @@ _NOT_ENDED = "It is still running, or the daemon ended during the call"
 _NEVER_STARTED = {"status": Status.REJECTED.value, "reason": Cause.NEVER_STARTED.wording}
 
 
-def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str, *, held: bool) -> None:
+def add(database: sqlite3.Connection, call: Call, *, held: bool) -> None:
+    facts, output_head = call.facts, call.output_head
+    if call.history_command is not None:
+        facts, output_head = Facts(call.history_command), ""
     row = {
         "id": call.id,
         "at": call.started_at,
@@ -32,7 +35,7 @@ def add(database: sqlite3.Connection, call: Call, facts: Facts, output_head: str
         "command": facts.command,
         "cwd": facts.cwd,
         "sudo": facts.sudo,
-        "input_head": facts.input,
+        "input_head": facts.input and facts.input[:HEAD_CHARACTERS],
         "status": if_lost_now(call).value,
         "reason": (call.cause and call.cause.wording) if call.status.final else _NOT_ENDED,
         "exit_code": call.exit_code,

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from bridgelog.config.model import Config
-from bridgelog.core.calls import Call, Facts, Person, Status
+from bridgelog.core.calls import Call, Person, Status
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
 from bridgelog.records import history, retention
@@ -73,27 +73,20 @@ class Records:
         self.log.flush()
         self._sweep_soon()
 
-    def begin(self, call: Call, subject: str | None = None, *, held: bool = False) -> bool:
+    def begin(self, call: Call, *, held: bool = False) -> bool:
         """Notes a call that is about to wait or run, and says whether it is now sure to be recorded."""
         row = row_of(call, Status.AWAITING_APPROVAL if held else Status.RUNNING)
-        return self.log.note(row, activity.by_agent(call, subject, held=held) if subject else None)
+        return self.log.note(row, activity.by_agent(call, held=held) if call.subject else None)
 
-    def note_outcome(self, call: Call, subject: str) -> None:
-        """Makes the row as safe from a crash as `end` does, in a fraction of the time. `end` must follow."""
-        self.log.note(row_of(call) | {"at": self._clock()}, activity.by_agent(call, subject))
-
-    def end(self, call: Call, subject: str | None = None, status: Status | None = None) -> None:
-        """A call with a `subject`, such as "Shell command", gets a line in the activity log too."""
-        self.log.end(row_of(call, status), activity.by_agent(call, subject) if subject else None)
+    def end(self, call: Call, status: Status | None = None) -> None:
+        """Writes a call's row in the call log, and for a call to a target its line in the activity log."""
+        self.log.end(row_of(call, status), activity.by_agent(call) if call.subject else None)
         self._sweep_if_due()
 
-    def add_to_history(
-        self, call: Call, texts: Callable[[], tuple[Facts, str]], *, held: bool = False
-    ) -> None:
-        """`texts` gives the call's facts and the start of its output, and is not asked with the history off."""
+    def add_to_history(self, call: Call, *, held: bool = False) -> None:
         with _tolerating("A command's history"):
             if self._config().history:
-                history.add(self._open_history(), call, *texts(), held=held)
+                history.add(self._open_history(), call, held=held)
 
     def keep_result(self, call: Call, reply: dict[str, Any]) -> None:
         with _tolerating("An operation's result"):

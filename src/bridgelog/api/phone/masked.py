@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from bridgelog.api.models import ConnectionSummary, State
-from bridgelog.gateway.approvals import Card, Held
+from bridgelog.gateway.approvals import Card, PendingAnswer
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.masker import Masker
 
@@ -13,11 +13,11 @@ _UNMASKED_CARD_FIELDS = ("id", "digest", "agent", "project", "connection", "tool
 _UNMASKED_STATE_PARTS = ("sessions", "dropped")
 
 
-def masked_card(held: Held) -> Card:
+def masked_card(held: PendingAnswer) -> Card:
     """Masks a card without truncating it. `masked` says whether anything was hidden."""
-    card, request = held.card, held.request
+    card, operation = held.card, held.operation
     assert card
-    mask, facts = request.masker.mask_command, request.job.facts
+    mask, facts = operation.masker.mask_command, operation.job.facts
     arguments = dict(card["arguments"])
     # A secret in a list is known only by its neighbours, and one in a manifest only by its connector. The
     # job's facts have both as whole texts, without what the connector hides.
@@ -25,14 +25,14 @@ def masked_card(held: Held) -> Card:
         arguments["command"] = facts.command
     for name in arguments.keys() & {"stdin", "params"}:
         arguments[name] = facts.input
-    arguments = _masked(arguments, request.masker)
+    arguments = _masked(arguments, operation.masker)
     shown = {name: card[name] for name in _UNMASKED_CARD_FIELDS} | {
         "target": mask(card["target"]),
         "arguments": arguments,
         "why": held.hold.why,
         "reasons": [mask(reason) for reason in card["reasons"] if _is_safe(reason, arguments)],
-        "warnings": _masked(card["warnings"], request.masker),
-        "details": _masked(card["details"], request.masker),
+        "warnings": _masked(card["warnings"], operation.masker),
+        "details": _masked(card["details"], operation.masker),
         # A file may be one secret from end to end.
         "files": [file | {"path": mask(file["path"]), "content": None} for file in card["files"]],
         "like": [],

@@ -16,6 +16,7 @@ from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.guards.grants import Grant
 from bridgelog.guards.pauses import Pause
+from bridgelog.records.journal import call_json
 
 
 class _Approval(BaseModel):
@@ -97,36 +98,35 @@ def controls_in_force(services: Services, person: Person) -> dict[str, Any]:
 
 
 def routes(services: Services) -> list[Route]:
-    holds, pauses = services.approvals, services.pauses
+    approvals, pauses = services.approvals, services.pauses
 
     async def held_calls(request: Request) -> Response:
         person = person_of(request)
-        calls = [held.request.entry.as_json() for held in holds if person.sees(held.request.call.session)]
+        calls = [call_json(call) for call in approvals if person.sees(call.session)]
         return respond({"calls": calls} | controls_in_force(services, person))
 
     async def card(request: Request) -> Response:
-        return respond((await holds.with_card(person_of(request), request.path_params["id"])).card)
+        return respond((await approvals.with_card(person_of(request), request.path_params["id"])).card)
 
     async def approve(request: Request) -> Response:
         approval = await body(request, _Approval)
-        held, granted = await holds.approve(
+        call, granted = await approvals.approve(
             person_of(request), request.path_params["id"], approval.digest, approval.allow, approval.minutes
         )
         also = f", and similar calls allowed for {approval.minutes:g} min" if granted else ""
-        services.note_on_call(person_of(request), f"Call approved{also}", held.request.call)
+        services.note_on_call(person_of(request), f"Call approved{also}", call)
         return respond({"granted": False} if approval.allow and not granted else {})
 
     async def deny(request: Request) -> Response:
         reason = (await body(request, _Denial)).reason or ""
-        held = holds.deny(person_of(request), request.path_params["id"], reason.strip())
-        services.note_on_call(person_of(request), "Call denied", held.request.call)
+        call = approvals.deny(person_of(request), request.path_params["id"], reason.strip())
+        services.note_on_call(person_of(request), "Call denied", call)
         return respond({})
 
     async def cancel(request: Request) -> Response:
         operation = services.pipeline.operations.live(person_of(request), request.path_params["id"])
         services.note_on_call(person_of(request), "Call stopped", operation.call)
-        if operation.request and operation.call.writes is not False:
-            holds.exclude_from_grants(operation.request)
+        approvals.stopped_by_human(operation)
         reply = await operation.stop_and_wait(Cause.STOPPED)
         return respond({"status": reply["status"], "reason": reply.get("reason")})
 
@@ -177,7 +177,7 @@ def routes(services: Services) -> list[Route]:
 
 def _known_sessions(services: Services, person: Person) -> list[Session]:
     """The connected ones, and then the others from the newest, since a name may have been used before."""
-    earlier = [entry.call.session for entry in services.journal]
+    earlier = [call.session for call in services.journal]
     return [session for session in (*services.sessions, *reversed(earlier)) if person.sees(session)]
 
 
@@ -209,7 +209,7 @@ def _find_agent(services: Services, person: Person, scope: _Scope) -> tuple[str 
 
 
 def _paused_agent(services: Services, person: Person, scope: _Resumption) -> str | None:
-    """The `agent` of the pause that a resume names. That pause may have outlived the session that it holds."""
+    """The `agent` of the pause that a resume names. That pause may have outlived the session that it approvals."""
     wanted = scope.agent or scope.session
     candidates = [
         pause

@@ -17,6 +17,7 @@ from bridgelog.api.routes.controls import controls_in_force
 from bridgelog.api.services import Services
 from bridgelog.core.calls import Person
 from bridgelog.core.errors import BridgelogError
+from bridgelog.records.journal import call_json
 
 
 class _EventStream(StreamingResponse):
@@ -42,9 +43,7 @@ def routes(services: Services) -> list[Route]:
     async def snapshot(request: Request) -> JournalSnapshot:
         person = person_of(request)
         wanted = request.query_params.get("connection")
-        calls = [
-            entry.as_json() for entry in journal.seen_by(person) if wanted in (None, entry.call.connection)
-        ]
+        calls = [call_json(call) for call in journal.seen_by(person) if wanted in (None, call.connection)]
         dropped = [row for row in journal.dropped(person) if wanted in (None, row["connection"])]
         return {"calls": cast(list[CallJson], calls), "dropped": cast(list[Dropped], dropped)}
 
@@ -73,9 +72,7 @@ def routes(services: Services) -> list[Route]:
 def state_for(services: Services, person: Person) -> State:
     catalog = services.catalog
     connected = {session.id: session for session in services.sessions if person.sees(session)}
-    sessions = {
-        entry.call.session.id: entry.call.session for entry in services.journal.seen_by(person)
-    } | connected
+    sessions = {call.session.id: call.session for call in services.journal.seen_by(person)} | connected
     names = catalog.config().connections
     problems = services.problems()
     try:

@@ -28,10 +28,10 @@ def status_of(services: Services) -> DaemonInfo:
 
 def routes(services: Services) -> list[Route]:
     async def status(request: Request) -> DaemonStatus:
-        # The commands that read the log ask for the status first, and there may be room for its rows by now.
+        # Retries rows that could not be written, so that a disk which has room again is not reported as full.
         services.records.log.flush()
         person = person_of(request)
-        held = sum(person.sees(each.request.call.session) for each in services.approvals)
+        held = sum(person.sees(call.session) for call in services.approvals)
         pauses = controls_in_force(services, person)["pauses"]
         return {**status_of(services), "held": held, "pauses": pauses, "problems": services.problems()}
 

@@ -16,11 +16,11 @@ from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Arguments, Tool
 from bridgelog.core.calls import Call, CallFailure, Facts, Person, Project, Session, Status
 from bridgelog.core.errors import BridgelogError
+from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.rights import Authority
 from bridgelog.gateway.shell_watch.commands import Remote, Script
 from bridgelog.gateway.shell_watch.entries import Run, ShellEntries
 from bridgelog.gateway.shell_watch.steering import Match, advice_for, matches_of
-from bridgelog.gateway.shown_facts import shown_facts
 from bridgelog.host import location
 from bridgelog.identity.agents import Agents
 from bridgelog.identity.sessions import Sessions, project_of, serves, tidy
@@ -108,7 +108,7 @@ class ShellWatch:
                 Call(session, tool, started_at=seen.at, connection=name, status=Status.REQUESTED)
                 for name in names
             ]
-            facts = shown_facts(_OWN_SHELL, Facts(script.shown), masker)
+            facts = masked_facts(_OWN_SHELL, Facts(script.shown), masker)
             self.entries.add(run, seen, calls, facts, has_password=script.has_password)
         if steer:
             with suppress(CallFailure):

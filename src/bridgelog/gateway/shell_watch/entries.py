@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from bridgelog.core.calls import Call, Facts, Status
-from bridgelog.records.journal import Entry, Journal
+from bridgelog.records.journal import Journal
 from bridgelog.telemetry.observations import Observation
 
 # Above the ten minutes that Claude Code gives a command at most.
@@ -28,7 +28,7 @@ class _Command:
     run: Run
     first: Observation
     # One for each place that it reaches.
-    entries: list[Entry] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     is_begun: bool = False
     is_told: bool = False
     deadline: asyncio.TimerHandle | None = None
@@ -55,9 +55,9 @@ class ShellEntries:
     ) -> None:
         command = _Command(run, seen)
         for call in calls:
-            entry = self._journal.add(call, facts)
-            entry.route, entry.password_typed = "shell", has_password
-            command.entries.append(entry)
+            call.facts, call.route, call.password_typed = facts, "shell", has_password
+            self._journal.add(call)
+            command.calls.append(call)
         self._commands.append(command)
         if len(self._commands) > _MOST_REMEMBERED:
             self._give_up(self._commands.pop(0))
@@ -90,8 +90,8 @@ class ShellEntries:
             is_firm = not seen.guessed or seen.outcome == "denied"
             status, reason = _ENDINGS[seen.outcome] if seen.outcome and is_firm else (Status.UNKNOWN, _UNTOLD)
             command.is_told = is_firm or seen.part == "after"
-            for entry in command.entries:
-                entry.call.duration_ms = None if seen.duration_ms is None else round(seen.duration_ms)
+            for call in command.calls:
+                call.duration_ms = None if seen.duration_ms is None else round(seen.duration_ms)
             self._close(command, status, reason)
 
     def _give_up(self, command: _Command) -> None:
@@ -102,9 +102,9 @@ class ShellEntries:
         if command.deadline:
             command.deadline.cancel()
             command.deadline = None
-        for entry in command.entries:
-            entry.call.status, entry.call.reason = status, reason
-            self._journal.changed(entry)
+        for call in command.calls:
+            call.status, call.reason = status, reason
+            self._journal.changed(call)
 
 
 def _is_same(command: _Command, seen: Observation) -> bool:

@@ -1,9 +1,7 @@
-"""The tools that the daemon answers itself, without a target."""
+"""`connections_list`, `operation_get`, `operation_cancel` and `ping`."""
 
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
@@ -19,16 +17,10 @@ from bridgelog.gateway.operations import Operations
 from bridgelog.gateway.recovery import Recovery
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
 from bridgelog.gateway.rights import Rights
+from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.identity.admin import describe
 from bridgelog.identity.agents import Agent
 from bridgelog.records.audit import queries
-
-
-@dataclass(frozen=True, slots=True)
-class OwnTool:
-    tool: Tool
-    # Takes the call, the caller's rights and the validated arguments, and gives the reply's fields.
-    answer: Callable[[Call, Rights, Any], Awaitable[Reply]]
 
 
 class _Search(Arguments):
@@ -43,7 +35,7 @@ class _OperationWait(_OperationId):
     wait: float = Field(DEFAULT_WAIT_SECONDS, ge=0, le=LONGEST_SECONDS, description="Seconds to wait")
 
 
-def own_tools(catalog: Catalog, operations: Operations) -> list[OwnTool]:
+def builtin_tools(catalog: Catalog, operations: Operations) -> list[BuiltinTool]:
     async def list_connections(call: Call, rights: Rights, arguments: _Search) -> Reply:
         return _connections(catalog, rights, arguments.search)
 
@@ -72,10 +64,12 @@ def own_tools(catalog: Catalog, operations: Operations) -> list[OwnTool]:
     listing = "List the servers and other targets that you can use. Call this first."
     getting = "Wait for a call that was `running`, `awaiting_approval` or `unknown`, and get its reply."
     return [
-        OwnTool(Tool("connections_list", listing, _Search, read_only=True), list_connections),
-        OwnTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),
-        OwnTool(Tool("operation_cancel", "Stop one of your calls that has not ended.", _OperationId), cancel),
-        OwnTool(Tool("ping", "Check that Bridgelog answers.", Arguments, read_only=True), ping),
+        BuiltinTool(Tool("connections_list", listing, _Search, read_only=True), list_connections),
+        BuiltinTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),
+        BuiltinTool(
+            Tool("operation_cancel", "Stop one of your calls that has not ended.", _OperationId), cancel
+        ),
+        BuiltinTool(Tool("ping", "Check that Bridgelog answers.", Arguments, read_only=True), ping),
     ]
 
 

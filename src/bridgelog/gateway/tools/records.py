@@ -11,7 +11,7 @@ from bridgelog.core.calls import Call
 from bridgelog.gateway.excerpt import json_length
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
 from bridgelog.gateway.rights import Rights
-from bridgelog.gateway.tools.builtin import OwnTool
+from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.host.home import Home
 from bridgelog.records import history
 from bridgelog.records.audit import activity
@@ -36,7 +36,7 @@ class _Searched(_Paged):
     status: str | None = None
 
 
-def record_tools(home: Home) -> list[OwnTool]:
+def record_tools(home: Home) -> list[BuiltinTool]:
     async def history_list(call: Call, rights: Rights, asked: _Searched) -> Reply:
         among = _connections(rights, asked)
         if not rights.config.history:
@@ -67,8 +67,8 @@ def record_tools(home: Home) -> list[OwnTool]:
     )
     logged = "What agents and the user did in this project, newest first."
     return [
-        OwnTool(Tool("history_list", tried, _Searched, read_only=True), history_list),
-        OwnTool(Tool("project_log", logged, _Paged, read_only=True), project_log),
+        BuiltinTool(Tool("history_list", tried, _Searched, read_only=True), history_list),
+        BuiltinTool(Tool("project_log", logged, _Paged, read_only=True), project_log),
     ]
 
 

@@ -17,7 +17,7 @@ from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.gateway.excerpt import json_length
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
 from bridgelog.gateway.rights import Rights
-from bridgelog.gateway.tools.builtin import OwnTool
+from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.host.home import Home
 from bridgelog.masking.masker import Masker
 from bridgelog.telemetry.insights import marks
@@ -205,10 +205,10 @@ class TelemetryTools:
         self._masker = masker
         self._ledger = ledger
         self.tools = [
-            OwnTool(QUERY, self._query),
-            OwnTool(TRACE, self._trace),
-            OwnTool(INSIGHTS, self._insights),
-            OwnTool(MARK, self._mark),
+            BuiltinTool(QUERY, self._query),
+            BuiltinTool(TRACE, self._trace),
+            BuiltinTool(INSIGHTS, self._insights),
+            BuiltinTool(MARK, self._mark),
         ]
 
     async def _query(self, call: Call, rights: Rights, asked: Query) -> Reply:

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Send
 
 from bridgelog.core.calls import CallFailure, Cause
-from bridgelog.gateway.pipeline import Arrival
+from bridgelog.gateway.pipeline import ToolRequest
 from bridgelog.host.protocol import BATCHING_VERSION, MESSAGE_BYTES, MOST_IN_BATCH
 from bridgelog.mcp.http.sessions import HttpSession
 
@@ -52,7 +52,7 @@ def replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def refused_calls(body: bytes, cause: Cause) -> Iterator[Arrival]:
+def refused_calls(body: bytes, cause: Cause) -> Iterator[ToolRequest]:
     try:
         parsed = pydantic_core.from_json(body, allow_partial=True)
     except ValueError:
@@ -61,9 +61,9 @@ def refused_calls(body: bytes, cause: Cause) -> Iterator[Arrival]:
     for message in parsed[:MOST_IN_BATCH] if isinstance(parsed, list) else [parsed]:
         match message:
             case {"method": "tools/call", "params": {"name": str(tool), **others}}:
-                yield Arrival(tool, others.get("arguments") or {}, failure=failure)
+                yield ToolRequest(tool, others.get("arguments") or {}, failure=failure)
             case {"method": "tools/call"}:
-                yield Arrival("", {}, failure=failure)
+                yield ToolRequest("", {}, failure=failure)
 
 
 def batch_in(request: Request, body: bytes) -> list[Any] | None:

@@ -38,9 +38,9 @@ def project_key(root: Path) -> str:
     return str(root).encode(errors="replace").decode()
 
 
-def by_agent(call: Call, subject: str, *, held: bool = False) -> Line:
+def by_agent(call: Call, *, held: bool = False) -> Line:
     session, status = call.session, Status.REJECTED if held else if_lost_now(call)
-    text, project = f"{subject} {_ENDINGS[status]}", project_key(session.project.root)
+    text, project = f"{call.subject} {_ENDINGS[status]}", project_key(session.project.root)
     if call.granted_by:
         text += f", under a grant from {call.granted_by}"
     return Line(text, session.person.name, session.person.id, session.name, project, call.connection, call.id)

@@ -111,13 +111,12 @@ class AuditLog:
 
     def end(self, row: Row, line: activity.Line | None) -> None:
         call_id, row = row["id"], row | {"at": self._clock()}
-        noted, _ = self._unnoted.pop(call_id, ({}, None))
+        self._unnoted.pop(call_id, None)
         self._waiting[call_id] = row, line
         self.flush()
         if call_id not in self._waiting:
             return
-        if "at" not in noted:
-            self._save_elsewhere(row, line)
+        self._save_elsewhere(row, line)
         if len(self._waiting) > _MOST_WAITING and call_id in self._in_memory:
             del self._waiting[call_id]
             self._in_memory.remove(call_id)

@@ -21,7 +21,7 @@ SHOWN = (
 )  # fmt: skip
 
 
-def tame(name: str, masker: Masker) -> str:
+def safe_name(name: str, masker: Masker) -> str:
     """A name that may be the agent's own text. It is masked first, since a secret cut short would not be."""
     masked = masker.mask(name[: 64 * _NAME_CHARACTERS])[:_NAME_CHARACTERS]
     return "".join(character if character.isprintable() else "?" for character in masked)
@@ -31,7 +31,7 @@ def note_arguments(call: Call, raw: object, own_names: Container[str], masker: M
     """`own_names` are the arguments that the tool takes, which are not the agent's text."""
     given = list(raw.items())[:_NAMES] if isinstance(raw, Mapping) else []
     for name, value in given:
-        call.fields.append(shown := name if name in own_names else tame(name, masker))
+        call.fields.append(shown := name if name in own_names else safe_name(name, masker))
         if (name.endswith("_id") and _is_id(value)) or (
             name.endswith("_ids") and isinstance(value, list) and all(map(_is_id, value))
         ):
