@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks import (
     audit,
     bulk,
-    crowd,
+    concurrency,
     faults,
     guard,
     idle,
@@ -18,7 +18,7 @@ from benchmarks import (
     soak,
     sql,
     ssh_exec,
-    starting,
+    startup,
 )
 from bridgelog.host.cpus import usable_cores
 
@@ -29,10 +29,10 @@ SUBJECTS = {
     "output": bulk.measure_output,
     "upload": partial(bulk.measure_transfer, "upload"),
     "download": partial(bulk.measure_transfer, "download"),
-    "crowd": crowd.measure,
+    "concurrency": concurrency.measure,
     "idle": idle.measure,
     "relay": relay.measure,
-    "starting": starting.measure,
+    "startup": startup.measure,
     "ingest": ingest.measure,
     "importing": importing.measure,
     "guard": guard.measure,

@@ -8,8 +8,8 @@ import pytest
 
 from bridgelog.host.home import Home
 from bridgelog.identity.directory import Directory
+from tests.api.phone.client import PhoneClient
 from tests.faults.small_disk import fill, on_a_small_disk
-from tests.phone.handset import Handset
 from tests.remote.test_oauth import App
 from tests.support.bridge import Bridge
 from tests.support.http import http_client
@@ -82,7 +82,7 @@ def phones_oauth_and_sign_ins(disk):
     with Bridge(disk) as bridge, http_client() as http:
         bridge.run("start")
         http.base_url = bridge.http.base_url
-        phone = Handset(bridge.http.post("/api/phone/pairing", json={"listen": "127.0.0.1:0"}).json())
+        phone = PhoneClient(bridge.http.post("/api/phone/pairing", json={"listen": "127.0.0.1:0"}).json())
         assert phone.scan() == 200
         bridge.http.post("/api/phone/pairing/confirm", json={"code": phone.code}).raise_for_status()
         app = App(bridge, http)

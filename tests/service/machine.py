@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.stand_ins import StandIns
+from tests.service.fake_programs import FakePrograms
 from tests.support.agent import DEADLINE, Agent
 
 ACCOUNT = "nobody"
-ALICE, STRANGER = 54321, 54322
+ALICE, OTHER_USER = 54321, 54322
 
 
 def as_user(uid):
@@ -34,7 +34,7 @@ class Machine:
         self.socket = root / "var/lib/bridgelog/agent.sock"
         self.uid = pwd.getpwnam(ACCOUNT).pw_uid
         self.python = self._install_code()
-        self.programs = StandIns(root / "bin")
+        self.programs = FakePrograms(root / "bin")
         self.programs.add("systemctl")
         self.programs.add("useradd")
         self.programs.add("sudo", f'shift 2; exec {shlex.join(as_user(self.uid))} "$@"')

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.machine import ALICE, STRANGER, Machine, as_user
+from tests.service.machine import ALICE, OTHER_USER, Machine, as_user
 from tests.support.kube import plain_kubectl
 from tests.support.waiting import eventually
 from tests.telemetry.intake import hook_event, new_id, transcript_row
@@ -208,15 +208,15 @@ def test_a_user_carries_transcripts_that_the_daemon_cannot_open(machine):
 
 def test_an_unknown_user_is_refused_until_allowed_for_a_person(machine, agent):
     agent.call("connections_list")
-    stranger = machine.agent(STRANGER)
-    assert f"`bridgelog-owner service allow {STRANGER}`" in stranger.call("connections_list")["reason"]
+    other_user = machine.agent(OTHER_USER)
+    assert f"`bridgelog-owner service allow {OTHER_USER}`" in other_user.call("connections_list")["reason"]
     machine.owner("people", "add", "sam")
-    machine.owner("service", "allow", str(STRANGER), "--person", "sam")
-    assert stranger.call("connections_list")["status"] == "ok"
+    machine.owner("service", "allow", str(OTHER_USER), "--person", "sam")
+    assert other_user.call("connections_list")["status"] == "ok"
     assert {call["human"] for call in machine.owner_json("audit")["calls"]} == {"sam", str(ALICE)}
-    machine.owner("service", "deny", str(STRANGER))
-    assert "revoked" in stranger.call("connections_list")["reason"]
-    assert "may not use" in machine.agent(STRANGER).call("connections_list")["reason"]
+    machine.owner("service", "deny", str(OTHER_USER))
+    assert "revoked" in other_user.call("connections_list")["reason"]
+    assert "may not use" in machine.agent(OTHER_USER).call("connections_list")["reason"]
 
 
 def test_a_relay_waits_for_a_stopped_service_and_then_carries_again(machine, agent, folder, tmp_path):

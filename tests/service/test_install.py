@@ -1,4 +1,4 @@
-"""`service install`, against recording stand-ins for systemctl, launchctl and useradd."""
+"""`service install`, against recording fakes of systemctl, launchctl and useradd."""
 
 import plistlib
 import shutil
@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.service.stand_ins import StandIns
+from tests.service.fake_programs import FakePrograms
 from tests.support.agent import DEADLINE
 from tests.support.bridge import Bridge
 
@@ -24,7 +24,7 @@ def bridge(tmp_path):
 
 @pytest.fixture
 def programs(bridge, tmp_path):
-    programs = StandIns(tmp_path / "bin")
+    programs = FakePrograms(tmp_path / "bin")
     bridge.env["PATH"] = str(programs.folder)
     return programs
 

@@ -26,10 +26,10 @@ def gate(tmp_path):
 
 
 @pytest.fixture
-def visit(page, shared_bridge):
+def open_page(page, shared_bridge):
     """Opens a path of the shared daemon's app. It borrows the HTTP client's sign-in, since a link costs a CLI run."""
 
-    def visit(path):
+    def open_page(path):
         http = shared_bridge.http
         cookies = [
             {"name": name, "value": value, "url": str(http.base_url)} for name, value in http.cookies.items()
@@ -37,7 +37,7 @@ def visit(page, shared_bridge):
         page.context.add_cookies(cookies)
         page.goto(str(http.base_url.join(path)))
 
-    return visit
+    return open_page
 
 
 @pytest.fixture(scope="module")

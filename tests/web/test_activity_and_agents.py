@@ -13,8 +13,8 @@ def agents(shared_bridge, add_server, tmp_path_factory):
     return shop, blog
 
 
-def test_search_and_filters_live_in_the_address(page, visit, agents):
-    visit("/")
+def test_search_and_filters_live_in_the_address(page, open_page, agents):
+    open_page("/")
     timeline = page.get_by_role("region", name="Timeline").get_by_role("link")
     cards = page.get_by_role("list", name="Connections touched").get_by_role("link")
     expect(cards).to_contain_text(["echo hello", "Failed"])
@@ -41,16 +41,16 @@ def test_search_and_filters_live_in_the_address(page, visit, agents):
 
 
 @pytest.mark.parametrize("path", ["/", "/agents", "/connections", "/journal/api"])
-def test_fits_a_phone(page, visit, agents, path):
+def test_fits_a_phone(page, open_page, agents, path):
     page.set_viewport_size({"width": 360, "height": 740})
-    visit(path)
+    open_page(path)
     expect(page.get_by_role("heading", level=1)).to_be_visible()
     widths = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
     assert set(page.locator("html, main, [role=log]").evaluate_all(widths)) == {0}
 
 
-def test_pills_and_rows_show_work_only_while_a_call_runs(page, visit, agents, gate):
-    visit("/agents")
+def test_pills_and_rows_show_work_only_while_a_call_runs(page, open_page, agents, gate):
+    open_page("/agents")
     rows = page.get_by_role("region", name="Connected").get_by_role("listitem")
     expect(rows).to_have_count(2)
     assert len(set(rows.locator(".row-title").all_text_contents())) == 2
@@ -72,11 +72,11 @@ def test_pills_and_rows_show_work_only_while_a_call_runs(page, visit, agents, ga
     expect(at_work).to_have_count(0)
 
 
-def test_theme_follows_the_system_until_one_is_chosen(page, visit):
+def test_theme_follows_the_system_until_one_is_chosen(page, open_page):
     def background():
         return page.locator("body").evaluate("e => getComputedStyle(e).backgroundColor")
 
-    visit("/")
+    open_page("/")
     light = background()
     page.emulate_media(color_scheme="dark")
     assert background() != light

@@ -22,9 +22,9 @@ def agent(shared_bridge):
 
 
 @pytest.fixture
-def server(add_server, visit, request, shared_bridge):
+def server(add_server, open_page, request, shared_bridge):
     name = add_server(request.node.name[:40], mode="ask")
-    visit(f"/journal/{name}")
+    open_page(f"/journal/{name}")
     yield name
     for call in shared_bridge.http.get("/api/approvals").json()["calls"]:
         shared_bridge.http.post(f"/api/calls/{call['id']}/cancel", json={})
@@ -138,12 +138,12 @@ def test_no_other_call_comes_under_the_pointer(page, card, hold, shared_bridge, 
 
 
 @pytest.mark.parametrize("path", ["/", "/journal/"])
-def test_stop_ends_a_sleep_on_the_server(page, visit, agent, add_server, shared_bridge, path):
+def test_stop_ends_a_sleep_on_the_server(page, open_page, agent, add_server, shared_bridge, path):
     server = add_server(f"sleeper{len(path)}")
     pending = agent.begin("ssh_exec", connection=server, command="sh -c 'echo $$; exec sleep 600'")
     call = shared_bridge.wait_for_call(lambda call: call["connection"] == server and call["output"])
     sleep = psutil.Process(int(call["output"]))
-    visit(path if path == "/" else path + server)
+    open_page(path if path == "/" else path + server)
     button(page, "Stop").click()
     assert agent.reply(pending)["status"] == "cancelled"
     assert not sleep.is_running() or sleep.status() == "zombie"
@@ -254,11 +254,11 @@ def test_a_short_screen_still_shows_the_command(page, card, hold, tmp_path):
         expect(part).to_be_in_viewport(ratio=0.9)
 
 
-def test_a_long_name_leaves_room_for_the_journal(page, visit, agent, add_server):
+def test_a_long_name_leaves_room_for_the_journal(page, open_page, agent, add_server):
     name = add_server("arn:aws:eks:eu-west-1:123456789012:cluster/production-payments-primary-blue-green")
     agent.call("ssh_exec", connection=name, command="echo seen")
     page.set_viewport_size({"width": 360, "height": 480})
-    visit(f"/journal/{name}")
+    open_page(f"/journal/{name}")
     page.locator(".output").scroll_into_view_if_needed()
     expect(page.locator(".output")).to_be_in_viewport(ratio=0.9)
 

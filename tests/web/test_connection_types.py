@@ -22,10 +22,10 @@ def _plain_kubectl(shared_bridge):
 
 
 @pytest.fixture
-def add(page, visit):
+def add(page, open_page):
     def add(title, fields, *, via):
         """`via` is the choice to make, or None where the form must offer none."""
-        visit("/connections?add=1")
+        open_page("/connections?add=1")
         form = page.get_by_role("dialog")
         form.get_by_role("radio", name=title).check()
         for label, value in fields.items():
@@ -59,8 +59,8 @@ def test_mysql_with_the_password_in_the_url(add, mysql):
     expect(row).to_contain_text(f"mysql://{mysql.user}@127.0.0.1")
 
 
-def test_weak_tls_needs_a_yes(page, visit, postgres):
-    visit("/connections?add=1")
+def test_weak_tls_needs_a_yes(page, open_page, postgres):
+    open_page("/connections?add=1")
     form = page.get_by_role("dialog")
     form.get_by_role("radio", name="PostgreSQL").check()
     form.get_by_label("Name", exact=True).fill("far")

@@ -3,12 +3,12 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 
-def test_add_test_edit_and_remove(page, visit, shared_bridge, sshd):
+def test_add_test_edit_and_remove(page, open_page, shared_bridge, sshd):
     def saved():
         with closing(shared_bridge.events()) as events:
             return next(state["connections"] for name, state in events if name == "state")
 
-    visit("/")
+    open_page("/")
     page.get_by_role("link", name="Add a connection").click()
     form = page.get_by_role("dialog")
     form.get_by_label("Name").fill("web")
@@ -55,8 +55,8 @@ def test_add_test_edit_and_remove(page, visit, shared_bridge, sshd):
     assert saved() == []
 
 
-def test_a_mistake_in_the_config_shows_on_the_page(page, visit, shared_bridge):
-    visit("/agents")
+def test_a_mistake_in_the_config_shows_on_the_page(page, open_page, shared_bridge):
+    open_page("/agents")
     config = shared_bridge.home / "config.toml"
     config.write_text("colour = 1\n")
     shared_bridge.http.post("/api/reload", json={}).raise_for_status()
@@ -66,11 +66,11 @@ def test_a_mistake_in_the_config_shows_on_the_page(page, visit, shared_bridge):
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
-def test_an_open_form_does_not_undo_a_change_made_elsewhere(page, visit, shared_bridge, sshd):
+def test_an_open_form_does_not_undo_a_change_made_elsewhere(page, open_page, shared_bridge, sshd):
     for name in ("hop", "prod"):
         form = {"name": name, "target": sshd.target, "mode": "full", "check": False}
         shared_bridge.http.post("/api/connections", json=form).raise_for_status()
-    visit("/connections?edit=prod")
+    open_page("/connections?edit=prod")
     page.get_by_label("Description").fill("The shop")
     change = {"mode": "read-only", "via": "hop", "check": False}
     shared_bridge.http.put("/api/connections/prod", json=change).raise_for_status()

@@ -41,8 +41,8 @@ def total(page, name):
     return page.get_by_role("region", name=name, exact=True).locator(".trend-total")
 
 
-def test_figures_lead_to_their_events_and_the_address_keeps_the_scope(page, visit, shared_bridge):
-    visit("/overview?range=30d")
+def test_figures_lead_to_their_events_and_the_address_keeps_the_scope(page, open_page, shared_bridge):
+    open_page("/overview?range=30d")
     expect(page.get_by_role("note")).to_contain_text("Sample data")
     page.get_by_label("Agent CLI").select_option(label="Claude Code")
     expect(page).to_have_url(re.compile(r"\?range=30d&agent_tool=claude-code$"))
@@ -60,8 +60,8 @@ def test_figures_lead_to_their_events_and_the_address_keeps_the_scope(page, visi
     expect(page.locator(".waterfall > li").filter(has_text="pytest Failed").first).to_be_visible()
 
 
-def test_a_chart_zooms_and_its_bars_list_their_events(page, visit):
-    visit("/overview")
+def test_a_chart_zooms_and_its_bars_list_their_events(page, open_page):
+    open_page("/overview")
     chart = page.get_by_role("img", name="Tool calls over time").locator(".u-over")
     chart.drag_to(chart, source_position={"x": 20, "y": 20}, target_position={"x": 150, "y": 20})
     expect(page).to_have_url(re.compile(r"/overview\?since=\d+&until=\d+$"))
@@ -70,19 +70,19 @@ def test_a_chart_zooms_and_its_bars_list_their_events(page, visit):
     expect(page).to_have_url(re.compile(r"/events\?since=\d+&until=\d+&figure=tool_calls$"))
 
 
-def test_a_typed_time_works_and_a_wrong_filter_is_named_and_can_be_reset(page, visit):
-    visit("/events?since=52d&until=40d")
+def test_a_typed_time_works_and_a_wrong_filter_is_named_and_can_be_reset(page, open_page):
+    open_page("/events?since=52d&until=40d")
     expect(page.get_by_text("3 events, newest first")).to_be_visible()
     expect(page.get_by_role("button", name="From 52d")).to_be_visible()
     for name in ("until", "range"):
-        visit(f"/sessions?{name}=soon")
+        open_page(f"/sessions?{name}=soon")
         expect(page.get_by_role("alert")).to_contain_text(re.compile(f"The filter {name} cannot be.*'soon'"))
     page.get_by_role("link", name="Reset the filters").click()
     expect(page.get_by_role("table", name="Sessions")).to_be_visible()
 
 
-def test_unknown_is_not_zero(page, visit):
-    visit("/overview?range=all")
+def test_unknown_is_not_zero(page, open_page):
+    open_page("/overview?range=all")
     expect(page.get_by_role("region", name="Cost")).to_contain_text("at list prices1 unpriced request")
     page.get_by_label("Model", exact=True).select_option("acme")
     expect(page.get_by_role("region", name="Tool calls")).to_contain_text("Not known by model")
@@ -98,8 +98,8 @@ def test_unknown_is_not_zero(page, visit):
     expect(split).to_contain_text(["\N{EN DASH}", "3.0 s", "\N{EN DASH}", "0 ms", "2.0 s"])
 
 
-def test_a_hook_shows_at_once_on_a_page_that_was_empty(page, visit, shared_bridge):
-    visit("/sessions?project=fresh")
+def test_a_hook_shows_at_once_on_a_page_that_was_empty(page, open_page, shared_bridge):
+    open_page("/sessions?project=fresh")
     expect(page.get_by_role("heading", name="Nothing matches")).to_be_visible()
     event = hook_event("live", cwd="/none/fresh")
     shared_bridge.run("hook", "claude", input=event)
@@ -142,8 +142,8 @@ def test_a_member_sees_nothing_of_the_owners(page, shared_bridge):
     assert not any(point["events"] for point in get("series").json()["points"])
     assert get("sessions/other").status == 404
     assert shared_bridge.http.get("/api/telemetry/sessions/other").json()["totals"]["requests"] == 1
-    with http_client() as stranger:
-        assert stranger.get(get("events").url).status_code == 401
+    with http_client() as anonymous:
+        assert anonymous.get(get("events").url).status_code == 401
 
 
 @pytest.mark.parametrize(

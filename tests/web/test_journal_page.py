@@ -10,9 +10,9 @@ def agent(shared_bridge):
 
 
 @pytest.fixture
-def server(add_server, visit, request):
+def server(add_server, open_page, request):
     name = add_server(request.node.name)
-    visit(f"/journal/{name}")
+    open_page(f"/journal/{name}")
     return name
 
 

@@ -8,10 +8,10 @@ window.EventSource = class extends EventSource {
 """
 
 
-def test_reconnects_without_gaps_or_repeats(page, visit, shared_bridge, add_server, gate):
+def test_reconnects_without_gaps_or_repeats(page, open_page, shared_bridge, add_server, gate):
     server, agent = add_server("web"), shared_bridge.agent()
     page.add_init_script(KEEP_STREAM)
-    visit("/journal/web")
+    open_page("/journal/web")
     command = f"echo before; {gate.wait}; echo during; {gate.wait}; echo after"
     agent.begin("ssh_exec", connection=server, command=command)
     outputs = page.locator(".output")
@@ -32,9 +32,9 @@ def test_reconnects_without_gaps_or_repeats(page, visit, shared_bridge, add_serv
     expect(outputs).to_have_text(["before during after", "missed"])
 
 
-def test_connections_opened_while_offline_can_be_added_afterwards(page, visit):
+def test_connections_opened_while_offline_can_be_added_afterwards(page, open_page):
     page.add_init_script(KEEP_STREAM)
-    visit("/")
+    open_page("/")
     expect(page.get_by_role("status").filter(has_text="Live")).to_be_visible()
     page.context.set_offline(True)
     page.evaluate("stream.dispatchEvent(new Event('error'))")
@@ -55,8 +55,8 @@ def test_says_how_to_sign_in(page, shared_bridge):
     expect(page.get_by_text("bridgelog open")).to_be_visible()
 
 
-def test_says_when_the_daemon_is_gone(page, visit, shared_bridge):
-    visit("/")
+def test_says_when_the_daemon_is_gone(page, open_page, shared_bridge):
+    open_page("/")
     expect(page.get_by_role("status").filter(has_text="Live")).to_be_visible()
     shared_bridge.kill_daemon()
     expect(page.get_by_text("Bridgelog is not answering")).to_be_visible()

@@ -18,8 +18,8 @@ def worker(shared_bridge, add_server):
     return agent
 
 
-def test_an_agents_calls_are_paged_filtered_and_exported(page, visit, worker):
-    visit("/me")
+def test_an_agents_calls_are_paged_filtered_and_exported(page, open_page, worker):
+    open_page("/me")
     row = page.get_by_role("listitem").filter(has_text="worker")
     expect(row).to_contain_text(re.compile("Working.*Profile standard.*Last call"))
     row.get_by_role("link").click()
@@ -49,9 +49,9 @@ def test_an_agents_calls_are_paged_filtered_and_exported(page, visit, worker):
     assert sorted(row["result"] for row in exported) == ["error", "ok"]
 
 
-def test_history_is_searched_and_the_log_names_the_human(page, visit, worker, shared_bridge):
+def test_history_is_searched_and_the_log_names_the_human(page, open_page, worker, shared_bridge):
     human = shared_bridge.http.get("/api/people").json()["people"][0]["name"]
-    visit("/journal/eu%2Fweb")
+    open_page("/journal/eu%2Fweb")
     views = page.get_by_role("navigation", name="Views")
     views.get_by_role("link", name="History").click()
     commands = page.get_by_role("region", name="Commands").get_by_role("article")
@@ -70,10 +70,12 @@ def test_history_is_searched_and_the_log_names_the_human(page, visit, worker, sh
     expect(lines).to_have_count(30)
 
 
-def test_work_in_progress_shows_and_revoking_ends_it(page, visit, worker, shared_bridge, add_server, gate):
+def test_work_in_progress_shows_and_revoking_ends_it(
+    page, open_page, worker, shared_bridge, add_server, gate
+):
     agent = shared_bridge.agent("doomed")
     agent.call("connections_list")
-    visit("/me/agents/doomed")
+    open_page("/me/agents/doomed")
     expect(page.get_by_role("heading", name="doomed")).to_be_visible()
     agent.begin("ssh_exec", connection=add_server("slow"), command=gate.wait)
     in_progress = page.get_by_role("region", name="In progress")
@@ -89,8 +91,8 @@ def test_work_in_progress_shows_and_revoking_ends_it(page, visit, worker, shared
     assert agent.call("connections_list")["status"] == "ok"
 
 
-def test_a_member_is_offered_only_what_is_theirs(page, visit, worker, shared_bridge):
-    visit("/people")
+def test_a_member_is_offered_only_what_is_theirs(page, open_page, worker, shared_bridge):
+    open_page("/people")
     page.get_by_role("button", name="Add person").click()
     page.get_by_label("Name").fill("dana")
     page.keyboard.press("Enter")
@@ -116,7 +118,7 @@ def test_a_member_is_offered_only_what_is_theirs(page, visit, worker, shared_bri
     expect(page.get_by_role("listitem")).to_have_text([re.compile("nightly.*of dana.*read-only")])
 
     page.context.clear_cookies()
-    visit("/people")
+    open_page("/people")
     page.get_by_role("button", name="Remove").click()
     page.get_by_role("button", name="Remove person").click()
     expect(page.get_by_role("listitem")).to_have_count(1)
@@ -124,10 +126,10 @@ def test_a_member_is_offered_only_what_is_theirs(page, visit, worker, shared_bri
     expect(page.get_by_role("region", name="Revoked or expired")).to_contain_text("nightly")
 
 
-def test_pages_fit_a_phone(page, visit, worker):
+def test_pages_fit_a_phone(page, open_page, worker):
     page.set_viewport_size({"width": 360, "height": 740})
     for path in ("/me", "/me/agents/worker", "/history", "/log", "/people"):
-        visit(path)
+        open_page(path)
         expect(page.locator(".rows").first).to_be_visible()
         widths = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
         assert set(page.locator("html, main, .rows").evaluate_all(widths)) == {0}, path

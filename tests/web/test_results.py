@@ -12,12 +12,12 @@ def agent(shared_bridge):
 
 
 @pytest.fixture
-def query(agent, shared_bridge, postgres, visit, request):
+def query(agent, shared_bridge, postgres, open_page, request):
     """Opens the journal of a new connection in `ask` mode, and sends SQL to it."""
     name = request.node.name[:40]
     form = {"name": name, "target": postgres.url(), "check": False}
     shared_bridge.http.post("/api/connections", json=form).raise_for_status()
-    visit(f"/journal/{name}")
+    open_page(f"/journal/{name}")
     return lambda sql, **more: agent.call("db_query", connection=name, sql=sql, **more)
 
 

@@ -26,7 +26,7 @@ class Neighbour(BaseHTTPRequestHandler):
 def cookie_sent_elsewhere(page):
     """Visits another server on 127.0.0.1, and returns the cookie that it received."""
 
-    def visit():
+    def open_page():
         with page.context.new_page() as tab:
             tab.goto(f"http://127.0.0.1:{server.server_port}/")
         assert server.cookie.startswith("bridgelog-")
@@ -34,7 +34,7 @@ def cookie_sent_elsewhere(page):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield visit
+        yield open_page
         server.shutdown()
 
 
