@@ -1,8 +1,8 @@
-"""What the relay and the daemon agree on.
+"""The protocol between the relay and the daemon.
 
 On the agent socket, the client sends one JSON line that says what it is. MCP's own lines follow.
 A daemon that runs as its own OS user first answers `{"refused": null}`, or with its reason. The relay then opens a
-second link, of the kind `files`, on which it answers the daemon's `disk_operations`.
+second link, of the kind `files`, on which it answers the daemon's `file_operations`.
 """
 
 MESSAGE_BYTES = 16 * 1024 * 1024
@@ -21,8 +21,8 @@ FIRST_SESSION_KEY = "bridgelog/firstSession"
 ANSWERED_KEY = "bridgelog/answered"
 MOST_ANSWERED = 1000
 
-# Among its MCP lines, the daemon sends notes to a relay whose first line asked for them. The first is empty. Each
-# other is [call id, state], where the state is one of these two or the id of the earlier call that this one repeats.
+# Among its MCP lines, the daemon sends notes on the progress of calls that have a deadline. Each is [call id, state],
+# where the state is one of these two, or the id of the earlier call that this one repeats.
 NOTE_KEY = "bridgelog/note"
 WAITING = "waiting"
 STARTED = "started"

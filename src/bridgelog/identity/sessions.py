@@ -54,17 +54,17 @@ class Sessions:
         client: str,
         chosen_name: str | None,
         cwd: Path,
-        carried: tuple[Project, FileProxy] | None = None,
+        proxied: tuple[Project, FileProxy] | None = None,
         uid: int | None = None,
     ) -> Session:
-        """`carried` is for an agent whose folders the daemon cannot read."""
-        project, carrier = carried or (project_of(cwd), None)
+        """`proxied` is for an agent whose folders the daemon cannot read."""
+        project, file_proxy = proxied or (project_of(cwd), None)
         known = next((each for each in self._agents.clis if client in each.mcp_clients), None)
         cli, title = (known.agent_tool, known.title) if known else (tidy(client), tidy(client))
         agent = self._agents.local(person, tidy(chosen_name) if chosen_name else cli)
         names = _names(agent.name, session_id) if chosen_name else _nicknamed(title, session_id)
         session = Session(
-            session_id, agent.name, agent.name, project, cwd, agent.id, agent.person, cli, carrier, uid
+            session_id, agent.name, agent.name, project, cwd, agent.id, agent.person, cli, file_proxy, uid
         )
         return self._open(session, names)
 

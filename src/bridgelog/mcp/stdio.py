@@ -36,7 +36,6 @@ class _Hello(BaseModel):
     cwd: Path
     # Given by a relay that proxies its files: the main worktree, and its own.
     project: tuple[Path, Path] | None = None
-    notes: bool = False
 
 
 class _Pipes:
@@ -171,7 +170,7 @@ class AgentSocket:
         hello: _Hello,
         person: Person,
         pipes: _Pipes,
-        carried: tuple[Project, RelayFileProxy] | None = None,
+        proxied: tuple[Project, RelayFileProxy] | None = None,
         uid: int | None = None,
     ) -> None:
         services = self._services
@@ -185,13 +184,11 @@ class AgentSocket:
                 client=client_name(context),
                 chosen_name=hello.agent,
                 cwd=hello.cwd,
-                carried=carried,
+                proxied=proxied,
                 uid=uid,
             )
             return session
 
-        if hello.notes:
-            await pipes.relay.note()
         server = build_server(services.pipeline, identify, pipes.relay)
         try:
             async with stdio_server(cast(Any, pipes.lines()), cast(Any, pipes)) as (incoming, outgoing):
