@@ -286,7 +286,7 @@ def _locked(registry: "Registry", name: str) -> Iterator[None]:
     notice = threading.Timer(_SILENT_SECONDS, say, [text])
     notice.start()
     try:
-        with registry.holding(name):
+        with registry.lock(name):
             notice.cancel()
             yield
     finally:

@@ -1,4 +1,4 @@
-"""The daemon's life, from claiming its home to its last reply."""
+"""Starts the daemon, runs it until it is asked to stop, and shuts it down in order."""
 
 import asyncio
 import gc
@@ -32,7 +32,7 @@ from bridgelog.mcp.http.endpoint import McpEndpoint
 from bridgelog.mcp.stdio import AgentSocket
 
 # macOS starts a process with 256, which 45 agents and their logins would use up.
-_DESCRIPTORS = 8192
+_OPEN_FILES = 8192
 _LOGOUT_SECONDS = 3
 
 logger = logging.getLogger(__name__)
@@ -48,13 +48,13 @@ def serve(home: Home, port: int | None, ready: Callable[[str], None]) -> None:
     variables = environment.for_daemon(home)
     if port is None:
         port = chosen_port(home)
-    _shed_starter(home, variables)
+    _reset_process(home, variables)
     with listeners.listen_on_port(home, port) as listener:
         asyncio.run(_run(home, listener, ready))
 
 
-def _shed_starter(home: Home, variables: dict[str, str]) -> None:
-    """Makes the process the same whoever started it."""
+def _reset_process(home: Home, variables: dict[str, str]) -> None:
+    """Resets the environment, folder, umask, limits and logging, so that they do not depend on who started it."""
     os.environ.clear()
     os.environ.update(variables)
     time.tzset()
@@ -62,7 +62,7 @@ def _shed_starter(home: Home, variables: dict[str, str]) -> None:
     os.umask(0o022)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_DESCRIPTORS, hard)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
     handler = RotatingFileHandler(home.daemon_log, maxBytes=crashes.LOG_BYTES, backupCount=1)
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler])
@@ -99,30 +99,30 @@ async def _run(home: Home, port_listener: socket.socket, ready: Callable[[str], 
         asyncio.get_running_loop().add_signal_handler(number, services.stop_requested.set)
     write_atomically(home.daemon_state, json.dumps(status_of(services)).encode())
     # The agent socket opens last: whoever starts the daemon takes it as the sign that all is ready.
-    doors: list[McpEndpoint | PhoneListener | HttpServer | AgentSocket] = [
+    servers: list[McpEndpoint | PhoneListener | HttpServer | AgentSocket] = [
         mcp,
         *ports,
         phone_listener,
         HttpServer(control_app(services, phone_routes), listeners.listen_in_home(location.CONTROL_SOCKET)),
         AgentSocket(services, listeners.listen_for_agents(home)),
     ]
-    for door in doors:
-        await door.start()
+    for server in servers:
+        await server.start()
     services.ledger.in_background(services.catch_up.read_missed())
     services.export_timer.reload()
-    # What exists by now lives as long as the daemon, and a full collection need not hold a call up for it.
+    # These objects live as long as the daemon. Freezing them keeps full collections from delaying a call.
     gc.freeze()
     logger.info("Bridgelog %s started at %s", __version__, services.url)
     ready(services.public_url or services.url)
 
     await services.stop_requested.wait()
-    # Gone before the relays lose their link, so that they know this is a stop and not a crash.
+    # Removed before the relays are disconnected, so that they can tell a stop from a crash.
     home.daemon_state.unlink(missing_ok=True)
     await services.pipeline.close()
     services.journal.close()
     for name in (location.shared_socket(str(home.path)) or location.AGENT_SOCKET, location.CONTROL_SOCKET):
         (home.path / name).unlink(missing_ok=True)
-    await asyncio.gather(*(door.close() for door in doors))
+    await asyncio.gather(*(server.close() for server in servers))
     with suppress(TimeoutError):
         await asyncio.wait_for(services.catalog.registry.close(), _LOGOUT_SECONDS)
     services.export_timer.close()

@@ -1,4 +1,4 @@
-"""The humans' changes to agents and people, for the CLI and the web app alike."""
+"""Adds, changes and revokes agents and people, for both the CLI and the web app."""
 
 import time
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _LONGEST_TOKEN_DAYS = 3650
 
 
 class IdentityAdmin:
-    """`by` is who makes the changes, and `note` is told each one in a plain line."""
+    """Makes changes on behalf of `by`, and passes a one-line description of each to `note`."""
 
     def __init__(
         self, directory: Directory, config: Callable[[], Config], by: Person, note: Callable[[str], None]
@@ -50,8 +50,8 @@ class IdentityAdmin:
 
     def revoke(self, name: str) -> Agent:
         agent = self._agents.find(self._by, name)
-        namesakes = (each for each in self._agents.visible_to(self._by) if each.name == name)
-        if agent.revoked_at and (other := next((each for each in namesakes if not each.revoked_at), None)):
+        same_name = (each for each in self._agents.visible_to(self._by) if each.name == name)
+        if agent.revoked_at and (other := next((each for each in same_name if not each.revoked_at), None)):
             raise BridgelogError(
                 f"Your {name} is already revoked, and {other.person.name}'s is not. Its id is {other.id}."
             )

@@ -1,4 +1,4 @@
-"""Agents' lasting identities. A change by any process counts for the next call."""
+"""Stores agents' identities. A change by any process applies from the next call."""
 
 import secrets
 import sqlite3
@@ -57,7 +57,7 @@ class Agents:
         self._saver = saver
         self._people = people
         # By id, the stdio agents that arrived while they could not be saved.
-        self._newcomers: dict[str, Agent] = {}
+        self._unsaved_agents: dict[str, Agent] = {}
 
     def visible_to(self, person: Person) -> list[Agent]:
         saved = self._select("? OR person_id = ? ORDER BY agents.created_at", person.is_owner, person.id)
@@ -76,9 +76,10 @@ class Agents:
         return self._one("token_hash = ?", hash_of(token))
 
     def find(self, person: Person, id_or_name: str) -> Agent:
-        """Another person's agent is not found, exactly as one that does not exist."""
+        """Finds an agent by id or name. Another person's agent gives the same error as one that does not exist."""
         visible = self.visible_to(person)
-        # An agent chooses its own name, and must not keep another from being revoked by taking its id for one.
+        # Ids are matched first: an agent chooses its own name, and could otherwise shield another from revocation by
+        # taking its id as a name.
         named = [agent for agent in visible if agent.name == id_or_name]
         matches = (
             [agent for agent in visible if agent.id == id_or_name]
@@ -93,14 +94,14 @@ class Agents:
         return matches[0]
 
     def local(self, person: Person, name: str) -> Agent:
-        """A stdio agent's identity, which is made the first time that it is seen."""
+        """Returns a stdio agent's identity, creating it on first use."""
         if known := self.of(person, name):
             return known
         agent = Agent(
             secrets.token_hex(6), name, "local", None, time.time(), None, None, 0, None, None, person
         )
         insert = "INSERT OR IGNORE INTO agents (id, person_id, name, kind, created_at) VALUES (?, ?, ?, ?, ?)"
-        self._newcomers[agent.id] = agent
+        self._unsaved_agents[agent.id] = agent
         row = agent.id, person.id, name, agent.kind, agent.created_at
         self._saver.save(("add agent", agent.id), partial(self._database.execute, insert, row))
         return agent
@@ -171,10 +172,10 @@ class Agents:
         return list(map(self._with_unsaved_revocation, agents))
 
     def _unsaved(self) -> list[Agent]:
-        self._newcomers = {
-            key: agent for key, agent in self._newcomers.items() if ("add agent", key) in self._saver
+        self._unsaved_agents = {
+            key: agent for key, agent in self._unsaved_agents.items() if ("add agent", key) in self._saver
         }
-        return list(map(self._with_unsaved_revocation, self._newcomers.values()))
+        return list(map(self._with_unsaved_revocation, self._unsaved_agents.values()))
 
     def _with_unsaved_revocation(self, agent: Agent) -> Agent:
         if ("revoke agent", agent.id) in self._saver or self._people.is_being_removed(agent.person.id):

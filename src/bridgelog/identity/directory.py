@@ -1,4 +1,4 @@
-"""People, their agents and their browsers, as `bridgelog.db` has them."""
+"""Opens `bridgelog.db`, which holds people, their agents and their sign-ins."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,7 +16,7 @@ from bridgelog.store.schema import MIGRATIONS
 
 
 class Directory:
-    """The daemon and the human's commands each open their own."""
+    """The stores in `bridgelog.db`. The daemon and each command open their own instance."""
 
     def __init__(
         self, home: Home, clis: Sequence[Manifest], saving_changed: Callable[[], None] | None = None
@@ -42,6 +42,6 @@ class Directory:
         return others, self.database.total_changes, self.saver.changes
 
     def bearer_of(self, token: str) -> Agent | None:
-        """Whose token it is, even if they are revoked."""
+        """Returns the agent that a token belongs to, even if it is revoked."""
         session = self.oauth_sessions.with_access_token(token)
         return session.agent if session else self.agents.with_token(token)

@@ -45,7 +45,11 @@ class OAuthSession:
 
 
 class OAuthSessions:
-    """A refresh token is `FAMILY.SECRET`. The family stays, so any redeemed token is known without being kept."""
+    """Issues and rotates OAuth tokens.
+
+    A refresh token is `FAMILY.SECRET`. The family never changes, so a reused token is recognised without being
+    stored.
+    """
 
     def __init__(self, database: sqlite3.Connection, agents: Agents) -> None:
         self._database = database
@@ -92,7 +96,10 @@ class OAuthSessions:
         return self._one("family_hash = :hash", hash=hash_of(_family(token)))
 
     def refresh(self, agent: Agent, token: str) -> Tokens | None:
-        """None if the token was redeemed before. It has leaked, then, and the agent is revoked."""
+        """Rotates the tokens.
+
+        If this one was already redeemed it has leaked: the agent is revoked, and None returned.
+        """
         salt, now = secrets.token_bytes(32), time.time()
         tokens = _successors(token, salt)
         values = {
@@ -128,6 +135,6 @@ def _family(refresh_token: str) -> str:
 
 
 def _successors(refresh_token: str, salt: bytes) -> Tokens:
-    """Derived, so that a retry gets the same pair though only hashes are stored."""
+    """Derives the next pair of tokens, so that a retry gets the same pair though only hashes are stored."""
     secret = hmac.digest(salt, refresh_token.encode(errors="replace"), "sha512")
     return Tokens(_ACCESS_PREFIX + secret[:32].hex(), f"{_family(refresh_token)}.{secret[32:].hex()}")

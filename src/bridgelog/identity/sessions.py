@@ -62,7 +62,7 @@ class Sessions:
         known = next((each for each in self._agents.clis if client in each.mcp_clients), None)
         cli, title = (known.agent_tool, known.title) if known else (tidy(client), tidy(client))
         agent = self._agents.local(person, tidy(chosen_name) if chosen_name else cli)
-        names = _names(agent.name, session_id) if chosen_name else _nicknamed(title, session_id)
+        names = _names(agent.name, session_id) if chosen_name else _with_nicknames(title, session_id)
         session = Session(
             session_id, agent.name, agent.name, project, cwd, agent.id, agent.person, cli, file_proxy, uid
         )
@@ -97,10 +97,10 @@ def tidy(name: str) -> str:
 
 
 def _names(title: str, session_id: str) -> Iterator[str]:
-    return itertools.chain([title], _nicknamed(title, session_id))
+    return itertools.chain([title], _with_nicknames(title, session_id))
 
 
-def _nicknamed(title: str, session_id: str) -> Iterator[str]:
+def _with_nicknames(title: str, session_id: str) -> Iterator[str]:
     # Derived from the id, so that a session keeps its name when the daemon restarts.
     first = zlib.crc32(session_id.encode())
     for step in itertools.count():

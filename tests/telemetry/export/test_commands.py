@@ -221,7 +221,7 @@ def test_a_wrong_url_is_explained_without_its_password(bridge):
 
 def test_remove_says_that_it_waits_for_a_batch(bridge, receiver):
     bridge.run("export", "add", "audit", receiver.url)
-    with Registry(Home(bridge.home)).holding("audit"):
+    with Registry(Home(bridge.home)).lock("audit"):
         removing = bridge.spawn("export", "remove", stderr=subprocess.PIPE, text=True)
         said = removing.stderr.readline() if select.select([removing.stderr], [], [], DEADLINE)[0] else ""
     assert "Removed" in removing.communicate(timeout=DEADLINE)[1]

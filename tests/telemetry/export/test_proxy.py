@@ -5,7 +5,7 @@ import pytest
 from bridgelog.core.errors import UsageError
 from bridgelog.host.home import Home
 from bridgelog.telemetry.export import credentials
-from bridgelog.telemetry.export.otlp_client import Fate, post
+from bridgelog.telemetry.export.otlp_client import Disposition, post
 from bridgelog.vault.vault import Vault
 
 
@@ -13,7 +13,7 @@ def test_the_proxy_of_the_shell_that_added_an_export_serves_without_that_shell(b
     base = f"http://collector.localhost:{receiver.server_port}"
     bridge.run("export", "add", "audit", base, env={"http_proxy": receiver.url.replace("//", "//me:pw@")})
     saved = credentials.saved(Vault(Home(bridge.home)), "audit")
-    assert post(base, "logs", b"records", saved).fate is Fate.TAKEN
+    assert post(base, "logs", b"records", saved).disposition is Disposition.ACCEPTED
     [sent] = receiver.posts
     assert (sent.path, gzip.decompress(sent.body)) == (f"{base}/v1/logs", b"records")
     assert sent.headers["Proxy-Authorization"] == "Basic bWU6cHc="

@@ -32,7 +32,7 @@ def routes(services: Services) -> list[Route]:
     def apply(change: Callable[[Export], object], name: str) -> None:
         if (export := registry.find(name)) is None:
             raise NotFoundError(f"There is no export {name!r}.")
-        with registry.holding(export.name):
+        with registry.lock(export.name):
             change(export)
 
     async def send_again(change: Callable[[Export], object], request: Request) -> Empty:

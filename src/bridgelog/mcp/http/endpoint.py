@@ -38,14 +38,14 @@ _EXCHANGE = "bridgelog.exchange"
 _SESSION_IDLE_SECONDS = 2 * 3600
 _MOST_SESSIONS = 2000
 # Lets the last replies reach their agents when the daemon stops.
-_PARTING_SECONDS = 0.05
+_DRAIN_SECONDS = 0.05
 
 
 class McpEndpoint:
     def __init__(self, services: GatewayServices) -> None:
         self._services = services
-        self._visits = HttpSessions(services)
-        services.on_change.append(self._visits.see_off_revoked)
+        self._sessions = HttpSessions(services)
+        services.on_change.append(self._sessions.close_revoked)
         self._transport = StreamableHTTPSessionManager(
             build_server(services.pipeline, self._identify),
             session_idle_timeout=_SESSION_IDLE_SECONDS,
@@ -68,7 +68,7 @@ class McpEndpoint:
         await started.wait()
 
     async def close(self) -> None:
-        await asyncio.sleep(_PARTING_SECONDS)
+        await asyncio.sleep(_DRAIN_SECONDS)
         self._closing.set()
         await self._running
 
@@ -106,19 +106,19 @@ class McpEndpoint:
             }
             return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 503)
         if batch := batch_in(request, body):
-            return await answer_batch(batch, partial(self._hand_over, agent, request))
-        await self._hand_over(agent, request, body, send)
+            return await answer_batch(batch, partial(self._forward, agent, request))
+        await self._forward(agent, request, body, send)
         return None
 
-    async def _hand_over(self, agent: Agent, request: Request, body: bytes, send: Send) -> None:
-        with self._visits.attend(agent, mcp_session_of(request)) as visit:
-            exchange = Exchange(visit)
+    async def _forward(self, agent: Agent, request: Request, body: bytes, send: Send) -> None:
+        with self._sessions.serving(agent, mcp_session_of(request)) as http_session:
+            exchange = Exchange(http_session)
 
             async def watch(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     exchange.accepted = message["status"] == 200
                     if exchange.accepted and request.method == "DELETE":
-                        self._visits.close_session(visit)
+                        self._sessions.close_session(http_session)
                 elif not (message.get("more_body") or exchange.reached_server):
                     await self._record(agent, body, Cause.BAD_REQUEST)
                 await send(message)
@@ -127,18 +127,18 @@ class McpEndpoint:
             user = AuthenticatedUser(AccessToken(token="", client_id=agent.id, scopes=[]))
             scope = {**request.scope, "user": user, _EXCHANGE: exchange}
             await self._transport.handle_request(scope, replaying(body, request.receive), watch)
-            visit.lost_stream |= exchange.accepted and request.method == "GET"
+            http_session.lost_stream |= exchange.accepted and request.method == "GET"
 
     def _identify(self, context: Context) -> Session:
         assert context.request
         exchange: Exchange = context.request.scope[_EXCHANGE]
         exchange.reached_server = True
-        return self._visits.session_of(exchange.visit)
+        return self._sessions.session_of(exchange.http_session)
 
     async def _record(self, agent: Agent, body: bytes, cause: Cause) -> None:
         for arrival in refused_calls(body, cause):
             session = remote_session(
-                agent.id, agent.id, agent.name, agent.person, self._visits.folder_of(agent)
+                agent.id, agent.id, agent.name, agent.person, self._sessions.folder_of(agent)
             )
             await self._services.pipeline.call(session, arrival)
 

@@ -22,20 +22,25 @@ from bridgelog.mcp.http.sessions import HttpSession
 
 @dataclass(slots=True)
 class Exchange:
-    visit: HttpSession
+    """The state of one HTTP request while the SDK serves it."""
+
+    http_session: HttpSession
     accepted: bool = False
     reached_server: bool = False
 
 
 def mcp_session_of(request: Request) -> str:
-    """Empty for the stateless protocol. The SDK checks no id there, so each made-up one would get new limits."""
+    """Returns the request's MCP session id.
+
+    It is empty in the stateless protocol, where the SDK checks no id and each made-up one would get new limits.
+    """
     version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER)
     is_stateless = version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
     return "" if is_stateless else request.headers.get(MCP_SESSION_ID_HEADER, "")
 
 
 async def read_body(request: Request) -> bytes:
-    """One that is too long is cut just past the limit. The rest is read, or its sender would miss the answer."""
+    """Reads the body, cut just past the limit. The rest is discarded, or the client would miss the response."""
     body = bytearray()
     async for chunk in request.stream():
         if len(body) <= MESSAGE_BYTES:
@@ -53,6 +58,7 @@ def replaying(body: bytes, receive: Receive) -> Receive:
 
 
 def refused_calls(body: bytes, cause: Cause) -> Iterator[ToolRequest]:
+    """Yields each tool call in a body as a failed call, so that it can be recorded."""
     try:
         parsed = pydantic_core.from_json(body, allow_partial=True)
     except ValueError:
@@ -67,7 +73,7 @@ def refused_calls(body: bytes, cause: Cause) -> Iterator[ToolRequest]:
 
 
 def batch_in(request: Request, body: bytes) -> list[Any] | None:
-    """None leaves the body to the SDK, which refuses any array."""
+    """Returns the messages of a JSON-RPC batch. None leaves the body to the SDK, which refuses any array."""
     # Clients of that version do not name it.
     version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER, BATCHING_VERSION)
     may_batch = version == BATCHING_VERSION and MCP_SESSION_ID_HEADER in request.headers
@@ -82,7 +88,7 @@ def batch_in(request: Request, body: bytes) -> list[Any] | None:
 
 async def answer_batch(messages: list[Any], serve: Callable[[bytes, Send], Awaitable[None]]) -> Response:
     """Serves each message as a request of its own."""
-    parts = [_Part() for _ in messages]
+    parts = [_CapturedResponse() for _ in messages]
     await asyncio.gather(
         *(serve(pydantic_core.to_json(each), part.send) for each, part in zip(messages, parts, strict=True))
     )
@@ -93,7 +99,7 @@ async def answer_batch(messages: list[Any], serve: Callable[[bytes, Send], Await
     return JSONResponse(answers) if answers else Response(status_code=202)
 
 
-class _Part:
+class _CapturedResponse:
     """The SDK's response to one message: an event stream, an error, or nothing."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.otlp_client import Fate
+from bridgelog.telemetry.export.otlp_client import Disposition
 from bridgelog.telemetry.export.registry import Export, Registry
 from bridgelog.telemetry.export.sender import Sender
 
@@ -30,7 +30,7 @@ def flush(home: Home, export: Export, timeout: float) -> FlushResult:
     With 0, it still tries each stream once.
     """
     registry, sender, flushed = Registry(home), Sender(home), FlushResult(export.name)
-    with registry.holding(export.name):
+    with registry.lock(export.name):
         registry.retry(export)
     remaining, blocked = list(export.streams), []
     deadline, pause = time.time() + timeout, _FIRST_PAUSE_SECONDS
@@ -39,7 +39,7 @@ def flush(home: Home, export: Export, timeout: float) -> FlushResult:
         for stream in list(remaining):
             attempt = sender.send(export, stream, immediate=True)
             flushed.sent += attempt.sent
-            if attempt.reply and attempt.reply.fate is Fate.BLOCKED:
+            if attempt.reply and attempt.reply.disposition is Disposition.BLOCKED:
                 blocked.append(stream)
             if stream in blocked or attempt.due_at == math.inf:
                 remaining.remove(stream)

@@ -1,4 +1,4 @@
-"""One request to a receiver, and what its answer means by the OTLP specification."""
+"""Posts one request to an OTLP receiver, and interprets the response according to the specification."""
 
 import gzip
 import time
@@ -35,13 +35,15 @@ _RESPONSES = {
 }
 
 
-class Fate(Enum):
-    TAKEN = auto()
-    # The receiver will not take the batch as it is, so only the human has it sent again.
+class Disposition(Enum):
+    """What a response means for the batch."""
+
+    ACCEPTED = auto()
+    # The receiver rejects the batch as it is, so it is sent again only at the user's request.
     REFUSED = auto()
     TOO_LARGE = auto()
     # The receiver cannot be reached, or asks for a pause.
-    LATER = auto()
+    RETRY_LATER = auto()
     # A 5xx or 408: either the receiver or the batch is at fault. Alloy answers 500 for a store's 400 or 413.
     FAILED = auto()
     # It hung up or ran out of time, which a smaller batch may avoid.
@@ -52,9 +54,9 @@ class Fate(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    fate: Fate
+    disposition: Disposition
     message: str = ""
-    # Of a batch that was taken.
+    # How many records of an accepted batch were rejected.
     rejected: int = 0
     quiet_seconds: float = 0
 
@@ -71,33 +73,46 @@ def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) 
             f"{base}/v1/{signal}", headers, body, proxy=proxy, seconds=_REQUEST_SECONDS
         )
     except TimeoutError:
-        return Reply(Fate.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
+        return Reply(Disposition.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
     except http_client.SEND_ERRORS as error:
         hung_up = isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError)
-        cause = _quoted(http_client.root_cause(error), secrets)
-        return Reply(Fate.UNANSWERED if hung_up else Fate.LATER, f"The receiver cannot be reached: {cause}")
-    return _understand(response, answer, signal, secrets)
+        cause = _sanitized(http_client.root_cause(error), secrets)
+        return Reply(
+            Disposition.UNANSWERED if hung_up else Disposition.RETRY_LATER,
+            f"The receiver cannot be reached: {cause}",
+        )
+    return _interpret(response, answer, signal, secrets)
 
 
-def _understand(
+def _interpret(
     response: httpx2.Response, body: bytes, signal: Signal, secrets: Mapping[str, Secret]
 ) -> Reply:
     status = response.status_code
     media = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if 200 <= status < 300:
         if media == "text/html" and body:
-            return Reply(Fate.BLOCKED, "The answer is a web page. Check that the URL is an OTLP receiver's.")
+            return Reply(
+                Disposition.BLOCKED, "The answer is a web page. Check that the URL is an OTLP receiver's."
+            )
         rejected, why = _partial_success(signal, media, body)
-        return Reply(Fate.TAKEN, f"The receiver took only a part. {_quoted(why, secrets)}".strip(), rejected)
-    message = f"The receiver answered {status}. {_quoted(_complaint(media, body), secrets)}".strip()
+        return Reply(
+            Disposition.ACCEPTED,
+            f"The receiver took only a part. {_sanitized(why, secrets)}".strip(),
+            rejected,
+        )
+    message = f"The receiver answered {status}. {_sanitized(_error_message(media, body), secrets)}".strip()
     if status in (408, 429) or status >= 500:
         quiet = _quiet_seconds(response.headers.get("Retry-After", ""))
-        return Reply(Fate.LATER if quiet or status == 429 else Fate.FAILED, message, quiet_seconds=quiet)
+        return Reply(
+            Disposition.RETRY_LATER if quiet or status == 429 else Disposition.FAILED,
+            message,
+            quiet_seconds=quiet,
+        )
     if status in _WRONG_LOGIN:
-        return Reply(Fate.BLOCKED, f"{message} Check the credentials.")
+        return Reply(Disposition.BLOCKED, f"{message} Check the credentials.")
     if status in _WRONG_ADDRESS or status < 400:
-        return Reply(Fate.BLOCKED, f"{message} Check that the URL takes {signal} over OTLP/HTTP.")
-    return Reply(Fate.TOO_LARGE if status == 413 else Fate.REFUSED, message)
+        return Reply(Disposition.BLOCKED, f"{message} Check that the URL takes {signal} over OTLP/HTTP.")
+    return Reply(Disposition.TOO_LARGE if status == 413 else Disposition.REFUSED, message)
 
 
 def _partial_success(signal: Signal, media: str, body: bytes) -> tuple[int, str]:
@@ -113,7 +128,7 @@ def _partial_success(signal: Signal, media: str, body: bytes) -> tuple[int, str]
     return max(getattr(answer.partial_success, count), 0), answer.partial_success.error_message
 
 
-def _complaint(media: str, body: bytes) -> str:
+def _error_message(media: str, body: bytes) -> str:
     # Loki labels its Status as an octet stream.
     if media in (_PROTOBUF, "application/octet-stream"):
         with suppress(DecodeError):
@@ -122,8 +137,8 @@ def _complaint(media: str, body: bytes) -> str:
     return "" if media == "text/html" else body.decode(errors="replace")
 
 
-def _quoted(text: str, secrets: Mapping[str, Secret]) -> str:
-    """A receiver may echo what it was sent."""
+def _sanitized(text: str, secrets: Mapping[str, Secret]) -> str:
+    """Makes a receiver's text safe to show. It may echo the secrets that it was sent."""
     for secret in secrets.values():
         text = text.replace(secret.reveal(), "[masked:vault]")
     text = " ".join("".join(each if each.isprintable() else " " for each in text).split())

@@ -113,7 +113,7 @@ class Registry:
             return found
         raise NotFoundError(f"There is no export {name!r}. {suggest(name, (each.name for each in exports))}")
 
-    def holding(self, name: str) -> AbstractContextManager[None]:
+    def lock(self, name: str) -> AbstractContextManager[None]:
         """Locks an export for sending or changing, so that no batch goes twice or with the wrong credentials."""
         return locked(self._home.create().exports.with_name(f"export-{name}"))
 

@@ -1,4 +1,4 @@
-"""What the human is shown of the exports: how they stand, and what they would send."""
+"""Builds the status reports and the previews that the `export` commands and page show."""
 
 import time
 from typing import Any
@@ -97,7 +97,7 @@ def reports(home: Home) -> list[ExportJson]:
 
 
 def advice_on_refused(export: ExportJson) -> str:
-    """Takes a report."""
+    """Returns advice on what to do with an export's refused records."""
     name = export["name"]
     flag = " --all" if export["resendable"] < export["refused"] else ""
     return (

@@ -20,7 +20,7 @@ from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.encoding import encode
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
 from bridgelog.telemetry.export.feeds.feed import FeedRequest, Record, late_namespace
-from bridgelog.telemetry.export.otlp_client import Fate, Reply, post
+from bridgelog.telemetry.export.otlp_client import Disposition, Reply, post
 from bridgelog.telemetry.export.outbox import Item, Outbox
 from bridgelog.telemetry.export.registry import BATCH_RECORDS, Export, Registry, Status
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
@@ -72,7 +72,7 @@ class Sender:
 
     def send(self, export: Export, stream: str, *, immediate: bool = False) -> Attempt:
         """Makes at most one request. `immediate` skips the merge delay and our own backoff."""
-        with self._registry.holding(export.name):
+        with self._registry.lock(export.name):
             if self._registry.find(export.name) != export:
                 return Attempt()
             statuses = self._registry.statuses(export)
@@ -101,7 +101,7 @@ class Sender:
             request = self._choose(feed_request, stream, status)
             secrets = credentials.saved(self._vault, export.name) if request.items else {}
         except BridgelogError as error:
-            attempt = _back_off(status, Reply(Fate.BLOCKED, str(error)))
+            attempt = _back_off(status, Reply(Disposition.BLOCKED, str(error)))
             self._registry.record(export, stream, status, place)
             return attempt
         if not request.items:
@@ -156,11 +156,11 @@ def _queue_recheck(outbox: Outbox, status: Status) -> None:
 
 def _should_wait(status: Status, request: _Request, reply: Reply) -> bool:
     """Whether the request is simply to be repeated later."""
-    if reply.fate is Fate.FAILED and request.items[0].is_struck_out:
+    if reply.disposition is Disposition.FAILED and request.items[0].is_struck_out:
         return False
-    if reply.fate in (Fate.FAILED, Fate.UNANSWERED):
+    if reply.disposition in (Disposition.FAILED, Disposition.UNANSWERED):
         return status.limit == BATCH_RECORDS and status.failures + 1 < _TRIES
-    return reply.fate in (Fate.LATER, Fate.BLOCKED)
+    return reply.disposition in (Disposition.RETRY_LATER, Disposition.BLOCKED)
 
 
 def _settle(outbox: Outbox, status: Status, request: _Request, reply: Reply | None) -> Attempt:
@@ -169,22 +169,22 @@ def _settle(outbox: Outbox, status: Status, request: _Request, reply: Reply | No
     if reply is None:
         outbox.save(items)
         return Attempt(0)
-    if reply.fate is Fate.TAKEN:
+    if reply.disposition is Disposition.ACCEPTED:
         status.limit, status.refusals = min(2 * status.limit, BATCH_RECORDS), 0
         return _finish(outbox, status, request, reply, min(reply.rejected, len(items)))
-    if reply.fate is Fate.REFUSED:
+    if reply.disposition is Disposition.REFUSED:
         status.refusals += 1
         if status.refusals > _MOST_REFUSALS_HALVED:
             status.limit = BATCH_RECORDS
         # OTLP forbids repeating a refused request, so it is halved only when the human has asked for it again.
         if items[0].state != "resending" or status.refusals > _MOST_REFUSALS_HALVED:
             return _finish(outbox, status, request, reply, len(items))
-    if len(items) > 1 or reply.fate is Fate.UNANSWERED:
+    if len(items) > 1 or reply.disposition is Disposition.UNANSWERED:
         status.limit = max(min(len(items), BATCH_RECORDS) // 2, 1)
         outbox.save(items)
         # With no answer, each further request could take the whole deadline.
-        return _back_off(status, reply) if reply.fate is Fate.UNANSWERED else Attempt(0, reply)
-    if reply.fate is Fate.FAILED:
+        return _back_off(status, reply) if reply.disposition is Disposition.UNANSWERED else Attempt(0, reply)
+    if reply.disposition is Disposition.FAILED:
         return _fail_alone(outbox, status, request, reply)
     return _finish(outbox, status, request, reply, 1)
 
@@ -205,7 +205,7 @@ def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, ref
     """Counts a request whose records are all either delivered or refused."""
     sent = max(sum(item.counted for item in request.items) - refused, 0)
     status.problem, status.failures, status.lone_failures, status.retry_at = None, 0, 0, 0
-    status.is_accepting = reply.fate is Fate.TAKEN
+    status.is_accepting = reply.disposition is Disposition.ACCEPTED
     if any(item.is_struck_out for item in request.items):
         status.rechecks = 0 if sent else status.rechecks
         status.recheck_at = time.time() + _backoff_seconds(status.rechecks, _BLOCKED_SECONDS)
@@ -216,7 +216,7 @@ def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, ref
         status.refusal = reply.message
         for number, item in enumerate(request.items):
             item.state, item.counted = "refused", number < refused
-            item.strikes = item.strikes if reply.fate is Fate.FAILED else 0
+            item.strikes = item.strikes if reply.disposition is Disposition.FAILED else 0
         outbox.save(request.items)
         outbox.trim_refused(_MOST_REFUSED_KEPT)
     else:
@@ -230,7 +230,7 @@ def _backoff_seconds(failures: int, longest: float) -> float:
 
 def _back_off(status: Status, reply: Reply) -> Attempt:
     backoff = _backoff_seconds(status.failures, _LONGEST_BACKOFF_SECONDS)
-    wait = _BLOCKED_SECONDS if reply.fate is Fate.BLOCKED else reply.quiet_seconds or backoff
+    wait = _BLOCKED_SECONDS if reply.disposition is Disposition.BLOCKED else reply.quiet_seconds or backoff
     status.problem, status.failures, status.is_accepting = reply.message, status.failures + 1, False
     status.retry_at, status.lone_failures = time.time() + wait, 0
     status.quiet_until = status.retry_at if reply.quiet_seconds else 0
