@@ -10,7 +10,7 @@ from bridgelog.host.home import Home
 from bridgelog.identity.directory import Directory
 from tests.api.phone.client import PhoneClient
 from tests.faults.small_disk import fill, on_a_small_disk
-from tests.remote.test_oauth import App
+from tests.mcp.http.test_oauth import App
 from tests.support.bridge import Bridge
 from tests.support.http import http_client
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.remote.test_oauth import App
+from tests.mcp.http.test_oauth import App
 from tests.support.http import http_client
 from tests.support.http_agent import HttpAgent
 

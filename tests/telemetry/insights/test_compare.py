@@ -8,7 +8,7 @@ from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.insights.compare import Sample, compare, critical_t, judge
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
-from tests.insights.scripts import START, Script, record
+from tests.telemetry.insights.scripts import START, Script, record
 
 
 def simulated(rng, sessions, rate=0.15):

@@ -7,7 +7,7 @@ from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.live import going_on
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
-from tests.insights.scripts import START, Script, record
+from tests.telemetry.insights.scripts import START, Script, record
 
 HELD = {"connection": "web", "approved_rule": "shell.unknown-command"}
 

@@ -6,8 +6,8 @@ import re
 from playwright.sync_api import expect
 
 from bridgelog.host.home import Home
-from tests.insights.scripts import Script, record
 from tests.support.browser import get_as_page, sign_in
+from tests.telemetry.insights.scripts import Script, record
 
 
 def test_the_commands_need_no_daemon(bridge):

@@ -10,7 +10,7 @@ from bridgelog.telemetry.queries import grouping, traces
 from bridgelog.telemetry.queries.askers import Asker
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
-from tests.insights.scripts import START, Script, record
+from tests.telemetry.insights.scripts import START, Script, record
 
 ASKER = Asker(1, "shop", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
 HOUR = 3600
