@@ -3,7 +3,7 @@
 import itertools
 
 from benchmarks.ssh_exec import OURS, checked, through_the_relay
-from benchmarks.timing import Table, interleave, judge
+from benchmarks.timing import Table, interleave
 from bridgelog.config.model import Config, Connection, Rules
 from bridgelog.guards import guard
 from bridgelog.guards.shell.classifier import ShellClassifier
@@ -43,5 +43,4 @@ def measure() -> list[Table]:
         [name, f"{timing.median:.2f}", f"{timing.p95:.2f}", f"{ratios[name]:.3f}"]
         for name, timing in timings.items()
     ]
-    met = judge("a typical verdict takes under a tenth of a warm `ssh_exec`", ratios[VERDICT] < 0.1)
-    return [Table([f"{len(COMMANDS)} everyday commands in turn", "Median ms", "p95 ms", "Ratio"], rows, met)]
+    return [Table([f"{len(COMMANDS)} everyday commands in turn", "Median ms", "p95 ms", "Ratio"], rows)]

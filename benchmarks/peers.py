@@ -45,9 +45,16 @@ def mcp_ssh_manager(server: Sshd, port: int) -> Iterator[Peer]:
 
 
 @contextmanager
-def dbhub(server: Postgres) -> Iterator[Peer]:
-    with _started("dbhub", ["--transport=stdio"], {"DSN": server.url(query="?sslmode=disable")}) as agent:
-        yield lambda sql: _call(agent, "execute_sql", sql=sql)
+def dbhub(server: Postgres, port: int) -> Iterator[Peer]:
+    """DBHub with `readonly`, under which it too runs each query in a read-only transaction."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
+        config.write(
+            f'[[sources]]\nid = "db"\ndsn = "{server.url(query="?sslmode=disable", port=port)}"\n'
+            '[[tools]]\nname = "execute_sql"\nsource = "db"\nreadonly = true\n'
+        )
+        config.flush()
+        with _started("dbhub", ["--transport=stdio", f"--config={config.name}"]) as agent:
+            yield lambda sql: _call(agent, "execute_sql", sql=sql)
 
 
 def _call(agent: Agent, tool: str, **arguments: str) -> str:
