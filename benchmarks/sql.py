@@ -38,9 +38,13 @@ def measure() -> list[Table]:
             for name, port in (("near", server.port), ("far", link.port)):
                 bridge.run("add", name, server.url(query="?sslmode=disable", port=port))
             agent = bridge.agent()
-            near = _speed(server, server.port, agent, "near", "on loopback", MOST_TIMES_ON_LOOPBACK, rounds=300)
+            near = _speed(
+                server, server.port, agent, "near", "on loopback", MOST_TIMES_ON_LOOPBACK, rounds=300
+            )
             link.round_trip_seconds = FAR_MILLISECONDS / 1000
-            far = _speed(server, link.port, agent, "far", f"{FAR_MILLISECONDS} ms away", MOST_TIMES_FAR, rounds=30)
+            far = _speed(
+                server, link.port, agent, "far", f"{FAR_MILLISECONDS} ms away", MOST_TIMES_FAR, rounds=30
+            )
         return [near, far, _memory(server, bridge, agent)]
 
 

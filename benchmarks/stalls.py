@@ -46,7 +46,9 @@ def inputs() -> dict[str, Input]:
         "One INSERT of 20,000 rows": sql(f"INSERT INTO items VALUES {rows}"),
         "A row of 50 MB": sql("SELECT repeat('x', 50000000)"),
         "35 shell functions that each call the one before twice": held(f"f0() {{ ls; }}; {functions}f35"),
-        "`psql -c` with 4,000 INSERTs in `ssh_exec`": held(shlex.join(["psql", "-c", " ".join(inserts[:4000])])),
+        "`psql -c` with 4,000 INSERTs in `ssh_exec`": held(
+            shlex.join(["psql", "-c", " ".join(inserts[:4000])])
+        ),
         f"`kubectl get deploy,secret -o yaml`, {OBJECTS} of each": ("kube_kubectl", kubectl, "ok", 1),
         "300 held calls": held("touch never", 300),
         "1,000 SSH calls at once": ("ssh_exec", {"connection": "box", "command": "true"}, "ok", 1000),
@@ -96,16 +98,26 @@ def _installation() -> Iterator[Bridge]:
 def _deployments_and_secrets() -> dict[str, Any]:
     items = []
     for name in (f"app-{n}" for n in range(OBJECTS)):
-        pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "app", "image": "nginx"}]}}
+        pod = {
+            "metadata": {"labels": {"app": name}},
+            "spec": {"containers": [{"name": "app", "image": "nginx"}]},
+        }
         spec = {"selector": {"matchLabels": {"app": name}}, "template": pod}
         items += [
             {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec},
-            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"motto": name * 4}},
+            {
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {"name": name},
+                "stringData": {"motto": name * 4},
+            },
         ]
     return {"apiVersion": "v1", "kind": "List", "items": items}
 
 
-def _prepared(agent: Agent, tool: str, arguments: dict[str, Any], status: str, copies: int) -> Callable[[], None]:
+def _prepared(
+    agent: Agent, tool: str, arguments: dict[str, Any], status: str, copies: int
+) -> Callable[[], None]:
     """Returns a function that sends the calls and waits for their replies."""
     lines: list[str] = []
     send, agent.send = agent.send, lines.append
@@ -125,7 +137,7 @@ def _prepared(agent: Agent, tool: str, arguments: dict[str, Any], status: str, c
 def _longest_waits(agent: Agent, work: Callable[[], None]) -> tuple[float, float]:
     """The longest `ping` and the longest Stop of a running query, in seconds, while `work` runs."""
     sleeping = [
-        agent.call("db_query", connection="db", sql="SELECT pg_sleep(600)", wait=0.05)["operation_id"]
+        agent.call("db_query", connection="db", sql="SELECT pg_sleep(600)", wait=0.05)["id"]
         for _ in range(CALLS_TO_STOP)
     ]
 

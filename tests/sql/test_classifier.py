@@ -1,11 +1,16 @@
+import asyncio
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from bridgelog.connectors.contract import Column
 from bridgelog.connectors.sql.classifier import statements
 from bridgelog.connectors.sql.classifier.clients import PROGRAMS
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse, without_literals
+from bridgelog.connectors.sql.secret_columns import SecretColumns
+from bridgelog.connectors.sql.session import Query
 from bridgelog.core.actions import gravest
 from bridgelog.guards.shell.classifier import ShellClassifier
 
@@ -140,7 +145,10 @@ def test_limits_and_crashes_are_writes(monkeypatch):
     ],
 )
 def test_secrets_are_followed_to_their_positions(sql, columns, secret, caplog):
-    assert analyse(sql, PG)[0].secret_outputs(lambda name: name == "api_key", columns.split()) == secret
+    [statement], secrets = analyse(sql, PG), SecretColumns([])
+    asyncio.run(secrets.prepare([replace(statement, whole_rows=None)], session=None))
+    result = Query(sql, columns=[Column(name, "text") for name in columns.split()])
+    assert secrets.positions(statement, result) == secret
     assert not caplog.records
 
 

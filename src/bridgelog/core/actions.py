@@ -43,4 +43,5 @@ class Action:
 
 def gravest(actions: Iterable[Action]) -> Action:
     """The first of those with the worst effect."""
-    return max(actions, key=lambda action: list(Effect).index(action.effect))
+    effects = list(Effect)
+    return max(actions, key=lambda action: effects.index(action.effect))

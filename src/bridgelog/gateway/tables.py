@@ -12,6 +12,7 @@ from bridgelog.masking.names import is_secret_name
 TableJson = dict[str, Any]
 
 _CUT = "[... cut]"
+_SLICE = 2048
 _WIDEST_TEXT_COLUMN = 60
 # In a table of settings, the secret is in such a column and its name is in another.
 _VALUE_COLUMNS = (
@@ -26,17 +27,23 @@ _VALUE_COLUMNS = (
 
 
 def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> Iterator[bool]:
-    """Pauses after each text, which may be slow to mask, and at its end hands the masked table to `take`."""
+    """Masks a table and passes it to `take`. It yields after each slice of text, so the caller can pause."""
     names = [column.name.lower() for column in table.columns]
     secret = {at for at, name in enumerate(names) if at in table.secret_columns or is_secret_name(name)}
     values = {at for at, name in enumerate(names) if name in _VALUE_COLUMNS}
     rows = [list(row) for row in table.rows]
-    for row in rows:
+    # Each distinct text is masked once.
+    changed: dict[Cell, str] = {}
+    size = 0
+    for text in {cell for row in rows for cell in row if isinstance(cell, str)}:
+        if (masked := masker.mask(text)) != text:
+            changed[text] = masked
+        if (size := size + len(text)) > _SLICE:
+            size = 0
+            yield True
+    for row in rows if secret or values or changed else ():
         hidden = secret | values if values and _names_a_secret(row, values) else secret
-        for at, cell in enumerate(row):
-            row[at] = _masked_cell(cell, at in hidden, masker)
-            if isinstance(cell, str):
-                yield True
+        row[:] = [_hidden(cell) if at in hidden else changed.get(cell, cell) for at, cell in enumerate(row)]
     shown = {
         "columns": [{"name": masker.mask(column.name), "type": column.type} for column in table.columns],
         "rows": rows,
@@ -55,13 +62,9 @@ def _names_a_secret(row: Sequence[Cell], values: set[int]) -> bool:
     )
 
 
-def _masked_cell(cell: Cell, is_secret: bool, masker: Masker) -> Cell:
+def _hidden(cell: Cell) -> Cell:
     # Whether a secret is set at all is often the question, and gives nothing away.
-    if cell is None or cell == "" or isinstance(cell, bool):
-        return cell
-    if is_secret:
-        return marker("column")
-    return masker.mask(cell) if isinstance(cell, str) else cell
+    return cell if cell is None or cell == "" or isinstance(cell, bool) else marker("column")
 
 
 def fit(tables: Sequence[TableJson], room: int) -> list[TableJson]:
@@ -108,20 +111,21 @@ def _with_cut_cells(row: list[Cell], room: int) -> list[Cell]:
 
 
 def as_text(table: TableJson) -> str:
-    """For the terminal, search and Copy."""
+    """The table as aligned text, for the terminal, search and Copy."""
     lines = []
     if table["columns"]:
-        grid = [
-            [column["name"] for column in table["columns"]],
-            *([_text(c) for c in row] for row in table["rows"]),
+        columns = [
+            [name, *(cell if isinstance(cell, str) and cell.isprintable() else _text(cell) for cell in cells)]
+            for name, *cells in zip((each["name"] for each in table["columns"]), *table["rows"], strict=True)
         ]
-        widths = [min(max(map(len, column)), _WIDEST_TEXT_COLUMN) for column in zip(*grid, strict=True)]
-        lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+        widths = [min(max(map(len, column)), _WIDEST_TEXT_COLUMN) for column in columns]
+        layout = " | ".join(f"%-{width}s" for width in widths)
+        lines = [(layout % row).rstrip() for row in zip(*columns, strict=True)]
         lines.insert(1, "-+-".join("-" * width for width in widths))
         lines.append(f"({_rows(table['row_count'])}{', truncated' if table['truncated'] else ''})")
     if table["rows_affected"] is not None:
         lines.append(f"({_rows(table['rows_affected'])} affected)")
-    return "".join(f"{line}\n" for line in lines)
+    return "\n".join([*lines, ""])
 
 
 def _text(cell: Cell) -> str:

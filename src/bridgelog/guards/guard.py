@@ -76,9 +76,9 @@ def judge(
     rulings = [
         _judge_action(action, connection.mode, rules, granted) for action in actions or [_UNCLASSIFIED]
     ]
+    decisions, effects = list(Decision), list(Effect)
     deciding = max(
-        rulings,
-        key=lambda ruling: (list(Decision).index(ruling.decision), list(Effect).index(ruling.action.effect)),
+        rulings, key=lambda ruling: (decisions.index(ruling.decision), effects.index(ruling.action.effect))
     )
     return Verdict(gravest(ruling.action for ruling in rulings).effect, deciding, rulings)
 

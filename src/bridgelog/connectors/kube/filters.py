@@ -89,7 +89,7 @@ class Objects:
         if not self._as_yaml:
             return json.dumps(document, indent=4, ensure_ascii=False) + "\n"
         separator, self._separator = self._separator, "---\n"
-        return separator + yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+        return separator + yaml.dump(document, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False)
 
 
 class Manifests:

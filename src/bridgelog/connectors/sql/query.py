@@ -6,10 +6,11 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
 from bridgelog.connectors.sql import preview
-from bridgelog.connectors.sql.classifier.statements import Dialect, Statement, analyse
+from bridgelog.connectors.sql.classifier.statements import Dialect, analyse
 from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import QueryArguments, SqlOptions
@@ -53,8 +54,10 @@ class QueryJob(Job):
             self._take_functions_for_writes()
         check_client_commands(self._statements)
         check_transactions(self._statements)
-        self._bind = partial(bind, self._statements, params, arguments.max_rows)
-        self._queries = self._bind()
+        self._queries = bind(self._statements, params, arguments.max_rows)
+        self._outlasts_reset = any(
+            each.control == "set" or _OUTLASTS_RESET.search(each.text) for each in self._statements
+        )
         self._secrets = SecretColumns(SqlOptions.model_validate(target.connection.options).masked_columns)
 
     def _take_functions_for_writes(self) -> None:
@@ -116,9 +119,9 @@ class QueryJob(Job):
         return await self._runner.stop()
 
     async def _read(self, session: DatabaseSession) -> None:
-        await self._secrets.look_up_rows(self._statements, session)
+        await self._secrets.prepare(self._statements, session)
         # Afresh, since an attempt on a login that died may have filled them.
-        self._queries = self._bind()
+        self._queries = [Query(each.sql, each.params, each.spans, each.max_rows) for each in self._queries]
         for statement, query in zip(self._statements, self._queries, strict=True):
             # The read-only transaction is ours, and no statement of the call may end or replace it.
             query.done = statement.control in _STEERING or bool(_SETS_TRANSACTION.match(statement.text))
@@ -130,12 +133,10 @@ class QueryJob(Job):
             self._runner.require_not_stopped()
 
     async def _write(self, output: Output, session: DatabaseSession) -> None:
-        await self._secrets.look_up_rows(self._statements, session)
+        await self._secrets.prepare(self._statements, session)
         await session.prepare_to_write()
         self._runner.may_have_written = True
-        session.reusable &= not any(
-            each.control == "set" or _OUTLASTS_RESET.search(each.text) for each in self._statements
-        )
+        session.reusable &= not self._outlasts_reset
         transaction = Transaction(session, self._statements, output.report)
         locks = LockWatch(self._dialect, self._new_runner, session)
         try:
@@ -160,29 +161,24 @@ class QueryJob(Job):
         return f"Statement {at + 1}" if several else f"The {self._statements[at].changes_rows or 'statement'}"
 
     def _show(self, output: Output, *, failed: bool) -> None:
-        """After a failure or a stop, the results of the statements before it."""
-        done = []
-        for statement, query in zip(self._statements, self._queries, strict=True):
-            if not query.done:
-                break
-            done.append(self._table(statement, query))
+        """Reports the results. After a failure or a stop, they are those of the statements before it."""
+        done = list(takewhile(lambda at: self._queries[at].done, range(len(self._queries))))
         if failed and self._runner.stopped:
             done = done[:-1]
         if len(done) > _MOST_RESULTS:
-            output.report(statements=len(done), total_rows_affected=sum(t.rows_affected or 0 for t in done))
-            done = [table for table in done if table.columns]
+            output.report(
+                statements=len(done), total_rows_affected=sum(self._rows_affected(at) or 0 for at in done)
+            )
+            done = [at for at in done if self._queries[at].columns]
             output.report(results_omitted=max(len(done) - _MOST_RESULTS, 0))
-        for table in done[:_MOST_RESULTS]:
-            output.table(table)
+        for at in done[:_MOST_RESULTS]:
+            query = self._queries[at]
+            secret = self._secrets.positions(self._statements[at], query)
+            rows = self._secrets.rows(query)
+            output.table(Table(query.columns, rows, query.truncated, self._rows_affected(at), secret))
 
-    def _table(self, statement: Statement, query: Query) -> Table:
-        counts = statement.action.effect is not Effect.READ and not statement.control
+    def _rows_affected(self, at: int) -> int | None:
+        statement, query = self._statements[at], self._queries[at]
         if query.columns and not (statement.changes_rows or _CHANGES_ROWS.match(statement.text)):
-            counts = False
-        return Table(
-            query.columns,
-            self._secrets.rows(query),
-            query.truncated,
-            query.rows_affected if counts else None,
-            self._secrets.positions(statement, query),
-        )
+            return None
+        return None if statement.action.effect is Effect.READ or statement.control else query.rows_affected

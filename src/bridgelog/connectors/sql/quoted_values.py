@@ -1,5 +1,6 @@
 """Masks the values of secret columns where a server's error quotes them."""
 
+import asyncio
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -31,7 +32,9 @@ async def without_secrets(
     """The last of the statements is the one that failed."""
     if key := _POSTGRESQL_KEY.search(error):
         return _masked(key) if any(map(is_secret, _WORD.findall(key["names"]))) else error
-    names_secret = any(map(is_secret, {name for text in statements for name in _WORD.findall(text)}))
+    # A long script has tens of thousands of distinct words.
+    words = (word[0] for text in statements for word in _WORD.finditer(text))
+    names_secret = await asyncio.to_thread(any, map(is_secret, words))
     if key := _MYSQL_KEY.search(error):
         if names_secret:
             return _masked(key)

@@ -60,21 +60,27 @@ class Query:
     def is_ascii(self) -> bool:
         return json.dumps([self.sql, self.params], ensure_ascii=False).isascii()
 
-    def add(self, row: Sequence[Cell | bytes]) -> None:
+    def add(self, row: list[Any]) -> None:
+        """Takes a row of cells and bytes, and converts it in place. Sets `full` instead if it has no room."""
         if len(self.rows) >= self.max_rows or self.room <= 0:
             self.full = self.truncated = True
             return
-        self.rows.append([self._cell(value) for value in row])
-
-    def _cell(self, value: Cell | bytes) -> Cell:
-        if isinstance(value, bytes):
-            value = "\\x" + value[:CELL_CHARACTERS].hex()
-        elif isinstance(value, int) and abs(value) > _LARGEST_SAFE_INTEGER:
-            value = str(value)
-        if isinstance(value, str) and len(value) > CELL_CHARACTERS:
-            value, self.truncated = value[:CELL_CHARACTERS] + "[... cut]", True
-        self.room -= len(value) + 4 if isinstance(value, str) else 3
-        return value
+        size = 0
+        for at, value in enumerate(row):
+            if not isinstance(value, str):
+                if isinstance(value, bytes):
+                    value = row[at] = "\\x" + value[:CELL_CHARACTERS].hex()
+                elif value and abs(value) > _LARGEST_SAFE_INTEGER:
+                    value = row[at] = str(value)
+                else:
+                    size += 3
+                    continue
+            if len(value) > CELL_CHARACTERS:
+                value = row[at] = value[:CELL_CHARACTERS] + "[... cut]"
+                self.truncated = True
+            size += len(value) + 4
+        self.room -= size
+        self.rows.append(row)
 
 
 class DatabaseSession(ABC):

@@ -1,19 +1,27 @@
 """Splits SQL into statements and says what each would do."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 from bridgelog.connectors.sql.classifier import changes
 from bridgelog.connectors.sql.classifier.queries import Function, HiddenWrite, main_verb, unknown_call
-from bridgelog.connectors.sql.classifier.remembering import remembered
-from bridgelog.connectors.sql.classifier.secret_columns import secret_positions
 from bridgelog.connectors.sql.classifier.sessions import Control
+from bridgelog.connectors.sql.classifier.sources import WholeRows, source_names, whole_rows
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, Token, scan
 from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_database, judge, mentions_drop
 from bridgelog.core.actions import Action, Effect
 
+__all__ = ["MAX_CHARACTERS", "Control", "Dialect", "Statement", "analyse"]
+
+MAX_CHARACTERS = 2_000_000
+_MAX_NESTING = 200
+# Of text that is not parsed.
+_MAX_TOKENS = 200_000
+_DROPS_DATABASE = (Effect.FORBIDDEN, "sql.drop-database", "It drops a database.")
+_ROW_CHANGES: dict[str, Literal["UPDATE", "DELETE"]] = {"UPDATE": "UPDATE", "DELETE": "DELETE"}
 _ROUTINES = {"TRIGGER", "PROCEDURE", "FUNCTION", "EVENT"}
 _NOT_ROUTINES = {"TABLE", "VIEW", "INDEX", "(", ";"}
 _LONGEST_HEADER = 12
@@ -22,7 +30,7 @@ _BLOCKS = {"IF", "LOOP", "WHILE", "REPEAT"}
 _BEFORE_STATEMENT = {";", "ROW", "THEN", "ELSE", "DO", ":", "LOOP", "REPEAT", "BEGIN", ")"}
 
 
-def split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Phrase]:
+def split(tokens: Iterable[Token], dialect: Dialect) -> Iterator[Phrase]:
     script = Phrase([token for token in tokens if token.kind != "comment"], dialect)
     start = 0
     while start < len(script.keys):
@@ -71,14 +79,6 @@ def _follow_blocks(script: Phrase, at: int, blocks: list[str]) -> None:
             blocks.append(word)
 
 
-__all__ = ["MAX_CHARACTERS", "Control", "Dialect", "Statement", "analyse"]
-
-MAX_CHARACTERS = 2_000_000
-_MAX_NESTING = 200
-_DROPS_DATABASE = (Effect.FORBIDDEN, "sql.drop-database", "It drops a database.")
-_ROW_CHANGES: dict[str, Literal["UPDATE", "DELETE"]] = {"UPDATE": "UPDATE", "DELETE": "DELETE"}
-
-
 @dataclass(frozen=True, slots=True)
 class Statement:
     # As written, without the semicolon and the comments around it.
@@ -96,29 +96,23 @@ class Statement:
     # Set for a write that has the action `as_read` instead if the catalogue shows that these only read.
     functions: frozenset[Function] = frozenset()
     as_read: Action | None = None
-
-    def secret_outputs(self, is_secret: Callable[[str], bool], columns: Sequence[str]) -> frozenset[int]:
-        """The positions in a result with these column names that are named like a secret, or made from one."""
-        return secret_positions(self.text, self.dialect, is_secret, columns)
+    # What its result may be made from. None if that is unknown, and then all of it is masked.
+    source_names: frozenset[str] | None = None
+    whole_rows: WholeRows | None = None
 
 
 def analyse(sql: str, dialect: Dialect) -> list[Statement]:
-    """Never raises: text that cannot be followed is one statement, and a write."""
-    return list(_analyse(sql, dialect))
-
-
-@remembered
-def _analyse(sql: str, dialect: Dialect) -> tuple[Statement, ...]:
+    """Splits SQL into classified statements. It never raises: text that it cannot parse is one write."""
     if len(sql) > MAX_CHARACTERS:
-        return (_unread(sql, dialect, f"The SQL is longer than {MAX_CHARACTERS:,} characters."),)
+        return [_unparsed(sql, dialect, f"The SQL is longer than {MAX_CHARACTERS:,} characters.")]
     if "\0" in sql:
-        return (_unread(sql, dialect, "The SQL holds a NUL character."),)
+        return [_unparsed(sql, dialect, "The SQL holds a NUL character.")]
     try:
-        tokens = list(scan(sql, dialect, int(sql.startswith("\ufeff"))))
-        return tuple(_with_settings(_statement(sql, phrase) for phrase in split(tokens, dialect)))
+        tokens = scan(sql, dialect, int(sql.startswith("\ufeff")))
+        return list(_with_settings(_statement(sql, phrase) for phrase in split(tokens, dialect)))
     except Exception:
         # A guard that crashes must not let the call through.
-        return (_unread(sql, dialect, UNPARSED.why),)
+        return [_unparsed(sql, dialect, UNPARSED.why)]
 
 
 def _with_settings(statements: Iterable[Statement]) -> Iterator[Statement]:
@@ -136,18 +130,24 @@ def _with_settings(statements: Iterable[Statement]) -> Iterator[Statement]:
             settings.update(each.text.encode(errors="replace"))
 
 
-def _unread(sql: str, dialect: Dialect, why: str) -> Statement:
+def _unparsed(sql: str, dialect: Dialect, why: str) -> Statement:
     action = (
         Action(*_DROPS_DATABASE) if mentions_drop(sql, dialect) else Action(Effect.WRITE, "sql.unparsed", why)
     )
-    return Statement(sql, dialect, action, placeholders=0 if dialect == "postgresql" else ())
+    statement = Statement(sql, dialect, action, placeholders=0 if dialect == "postgresql" else ())
+    # It may yet be approved and return rows. Text that is long because of a literal has few tokens.
+    tokens = list(islice((token for token in scan(sql, dialect) if token.kind != "comment"), _MAX_TOKENS))
+    if len(tokens) == _MAX_TOKENS:
+        return statement
+    phrase = Phrase(tokens, dialect)
+    return replace(statement, source_names=source_names(phrase), whole_rows=whole_rows(phrase))
 
 
 def _statement(sql: str, phrase: Phrase) -> Statement:
     start = phrase.tokens[0].start
     text = sql[start : phrase.tokens[-1].end]
     if _is_too_deep(phrase):
-        return _unread(text, phrase.dialect, f"The SQL has more than {_MAX_NESTING} levels of parentheses.")
+        return _unparsed(text, phrase.dialect, f"The SQL has more than {_MAX_NESTING} levels of parentheses.")
     control, finding = judge(phrase)
     is_parsed = not finding or finding.rule not in ("unparsed", "executable-comment")
     inner = changes.inner_changes(phrase) if finding and is_parsed else []
@@ -168,6 +168,8 @@ def _statement(sql: str, phrase: Phrase) -> Statement:
         any(map(changes.lacks_where, [phrase, *inner])),
         functions,
         _action(phrase, None, [], is_parsed) if functions else None,
+        source_names(phrase),
+        whole_rows(phrase),
     )
 
 
@@ -205,7 +207,6 @@ def _action(phrase: Phrase, finding: HiddenWrite | None, inner: list[Phrase], is
     )
 
 
-@remembered
 def without_literals(sql: str, dialect: Dialect) -> str:
     """Each string and number becomes `?`, and comments go. So does whatever follows a quote that never ends."""
     parts: list[str] = []

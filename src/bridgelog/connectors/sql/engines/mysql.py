@@ -38,6 +38,7 @@ _BINARY_CHARSET = 63
 _SETS_ENCODING = re.compile(r"(?i)\bset\s+(names|char)|character_set_client")
 _SETS_TIMEOUT = re.compile(r"(?is)set\b.*max_(execution|statement)_time")
 _ASKS_ABOUT_PREVIOUS = re.compile(r"(?i)row_count\s*\(|@@\w+_count|\A(show|get)\b")
+_USE = re.compile(r"(?i)use\b")
 _EXPLAINS = re.compile("(?i)explain|desc|analyze")
 # A result that ends this soon after its last wanted row is not worth a KILL, which takes a new login.
 _DRAIN_SECONDS = 0.05
@@ -92,7 +93,7 @@ class MysqlSession(ThreadedSession):
         self._timeouts_set_at = -math.inf
         self._init_connect: Cell = None
         self._after_reset: list[str] = []
-        self._may_be_recoded = False
+        self._may_be_recoded = self._waits_for_reset = False
         self._killing: asyncio.Task[None] | None = None
         self._patience: asyncio.TimerHandle | None = None
 
@@ -109,7 +110,9 @@ class MysqlSession(ThreadedSession):
         return [sentence for sentence, is_present in present.items() if not is_present]
 
     async def read(self, queries: Sequence[Query]) -> None:
-        settings = self._timeouts()
+        self._waits_for_reset |= any(_USE.match(query.sql) for query in queries)
+        # With autocommit off, the first statement starts the transaction.
+        settings = {"autocommit": 0.0}
         # With this the server stops a SELECT that has no LIMIT by itself. It would show in a plan.
         if not any(_EXPLAINS.match(query.sql) for query in queries):
             settings["sql_select_limit"] = max(min(q.max_rows, q.room) for q in queries) + 1
@@ -126,10 +129,8 @@ class MysqlSession(ThreadedSession):
                 self._killing = None
 
     async def prepare_to_write(self) -> None:
-        waits = {
-            name: min(LOCK_SECONDS, self._limits[name]) for name in _LOCK_TIMEOUTS if name in self._limits
-        }
-        await self._in_thread(self._set, {"autocommit": 1, **waits, **self._timeouts()})
+        self._waits_for_reset = True
+        await self._in_thread(self._begin_write)
 
     async def execute(self, query: Query) -> None:
         await self._in_thread(self._run_in_time, query, False)
@@ -144,8 +145,16 @@ class MysqlSession(ThreadedSession):
         return all(code != ER.WARNING_NOT_COMPLETE_ROLLBACK for _, code, _ in warnings.rows)
 
     async def reset(self) -> None:
+        """Starts the reset, which takes three round trips. A plain read replies without waiting for it.
+
+        The next call's work queues behind it in the session's thread. A write waits, so that its locks are gone
+        when it replies, and so does a USE, after which the login must not go back to the pool.
+        """
         self.reusable &= not self._killing
-        await self._in_thread(self._reset)
+        resetting = self._in_thread(self._reset_or_close)
+        if self._waits_for_reset:
+            self._waits_for_reset = False
+            await resetting
 
     async def cancel(self) -> None:
         # At a frozen server it blocks until its login times out, so it must not take one of the shared threads.
@@ -249,8 +258,13 @@ class MysqlSession(ThreadedSession):
 
     def _begin_read(self, settings: Mapping[str, float]) -> None:
         self._make_read_only()
-        self._commands("START TRANSACTION")
-        self._set(settings)
+        self._set({**settings, **self._timeouts()})
+
+    def _begin_write(self) -> None:
+        waits = {
+            name: min(LOCK_SECONDS, self._limits[name]) for name in _LOCK_TIMEOUTS if name in self._limits
+        }
+        self._set({"autocommit": 1, **waits, **self._timeouts()})
 
     def _run_in_time(self, query: Query, stop_early: bool) -> None:
         is_due = time.monotonic() - self._timeouts_set_at > _REFRESH_SECONDS
@@ -340,6 +354,15 @@ class MysqlSession(ThreadedSession):
             escapes = not self._connection.server_status & SERVER_STATUS_NO_BACKSLASH_ESCAPES
             return "'" + (value.replace("\\", "\\\\") if escapes else value).replace("'", "''") + "'"
         return f" {json.dumps(value)} "
+
+    def _reset_or_close(self) -> None:
+        """A call that takes a closed login from the pool gets `LinkLost` before it sends, and takes another."""
+        try:
+            self._reset()
+        except (ServerError, LinkLost):
+            self.reusable = False
+        if not self.reusable:
+            self._close()
 
     def _reset(self) -> None:
         with _translated():

@@ -368,32 +368,37 @@ class PostgresSession(DatabaseSession):
             values.parameter_type(value, used=not used or number in used)
             for number, value in enumerate(query.params, 1)
         ]
-        wanted = types
-        if any(isinstance(value, list) for value in query.params):
-            # A list may be meant as an array or as JSON, and the server knows which.
-            self._link.send_prepare(b"", query.sql.encode(self._codec), types)
-            self._link.send_describe_prepared(b"")
-            await self._send()
-            failure, description = await self._skip_result(), await self._result()
-            await self._result()
-            await self._end_results(failed=bool(failure))
-            if failure or not description:
-                raise ServerError(failure)
-            wanted = [description.param_type(at) for at in range(len(types))]
-        return [
-            values.parameter(*each, self._codec) for each in zip(query.params, wanted, strict=True)
-        ], types
+        if not any(isinstance(value, list) for value in query.params):
+            return self._encode(query.params, types), types
+        # A list may be meant as an array or as JSON, and the server knows which.
+        self._link.send_prepare(b"", query.sql.encode(self._codec), types)
+        self._link.send_describe_prepared(b"")
+        await self._send()
+        failure, description = await self._skip_result(), await self._result()
+        await self._result()
+        await self._end_results(failed=bool(failure))
+        if failure or not description:
+            raise ServerError(failure)
+        wanted = [description.param_type(at) for at in range(len(types))]
+        # A list can hold millions of values.
+        return await asyncio.to_thread(self._encode, query.params, wanted), types
+
+    def _encode(self, params: Sequence[Any], types: Sequence[int]) -> list[bytes | None]:
+        return [values.parameter(*each, self._codec) for each in zip(params, types, strict=True)]
 
     async def _collect(self, query: Query, stop_early: bool) -> tuple[str | None, bool]:
         """The server's error, if any, and whether the query was cancelled because enough rows had come."""
         failure, cancelled = None, False
         deadline: float | None = None
         oids: list[int] | None = None
+        link, single_row = self._link, ExecStatus.SINGLE_TUPLE
         while True:
             if deadline and not cancelled and not await self._arrives_by(deadline):
                 await self.cancel()
                 cancelled = True
-            if (result := await self._result()) is None:
+            while link.is_busy():
+                await self._input.wait()
+            if (result := link.get_result()) is None:
                 return failure, cancelled
             if oids is None:
                 oids = [result.ftype(at) for at in range(result.nfields)]
@@ -402,14 +407,11 @@ class PostgresSession(DatabaseSession):
                     Column(name, values.builtin_type(oid) or str(oid))
                     for name, oid in zip(names, oids, strict=True)
                 ]
-            if result.status == ExecStatus.SINGLE_TUPLE:
+                converters = [(at, values.converter(oid, self._codec)) for at, oid in enumerate(oids)]
+            if result.status == single_row:
                 if not query.full:
-                    query.add(
-                        [
-                            values.cell(result.get_value(0, at), oid, self._codec)
-                            for at, oid in enumerate(oids)
-                        ]
-                    )
+                    get = result.get_value
+                    query.add([None if (raw := get(0, at)) is None else to(raw) for at, to in converters])
                     if query.full and stop_early:
                         deadline = self._loop.time() + _DRAIN_SECONDS
             elif result.status == ExecStatus.FATAL_ERROR:

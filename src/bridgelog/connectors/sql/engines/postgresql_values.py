@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from psycopg import postgres, pq
@@ -43,19 +44,22 @@ def _text(value: Any) -> str:
 def _element(value: Any) -> str:
     if isinstance(value, list):
         return f"{{{','.join(map(_element, value))}}}"
+    if type(value) is int:
+        return str(value)
     return "NULL" if value is None else '"' + _text(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def cell(value: bytes | None, oid: int, codec: str) -> Cell | bytes:
-    if value is None:
-        return None
+def converter(oid: int, codec: str) -> Callable[[bytes], Cell | bytes]:
+    """The function that turns a value of this type, as the server sends it, into a cell."""
+
+    def text(value: bytes) -> str:
+        return value[: 4 * CELL_CHARACTERS + 4].decode(codec, "replace")
+
     if oid == _BOOL:
-        return value == b"t"
-    if oid in (_INT2, _INT4, _INT8, _OID):
-        return int(value)
-    if oid == _BYTEA and not value.startswith(b"\\x"):
-        return pq.Escaping().unescape_bytea(value)
-    return value[: 4 * CELL_CHARACTERS + 4].decode(codec, "replace")
+        return lambda value: value == b"t"
+    if oid == _BYTEA:
+        return lambda value: text(value) if value.startswith(b"\\x") else pq.Escaping().unescape_bytea(value)
+    return int if oid in (_INT2, _INT4, _INT8, _OID) else text
 
 
 def builtin_type(oid: int) -> str | None:
