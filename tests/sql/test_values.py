@@ -97,7 +97,7 @@ def test_max_rows_does_not_cut_a_write_short(query, database):
 
 @only("postgres")
 def test_rows_that_are_slow_to_mask_hold_up_no_other_call(query, agent):
-    slow = "SELECT repeat(' -p', 50) || ' password=Maple-Orbit-41' FROM generate_series(1, 100)"
+    slow = "SELECT n || repeat(' -p', 50) || ' password=Maple-Orbit-41' FROM generate_series(1, 100) n"
     call = query(f"{slow}; " * 6 + "SELECT pg_advisory_lock(1)", wait=0, expect="running")["id"]
     # The results are masked after the commit, so only an answer given meanwhile says both.
     seen = []

@@ -15,6 +15,8 @@ from bridgelog.core.actions import Action, Word
 from bridgelog.guards.shell.paths import resolve
 
 _ANY_MORE = "*"
+# A grant takes no longer pattern.
+_LONGEST_PATTERN = 2000
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 # Spelled either way by nearly every program that has them.
 _SHORT_FORMS = {"--force": "-f", "--recursive": "-r", "--all": "-a"}
@@ -167,6 +169,8 @@ def like(action: Action) -> str | None:
     words = [word for word in action.words if word is not None]
     # No pattern names the local file, so one for a download would let it replace any.
     if not words or len(words) < len(action.words) or action.rule == "transfer.replaces-local-file":
+        return None
+    if sum(map(len, words)) > _LONGEST_PATTERN:
         return None
     literal = [_GLOB.sub(r"[\g<0>]", word) for word in words]
     *start, last = literal

@@ -97,7 +97,10 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
 def _delegate(argv: Sequence[str], context: Context) -> None:
     stdin = context.stdin.take()
     actions = context.analysis.delegates[argv[0]](as_words(argv), stdin if is_exact(stdin) else None)
-    for action in actions:
+    # Forbidden actions go first, so that the step limit cannot hide one.
+    for action in sorted(actions, key=lambda action: action.effect is not Effect.FORBIDDEN):
+        # Each repeats the whole argv, which may hold a `-c` for every statement.
+        context.analysis.spend(len(action.words) // 32)
         context.adopt(action)
     if not actions:
         context.report(

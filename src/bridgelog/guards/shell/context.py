@@ -60,6 +60,8 @@ class Analysis:
     called: set[int] = field(default_factory=set)
     # The scopes at each `break`, `continue` and `return`.
     exits: list[Scope] = field(default_factory=list)
+    # Words with full paths, by folder. The actions of a `psql -c` script all have the same, long words.
+    full_paths: dict[tuple[str, tuple[Word, ...]], tuple[Word, ...]] = field(default_factory=dict)
     steps: int = 0
 
     def spend(self, steps: int, characters: int = 0) -> None:
@@ -173,12 +175,15 @@ class Context:
 
     def _with_full_paths(self, words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
         """Yields the words with absolute paths, so that a rule about `/srv/data` matches `cd /srv && rm -r data`."""
+        known = self.analysis.full_paths
         for folder in self.folders:
             if words and folder.startswith("/") and is_exact(folder):
-                program, *operands = words
-                if program and "/" in program:
-                    program = _full_path(program, folder)
-                yield (program, *(_full_path(operand, folder) for operand in operands))
+                if (folder, words) not in known:
+                    program, *operands = words
+                    if program and "/" in program:
+                        program = _full_path(program, folder)
+                    known[folder, words] = (program, *(_full_path(operand, folder) for operand in operands))
+                yield known[folder, words]
 
 
 def _full_path(word: Word, folder: str) -> Word:

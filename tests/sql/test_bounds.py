@@ -1,0 +1,55 @@
+"""Bounds on the work and memory that large SQL takes, asserted without a clock."""
+
+import shlex
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from bridgelog.connectors.sql.classifier.clients import PROGRAMS
+from bridgelog.core.actions import Effect, gravest
+from bridgelog.guards.patterns import like
+from bridgelog.guards.shell.classifier import ShellClassifier
+
+INSERTS = [f"INSERT INTO items VALUES ({n}, 7);" for n in range(2000)]
+SCRIPT = shlex.quote(" ".join(INSERTS))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"psql -c {SCRIPT}",
+        f"cd /srv && sudo -u postgres psql -c {SCRIPT} > /dev/null",
+        f"mysql -e {SCRIPT}",
+        "psql " + " ".join(f"-c {shlex.quote(insert)}" for insert in INSERTS),
+    ],
+    ids=["psql", "sudo", "mysql", "an option each"],
+)
+def test_a_script_on_a_command_line_takes_little_memory(command):
+    classifier = ShellClassifier(PROGRAMS)
+    classifier.classify("sudo psql -c 'SELECT 1'")
+    tracemalloc.start()
+    try:
+        actions = classifier.classify(command)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert gravest(actions).effect is Effect.WRITE
+    assert peak < 15_000_000
+
+
+def test_a_forbidden_statement_is_found_after_any_number_of_others():
+    options = " ".join(f"-c {shlex.quote(each)}" for each in [*INSERTS, "DROP DATABASE shop"])
+    assert gravest(ShellClassifier(PROGRAMS).classify(f"psql {options}")).effect is Effect.FORBIDDEN
+
+
+def test_no_grant_is_offered_that_is_too_long_to_be_given():
+    [short] = ShellClassifier(PROGRAMS).classify(f"psql -c {shlex.quote(INSERTS[0])}")
+    assert like(short)
+    assert not any(map(like, ShellClassifier(PROGRAMS).classify(f"psql -c {SCRIPT}")))
+
+
+def test_sqlglot_is_not_loaded_until_a_query_names_a_secret():
+    check = "import sys, bridgelog.connectors.sql.query; assert 'sqlglot' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
