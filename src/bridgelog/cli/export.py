@@ -219,11 +219,11 @@ def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -
 
     import msgspec
 
-    from bridgelog.telemetry.export import flushing
+    from bridgelog.telemetry.export import sender
     from bridgelog.telemetry.export.reports import advice_on_refused, report
 
     with ThreadPoolExecutor() as threads:
-        results = list(threads.map(lambda export: flushing.flush(home, export, timeout), exports))
+        results = list(threads.map(lambda export: sender.flush(home, export, timeout), exports))
     Client(home).announce_change()
     lines, faults = [], []
     for export, each in zip(exports, results, strict=True):

@@ -90,7 +90,7 @@ class Browsers:
         self._save([*kept, _Row(hash_of(token), person.id, True, time.time() + seconds, None)])
         return token
 
-    def link_holder(self, link_token: str) -> Person | None:
+    def person_for_link(self, link_token: str) -> Person | None:
         """Returns the person whom a link signs in, or None if it is used, replaced, expired or unknown."""
         link = self._find(link_token, is_link=True)
         return link.person if link and link.key_hash is None else None
@@ -105,17 +105,19 @@ class Browsers:
         new = _Row(hash_of(credentials.cookie), person.id, True, expires_at, link_hash)
         self._save([*set(rows).difference(unused[_MOST_UNUSED_COOKIES - 1 :]), new])
 
-    def redeemer(self, credentials: Credentials) -> Person | None:
+    def person_to_sign_in(self, credentials: Credentials) -> Person | None:
         """Returns the person whom the credentials would sign in, if their link has not been redeemed."""
         link_hash = hash_of(credentials.link_token)
         kept = self._find(credentials.cookie, is_link=True)
         return (
-            kept.person if kept and kept.key_hash == link_hash else self.link_holder(credentials.link_token)
+            kept.person
+            if kept and kept.key_hash == link_hash
+            else self.person_for_link(credentials.link_token)
         )
 
     def redeem_link(self, credentials: Credentials) -> Person | None:
         """Spends the link that the credentials came from, and makes them a sign-in."""
-        person = self.redeemer(credentials)
+        person = self.person_to_sign_in(credentials)
         if person is None or not credentials.cookie or self.sign_in_of(credentials.cookie):
             return None
         link_hash = hash_of(credentials.link_token)

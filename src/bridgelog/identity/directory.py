@@ -41,7 +41,7 @@ class Directory:
         (others,) = self.database.execute("PRAGMA data_version").fetchone()
         return others, self.database.total_changes, self.saver.changes
 
-    def bearer_of(self, token: str) -> Agent | None:
+    def agent_for_token(self, token: str) -> Agent | None:
         """Returns the agent that a token belongs to, even if it is revoked."""
         session = self.oauth_sessions.with_access_token(token)
         return session.agent if session else self.agents.with_token(token)

@@ -9,11 +9,10 @@ from email.utils import formatdate
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.telemetry.export.flushing import flush
 from bridgelog.telemetry.export.registry import Export, Registry, Status
 from bridgelog.telemetry.export.reports import preview, report
 from bridgelog.telemetry.export.scheduler import Scheduler
-from bridgelog.telemetry.export.sender import Sender
+from bridgelog.telemetry.export.sender import Sender, flush
 from bridgelog.telemetry.ingest.otlp.records import Point, Span
 from bridgelog.telemetry.ingest.otlp.wire import Refusal
 from bridgelog.telemetry.observations import Observation

@@ -12,10 +12,9 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.flushing import flush
 from bridgelog.telemetry.export.registry import Export, Registry
 from bridgelog.telemetry.export.reports import preview, report
-from bridgelog.telemetry.export.sender import Sender
+from bridgelog.telemetry.export.sender import Sender, flush
 from bridgelog.telemetry.ingest.otlp.records import Point, Span
 from tests.released.freezing import HOMES, thaw
 from tests.support.waiting import eventually

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from bridgelog.telemetry.export.counters import exposition
-from bridgelog.telemetry.export.flushing import flush
+from bridgelog.telemetry.export.sender import flush
 from bridgelog.telemetry.ingest.otlp.records import Point
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.reading import reading

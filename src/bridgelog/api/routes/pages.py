@@ -38,7 +38,7 @@ def routes(services: Services) -> list[BaseRoute]:
 
     async def sign_in(request: Request) -> Response:
         token = request.query_params.get("token", "")
-        if (person := browsers.link_holder(token)) is None:
+        if (person := browsers.person_for_link(token)) is None:
             return RedirectResponse("/?sign-in=expired", 303)
         is_browser = "text/html" in request.headers.get("accept", "")
         credentials = Credentials.for_link(token, is_browser=is_browser)
@@ -73,7 +73,7 @@ def routes(services: Services) -> list[BaseRoute]:
         """Checks a page load by its cookie alone. It has no key, and the page itself holds no data."""
         credentials = credentials_of(services, request)
         known = browsers.sign_in_of(credentials.cookie)
-        person = known.person if known else browsers.redeemer(credentials)
+        person = known.person if known else browsers.person_to_sign_in(credentials)
         if person is None:
             return 401
         view, _, connection = request.path_params["path"].partition("/")

@@ -83,7 +83,7 @@ class McpEndpoint:
             return self._challenge(
                 request, "Send a token from `bridgelog agents add`, or sign in with OAuth."
             )
-        agent = self._services.directory.bearer_of(token)
+        agent = self._services.directory.agent_for_token(token)
         if agent is None:
             return self._challenge(request, "The token is not known here, or has expired.")
         if agent.active:
