@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bridgelog.agents.settings.json_syntax import JsonSyntax
+from bridgelog.agents.setup.json_syntax import JsonSyntax
 from bridgelog.connectors.kube.classifier import KubeClassifier
 from bridgelog.connectors.sql.pgpass import read_pgpass
 from bridgelog.core.actions import Effect, gravest

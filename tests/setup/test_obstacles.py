@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from bridgelog.agents.contract import setups
-from bridgelog.agents.exporter import UNKNOWN
-from bridgelog.agents.plan import Plan
+from bridgelog.agents.setup.contract import setups
+from bridgelog.agents.setup.exporter import UNKNOWN
+from bridgelog.agents.setup.plan import Plan
 from bridgelog.host.home import Home
 
 COMMAND = "/usr/bin/python3 -m bridgelog hook codex"

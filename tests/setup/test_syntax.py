@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridgelog.agents.settings.document import Document, SettingsFile
-from bridgelog.agents.settings.json_syntax import JsonSyntax
-from bridgelog.agents.settings.toml_syntax import TomlSyntax
+from bridgelog.agents.setup.document import Document, SettingsFile
+from bridgelog.agents.setup.json_syntax import JsonSyntax
+from bridgelog.agents.setup.toml_syntax import TomlSyntax
 from bridgelog.core.errors import BridgelogError
 
 JSON, TOML = JsonSyntax(comments=True), TomlSyntax()

@@ -17,7 +17,7 @@ _CLIS = [cli.name for cli in manifests() if cli.hook_reader]
 @commands.command()
 def env(as_json: JsonFlag = True) -> None:
     """Print, as JSON, the variables with which an OpenTelemetry exporter sends to Bridgelog."""
-    from bridgelog.agents.exporter import exporter_for
+    from bridgelog.agents.setup.exporter import exporter_for
 
     print_json(exporter_for(Home.current()).variables)
 

@@ -63,7 +63,7 @@ def init(
 
 
 def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack":
-    from bridgelog.agents.exporter import exporter_for, keep_port
+    from bridgelog.agents.setup.exporter import exporter_for, keep_port
     from bridgelog.telemetry.export.grafana.stack import Stack
     from bridgelog.telemetry.export.metrics_token import metrics_token
     from bridgelog.telemetry.export.registry import Export, Registry

@@ -12,8 +12,8 @@ from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.agents.contract import Setup
-    from bridgelog.agents.exporter import Exporter
+    from bridgelog.agents.setup.contract import Setup
+    from bridgelog.agents.setup.exporter import Exporter
 
 commands = typer.Typer()
 
@@ -39,11 +39,10 @@ def setup(
     as_json: JsonFlag = False,
 ) -> None:
     """Register Bridgelog's tools, hooks and telemetry with an agent CLI."""
-    from bridgelog.agents.contract import setups
-    from bridgelog.agents.exporter import keep_port
     from bridgelog.agents.followed import follow_transcripts
-    from bridgelog.agents.plan import Plan
-    from bridgelog.agents.settings.diff import diff
+    from bridgelog.agents.setup.contract import setups
+    from bridgelog.agents.setup.exporter import keep_port
+    from bridgelog.agents.setup.plan import Plan, diff
 
     known = setups(Home.current())
     if name not in known:
@@ -110,7 +109,7 @@ def setup(
 
 
 def _exporter(home: Home, *, dry_run: bool) -> "Exporter | None":
-    from bridgelog.agents.exporter import exporter_for
+    from bridgelog.agents.setup.exporter import exporter_for
     from bridgelog.host.location import is_guest
 
     try:

@@ -3,9 +3,15 @@
 from collections.abc import Iterator
 
 from bridgelog.agents.claude import tools
-from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, overruling
-from bridgelog.agents.claude.values import AGENT_TOOL, is_notification, is_typed
-from bridgelog.agents.values import amount, text
+from bridgelog.agents.claude.events import (
+    AGENT_TOOL,
+    IDENTIFIABLE,
+    common_key,
+    is_notification,
+    is_typed,
+    overruling,
+)
+from bridgelog.agents.reading import amount, text
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row

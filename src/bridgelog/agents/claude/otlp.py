@@ -5,10 +5,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bridgelog.agents.claude import tools
-from bridgelog.agents.claude.missing_ids import IDENTIFIABLE, common_key, fingerprint, overruling
-from bridgelog.agents.claude.values import AGENT_TOOL, is_typed
-from bridgelog.agents.tool_calls import json_object
-from bridgelog.agents.values import amount, count, succeeded, text
+from bridgelog.agents.claude.events import (
+    AGENT_TOOL,
+    IDENTIFIABLE,
+    common_key,
+    fingerprint,
+    is_typed,
+    overruling,
+)
+from bridgelog.agents.reading import amount, count, json_object, succeeded, text
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span

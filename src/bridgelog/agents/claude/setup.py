@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bridgelog.agents.claude.manifest import MANIFEST
-from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import Setup
-from bridgelog.agents.exporter import Exporter
-from bridgelog.agents.hook_entries import HookEntries, hook_handler
-from bridgelog.agents.overrides import ON, Override, if_set, of_the_sdk
-from bridgelog.agents.server_entry import SERVER_NAME, ServerCommand, ServerEntry
-from bridgelog.agents.settings.document import SettingsFile
-from bridgelog.agents.settings.edits import ListItem
-from bridgelog.agents.settings.json_syntax import JsonSyntax
-from bridgelog.agents.settings.syntax import Keys
+from bridgelog.agents.setup.contract import ON, Override, Setup, if_set, of_the_sdk
+from bridgelog.agents.setup.document import Keys, SettingsFile
+from bridgelog.agents.setup.edits import (
+    SERVER_NAME,
+    Collector,
+    HookEntries,
+    ListItem,
+    ServerCommand,
+    ServerEntry,
+    hook_handler,
+)
+from bridgelog.agents.setup.exporter import Exporter
+from bridgelog.agents.setup.json_syntax import JsonSyntax
 
 _DEFAULTS = {
     "type": "stdio",

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bridgelog.agents.tool_calls import note_failure
-from bridgelog.agents.values import text
+from bridgelog.agents.reading import note_failure, text
 from bridgelog.telemetry.commands import traits_of
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.observations import Observation

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.codex.manifest import MANIFEST
-from bridgelog.agents.values import count
+from bridgelog.agents.reading import count
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Observation, Source
 

@@ -1,14 +1,39 @@
-"""Codex's lifecycle hooks, and its notify. Neither has a time, an exit code or any usage."""
+"""Reads Codex's lifecycle hooks and its `notify`. Neither has a time, an exit code or any usage.
 
+No record of it names that conversation, but its notify quotes the prompt. So the thread becomes part of a name
+made of that prompt, and the name becomes part of the session in which the prompt was typed.
+"""
+
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bridgelog.agents.codex import events, titles, tools
-from bridgelog.agents.tool_calls import note_failure
+from bridgelog.agents.codex import events, tools
+from bridgelog.agents.codex.events import made_at
+from bridgelog.agents.reading import note_failure
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.observations import Observation
+
+ROLE = "title"
+_REQUEST = re.compile(r"Generate a concise, single-line task title .*?\n\nUser prompt:\n(.*)", re.DOTALL)
+# The quote may be cut short.
+_COMPARED_CHARACTERS = 100
+# Tells apart the sessions that begin with the same words. The thread's turn follows the prompt's within seconds.
+_PERIOD_SECONDS = 600
+
+
+def quoted_prompt(message: object) -> str | None:
+    found = _REQUEST.match(message) if isinstance(message, str) else None
+    return found[1] if found else None
+
+
+def meeting_name(hasher: Hasher, seen: Observation, prompt: object) -> str | None:
+    if not isinstance(prompt, str) or (begun := made_at(seen.turn)) is None:
+        return None
+    return hasher([seen.folder, prompt.strip()[:_COMPARED_CHARACTERS], begun // _PERIOD_SECONDS])
+
 
 # A thread that Codex opens for itself gets its turn at once. A human's exists before they have typed.
 _HIDDEN_THREAD_SECONDS = 0.1
@@ -54,8 +79,8 @@ def _read_notify(hasher: Hasher, payload: Row, at: float) -> Iterator[Observatio
     )
     # The list can hold earlier turns' messages too, so it proves one prompt and no more.
     message = (payload.get("input-messages") or [None])[-1]
-    if name := titles.meeting_name(hasher, stop, titles.quoted_prompt(message)):
-        yield events.subagent(replace(stop, session=name), thread, titles.ROLE)
+    if name := meeting_name(hasher, stop, quoted_prompt(message)):
+        yield events.subagent(replace(stop, session=name), thread, ROLE)
         return
     stop.weak = not _is_a_humans(payload.get("client"), thread, turn)
     yield stop
@@ -65,7 +90,7 @@ def _read_notify(hasher: Hasher, payload: Row, at: float) -> Iterator[Observatio
 
 def _prompt(hasher: Hasher, seen: Observation, message: object) -> Observation:
     prompt = events.prompt(seen, seen.session, hasher([seen.turn, message]))
-    return replace(prompt, session_alias=titles.meeting_name(hasher, seen, message))
+    return replace(prompt, session_alias=meeting_name(hasher, seen, message))
 
 
 def _is_a_humans(client: str | None, thread: str, turn: str) -> bool:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
-from bridgelog.agents.measures import measures_of
-from bridgelog.agents.values import amount, count, succeeded
+from bridgelog.agents.reading import amount, count, measures_of, succeeded
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span

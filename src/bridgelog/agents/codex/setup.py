@@ -1,22 +1,96 @@
-"""The edits that `setup` makes to Codex's settings."""
+"""The edits that `setup` makes to Codex's settings, and whether Codex trusts the hooks."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from typing import Any
 
-from bridgelog.agents.codex import trust
 from bridgelog.agents.codex.manifest import MANIFEST
-from bridgelog.agents.codex.notifier import Notifier
-from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import Setup
-from bridgelog.agents.exporter import Exporter
-from bridgelog.agents.hook_entries import HookEntries, hook_handler
-from bridgelog.agents.overrides import Override, of_the_sdk
-from bridgelog.agents.server_entry import SERVER_NAME, ServerCommand, ServerEntry
-from bridgelog.agents.settings.document import SettingsFile
-from bridgelog.agents.settings.edits import Default, Edit
-from bridgelog.agents.settings.json_syntax import JsonSyntax
-from bridgelog.agents.settings.syntax import Keys
-from bridgelog.agents.settings.toml_syntax import TomlSyntax
+from bridgelog.agents.setup.contract import Override, Setup, of_the_sdk
+from bridgelog.agents.setup.document import Document, Keys, SettingsFile, lookup
+from bridgelog.agents.setup.edits import (
+    SERVER_NAME,
+    SIGNATURE,
+    Collector,
+    Default,
+    Edit,
+    HookEntries,
+    ServerCommand,
+    ServerEntry,
+    hook_command,
+    hook_handler,
+)
+from bridgelog.agents.setup.exporter import Exporter
+from bridgelog.agents.setup.json_syntax import JsonSyntax
+from bridgelog.agents.setup.toml_syntax import TomlSyntax
+from bridgelog.host.home import Home
+
+_NOTIFY = ("notify",)
+
+
+@dataclass(frozen=True, slots=True)
+class Notifier:
+    """Codex runs one program. So a shell goes in front of the user's, and hands the event to both."""
+
+    file: SettingsFile
+    home: Home
+
+    def apply(self, document: Document) -> None:
+        script = (
+            f'for event; do :; done; {hook_command(self.home, "codex")} "$event" >/dev/null 2>&1; '
+            '[ $# -gt 1 ] || exit 0; exec "$@"'
+        )
+        ours = ["/bin/sh", "-c", script, "bridgelog-notify"]
+        if document.items(_NOTIFY)[: len(ours)] != ours:
+            self.undo(document, set())
+            document.put(_NOTIFY, [*ours, *document.items(_NOTIFY)])
+
+    def undo(self, document: Document, made: Set[Keys]) -> None:
+        match document.get(_NOTIFY):
+            case [_, "-c", str(script), _, *own] if SIGNATURE in script:
+                document.put(_NOTIFY, own)
+
+
+ADVICE = (
+    "Codex runs a hook only once you have trusted it, and asks again when it changes. Start `codex` and accept "
+    'at "Hooks need review". Until then `codex exec` skips the hooks without saying so.'
+)
+_STATE = ("hooks", "state")
+_TIMEOUT_SECONDS = 600
+_SHORT_TIMEOUT_SECONDS = {"session_end": 1, "interrupt": 1}
+
+
+def trust_obstacle(config: Document, hooks: HookEntries) -> str | None:
+    states = config.table(_STATE)
+    for key, fingerprint in _fingerprints(hooks):
+        if lookup(states, (key, "enabled")) is False:
+            return (
+                f'A hook is turned off. Remove `enabled = false` from [hooks.state."{key}"] in {config.path}.'
+            )
+        if lookup(states, (key, "trusted_hash")) != fingerprint:
+            return ADVICE
+    return None
+
+
+def _fingerprints(hooks: HookEntries) -> Iterator[tuple[str, str]]:
+    document = hooks.file.read()
+    # Codex follows the links in CODEX_HOME, and none in its default folder.
+    folder = document.path.parent.resolve() if os.environ.get("CODEX_HOME") else document.path.parent
+    for event, number, position in hooks.places(document):
+        label, group = re.sub("(?<=.)(?=[A-Z])", "_", event).lower(), document.items(("hooks", event))[number]
+        yield f"{folder / document.path.name}:{label}:{number}:{position}", _hash(label, group, position)
+
+
+def _hash(event: str, group: dict[str, Any], position: int) -> str:
+    """Of the group with this handler alone, and its defaults filled in."""
+    defaults = {"async": False, "timeout": _SHORT_TIMEOUT_SECONDS.get(event, _TIMEOUT_SECONDS)}
+    identity = group | {"event_name": event, "hooks": [defaults | group["hooks"][position]]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+
 
 _DEFAULTS = {
     # Without it the first turn starts before the tools are there.
@@ -34,7 +108,7 @@ _EXPORTERS = {"exporter": "logs", "trace_exporter": "traces", "metrics_exporter"
 
 
 class CodexSetup(Setup):
-    advice = (trust.ADVICE,)
+    advice = (ADVICE,)
     headless_advice = "`codex exec` cannot ask, so it refuses the tools that reach a target."
 
     def server_entry(self) -> ServerEntry:
@@ -76,7 +150,7 @@ class CodexSetup(Setup):
         name = "hooks" if "hooks" in config.table(("features",)) else "codex_hooks"
         if config.get(("features", name)) is False:
             return f"Hooks are turned off. Remove `{name} = false` from [features] in {config.path}."
-        return trust.trust_obstacle(config, self.hooks())
+        return trust_obstacle(config, self.hooks())
 
     def obstacles(self) -> list[str]:
         entry = self.server_entry()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
 from bridgelog.agents.codex.manifest import MANIFEST
-from bridgelog.agents.codex.rollout_calls import Calls
+from bridgelog.agents.codex.transcript_calls import Calls
 from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
 from bridgelog.telemetry.observations import Observation
 

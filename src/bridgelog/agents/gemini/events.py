@@ -1,13 +1,13 @@
-"""The keys under which Gemini CLI's sources meet. No id is common to them, so the ledger pairs by time."""
+"""Builds the observations that Gemini CLI's readers share. Its sources have no common id, so the ledger pairs them by time."""
 
+import json
 import re
 from typing import Any
 
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini.manifest import MANIFEST
-from bridgelog.agents.tool_calls import note_command, note_exit, note_failure
-from bridgelog.agents.values import count
+from bridgelog.agents.reading import count, note_command, note_exit, note_failure, text
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Observation
@@ -118,3 +118,35 @@ def _mcp_names(name: str, server: str | None) -> tuple[str | None, str | None]:
         return server, rest.removeprefix(f"{spelled}_").removeprefix("_")
     first, _, others = rest.partition("_")
     return (None, None) if "_" in others else (first, others)
+
+
+_SERVER = "bridgelog"
+# A failure's report quotes the arguments first. In their strings, these quotes would be escaped.
+_FAILURE = ' with response: [{"functionResponse"'
+_REPLY = re.compile(r'(?:\A(?:<untrusted_context>\n)?|"structuredContent":)(?=\{"id":"[0-9a-f]+","status":")')
+# They return the reply of another call.
+_FOLLOWING = ("operation_get", "operation_cancel")
+
+
+def note_reply(call: Observation, arguments: dict[str, Any] | None, told: object) -> None:
+    if call.mcp_server != _SERVER or call.tool in _FOLLOWING or not (reply := _reply_in(text(told) or "")):
+        return
+    call.call_id = reply["id"]
+    # Short of the guard or the target, the name is only what the agent wrote.
+    if reply["status"] == "running" or not reply.keys().isdisjoint(("rule", "duration_ms")):
+        call.connection = text((arguments or {}).get("connection"))
+    if reply["status"] == "rejected" and reply.get("rule") not in (None, "mask-marker"):
+        call.outcome, call.error_class = "denied", None
+    elif call.outcome == "failed":
+        note_failure(call, text(reply.get("reason")), count(reply.get("exit_code")))
+
+
+def _reply_in(told: str) -> dict[str, Any] | None:
+    if not (found := _REPLY.search(told, told.find(_FAILURE) + 1)):
+        return None
+    try:
+        reply: dict[str, Any] = json.JSONDecoder().raw_decode(told, found.end())[0]
+    except ValueError:
+        # Gemini CLI has cut it short.
+        return None
+    return reply

@@ -6,8 +6,8 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
-from bridgelog.agents.gemini.bridge_replies import note_reply
-from bridgelog.agents.values import text
+from bridgelog.agents.gemini.events import note_reply
+from bridgelog.agents.reading import text
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.observations import Observation

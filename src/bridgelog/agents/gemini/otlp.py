@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
-from bridgelog.agents.gemini.bridge_replies import note_reply
-from bridgelog.agents.measures import measures_of
-from bridgelog.agents.tool_calls import json_object, note_exit
-from bridgelog.agents.values import amount, succeeded
+from bridgelog.agents.gemini.events import note_reply
+from bridgelog.agents.reading import amount, json_object, measures_of, note_exit, succeeded
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Iterator
 
-from bridgelog.agents.collector import Collector
-from bridgelog.agents.contract import Setup
-from bridgelog.agents.exporter import Exporter
 from bridgelog.agents.gemini.manifest import MANIFEST
-from bridgelog.agents.hook_entries import HookEntries, hook_handler
-from bridgelog.agents.overrides import Override, if_set, of_the_sdk
-from bridgelog.agents.server_entry import SERVER_NAME, ServerCommand, ServerEntry
-from bridgelog.agents.settings.document import SettingsFile
-from bridgelog.agents.settings.edits import Default
-from bridgelog.agents.settings.json_syntax import JsonSyntax
-from bridgelog.agents.settings.syntax import Keys
+from bridgelog.agents.setup.contract import Override, Setup, if_set, of_the_sdk
+from bridgelog.agents.setup.document import Keys, SettingsFile
+from bridgelog.agents.setup.edits import (
+    SERVER_NAME,
+    Collector,
+    Default,
+    HookEntries,
+    ServerCommand,
+    ServerEntry,
+    hook_handler,
+)
+from bridgelog.agents.setup.exporter import Exporter
+from bridgelog.agents.setup.json_syntax import JsonSyntax
 
 _EVENTS = (
     "SessionStart",

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
-from bridgelog.agents.gemini.bridge_replies import note_reply
+from bridgelog.agents.gemini.events import note_reply
 from bridgelog.agents.gemini.manifest import MANIFEST
 from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
 from bridgelog.telemetry.observations import Observation

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from bridgelog import __version__
-from bridgelog.agents.server_entry import ServerCommand
+from bridgelog.agents.setup.edits import ServerCommand
 from bridgelog.cli.checks.result import CheckResult
 
 _DEADLINE_SECONDS = 45

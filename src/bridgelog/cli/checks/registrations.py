@@ -4,9 +4,9 @@ import os
 import shutil
 from itertools import product
 
-from bridgelog.agents.contract import Setup
-from bridgelog.agents.plan import Plan
-from bridgelog.agents.server_entry import HOME_VARIABLE, ServerCommand
+from bridgelog.agents.setup.contract import Setup
+from bridgelog.agents.setup.edits import HOME_VARIABLE, ServerCommand
+from bridgelog.agents.setup.plan import Plan
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location

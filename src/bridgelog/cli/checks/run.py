@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from bridgelog.agents.contract import setups
-from bridgelog.agents.server_entry import ServerCommand
+from bridgelog.agents.setup.contract import setups
+from bridgelog.agents.setup.edits import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
 from bridgelog.cli.checks.databases import check_databases

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from bridgelog.agents.contract import Setup
-from bridgelog.agents.exporter import exporter_for
 from bridgelog.agents.followed import followed
-from bridgelog.agents.hook_entries import HookEntries
-from bridgelog.agents.plan import Plan
+from bridgelog.agents.setup.contract import Setup
+from bridgelog.agents.setup.edits import HookEntries
+from bridgelog.agents.setup.exporter import exporter_for
+from bridgelog.agents.setup.plan import Plan
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home

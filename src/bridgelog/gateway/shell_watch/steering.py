@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridgelog.agents.server_entry import SERVER_NAME
+from bridgelog.agents.setup.edits import SERVER_NAME
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Fit
 from bridgelog.connectors.registry import Registry

@@ -15,7 +15,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, InlineTable, String
 
-from bridgelog.agents.settings.syntax import Keys, Spelled, lookup, nest
+from bridgelog.agents.setup.document import Keys, Spelled, lookup, nest
 
 _CLOSING = re.compile(r"""[]}]|"{3}|'{3}""")
 

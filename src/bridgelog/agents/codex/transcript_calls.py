@@ -6,8 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
-from bridgelog.agents.tool_calls import json_object, note_exit, note_failure
-from bridgelog.agents.values import text
+from bridgelog.agents.reading import json_object, note_exit, note_failure, text
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.labels import label

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from bridgelog.agents.settings.syntax import Keys, Spelled, nest
+from bridgelog.agents.setup.document import Keys, Spelled, nest
 
 # One that never ends is matched too, and left as it is, so that no text is searched twice.
 _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|(//[^\n]*|/\*(?s:.*?)\*/)|/\*(?s:.*)')

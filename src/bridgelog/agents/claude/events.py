@@ -1,7 +1,35 @@
-"""Keeps an event from counting twice where one source has its id and another, in an older version, has not."""
+"""What Claude Code's readers share: which prompts are the human's, and the keys of events that lack an id."""
 
+from bridgelog.agents.claude.manifest import MANIFEST
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.observations import Observation
+
+AGENT_TOOL = MANIFEST.agent_tool
+
+# What Claude Code itself puts where the human's prompt goes.
+_NOTIFICATIONS = ("<task-notification>", "<teammate-message")
+_NOT_TYPED = (
+    *_NOTIFICATIONS,
+    "<command-name>",
+    "<local-command-",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<user-memory-input>",
+    "[Request interrupted by user",
+    "This session is being continued from a previous conversation",
+)
+
+
+def is_notification(prompt: object) -> bool:
+    """It begins a turn, and logs that withhold its words show it as a prompt."""
+    return isinstance(prompt, str) and prompt.lstrip().startswith(_NOTIFICATIONS)
+
+
+def is_typed(prompt: object) -> bool:
+    """A prompt that the source withholds is taken for the human's."""
+    return not (isinstance(prompt, str) and prompt.lstrip().startswith(_NOT_TYPED))
+
 
 # Such an event without an id is provisional, and has a `common_key`.
 IDENTIFIABLE = frozenset({"prompt", "stop", "skill", "tool", "subagent"})

@@ -1,0 +1,85 @@
+"""Helpers for every CLI's readers: loosely typed values, a tool call's input and outcome, and token metrics."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from bridgelog.telemetry.commands import traits_of
+from bridgelog.telemetry.failures import error_class
+from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.otlp.records import Point
+from bridgelog.telemetry.observations import Measure, Observation, Quantity
+
+_LARGEST = 1e12
+
+
+def text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def amount(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if 0 <= number < _LARGEST else None
+
+
+def count(value: Any) -> int | None:
+    if type(value) is int and 0 <= value < _LARGEST:
+        return value
+    return None if value is None or (number := amount(value)) is None else int(number)
+
+
+def succeeded(value: object) -> bool:
+    return value not in (False, "false", "False")
+
+
+def json_object(text: Any) -> dict[str, Any] | None:
+    """None for what is no such object: free-form input, or JSON that the CLI has cut or redacted."""
+    if not text:
+        return None
+    try:
+        value = msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def note_command(call: Observation, hasher: Hasher, command: str) -> None:
+    call.bash_cli, call.edits, call.commits, call.remote = traits_of(command)
+    call.input_hash = hasher(command)
+
+
+def note_failure(call: Observation, text: str | None, exit_code: int | None = None) -> None:
+    call.outcome, call.error_class = "failed", error_class(text, exit_code)
+
+
+def note_exit(call: Observation, exit_code: int, output: str | None) -> None:
+    if exit_code:
+        note_failure(call, output, exit_code)
+    else:
+        call.outcome = "ok"
+
+
+def measures_of(
+    point: Point, hasher: Hasher, agent_tool: str, session: str | None, quantity: Quantity
+) -> Iterator[Measure]:
+    measure = Measure(
+        agent_tool,
+        session,
+        point.attributes.get("model"),
+        quantity,
+        hasher([point.resource, point.attributes]),
+        point.start_ns / 1e9,
+        point.at_ns / 1e9,
+        point.value,
+        point.cumulative,
+    )
+    yield measure
+    if quantity.startswith("cache"):
+        yield replace(measure, quantity="input_tokens", series=f"{measure.series}-", subtracts=True)
