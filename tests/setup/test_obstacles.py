@@ -54,7 +54,7 @@ def test_codex_runs_a_hook_only_as_it_was_trusted(cli, tmp_path, monkeypatch, co
 @pytest.mark.parametrize(("protocol", "is_rival"), [("grpc", True), ("http", False)])
 def test_gemini_prefers_its_variables_to_the_protocol_in_its_settings(cli, monkeypatch, protocol, is_rival):
     monkeypatch.setenv("GEMINI_TELEMETRY_OTLP_PROTOCOL", protocol)
-    assert bool(Plan(cli("gemini"), UNKNOWN).rival) == is_rival
+    assert bool(Plan(cli("gemini"), UNKNOWN).own_collector) == is_rival
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-"""The agent CLIs: one folder each, behind `contract.AgentCli` and listed in `registry`.
+"""The agent CLIs. Each is one folder with a `manifest.py`, and one line in `registry`.
 
-A CLI describes its setup as reversible edits (`settings.edits`), and `plan` applies or undoes them.
+A manifest names the CLI's other parts, which are all optional: `setup.py`, and the readers `hooks.py`, `otlp.py`
+and `transcript.py`. The package `setup` edits the CLIs' settings, `reading` has helpers for the readers, and
+`followed` records which transcripts the daemon reads by itself.
 """

@@ -16,6 +16,7 @@ _LARGEST = 1e12
 
 
 def text(value: object) -> str | None:
+    """Returns a non-empty string. Here and below, a value of the wrong type is unknown, and gives None."""
     return value if isinstance(value, str) and value else None
 
 
@@ -40,7 +41,7 @@ def succeeded(value: object) -> bool:
 
 
 def json_object(text: Any) -> dict[str, Any] | None:
-    """None for what is no such object: free-form input, or JSON that the CLI has cut or redacted."""
+    """Parses a JSON object. Returns None for free-form input, and for JSON that the CLI has cut or redacted."""
     if not text:
         return None
     try:
@@ -69,6 +70,7 @@ def note_exit(call: Observation, exit_code: int, output: str | None) -> None:
 def measures_of(
     point: Point, hasher: Hasher, agent_tool: str, session: str | None, quantity: Quantity
 ) -> Iterator[Measure]:
+    """Yields the measures of a token metric, for a CLI whose count of input tokens includes the cache."""
     measure = Measure(
         agent_tool,
         session,

@@ -62,9 +62,9 @@ def setup(
     if not dry_run:
         if not undo:
             record_environment(cli.home)
-        if exporter and not plan.rival:
+        if exporter and not plan.own_collector:
             keep_port(cli.home, exporter)
-        plan.carry_out()
+        plan.save()
         follow_transcripts(cli.home, cli.manifest, undo=undo)
 
     # An undo brings back the user's own values, which may be keys.
@@ -78,7 +78,7 @@ def setup(
                 "changed": bool(plan.changes),
                 "pre_approved": plan.pre_approved,
                 "changes": [{"path": path, "diff": text} for path, text in diffs.items()],
-                "own_collector": plan.rival,
+                "own_collector": plan.own_collector,
                 "obstacles": obstacles,
             }
         )
@@ -100,8 +100,9 @@ def setup(
         say(
             "With `--steer`, a remote command that a saved connection would serve is sent to Bridgelog's tools."
         )
-    if plan.collector and plan.rival:
-        say(f"Your own collector ({plan.rival}) is left alone. {plan.collector.remedy(name, plan.rival)}")
+    if plan.collector and plan.own_collector:
+        remedy = plan.collector.remedy(name, plan.own_collector)
+        say(f"Your own collector ({plan.own_collector}) is left alone. {remedy}")
     for override in plan.overrides:
         say(f"Warning: {override} Unset it where you start {cli.title}.")
     for obstacle in obstacles:
@@ -113,7 +114,7 @@ def _exporter(home: Home, *, dry_run: bool) -> "Exporter | None":
     from bridgelog.host.location import is_guest
 
     try:
-        return exporter_for(home, only_look=dry_run)
+        return exporter_for(home, read_only=dry_run)
     except BridgelogError as error:
         if not is_guest(str(home.path)):
             raise

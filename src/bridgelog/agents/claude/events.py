@@ -22,12 +22,12 @@ _NOT_TYPED = (
 
 
 def is_notification(prompt: object) -> bool:
-    """It begins a turn, and logs that withhold its words show it as a prompt."""
+    """Whether a prompt is a background task's or a teammate's notice, which also begins a turn."""
     return isinstance(prompt, str) and prompt.lstrip().startswith(_NOTIFICATIONS)
 
 
 def is_typed(prompt: object) -> bool:
-    """A prompt that the source withholds is taken for the human's."""
+    """Whether the human typed a prompt. One whose text the source withholds counts as typed."""
     return not (isinstance(prompt, str) and prompt.lstrip().startswith(_NOT_TYPED))
 
 
@@ -36,14 +36,20 @@ IDENTIFIABLE = frozenset({"prompt", "stop", "skill", "tool", "subagent"})
 
 
 def common_key(event: Observation) -> str:
-    """What a session's events of one kind share, and its calls of one tool. Logs may withhold an MCP tool's name."""
+    """Returns the key for an event with no id: its session, and for a call also its tool.
+
+    All MCP tools share one, because logs may withhold their names.
+    """
     if event.kind != "tool":
         return event.session
     return f"{event.session}:{'mcp' if event.tool_type == 'mcp' else label(event.tool)}"
 
 
 def overruling(identified: Observation) -> Observation:
-    """Says that this source has the events of that common key, with their ids."""
+    """Returns an observation that cancels the id-less events of this event's common key.
+
+    Older versions give ids in only some sources, and an event would otherwise count twice.
+    """
     return Observation(
         identified.agent_tool,
         identified.kind,
@@ -57,6 +63,6 @@ def overruling(identified: Observation) -> Observation:
 
 
 def fingerprint(request: Observation) -> str:
-    """Stands in for a request id, which gateways may not give. A session's context seldom has one size twice."""
+    """Returns a key for a request with no id, as behind a gateway. A session seldom has one context size twice."""
     read, written = request.cache_read_tokens or 0, request.cache_write_tokens or 0
     return f"{request.session}:{request.input_tokens or 0}:{read}:{written}"

@@ -1,4 +1,4 @@
-"""Claude Code's hook events. They have no time of their own, and no usage."""
+"""Reads Claude Code's hook events. They have no time of their own, and no usage."""
 
 from collections.abc import Iterator
 
@@ -37,23 +37,23 @@ class _Hook:
         payload = self._payload
         match payload.get("hook_event_name"):
             case "SessionStart" if payload.get("source") != "compact":
-                yield self._seen("session_start", self._session)
+                yield self._observation("session_start", self._session)
             case "SessionEnd":
-                yield self._seen("session_end", self._session)
+                yield self._observation("session_end", self._session)
             case "UserPromptSubmit" if is_typed(payload.get("prompt")):
-                yield self._seen("prompt", self._turn)
+                yield self._observation("prompt", self._turn)
             case "UserPromptSubmit" if self._turn and is_notification(payload.get("prompt")):
-                notification = self._seen("prompt", self._turn)
+                notification = self._observation("prompt", self._turn)
                 notification.weak = notification.overrules = True
                 yield notification
             case "UserPromptExpansion" if payload.get("expansion_type") != "mcp_prompt":
-                prompt = self._seen("prompt", self._turn)
+                prompt = self._observation("prompt", self._turn)
                 yield tools.activation(prompt, tools.skill_name(payload.get("command_name")))
             case "Stop" | "Interrupt":
-                yield self._seen("stop", self._turn)
+                yield self._observation("stop", self._turn)
             case "StopFailure":
-                yield self._seen("stop", self._turn)
-                failure = self._counted("request_error")
+                yield self._observation("stop", self._turn)
+                failure = self._without_id("request_error")
                 failure.outcome, failure.error_class = "failed", error_class(text(payload.get("error")))
                 yield failure
             case "PreToolUse":
@@ -69,17 +69,17 @@ class _Hook:
                 call.outcome = "denied"
                 yield call
             case "PermissionRequest":
-                asked = self._counted("permission")
+                asked = self._without_id("permission")
                 tools.describe_whole(asked, payload["tool_name"], payload.get("tool_input"), self._hasher)
                 yield asked
             # Compaction runs in a subagent without a type, which the agent did not start.
             case "SubagentStart" | "SubagentStop" as event if payload.get("agent_type") != "":
                 yield self._subagent_event(started=event == "SubagentStart")
             case "PreCompact" | "PostCompact" as event:
-                yield self._counted("compaction", "before" if event == "PreCompact" else "after")
+                yield self._without_id("compaction", "before" if event == "PreCompact" else "after")
 
-    def _seen(self, kind: Kind, key: str | None, part: str = "") -> Observation:
-        """Older versions give no ids, and then the event is told apart by its arrival."""
+    def _observation(self, kind: Kind, key: str | None, part: str = "") -> Observation:
+        """Builds an observation. If an older version gives no id, the time of arrival identifies it."""
         return Observation(
             AGENT_TOOL,
             kind,
@@ -95,15 +95,15 @@ class _Hook:
             subagent=self._subagent,
         )
 
-    def _counted(self, kind: Kind, part: str = "") -> Observation:
-        """An event that has no id in any version."""
-        observation = self._seen(kind, None, part)
+    def _without_id(self, kind: Kind, part: str = "") -> Observation:
+        """Builds an observation of a kind that has no id in any version."""
+        observation = self._observation(kind, None, part)
         if self._turn:
             observation.occurrence = self._hasher(self._payload)
         return observation
 
     def _call(self, fields: Row, part: str) -> Observation:
-        call = self._seen("tool", text(fields.get("tool_use_id")), part)
+        call = self._observation("tool", text(fields.get("tool_use_id")), part)
         tools.describe_whole(call, fields["tool_name"], fields.get("tool_input"), self._hasher)
         if call.occurrence:
             call.key, call.occurrence = common_key(call), f"{call.occurrence}:{call.input_hash}"
@@ -113,7 +113,7 @@ class _Hook:
         call = self._call(self._payload, "after")
         call.ended_at, call.duration_ms = self._at, amount(self._payload.get("duration_ms"))
         if failed:
-            tools.fail(call, tools.words_of(self._payload.get("error")))
+            tools.fail(call, tools.text_of(self._payload.get("error")))
             if self._payload.get("is_interrupt"):
                 call.error_class = "interrupted"
         else:
@@ -125,18 +125,21 @@ class _Hook:
             yield overruling(call)
 
     def _batched(self, fields: Row) -> Observation:
-        """The only hook for a call that was denied or had bad arguments. A success could print the same words."""
+        """Reads one call of a PostToolBatch, the only hook for a call that was denied or had bad arguments.
+
+        The outcome is a guess, since a successful call could print the same text.
+        """
         call = self._call(fields, "batch")
-        words = tools.words_of(fields.get("tool_response"))
-        if tools.is_denial(words):
+        content_text = tools.text_of(fields.get("tool_response"))
+        if tools.is_denial(content_text):
             call.outcome = "denied"
-        elif tools.reads_as_error(words):
-            tools.fail(call, words)
+        elif tools.looks_like_error(content_text):
+            tools.fail(call, content_text)
         call.guessed = True
         return call
 
     def _subagent_event(self, *, started: bool) -> Observation:
-        subagent = self._seen("subagent", self._subagent, "before" if started else "after")
+        subagent = self._observation("subagent", self._subagent, "before" if started else "after")
         subagent.subagent_type = text(self._payload.get("agent_type"))
         if started:
             subagent.started_at = self._at

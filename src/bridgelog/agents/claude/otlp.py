@@ -1,4 +1,4 @@
-"""Claude Code's OpenTelemetry logs, spans and usage metrics."""
+"""Reads Claude Code's OpenTelemetry logs, spans and usage metrics."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ _LONGEST_NAME = 200
 
 
 class _Record:
-    """What logs and spans have in common."""
+    """Reads the attributes that logs and spans have in common."""
 
     def __init__(self, record: LogRecord | Span, source: Source, at_ns: int, hasher: Hasher) -> None:
         self.fields = record.attributes
@@ -64,23 +64,23 @@ class _Record:
         return (self.text("source") or "").startswith("user")
 
     def text(self, name: str) -> str | None:
-        # `values.text`, without the call: this runs a dozen times for each record.
+        # `reading.text`, inlined: this runs a dozen times for each record.
         value = self.fields.get(name)
         return value if value and isinstance(value, str) else None
 
-    def seen(self, kind: Kind, key: str | None, part: str = "") -> Observation:
+    def observation(self, kind: Kind, key: str | None, part: str = "") -> Observation:
         # OTEL_METRICS_INCLUDE_SESSION_ID=false takes the session off every record.
         session = self.text("session.id") or text(self._record.resource.get("session.id")) or ""
-        seen = Observation(AGENT_TOOL, kind, key or session, self._source, session, self._at, part)
-        seen.turn, seen.subagent, seen.trace_id = (
+        observation = Observation(AGENT_TOOL, kind, key or session, self._source, session, self._at, part)
+        observation.turn, observation.subagent, observation.trace_id = (
             self.turn,
             self.text("agent_id"),
             self._record.trace_id or None,
         )
         if not key:
-            seen.occurrence = self.hasher([self._at, self._record.span_id, self.fields])
-            seen.provisional = kind in IDENTIFIABLE
-        return seen
+            observation.occurrence = self.hasher([self._at, self._record.span_id, self.fields])
+            observation.provisional = kind in IDENTIFIABLE
+        return observation
 
     def timed(self, observation: Observation) -> Observation:
         observation.ended_at = self._at
@@ -93,7 +93,7 @@ class _Record:
         fields = self.fields
         # A transcript always has the message's id, and a log only the request's.
         message_id, request_id = self.text("gen_ai.response.id"), self.text("request_id")
-        request = self.timed(self.seen("request", message_id or request_id))
+        request = self.timed(self.observation("request", message_id or request_id))
         request.model = self.text("model")
         request.input_tokens = count(fields.get("input_tokens"))
         request.output_tokens = count(fields.get("output_tokens"))
@@ -109,7 +109,7 @@ class _Record:
         return request
 
     def request_error(self) -> Observation:
-        failure = self.timed(self.seen("request_error", None))
+        failure = self.timed(self.observation("request_error", None))
         failure.model, failure.attempts = self.text("model"), count(self.fields.get("attempt"))
         failure.outcome = "failed"
         failure.error_class = _STATUSES.get(str(self.fields.get("status_code"))) or error_class(
@@ -117,7 +117,7 @@ class _Record:
         )
         return failure
 
-    def conclude(self, call: Observation) -> None:
+    def set_outcome(self, call: Observation) -> None:
         call.duration_ms = amount(self.fields.get("duration_ms"))
         if self.succeeded:
             call.outcome = "ok"
@@ -143,7 +143,7 @@ class ClaudeOtlp(OtlpReader):
         log = _Record(record, "log", record.at_ns, self.hasher)
         match record.event_name.removeprefix(PREFIX):
             case "user_prompt" if is_typed(log.text("prompt")):
-                prompt = log.seen("prompt", log.turn)
+                prompt = log.observation("prompt", log.turn)
                 # Most built-in commands, such as /clear, never reach the model. The other sources know which do.
                 prompt.weak = log.text("command_source") == "builtin"
                 # With its words withheld, it may be a background task's notification.
@@ -157,7 +157,7 @@ class ClaudeOtlp(OtlpReader):
                 yield log.request_error()
             case "tool_decision":
                 if log.asked_human:
-                    yield log.seen("permission", None)
+                    yield log.observation("permission", None)
                 denied = log.text("decision") == "reject"
                 # Without an id, an accepted call could not be joined to its result.
                 if denied or log.call_id:
@@ -168,21 +168,23 @@ class ClaudeOtlp(OtlpReader):
             case "tool_result" if "reject" not in (log.text("decision"), log.text("decision_type")):
                 call = _logged_call(log, "after")
                 call.ended_at = call.at
-                log.conclude(call)
+                log.set_outcome(call)
                 yield call
                 if call.tool_type == "skill" and log.succeeded:
                     yield tools.activation(call, call.skill)
             # The other triggers are calls of the Skill tool, whose result has their id.
             case "skill_activated" if log.text("invocation_trigger") == "user-slash":
-                yield tools.activation(log.seen("prompt", log.turn), tools.skill_name(log.text("skill.name")))
+                yield tools.activation(
+                    log.observation("prompt", log.turn), tools.skill_name(log.text("skill.name"))
+                )
             case "subagent_completed":
-                subagent = log.timed(log.seen("subagent", log.text("agent_id")))
+                subagent = log.timed(log.observation("subagent", log.text("agent_id")))
                 subagent.subagent_type = (
                     log.text("agent_type") if log.text("agent_type") != "custom" else None
                 )
                 yield subagent
             case "compaction":
-                yield log.timed(log.seen("compaction", None))
+                yield log.timed(log.observation("compaction", None))
 
     def span(self, span: Span) -> Iterator[Observation]:
         view = _Record(span, "span", span.end_ns, self.hasher)
@@ -192,7 +194,7 @@ class ClaudeOtlp(OtlpReader):
             request.span_id = span.span_id
             yield request
         elif name == "tool" or (name in ("tool.execution", "tool.blocked_on_user") and view.call_id):
-            call = view.seen("tool", view.call_id, name)
+            call = view.observation("tool", view.call_id, name)
             if tool := view.text("tool_name"):
                 tools.describe(call, tool, _arguments(view.fields))
             if not view.call_id:
@@ -200,13 +202,13 @@ class ClaudeOtlp(OtlpReader):
             if name == "tool":
                 call.started_at, call.ended_at, call.span_id = span.start_ns / 1e9, call.at, span.span_id
             elif name == "tool.execution":
-                view.conclude(call)
+                view.set_outcome(call)
             else:
                 call.outcome = "denied" if view.text("decision") == "reject" else None
                 # Rules and hooks decide inside this span too.
                 call.waited_ms = (span.end_ns - span.start_ns) / 1e6 if view.asked_human else 0
                 if view.asked_human:
-                    yield view.seen("permission", None)
+                    yield view.observation("permission", None)
             yield call
 
     def point(self, point: Point) -> Iterator[Measure]:
@@ -231,7 +233,7 @@ class ClaudeOtlp(OtlpReader):
 
 
 def _logged_call(log: _Record, part: str) -> Observation:
-    call = log.seen("tool", log.call_id, part if log.call_id else "")
+    call = log.observation("tool", log.call_id, part if log.call_id else "")
     name, details = log.fields["tool_name"], json_object(log.fields.get("tool_parameters")) or {}
     if name == "mcp_tool":
         server = _NOT_IN_A_TOOL_NAME.sub("_", details.get("mcp_server_name", ""))

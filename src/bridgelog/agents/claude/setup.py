@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bridgelog.agents.claude.manifest import MANIFEST
-from bridgelog.agents.setup.contract import ON, Override, Setup, if_set, of_the_sdk
+from bridgelog.agents.setup.contract import ON, Override, Setup, if_set, sdk_overrides
 from bridgelog.agents.setup.document import Keys, SettingsFile
 from bridgelog.agents.setup.edits import (
     SERVER_NAME,
@@ -89,7 +89,7 @@ class ClaudeSetup(Setup):
         for variable in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
             yield from if_set(variable, ON, "turns off its hooks and Bridgelog's tools")
         yield from if_set("CLAUDE_CODE_SKIP_PROMPT_HISTORY", ON, "turns off its transcripts")
-        yield from of_the_sdk(exporter)
+        yield from sdk_overrides(exporter)
 
     def hook_obstacle(self) -> str | None:
         if _settings().read().get(("disableAllHooks",)):

@@ -1,4 +1,4 @@
-"""What kind of tool a call used, and how it ended, the same from every source."""
+"""Classifies Claude Code's tool calls and their outcomes, in the same way for every source."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ _DENIAL = re.compile(
 
 
 def describe(call: Observation, name: str, arguments: Mapping[str, Any]) -> None:
-    """`arguments` may be only some of the call's, as OpenTelemetry gives them."""
+    """Sets a call's tool and type. `arguments` may be only some of the call's, as OpenTelemetry gives them."""
     call.tool = name
     if name in _SHELLS:
         call.tool_type = "bash"
@@ -51,6 +51,7 @@ def describe(call: Observation, name: str, arguments: Mapping[str, Any]) -> None
 
 
 def describe_whole(call: Observation, name: str, arguments: object, hasher: Hasher) -> None:
+    """As `describe`, given all the arguments. Also sets the input's hash."""
     known = arguments if isinstance(arguments, dict) else {}
     describe(call, name, known)
     # The model words a command's description anew each time, which would hide a loop.
@@ -60,12 +61,12 @@ def describe_whole(call: Observation, name: str, arguments: object, hasher: Hash
 
 
 def skill_name(value: object) -> str | None:
-    # The logs' stand-in for a name that they withhold.
+    # The logs' placeholder for a name that they withhold.
     return value.removeprefix("/") if isinstance(value, str) and value not in ("", "custom_skill") else None
 
 
 def activation(call: Observation, skill: str | None) -> Observation:
-    """A skill is activated by a call of the Skill tool or by a typed prompt, and shares its key."""
+    """Returns a skill's activation, with the key of the Skill call or typed prompt that caused it."""
     return Observation(
         call.agent_tool,
         "skill",
@@ -82,21 +83,21 @@ def activation(call: Observation, skill: str | None) -> Observation:
     )
 
 
-def words_of(content: object) -> str:
+def text_of(content: object) -> str:
     """The text of a result, which is a string or a list of blocks."""
     if isinstance(content, list):
         return "\n".join(text(block.get("text")) or "" for block in content if isinstance(block, dict))
     return text(content) or ""
 
 
-def is_denial(words: str) -> bool:
-    return _DENIAL.match(words) is not None
+def is_denial(content_text: str) -> bool:
+    return _DENIAL.match(content_text) is not None
 
 
-def reads_as_error(words: str) -> bool:
-    return words.startswith("<tool_use_error>") or _EXIT_CODE.match(words) is not None
+def looks_like_error(content_text: str) -> bool:
+    return content_text.startswith("<tool_use_error>") or _EXIT_CODE.match(content_text) is not None
 
 
-def fail(call: Observation, words: str) -> None:
-    code = _EXIT_CODE.match(words)
-    note_failure(call, words, int(code[1]) if code else None)
+def fail(call: Observation, content_text: str) -> None:
+    code = _EXIT_CODE.match(content_text)
+    note_failure(call, content_text, int(code[1]) if code else None)

@@ -69,6 +69,8 @@ class Message(_Part):
 
 
 class Entry(_Part, rename="camel"):
+    """The fields of a row that are read. The rest, which is most of it, is validated but never built."""
+
     is_sidechain: bool | None = None
     request_id: str | None = None
     prompt_id: str | None = None
@@ -99,7 +101,7 @@ parse_rows = _decoder.decode_lines
 
 
 def type_of(row: Row) -> object:
-    """Tools that trim transcripts may keep only the message's role."""
+    """Returns a row's type, or its message's role, which is all that some trimmed transcripts keep."""
     if "type" in row:
         return row["type"]
     return row["message"].get("role") if isinstance(row.get("message"), dict) else None
@@ -118,14 +120,14 @@ def parse_row(line: bytes) -> Entry:
 # A command that expands to a prompt has its message first. One that Claude Code handles itself has its name first.
 _TYPED_SKILL = re.compile(r"\s*<command-message>[^<]*</command-message>\s*<command-name>([^<]+)<")
 # Claude Code runs these for itself, in files like a subagent's.
-_HOUSEKEEPING = ("acompact-", "aprompt_suggestion-")
+_INTERNAL_SUBAGENTS = ("acompact-", "aprompt_suggestion-")
 _NO_USAGE = Usage()
 # The file beside a subagent's transcript that gives its type.
 _SUBAGENT_NOTE = ".meta.json"
 
 
 class ClaudeTranscript(JsonTranscript[Entry]):
-    """A reply has one row for each of its blocks, and a call has two, so an event's sighting grows.
+    """Builds each event from several rows: a reply has one for each block, and a call has two.
 
     The state has the turn, when the model was last asked, the retries since, and the skills being launched.
     """
@@ -182,7 +184,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
                 self._stop(row, self.time_at(row.timestamp))
 
     def _event(self, row: Entry, at: float, kind: Kind, key: str | None) -> Observation:
-        """Without a key, the event is one of those that the sources can only count."""
+        """Returns the event with this key, creating it if needed. Without a key, the row's UUID identifies it."""
         occurrence = "" if key else row.uuid or repr(at)
         identity = (kind, key or "", occurrence)
         if (event := self._events.get(identity)) is None:
@@ -216,7 +218,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
             failure = self._event(row, at, "request_error", None)
             failure.outcome, failure.error_class = (
                 "failed",
-                error_class(f"{row.error} {_words(content)}"),
+                error_class(f"{row.error} {_text_in(content)}"),
             )
         # Claude Code writes these itself, as after an interruption.
         elif message.model != "<synthetic>" and message.usage and message.usage != _NO_USAGE:
@@ -259,7 +261,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
             request.aliases = tuple(aliases)
 
     def _retry(self, row: Entry, at: float) -> None:
-        """The failed attempt and the pause after it, which the other sources count into the request."""
+        """Records a failed attempt and the pause after it, which the other sources count into the request."""
         failure = self._event(row, at, "request_error", row.uuid or self.hasher(msgspec.to_builtins(row)))
         failure.started_at = min(self.state.get("asked", at), at)
         failure.ended_at = self.state["asked"] = at + (amount(row.retry_in_ms) or 0) / 1000
@@ -288,13 +290,13 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         if row.is_sidechain or self._named_subagent:
             self._subagent(row, at)
         elif not (results or row.is_meta or row.is_compact_summary):
-            self._prompt(row, at, _words(content))
+            self._prompt(row, at, _text_in(content))
 
-    def _prompt(self, row: Entry, at: float, words: str) -> None:
-        typed = is_typed(words)
-        if not (typed or is_notification(words)):
+    def _prompt(self, row: Entry, at: float, content_text: str) -> None:
+        typed = is_typed(content_text)
+        if not (typed or is_notification(content_text)):
             return
-        turn = row.turn_prompt_id or row.prompt_id or row.uuid or self.hasher([at, words])
+        turn = row.turn_prompt_id or row.prompt_id or row.uuid or self.hasher([at, content_text])
         self.state["turn"] = turn
         self.state.pop("retries", None)
         self.state.pop("skills", None)
@@ -302,7 +304,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         prompt = self._event(row, at, "prompt", turn)
         if typed or not is_known:
             prompt.weak = prompt.overrules = not typed
-        if command := _TYPED_SKILL.match(words):
+        if command := _TYPED_SKILL.match(content_text):
             self._event(row, at, "skill", turn).skill = tools.skill_name(command[1])
 
     def _result(self, row: Entry, at: float, block: Block) -> None:
@@ -316,12 +318,16 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         if not block.is_error:
             call.outcome = "ok"
         else:
-            words = tools.words_of(msgspec.json.decode(block.content))
+            content_text = tools.text_of(msgspec.json.decode(block.content))
             decision = (row.permission_decision or {}).get("decision")
-            if row.tool_denial_kind or decision == "reject" or (not decision and tools.is_denial(words)):
+            if (
+                row.tool_denial_kind
+                or decision == "reject"
+                or (not decision and tools.is_denial(content_text))
+            ):
                 call.outcome = "denied"
             else:
-                tools.fail(call, words)
+                tools.fail(call, content_text)
         if call.key in self.state.get("skills", ()):
             skill = self.state["skills"].pop(call.key)
             if call.outcome == "ok":
@@ -329,7 +335,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
 
     def _subagent(self, row: Entry, at: float) -> None:
         key = row.agent_id or self._named_subagent
-        if key and not key.startswith(_HOUSEKEEPING):
+        if key and not key.startswith(_INTERNAL_SUBAGENTS):
             subagent = self._event(row, at, "subagent", key)
             subagent.started_at, subagent.ended_at = self.state.setdefault("started", at), at
             subagent.subagent_type = self._listed_type or row.attribution_agent or subagent.subagent_type
@@ -350,11 +356,11 @@ class ClaudeTranscript(JsonTranscript[Entry]):
 
 @lru_cache(maxsize=64)
 def _logs_have_request_ids(version: str) -> bool:
-    """As far as is known: they have in this version."""
+    """Whether this version's logs have request ids. 2.1.358 is the oldest that is known to."""
     return [int(number) for number in re.findall(r"\d+", version)] >= [2, 1, 358]
 
 
-def _words(content: str | list[Block] | None) -> str:
+def _text_in(content: str | list[Block] | None) -> str:
     if not isinstance(content, list):
         return content or ""
     return "\n".join(

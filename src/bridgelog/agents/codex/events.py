@@ -1,4 +1,4 @@
-"""The keys under which Codex's sources meet, for the events that have no id in all of them."""
+"""Builds Codex's observations that have no id in every source, with keys on which the sources agree."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _UUID_7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7", re.IGNORECASE)
 def request(
     source: Source, session: str, at: float, occurrence: str, usage: Mapping[str, Any]
 ) -> Observation:
-    """The counts are the key: a span has nothing else, not even the thread."""
+    """Builds a request. Its token counts are the key, since a span has nothing else, not even the thread."""
     whole, read, written, output = (count(usage.get(name)) or 0 for name in COUNTS)
     return Observation(
         AGENT_TOOL,
@@ -39,19 +39,19 @@ def request(
     )
 
 
-def prompt(seen: Observation, thread: str, occurrence: str) -> Observation:
-    """A log has no turn id, and one turn can take several prompts."""
-    return replace(seen, kind="prompt", key=thread, occurrence=occurrence)
+def prompt(base: Observation, thread: str, occurrence: str) -> Observation:
+    """Builds a prompt, keyed by its thread: a log has no turn id, and one turn can take several prompts."""
+    return replace(base, kind="prompt", key=thread, occurrence=occurrence)
 
 
-def skill(seen: Observation, name: str) -> Observation:
-    """Naming a skill and then reading its file, in one turn, is one activation."""
-    return replace(seen, kind="skill", key=f"{seen.turn or seen.session}/{label(name)}", skill=name)
+def skill(base: Observation, name: str) -> Observation:
+    """Builds a skill's activation. Naming a skill and then reading its file in one turn count once."""
+    return replace(base, kind="skill", key=f"{base.turn or base.session}/{label(name)}", skill=name)
 
 
-def subagent(seen: Observation, thread: str, role: str | None = None) -> Observation:
+def subagent(base: Observation, thread: str, role: str | None = None) -> Observation:
     return replace(
-        seen,
+        base,
         kind="subagent",
         key=thread,
         subagent=thread,
@@ -61,7 +61,7 @@ def subagent(seen: Observation, thread: str, role: str | None = None) -> Observa
     )
 
 
-def made_at(identifier: object) -> float | None:
-    """The ids of threads and turns are UUIDs of version 7, which begin with their time."""
+def uuid_time(identifier: object) -> float | None:
+    """Returns the time in the id of a thread or a turn, which is a UUID of version 7."""
     found = _UUID_7.match(identifier) if isinstance(identifier, str) else None
     return int(found[1] + found[2], 16) / 1000 if found else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridgelog.agents.codex.manifest import MANIFEST
-from bridgelog.agents.setup.contract import Override, Setup, of_the_sdk
+from bridgelog.agents.setup.contract import Override, Setup, sdk_overrides
 from bridgelog.agents.setup.document import Document, Keys, SettingsFile, lookup
 from bridgelog.agents.setup.edits import (
     SERVER_NAME,
@@ -33,7 +33,10 @@ _NOTIFY = ("notify",)
 
 @dataclass(frozen=True, slots=True)
 class Notifier:
-    """Codex runs one program. So a shell goes in front of the user's, and hands the event to both."""
+    """The edit that adds Bridgelog to `notify`.
+
+    Codex runs only one program, so a shell goes in front of the user's and passes the event to both.
+    """
 
     file: SettingsFile
     home: Home
@@ -54,7 +57,7 @@ class Notifier:
                 document.put(_NOTIFY, own)
 
 
-ADVICE = (
+_TRUST_ADVICE = (
     "Codex runs a hook only once you have trusted it, and asks again when it changes. Start `codex` and accept "
     'at "Hooks need review". Until then `codex exec` skips the hooks without saying so.'
 )
@@ -64,6 +67,7 @@ _SHORT_TIMEOUT_SECONDS = {"session_end": 1, "interrupt": 1}
 
 
 def trust_obstacle(config: Document, hooks: HookEntries) -> str | None:
+    """Returns why Codex would skip a hook. It records trust in `config.toml`, by the hook's position and hash."""
     states = config.table(_STATE)
     for key, fingerprint in _fingerprints(hooks):
         if lookup(states, (key, "enabled")) is False:
@@ -71,7 +75,7 @@ def trust_obstacle(config: Document, hooks: HookEntries) -> str | None:
                 f'A hook is turned off. Remove `enabled = false` from [hooks.state."{key}"] in {config.path}.'
             )
         if lookup(states, (key, "trusted_hash")) != fingerprint:
-            return ADVICE
+            return _TRUST_ADVICE
     return None
 
 
@@ -85,7 +89,7 @@ def _fingerprints(hooks: HookEntries) -> Iterator[tuple[str, str]]:
 
 
 def _hash(event: str, group: dict[str, Any], position: int) -> str:
-    """Of the group with this handler alone, and its defaults filled in."""
+    """Computes Codex's hash of a hook: its group with this handler alone, and the defaults filled in."""
     defaults = {"async": False, "timeout": _SHORT_TIMEOUT_SECONDS.get(event, _TIMEOUT_SECONDS)}
     identity = group | {"event_name": event, "hooks": [defaults | group["hooks"][position]]}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
@@ -108,7 +112,7 @@ _EXPORTERS = {"exporter": "logs", "trace_exporter": "traces", "metrics_exporter"
 
 
 class CodexSetup(Setup):
-    advice = (ADVICE,)
+    advice = (_TRUST_ADVICE,)
     headless_advice = "`codex exec` cannot ask, so it refuses the tools that reach a target."
 
     def server_entry(self) -> ServerEntry:
@@ -142,7 +146,7 @@ class CodexSetup(Setup):
 
     def overrides(self, exporter: Exporter | None) -> Iterator[Override]:
         by_signal = (f"OTEL_EXPORTER_OTLP_{signal.upper()}_HEADERS" for signal in _EXPORTERS.values())
-        return of_the_sdk(exporter, "OTEL_EXPORTER_OTLP_HEADERS", *by_signal)
+        return sdk_overrides(exporter, "OTEL_EXPORTER_OTLP_HEADERS", *by_signal)
 
     def hook_obstacle(self) -> str | None:
         config = _config().read()

@@ -1,4 +1,4 @@
-"""Codex's tool calls: one name for what each source calls differently, and the outcome behind the text."""
+"""Classifies Codex's tool calls and their outcomes. Each source spells a tool's name differently."""
 
 import re
 import shlex
@@ -41,17 +41,17 @@ _SCRIPT_BLOCKED = re.compile(
 )
 
 
-def call(seen: Observation, call_id: str, name: str, namespace: str | None = None) -> Observation:
+def call(base: Observation, call_id: str, name: str, namespace: str | None = None) -> Observation:
     if namespace and namespace.startswith(MCP_PREFIX):
         name = f"{namespace.removesuffix('__')}__{name}"
     if name.startswith(MCP_PREFIX):
         server, _, tool = name.removeprefix(MCP_PREFIX).partition("__")
-        return mcp_call(seen, call_id, server, tool) if tool else mcp_call(seen, call_id, None, None)
+        return mcp_call(base, call_id, server, tool) if tool else mcp_call(base, call_id, None, None)
     if name in _SHELLS:
-        return replace(seen, kind="tool", key=call_id, tool=SHELL, tool_type="bash")
+        return replace(base, kind="tool", key=call_id, tool=SHELL, tool_type="bash")
     name = _NAMESPACE.sub("", name)
     return replace(
-        seen,
+        base,
         kind="tool",
         key=call_id,
         tool=name,
@@ -60,14 +60,14 @@ def call(seen: Observation, call_id: str, name: str, namespace: str | None = Non
     )
 
 
-def mcp_call(seen: Observation, call_id: str, server: str | None, tool: str | None) -> Observation:
+def mcp_call(base: Observation, call_id: str, server: str | None, tool: str | None) -> Observation:
     # Hooks have only the name that the model sees, so that spelling is the one that all sources can give.
     server, tool = (name and name.replace("-", "_") for name in (server, tool))
-    return replace(seen, kind="tool", key=call_id, tool=tool, tool_type="mcp", mcp_server=server)
+    return replace(base, kind="tool", key=call_id, tool=tool, tool_type="mcp", mcp_server=server)
 
 
 def note_input(call: Observation, hasher: Hasher, given: Any) -> None:
-    """`given` is the arguments, their JSON, or a free-form tool's text."""
+    """Sets a call's input hash and traits. `given` is the arguments, their JSON, or a free-form tool's text."""
     arguments = given if isinstance(given, dict) else json_object(given)
     if call.tool_type == "bash":
         if command := command_of(arguments):
@@ -91,7 +91,7 @@ def command_of(arguments: dict[str, Any] | None) -> str | None:
 
 
 def note_output(call: Observation, output: str, *, succeeded: bool | None = None) -> None:
-    """Reads what the model was told. Codex calls every command that ran a success."""
+    """Sets the outcome from the output that the model got. Codex reports every command that ran as a success."""
     runs_commands = call.tool_type == "bash" or call.tool == PATCH
     if runs_commands and (found := _EXIT.match(output) or _OLDER_EXIT.search(output[-100:])):
         note_exit(call, int(found[1]), output)
@@ -107,19 +107,19 @@ def skills_read(command: str | None) -> list[str]:
     return _SKILL_FILE.findall(command) if command and "SKILL.md" in command else []
 
 
-def scripted_call(seen: Observation, hasher: Hasher, wrapper_id: str, script: str) -> Observation:
+def scripted_call(base: Observation, hasher: Hasher, wrapper_id: str, script: str) -> Observation:
     """The call that a script makes, as far as its text shows that without running it."""
     names = _SCRIPT_CALL.findall(script)
     if len(set(names)) != 1:
-        return replace(seen, kind="tool", key=wrapper_id)
-    made = call(seen, wrapper_id, names[0])
+        return replace(base, kind="tool", key=wrapper_id)
+    made = call(base, wrapper_id, names[0])
     if len(names) == 1 and made.tool_type == "bash" and (literal := _SCRIPT_COMMAND.search(script)):
         note_input(made, hasher, f'{{"cmd": {literal[1]}}}')
     return made
 
 
 def blocked_in_script(scripted: Observation, output: str) -> Observation | None:
-    """A call that a hook blocked has no log or row of its own. Only its script's error tells of it."""
+    """Returns the denied call if a script's error shows one. A blocked call has no log or row of its own."""
     if not (blocked := _SCRIPT_BLOCKED.search(output)):
         return None
     if blocked[1] and not scripted.tool_type:

@@ -1,4 +1,4 @@
-"""Codex's transcripts: one rollout for each thread. A fork begins with a copy of its parent's rows."""
+"""Reads Codex's transcripts: one rollout for each thread. A fork begins with a copy of its parent's rows."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -62,8 +62,8 @@ class CodexTranscript(JsonTranscript[Row]):
             case "turn_context":
                 self._note(payload, model="model", folder="cwd", turn="turn_id")
             case "compacted" if not self._is_copy(row):
-                seen = self._seen(row)
-                return [replace(seen, kind="compaction", occurrence=repr(seen.at))]
+                base = self._observation(row)
+                return [replace(base, kind="compaction", occurrence=repr(base.at))]
         return ()
 
     @cached_property
@@ -91,27 +91,27 @@ class CodexTranscript(JsonTranscript[Row]):
             folder=meta.get("cwd"),
             model=meta.get("model"),
         )
-        seen = self._seen(row)
-        if seen.subagent:
+        base = self._observation(row)
+        if base.subagent:
             role = meta.get("agent_role") or spawn.get("agent_role") or events.DEFAULT_ROLE
-            yield events.subagent(replace(seen, part="own", started_at=seen.at), thread, role)
+            yield events.subagent(replace(base, part="own", started_at=base.at), thread, role)
         else:
-            yield seen
+            yield base
 
     def _event(self, row: Row, event: Row) -> Iterator[Observation]:
         match event.get("type"):
             case "token_count" if event.get("info") and not self.state.get("has_records"):
-                yield from self._counted(row, event["info"])
+                yield from self._request_from_totals(row, event["info"])
             case "item_completed":
                 yield from self._item(row, event)
             case "task_started" | "turn_started":
                 self._note(event, turn="turn_id")
                 self.state["ready_at"] = self.time_of(row)
             case "task_complete" | "turn_complete" | "turn_aborted" if not self._is_copy(row):
-                seen = self._seen(row)
-                yield replace(seen, kind="stop", key=event.get("turn_id") or f"{seen.key}/{seen.at}")
-                if seen.subagent:
-                    yield events.subagent(replace(seen, part="end", ended_at=seen.at), seen.subagent)
+                base = self._observation(row)
+                yield replace(base, kind="stop", key=event.get("turn_id") or f"{base.key}/{base.at}")
+                if base.subagent:
+                    yield events.subagent(replace(base, part="end", ended_at=base.at), base.subagent)
             case "user_message":
                 yield from self._prompt(row, "message", event.get("message"))
             case "exec_command_end":
@@ -133,28 +133,28 @@ class CodexTranscript(JsonTranscript[Row]):
             case "McpToolCall":
                 yield self._calls.ran_mcp(self._ran(row, event), item["id"], item)
             case "SubAgentActivity" if item["kind"] == "started":
-                yield events.subagent(self._seen(row), item["agent_thread_id"])
+                yield events.subagent(self._observation(row), item["agent_thread_id"])
 
     def _model_item(self, row: Row, item: Row) -> Iterator[Observation]:
         match item.get("type"):
             case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
-                yield from self._calls.asked(self._seen(row), item)
+                yield from self._calls.asked(self._observation(row), item)
             case "function_call_output" | "custom_tool_call_output" | "tool_search_output":
-                seen = self._seen(row)
-                self.state["ready_at"] = seen.at
-                yield from self._calls.answered(seen, item)
+                base = self._observation(row)
+                self.state["ready_at"] = base.at
+                yield from self._calls.answered(base, item)
             case "message" if item.get("role") == "user":
                 if (found := _INJECTED_SKILL.match(tools.text_of(item))) and not self._is_copy(row):
-                    yield events.skill(self._seen(row), found[1])
+                    yield events.skill(self._observation(row), found[1])
 
     def _prompt(self, row: Row, part: str, mark: object) -> Iterator[Observation]:
-        seen = self._seen(row)
-        self.state["ready_at"] = seen.at
-        if not seen.subagent and not self._is_copy(row):
-            yield events.prompt(replace(seen, part=part), seen.key, self.hasher([seen.at, mark]))
+        base = self._observation(row)
+        self.state["ready_at"] = base.at
+        if not base.subagent and not self._is_copy(row):
+            yield events.prompt(replace(base, part=part), base.key, self.hasher([base.at, mark]))
 
-    def _counted(self, row: Row, info: Row) -> Iterator[Observation]:
-        """Older rollouts have only running totals, which they repeat and which a fork copies."""
+    def _request_from_totals(self, row: Row, info: Row) -> Iterator[Observation]:
+        """Derives a request from an older rollout's running totals, which it repeats and which a fork copies."""
         if not info.get("total_token_usage"):
             yield self._request(row, self.hasher(row), info["last_token_usage"], info)
             return
@@ -173,26 +173,26 @@ class CodexTranscript(JsonTranscript[Row]):
             yield replace(request, started_at=None)
 
     def _request(self, row: Row, occurrence: str, usage: Row, record: Row) -> Observation:
-        seen = self._seen(row)
+        base = self._observation(row)
         return replace(
-            events.request("transcript", seen.session, seen.at, occurrence, usage),
+            events.request("transcript", base.session, base.at, occurrence, usage),
             started_at=self.state.pop("ready_at", None),
-            model=record.get("model") or seen.model,
-            folder=seen.folder,
-            turn=seen.turn,
-            subagent=seen.subagent,
+            model=record.get("model") or base.model,
+            folder=base.folder,
+            turn=base.turn,
+            subagent=base.subagent,
         )
 
     def _ran(self, row: Row, event: Row) -> Observation:
-        seen = self._seen(row)
-        seen.part, seen.ended_at = "ran", seen.at
+        base = self._observation(row)
+        base.part, base.ended_at = "ran", base.at
         if started := event.get("started_at_ms"):
-            seen.started_at = started / 1000
+            base.started_at = started / 1000
         elif duration := event.get("duration"):
-            seen.started_at = seen.at - duration["secs"] - duration["nanos"] / 1e9
-        return seen
+            base.started_at = base.at - duration["secs"] - duration["nanos"] / 1e9
+        return base
 
-    def _seen(self, row: Row) -> Observation:
+    def _observation(self, row: Row) -> Observation:
         state = self.state
         thread, session = state["thread"], state["session"]
         return Observation(
@@ -209,10 +209,13 @@ class CodexTranscript(JsonTranscript[Row]):
         )
 
     def _is_copy(self, row: Row) -> bool:
-        """For the events whose keys name the thread. Calls and requests have keys that a copy keeps."""
+        """Whether a fork copied this row from its parent.
+
+        Only events keyed by thread need to ask. A copied call or request keeps its key, and so counts once.
+        """
         if not self.state["is_fork"]:
             return False
-        opened, begun = events.made_at(self.state["thread"]), events.made_at(self.state.get("turn"))
+        opened, begun = events.uuid_time(self.state["thread"]), events.uuid_time(self.state.get("turn"))
         if opened and begun:
             return begun < opened
         return bool(self.time_of(row) < self.state["opened_at"] + _COPYING_SECONDS)
@@ -229,5 +232,5 @@ def _spawn_of(meta: Row) -> Row:
 
 
 def _is_bare_header(row: Row) -> bool:
-    """The earliest format has no envelopes: this row, and then the model's items without their times."""
+    """Whether this is the first row of the earliest format, whose rows have no envelope and no time."""
     return "type" not in row and row.keys() >= {"id", "timestamp", "instructions"}

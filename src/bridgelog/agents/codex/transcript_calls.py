@@ -24,43 +24,43 @@ class Calls:
         # An answer has only its call's id. This holds what is needed of the call to read it.
         self._open = open_calls
 
-    def asked(self, seen: Observation, item: Row) -> Iterator[Observation]:
+    def asked(self, base: Observation, item: Row) -> Iterator[Observation]:
         name = item.get("name") or _UNNAMED_CALLS[item["type"]]
         call_id, namespace = _id_of(item), item.get("namespace")
         given = item.get("arguments") or item.get("input") or item.get("action")
         if name in tools.WRAPPERS and namespace in {None, "functions"}:
-            scripted = tools.scripted_call(seen, self._hasher, call_id, given or "")
+            scripted = tools.scripted_call(base, self._hasher, call_id, given or "")
             self._remember(call_id, {"script": {field: getattr(scripted, field) for field in _SCRIPT_FIELDS}})
             return
         # Older versions name an MCP tool `server__tool`.
         if "__" in name and not namespace and not name.startswith(tools.MCP_PREFIX):
             name = tools.MCP_PREFIX + name
         self._remember(call_id, {"name": label(name), "namespace": label(namespace)})
-        call = tools.call(seen, call_id, name, namespace)
-        call.part, call.started_at = "asked", seen.at
+        call = tools.call(base, call_id, name, namespace)
+        call.part, call.started_at = "asked", base.at
         tools.note_input(call, self._hasher, given)
         yield call
         if call.tool_type == "bash" and isinstance(given, str) and "SKILL.md" in given:
-            yield from _skills(seen, json_object(given))
+            yield from _skills(base, json_object(given))
 
-    def answered(self, seen: Observation, item: Row) -> Iterator[Observation]:
+    def answered(self, base: Observation, item: Row) -> Iterator[Observation]:
         if not (asked := self._open.pop(call_id := _id_of(item), None)):
             return
         output = tools.text_of(item.get("output"))
         if "script" in asked:
-            scripted = replace(seen, kind="tool", key=call_id, **asked["script"])
+            scripted = replace(base, kind="tool", key=call_id, **asked["script"])
             yield from filter(None, [tools.blocked_in_script(scripted, output)])
             return
-        call = tools.call(seen, call_id, asked["name"], asked["namespace"])
-        call.part, call.ended_at = "answered", seen.at
+        call = tools.call(base, call_id, asked["name"], asked["namespace"])
+        call.part, call.ended_at = "answered", base.at
         tools.note_output(call, output)
         yield call
 
-    def ran_command(self, seen: Observation, call_id: str, item: Row) -> Iterator[Observation]:
+    def ran_command(self, base: Observation, call_id: str, item: Row) -> Iterator[Observation]:
         # The human's own `!command`, and input to a process that an earlier call started.
         if item.get("source") in {"user_shell", "unified_exec_interaction"}:
             return
-        call = tools.call(seen, call_id, tools.SHELL)
+        call = tools.call(base, call_id, tools.SHELL)
         tools.note_input(call, self._hasher, item)
         if item.get("status") == "declined":
             call.outcome = "denied"
@@ -69,10 +69,10 @@ class Calls:
         elif item.get("status") == "failed":
             note_failure(call, item.get("aggregated_output"))
         yield call
-        yield from _skills(seen, item)
+        yield from _skills(base, item)
 
-    def ran_patch(self, seen: Observation, call_id: str, item: Row) -> Observation:
-        call = tools.call(seen, call_id, tools.PATCH)
+    def ran_patch(self, base: Observation, call_id: str, item: Row) -> Observation:
+        call = tools.call(base, call_id, tools.PATCH)
         if item.get("status") == "declined":
             call.outcome = "denied"
         elif item.get("success", item.get("status") != "failed"):
@@ -81,9 +81,9 @@ class Calls:
             note_failure(call, item.get("stderr"))
         return call
 
-    def ran_mcp(self, seen: Observation, call_id: str, item: Row) -> Observation:
+    def ran_mcp(self, base: Observation, call_id: str, item: Row) -> Observation:
         invocation, result = item.get("invocation", item), item.get("result") or {}
-        call = tools.mcp_call(seen, call_id, invocation["server"], invocation["tool"])
+        call = tools.mcp_call(base, call_id, invocation["server"], invocation["tool"])
         tools.note_input(call, self._hasher, invocation.get("arguments") or {})
         error = result.get("Err") or (item.get("error") or {}).get("message")
         result = result.get("Ok") or result
@@ -98,12 +98,12 @@ class Calls:
 
 
 def _id_of(item: Row) -> str:
-    """It must be text, since it becomes a key of the saved state."""
+    """Returns a call's id. It must be text, since it becomes a key of the saved state."""
     if not (call_id := text(item.get("call_id")) or text(item.get("id"))):
         raise ValueError("The call has no id")
     return call_id
 
 
-def _skills(seen: Observation, arguments: Row | None) -> Iterator[Observation]:
+def _skills(base: Observation, arguments: Row | None) -> Iterator[Observation]:
     for name in tools.skills_read(tools.command_of(arguments)):
-        yield events.skill(replace(seen, started_at=None, ended_at=None), name)
+        yield events.skill(replace(base, started_at=None, ended_at=None), name)

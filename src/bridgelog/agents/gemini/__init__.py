@@ -1,1 +1,1 @@
-"""Gemini CLI."""
+"""Gemini CLI. Its readers share `events`. Gemini CLI calls a transcript a chat."""

@@ -1,4 +1,4 @@
-"""Builds the observations that Gemini CLI's readers share. Its sources have no common id, so the ledger pairs them by time."""
+"""Builds Gemini CLI's observations. Its sources have no common id, so the ledger pairs them by time."""
 
 import json
 import re
@@ -27,18 +27,20 @@ _EXIT = re.compile(
     r"(?:\n</untrusted_context>)?\s*(?:\Z|<hook_context>)",
     re.MULTILINE,
 )
-_CUT_SHORT = re.compile(r"(?:<untrusted_context>\n)?Command was (?:automatically )?cancelled")
+_CANCELLED = re.compile(r"(?:<untrusted_context>\n)?Command was (?:automatically )?cancelled")
 
 
 def request(
-    seen: Observation, *, prompt: Any, cached: Any, tool: Any, output: Any, thoughts: Any
+    base: Observation, *, prompt: Any, cached: Any, tool: Any, output: Any, thoughts: Any
 ) -> Observation:
-    """The key leaves the output out, which can grow between a chat's rows for one reply."""
+    """Builds a request. Its key leaves out the output count, which can grow between a chat's rows for one
+    reply.
+    """
     whole, read = (count(prompt) or 0), (count(cached) or 0)
     return replace(
-        seen,
+        base,
         kind="request",
-        key=f"{seen.session}/{whole}",
+        key=f"{base.session}/{whole}",
         input_tokens=max(whole - read, 0) + (count(tool) or 0),
         cache_read_tokens=read,
         # Gemini's cache is implicit: nothing is written at a price.
@@ -47,9 +49,11 @@ def request(
     )
 
 
-def call(seen: Observation, name: str, server: str | None = None) -> Observation:
-    """The key leaves the arguments out: spans never have them, and logs only with `logPrompts`."""
-    made = replace(seen, kind="tool", key=f"{seen.session}/{label(name)}", tool=name, tool_type="builtin")
+def call(base: Observation, name: str, server: str | None = None) -> Observation:
+    """Builds a tool call. Its key leaves out the arguments: spans never have them, and logs only with
+    `logPrompts`.
+    """
+    made = replace(base, kind="tool", key=f"{base.session}/{label(name)}", tool=name, tool_type="builtin")
     if server or name.startswith(_MCP_PREFIX):
         made.tool_type = "mcp"
         made.mcp_server, made.tool = _mcp_names(name, server)
@@ -87,13 +91,13 @@ def note_error(call: Observation, message: str) -> None:
 
 
 def note_output(call: Observation, output: str) -> None:
-    """For a call that Gemini CLI counts as a success, as it does every command that ran."""
+    """Sets the outcome of a call that Gemini CLI reports as a success, as it does every command that ran."""
     call.outcome = "ok"
     if call.tool_type != "bash":
         return
     if found := _EXIT.search(output):
         note_exit(call, int(found[1]), output)
-    elif _CUT_SHORT.match(output):
+    elif _CANCELLED.match(output):
         call.outcome, call.error_class = "failed", "timeout" if "timeout" in output[:120] else "interrupted"
 
 
@@ -106,12 +110,12 @@ def with_activation(call: Observation) -> list[Observation]:
     return [call, replace(activation, occurrence=call.occurrence, skill=call.skill, subagent=call.subagent)]
 
 
-def subagent(seen: Observation, agent: str, name: str | None = None) -> Observation:
-    return replace(seen, kind="subagent", key=agent, occurrence="", subagent=agent, subagent_type=name)
+def subagent(base: Observation, agent: str, name: str | None = None) -> Observation:
+    return replace(base, kind="subagent", key=agent, occurrence="", subagent=agent, subagent_type=name)
 
 
 def _mcp_names(name: str, server: str | None) -> tuple[str | None, str | None]:
-    """`mcp_SERVER_TOOL` cannot be split without the server's name, if either has an underscore."""
+    """Splits `mcp_SERVER_TOOL`. If either part has an underscore, that needs the server's name."""
     rest = name.removeprefix(_MCP_PREFIX)
     if server:
         spelled = re.sub(r"[^\w.:-]", "_", server).removeprefix(_MCP_PREFIX)
@@ -125,11 +129,19 @@ _SERVER = "bridgelog"
 _FAILURE = ' with response: [{"functionResponse"'
 _REPLY = re.compile(r'(?:\A(?:<untrusted_context>\n)?|"structuredContent":)(?=\{"id":"[0-9a-f]+","status":")')
 # They return the reply of another call.
-_FOLLOWING = ("operation_get", "operation_cancel")
+_POLLING_TOOLS = ("operation_get", "operation_cancel")
 
 
-def note_reply(call: Observation, arguments: dict[str, Any] | None, told: object) -> None:
-    if call.mcp_server != _SERVER or call.tool in _FOLLOWING or not (reply := _reply_in(text(told) or "")):
+def note_reply(call: Observation, arguments: dict[str, Any] | None, output: object) -> None:
+    """Links a call of Bridgelog's tools to the daemon's record of it, through the reply that it quotes.
+
+    Gemini CLI sends an MCP server neither its session nor its id of the call.
+    """
+    if (
+        call.mcp_server != _SERVER
+        or call.tool in _POLLING_TOOLS
+        or not (reply := _reply_in(text(output) or ""))
+    ):
         return
     call.call_id = reply["id"]
     # Short of the guard or the target, the name is only what the agent wrote.
@@ -141,11 +153,11 @@ def note_reply(call: Observation, arguments: dict[str, Any] | None, told: object
         note_failure(call, text(reply.get("reason")), count(reply.get("exit_code")))
 
 
-def _reply_in(told: str) -> dict[str, Any] | None:
-    if not (found := _REPLY.search(told, told.find(_FAILURE) + 1)):
+def _reply_in(output: str) -> dict[str, Any] | None:
+    if not (found := _REPLY.search(output, output.find(_FAILURE) + 1)):
         return None
     try:
-        reply: dict[str, Any] = json.JSONDecoder().raw_decode(told, found.end())[0]
+        reply: dict[str, Any] = json.JSONDecoder().raw_decode(output, found.end())[0]
     except ValueError:
         # Gemini CLI has cut it short.
         return None

@@ -1,4 +1,4 @@
-"""Gemini CLI's hooks. They have a time but no ids, and do not tell a subagent's calls from its parent's."""
+"""Reads Gemini CLI's hooks. They have a time but no ids, and do not tell a subagent's calls from its parent's."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -20,7 +20,7 @@ def read_hook(hasher: Hasher, payload: Row, arrived_at: float) -> Iterator[Obser
         events.AGENT_TOOL, "session_start", session, "hook", session, at, folder=payload.get("cwd")
     )
     # Parallel calls can begin in one millisecond.
-    seen = replace(whole, occurrence=hasher([at, payload.get("tool_input")]))
+    base = replace(whole, occurrence=hasher([at, payload.get("tool_input")]))
     # PreCompress is absent: it fires before every request, whether or not anything is compressed.
     match payload["hook_event_name"]:
         case "SessionStart":
@@ -28,15 +28,15 @@ def read_hook(hasher: Hasher, payload: Row, arrived_at: float) -> Iterator[Obser
         case "SessionEnd":
             yield replace(whole, kind="session_end")
         case "BeforeAgent":
-            yield replace(seen, kind="prompt")
+            yield replace(base, kind="prompt")
         case "AfterAgent":
-            yield replace(seen, kind="stop")
+            yield replace(base, kind="stop")
         case "Notification" if payload.get("notification_type") == "ToolPermission":
-            yield replace(seen, kind="permission", key=f"{session}/{at}", occurrence="")
+            yield replace(base, kind="permission", key=f"{session}/{at}", occurrence="")
         case "BeforeTool":
-            yield _call(hasher, replace(seen, part="before", started_at=at), payload)
+            yield _call(hasher, replace(base, part="before", started_at=at), payload)
         case "AfterTool":
-            call = _call(hasher, replace(seen, part="after", ended_at=at), payload)
+            call = _call(hasher, replace(base, part="after", ended_at=at), payload)
             response = payload.get("tool_response") or {}
             if not isinstance(response, dict):
                 response = {"llmContent": response}
@@ -49,7 +49,7 @@ def read_hook(hasher: Hasher, payload: Row, arrived_at: float) -> Iterator[Obser
             yield from events.with_activation(call)
 
 
-def _call(hasher: Hasher, seen: Observation, payload: Row) -> Observation:
-    call = events.call(seen, payload["tool_name"], (payload.get("mcp_context") or {}).get("server_name"))
+def _call(hasher: Hasher, base: Observation, payload: Row) -> Observation:
+    call = events.call(base, payload["tool_name"], (payload.get("mcp_context") or {}).get("server_name"))
     events.note_input(call, hasher, payload.get("tool_input"))
     return call

@@ -1,4 +1,4 @@
-"""Gemini CLI's OpenTelemetry. Without `logPrompts`, a call's log has neither arguments nor an exit code."""
+"""Reads Gemini CLI's OpenTelemetry. Without `logPrompts`, a call's log has neither arguments nor an exit code."""
 
 import re
 from collections.abc import Iterator
@@ -41,89 +41,96 @@ class GeminiOtlp(OtlpReader):
         return name if _KEPT.fullmatch(name) else None
 
     def log(self, record: LogRecord) -> Iterator[Observation]:
-        said = record.attributes
+        attributes = record.attributes
         if not self.keeps(record):
             return
-        session, at = said.get("session.id") or record.resource.get("session.id") or "", record.at_ns / 1e9
-        seen = Observation(events.AGENT_TOOL, "prompt", session, "log", session, at, model=said.get("model"))
+        session, at = (
+            attributes.get("session.id") or record.resource.get("session.id") or "",
+            record.at_ns / 1e9,
+        )
+        base = Observation(
+            events.AGENT_TOOL, "prompt", session, "log", session, at, model=attributes.get("model")
+        )
         # Parallel calls can end in one millisecond.
-        seen.occurrence = self.hasher([record.at_ns, said])
-        seen.trace_id = record.trace_id or None
-        if inside := _SUBAGENT_PROMPT.fullmatch(said.get("prompt_id") or ""):
-            seen.subagent = inside[1]
+        base.occurrence = self.hasher([record.at_ns, attributes])
+        base.trace_id = record.trace_id or None
+        if inside := _SUBAGENT_PROMPT.fullmatch(attributes.get("prompt_id") or ""):
+            base.subagent = inside[1]
         else:
-            seen.turn = said.get("prompt_id")
-        seen.duration_ms = amount(said.get("duration_ms"))
-        if seen.duration_ms is not None:
-            seen.started_at, seen.ended_at = at - seen.duration_ms / 1000, at
+            base.turn = attributes.get("prompt_id")
+        base.duration_ms = amount(attributes.get("duration_ms"))
+        if base.duration_ms is not None:
+            base.started_at, base.ended_at = at - base.duration_ms / 1000, at
         match record.event_name.removeprefix("gemini_cli."):
             case "user_prompt":
-                yield seen
+                yield base
             case "api_response":
                 yield events.request(
-                    seen,
-                    prompt=said.get("input_token_count"),
-                    cached=said.get("cached_content_token_count"),
-                    tool=said.get("tool_token_count"),
-                    output=said.get("output_token_count"),
-                    thoughts=said.get("thoughts_token_count"),
+                    base,
+                    prompt=attributes.get("input_token_count"),
+                    cached=attributes.get("cached_content_token_count"),
+                    tool=attributes.get("tool_token_count"),
+                    output=attributes.get("output_token_count"),
+                    thoughts=attributes.get("thoughts_token_count"),
                 )
             case "api_error":
-                cause = error_class(said.get("error.message") or said.get("error"))
-                limited = str(said.get("status_code")) == "429"
-                yield _once(
-                    replace(seen, kind="request_error", error_class="rate_limit" if limited else cause)
+                cause = error_class(attributes.get("error.message") or attributes.get("error"))
+                limited = str(attributes.get("status_code")) == "429"
+                yield _with_own_key(
+                    replace(base, kind="request_error", error_class="rate_limit" if limited else cause)
                 )
             case "tool_call":
-                yield from events.with_activation(_call(self.hasher, seen, said))
+                yield from events.with_activation(_call(self.hasher, base, attributes))
             case "agent.start":
                 yield events.subagent(
-                    replace(seen, part="start", started_at=at), said["agent_id"], said["agent_name"]
+                    replace(base, part="start", started_at=at),
+                    attributes["agent_id"],
+                    attributes["agent_name"],
                 )
             case "agent.finish":
-                seen.part, seen.outcome = (
+                base.part, base.outcome = (
                     "finish",
-                    "ok" if said.get("terminate_reason") == "GOAL" else "failed",
+                    "ok" if attributes.get("terminate_reason") == "GOAL" else "failed",
                 )
-                yield events.subagent(seen, said["agent_id"], said["agent_name"])
+                yield events.subagent(base, attributes["agent_id"], attributes["agent_name"])
             case "chat_compression":
-                yield _once(replace(seen, kind="compaction"))
+                yield _with_own_key(replace(base, kind="compaction"))
 
     def span(self, span: Span) -> Iterator[Observation]:
-        """A request's span has no counts, by which it could be paired with the other sources' record of it."""
+        """Reads tool calls only. A request's span has no token counts by which to pair it with other sources."""
         if span.name != "tool_call":
             return
-        said, end = span.attributes, span.end_ns / 1e9
-        seen = Observation(events.AGENT_TOOL, "tool", "", "span", said["gen_ai.conversation.id"], end)
-        seen.occurrence = said.get("gen_ai.tool.call_id") or span.span_id
-        seen.started_at, seen.ended_at = span.start_ns / 1e9, end
-        seen.trace_id, seen.span_id = span.trace_id, span.span_id
+        attributes, end = span.attributes, span.end_ns / 1e9
+        base = Observation(events.AGENT_TOOL, "tool", "", "span", attributes["gen_ai.conversation.id"], end)
+        base.occurrence = attributes.get("gen_ai.tool.call_id") or span.span_id
+        base.started_at, base.ended_at = span.start_ns / 1e9, end
+        base.trace_id, base.span_id = span.trace_id, span.span_id
         # The status is OK for a call that failed, too.
-        yield events.call(seen, said["gen_ai.tool.name"])
+        yield events.call(base, attributes["gen_ai.tool.name"])
 
     def point(self, point: Point) -> Iterator[Measure]:
-        said = point.attributes
-        if point.name != "gemini_cli.token.usage" or not (quantity := _QUANTITIES.get(said["type"])):
+        attributes = point.attributes
+        if point.name != "gemini_cli.token.usage" or not (quantity := _QUANTITIES.get(attributes["type"])):
             return
-        session = said.get("session.id") or point.resource.get("session.id")
+        session = attributes.get("session.id") or point.resource.get("session.id")
         yield from measures_of(point, self.hasher, events.AGENT_TOOL, session, quantity)
 
 
-def _once(seen: Observation) -> Observation:
-    """For an event that only a log reports, which needs no pairing."""
-    return replace(seen, key=f"{seen.session}/{seen.occurrence}", occurrence="")
+def _with_own_key(base: Observation) -> Observation:
+    """Gives a unique key to an event that only a log reports, which needs no pairing."""
+    return replace(base, key=f"{base.session}/{base.occurrence}", occurrence="")
 
 
-def _call(hasher: Hasher, seen: Observation, said: Attributes) -> Observation:
-    call = events.call(seen, said["function_name"], said.get("mcp_server_name"))
-    arguments = json_object(said.get("function_args"))
+def _call(hasher: Hasher, base: Observation, attributes: Attributes) -> Observation:
+    call = events.call(base, attributes["function_name"], attributes.get("mcp_server_name"))
+    arguments = json_object(attributes.get("function_args"))
     events.note_input(call, hasher, arguments)
-    exit_code = (json_object(said.get("metadata")) or {}).get("exitCode")
-    if said.get("decision") == "reject" or said.get("error_type") == "policy_violation":
+    exit_code = (json_object(attributes.get("metadata")) or {}).get("exitCode")
+    if attributes.get("decision") == "reject" or attributes.get("error_type") == "policy_violation":
         call.outcome = "denied"
-    elif not succeeded(said.get("success")):
-        events.note_error(call, said.get("error") or "")
-        note_reply(call, arguments, said.get("error"))
+    elif not succeeded(attributes.get("success")):
+        events.note_error(call, attributes.get("error") or "")
+        note_reply(call, arguments, attributes.get("error"))
     elif call.tool_type == "bash" and exit_code:
         note_exit(call, int(exit_code), None)
     else:

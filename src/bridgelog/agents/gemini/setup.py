@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from bridgelog.agents.gemini.manifest import MANIFEST
-from bridgelog.agents.setup.contract import Override, Setup, if_set, of_the_sdk
+from bridgelog.agents.setup.contract import Override, Setup, if_set, sdk_overrides
 from bridgelog.agents.setup.document import Keys, SettingsFile
 from bridgelog.agents.setup.edits import (
     SERVER_NAME,
@@ -29,7 +29,7 @@ _EVENTS = (
 )
 _VARIABLES = ("GEMINI_TELEMETRY_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "GEMINI_TELEMETRY_OUTFILE")
 # These stand in the way only with another value.
-_NEEDED = {"GEMINI_TELEMETRY_TARGET": "local", "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http"}
+_REQUIRED_VALUES = {"GEMINI_TELEMETRY_TARGET": "local", "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http"}
 # Any other value is false, also `TRUE` and the empty one.
 _TRUE = "(?-i:1|true)"
 
@@ -70,9 +70,14 @@ class GeminiSetup(Setup):
             "outfile": None,
         }
         values: dict[Keys, object] = {("telemetry", key): value for key, value in settings.items()}
-        signs = ("otlpEndpoint", "outfile", "enabled")
-        variables = [*_VARIABLES, *(name for name, value in _NEEDED.items() if os.environ.get(name) != value)]
-        return Collector(_file("settings.json"), "telemetry", values, signs, variables, variables_win=True)
+        destination_keys = ("otlpEndpoint", "outfile", "enabled")
+        variables = [
+            *_VARIABLES,
+            *(name for name, value in _REQUIRED_VALUES.items() if os.environ.get(name) != value),
+        ]
+        return Collector(
+            _file("settings.json"), "telemetry", values, destination_keys, variables, variables_win=True
+        )
 
     def overrides(self, exporter: Exporter | None) -> Iterator[Override]:
         if exporter is None:
@@ -81,7 +86,7 @@ class GeminiSetup(Setup):
         yield from if_set("OTEL_SDK_DISABLED", "true", "turns off its telemetry")
         for variable in ("GEMINI_TELEMETRY_LOG_PROMPTS", "GEMINI_TELEMETRY_TRACES_ENABLED"):
             yield from if_set(variable, _TRUE, "makes it send content, which Bridgelog drops")
-        yield from of_the_sdk(exporter, "OTEL_EXPORTER_OTLP_HEADERS", "GEMINI_TELEMETRY_OTLP_HEADERS")
+        yield from sdk_overrides(exporter, "OTEL_EXPORTER_OTLP_HEADERS", "GEMINI_TELEMETRY_OTLP_HEADERS")
 
     def hook_obstacle(self) -> str | None:
         settings = _file("settings.json").read()

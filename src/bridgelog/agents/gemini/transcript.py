@@ -1,4 +1,4 @@
-"""Gemini CLI's transcripts. A message is written again at each change, and older chats are one document."""
+"""Reads Gemini CLI's chats. A message is written again at each change, and an older chat is one document."""
 
 import re
 from collections.abc import Iterator
@@ -64,31 +64,31 @@ class GeminiTranscript(JsonTranscript[Row]):
         folder = marker.read_text("utf-8", "replace").strip() if marker.is_file() else None
         self.state.update(session=session, subagent=agent, folder=folder)
         if "startTime" in header:
-            seen = self._seen(self.time_of(header, "startTime"), "")
+            base = self._observation(self.time_of(header, "startTime"), "")
             self.observations.append(
-                events.subagent(replace(seen, started_at=seen.at), agent) if agent else seen
+                events.subagent(replace(base, started_at=base.at), agent) if agent else base
             )
 
     def _prompt(self, message: Row) -> Iterator[Observation]:
-        seen = self._seen(self.time_of(message), message.get("id") or self.hasher(message))
-        self.state["ready_at"] = seen.at
-        if seen.subagent or _DERIVED_ID.fullmatch(str(seen.occurrence)):
+        base = self._observation(self.time_of(message), message.get("id") or self.hasher(message))
+        self.state["ready_at"] = base.at
+        if base.subagent or _DERIVED_ID.fullmatch(str(base.occurrence)):
             return
         content = message.get("content") or ""
         given = content if isinstance(content, list) else [content]
         parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in given]
         answers_a_call = any("functionResponse" in part for part in parts)
         if not answers_a_call and not all(_NOT_A_PROMPT.match(part.get("text", "")) for part in parts):
-            yield replace(seen, kind="prompt")
+            yield replace(base, kind="prompt")
 
     def _reply(self, message: Row) -> Iterator[Observation]:
-        seen = self._seen(self.time_of(message), message.get("id") or self.hasher(message))
-        seen.model = message.get("model")
+        base = self._observation(self.time_of(message), message.get("id") or self.hasher(message))
+        base.model = message.get("model")
         if tokens := message.get("tokens"):
             ready_at = self.state.pop("ready_at", None)
             yield events.request(
                 replace(
-                    seen, started_at=ready_at if ready_at and ready_at <= seen.at else None, ended_at=seen.at
+                    base, started_at=ready_at if ready_at and ready_at <= base.at else None, ended_at=base.at
                 ),
                 prompt=tokens.get("input"),
                 cached=tokens.get("cached"),
@@ -98,15 +98,15 @@ class GeminiTranscript(JsonTranscript[Row]):
             )
         for record in message.get("toolCalls") or ():
             if record.get("status") in {"success", "error", "cancelled"}:
-                yield from self._finished_call(seen, record)
+                yield from self._finished_call(base, record)
 
     def _finished_call(self, reply: Observation, record: Row) -> Iterator[Observation]:
         at = self.time_of(record) if record.get("timestamp") else reply.at
-        seen = self._seen(at, record.get("id") or self.hasher([reply.occurrence, record.get("args")]))
-        seen.model = reply.model
-        seen.started_at, seen.ended_at = min(reply.at, seen.at), seen.at
+        base = self._observation(at, record.get("id") or self.hasher([reply.occurrence, record.get("args")]))
+        base.model = reply.model
+        base.started_at, base.ended_at = min(reply.at, base.at), base.at
         server = _MCP_TITLE.fullmatch(record.get("displayName") or "")
-        call = events.call(seen, record["name"], server[1] if server else None)
+        call = events.call(base, record["name"], server[1] if server else None)
         events.note_input(call, self.hasher, record.get("args"))
         response = _response_of(record.get("result"))
         if record["status"] == "success":
@@ -116,14 +116,14 @@ class GeminiTranscript(JsonTranscript[Row]):
         note_reply(call, record.get("args"), response.get("error") or response.get("output"))
         yield from events.with_activation(call)
         if agent := record.get("agentId"):
-            ended = replace(seen, part="call", started_at=None, outcome=None)
+            ended = replace(base, part="call", started_at=None, outcome=None)
             yield events.subagent(ended, agent, call.subagent_type)
 
-    def _seen(self, at: float, occurrence: str) -> Observation:
+    def _observation(self, at: float, occurrence: str) -> Observation:
         session = self.state["session"]
-        seen = Observation(events.AGENT_TOOL, "session_start", session, "transcript", session, at)
-        seen.occurrence, seen.folder, seen.subagent = occurrence, self.state["folder"], self.state["subagent"]
-        return seen
+        base = Observation(events.AGENT_TOOL, "session_start", session, "transcript", session, at)
+        base.occurrence, base.folder, base.subagent = occurrence, self.state["folder"], self.state["subagent"]
+        return base
 
 
 def _response_of(result: Any) -> Row:

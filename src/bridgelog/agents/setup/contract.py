@@ -18,7 +18,7 @@ _AUTHORIZATION = re.compile(r"\bauthorization\W*[=:]", re.IGNORECASE)
 
 
 class Override(NamedTuple):
-    """Its value may be a key, and is never shown."""
+    """An environment variable that the CLI prefers to what `setup` wrote. Its value is never shown."""
 
     variable: str
     effect: str
@@ -28,12 +28,13 @@ class Override(NamedTuple):
 
 
 def if_set(variable: str, pattern: str, effect: str) -> Iterator[Override]:
+    """Yields an override if the variable's value matches the pattern."""
     if variable in os.environ and re.fullmatch(pattern, os.environ[variable], re.IGNORECASE):
         yield Override(variable, effect)
 
 
-def of_the_sdk(exporter: Exporter | None, *header_variables: str) -> Iterator[Override]:
-    """Those that OpenTelemetry's own libraries read. With no exporter, the CLI sends to another collector."""
+def sdk_overrides(exporter: Exporter | None, *header_variables: str) -> Iterator[Override]:
+    """Yields the overrides that OpenTelemetry's SDKs read. With no exporter, there are none."""
     if exporter is None:
         return
     yield from if_set("OTEL_TRACES_SAMPLER", ".*(always_off|traceidratio)", "can drop its spans")

@@ -73,7 +73,7 @@ class Replaced(NamedTuple):
 
 
 class Document:
-    """Changes stay in memory until `save`."""
+    """The content of a settings file. Changes stay in memory until `save`."""
 
     data: dict[str, Any]
 
@@ -137,7 +137,7 @@ class Document:
                 self._take(self._syntax.remove(self._text, keys))
 
     def replace(self, keys: Keys, value: Any) -> None:
-        """Notes what was there, for `restore`. None takes the setting out."""
+        """Sets a value, or removes it if None, and keeps the old one for `restore`."""
         if (present := self.get(keys)) == value:
             return
         earlier = self.replaced.get(keys)
@@ -151,7 +151,7 @@ class Document:
         return {keys: each for keys, each in self.replaced.items() if keys[: len(table)] == table}
 
     def restore(self, table: Keys) -> None:
-        """What the user has changed since stays."""
+        """Restores the values replaced in a table, except those that the user has changed since."""
         for keys, (original, spelling, written) in reversed(self.replaced_in(table).items()):
             del self.replaced[keys]
             if self.get(keys) == written:

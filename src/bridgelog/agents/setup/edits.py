@@ -17,7 +17,10 @@ from bridgelog.host.home import Home
 
 
 class Edit(Protocol):
-    """Applying it twice is the same as once. `plan` removes the tables, lists and files that it leaves empty."""
+    """A reversible change to one file. Applying it twice is the same as once.
+
+    `plan` removes the tables, lists and files that an undo leaves empty.
+    """
 
     @property
     def file(self) -> SettingsFile: ...
@@ -30,7 +33,7 @@ class Edit(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Default:
-    """A value inside a table of Bridgelog's own. Any other value there is the user's, and stays."""
+    """Sets a value inside a table of Bridgelog's own, unless the user has set another there."""
 
     file: SettingsFile
     keys: Keys
@@ -50,7 +53,7 @@ class Default:
 
 @dataclass(frozen=True, slots=True)
 class ListItem:
-    """An item of a list that the user writes in too. If the user put it there, it stays."""
+    """Adds an item to a list that the user also edits. An undo keeps it if the user added it."""
 
     file: SettingsFile
     keys: Keys
@@ -75,7 +78,7 @@ HOME_VARIABLE = "BRIDGELOG_HOME"
 
 
 class ServerCommand(BaseModel):
-    """How a CLI starts the relay. All of them use these three keys."""
+    """The command with which a CLI starts the relay."""
 
     command: str
     args: list[str] = []
@@ -135,7 +138,7 @@ class ServerEntry:
         document.replace((*self.keys, "env", HOME_VARIABLE), self.command.env.get(HOME_VARIABLE))
 
     def undo(self, document: Document, made: Set[Keys]) -> None:
-        """An entry that the user wrote is put back. One from any `setup`, also another home's, goes."""
+        """Restores an entry that the user wrote, and removes one that any home's `setup` wrote."""
         args = (*self.keys, "args")
         if self._has_our_args(document) and args in document.replaced:
             # Options that were added since must not keep these from going back with their command.
@@ -165,7 +168,7 @@ def hook_command(home: Home, cli: str) -> str:
 
 
 def hook_handler(home: Home, cli: str, *, steer: bool, background: bool = False) -> dict[str, Any]:
-    """The shell keeps it silent and successful even after Bridgelog has been uninstalled."""
+    """Returns a hook's entry. Its command stays silent and succeeds even after Bridgelog is uninstalled."""
     ending = "--steer 2>/dev/null" if steer else ">/dev/null 2>&1"
     handler = {"type": "command", "command": f"{hook_command(home, cli)} {ending} || true"}
     return {**handler, "async": True} if background and not steer else handler
@@ -173,7 +176,7 @@ def hook_handler(home: Home, cli: str, *, steer: bool, background: bool = False)
 
 @dataclass(frozen=True, slots=True)
 class HookEntries:
-    """One handler for each event, after the user's own. All three CLIs share this layout."""
+    """The edit that adds one handler for each event, after the user's own."""
 
     file: SettingsFile
     handlers: Mapping[str, Mapping[str, Any]]
@@ -191,7 +194,7 @@ class HookEntries:
         found = {event: place for event, *place in self.places(document)}
         for event, handler in self.handlers.items():
             if event in found:
-                # In place, since Codex trusts the user's hooks by their position.
+                # In place, since a CLI may trust the user's hooks by their position.
                 _replace(document, event, *found[event], handlers=[handler])
             else:
                 document.put(("hooks", event), [*document.items(("hooks", event)), {"hooks": [handler]}])
@@ -215,14 +218,17 @@ _SENDS_NOWHERE = (None, False, "", "0", "false", "none", "statsig")
 
 @dataclass(frozen=True, slots=True)
 class Collector:
-    """A CLI has one collector, so what was there is noted in `Document.replaced`, and an undo puts it back."""
+    """The edit that points a CLI's OpenTelemetry at Bridgelog.
+
+    A CLI has only one collector, so the old values are kept in `Document.replaced`, and an undo restores them.
+    """
 
     file: SettingsFile
     table: str
     # None takes a setting out.
     values: Mapping[Keys, Any]
     # The keys of the table, and the variables, that show that the CLI already sends its telemetry somewhere.
-    signs: Sequence[str]
+    destination_keys: Sequence[str]
     variables: Sequence[str] = ()
     # Whether the CLI prefers those variables to its settings.
     variables_win: bool = False
@@ -233,10 +239,10 @@ class Collector:
     def is_current(self, document: Document) -> bool:
         return all(document.get(keys) == value for keys, value in self.values.items())
 
-    def rival(self, document: Document, *, take: bool = False) -> str | None:
-        """Where the user's own collector is set, if one stands in the way."""
+    def own_collector(self, document: Document, *, take: bool = False) -> str | None:
+        """Returns where the user's own collector is set, if it keeps Bridgelog's from being set."""
         variables = [name for name in self.variables if os.environ.get(name) not in _SENDS_NOWHERE]
-        # What `bridgelog env` prints is no rival.
+        # What `bridgelog env` prints is not the user's own collector.
         in_environment = variables and not TOKEN.search(os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", ""))
         if in_environment and (self.variables_win or not (take or self.is_in(document))):
             return f"{variables[0]} in your environment"
@@ -244,8 +250,8 @@ class Collector:
             return f"`{self.table}.{names[0]}` in {document.path}"
         return None
 
-    def remedy(self, cli: str, rival: str) -> str:
-        if self.variables_win and rival.startswith(tuple(self.variables)):
+    def remedy(self, cli: str, own_collector: str) -> str:
+        if self.variables_win and own_collector.startswith(tuple(self.variables)):
             return f"No setting overrides that variable. Unset it, and run `bridgelog setup {cli}` again."
         return f"`bridgelog setup {cli} --take-telemetry` replaces it, and `--undo` brings it back."
 
@@ -268,11 +274,16 @@ class Collector:
     def _own_settings(self, document: Document) -> list[str]:
         table = document.table((self.table,))
         written = {keys[-1]: each.written for keys, each in document.replaced_in((self.table,)).items()}
-        names = [name for name in self.signs if table.get(name) not in _SENDS_NOWHERE]
+        names = [name for name in self.destination_keys if table.get(name) not in _SENDS_NOWHERE]
         if not TOKEN.search(str(table)):
             return names
-        return [name for name in names if table[name] != written.get(name, self._usual(name, table))]
+        return [
+            name for name in names if table[name] != written.get(name, self._assumed_written(name, table))
+        ]
 
-    def _usual(self, name: str, table: Mapping[str, Any]) -> Any:
-        """Beside Bridgelog's token, a key that `setup` writes is its own unless the receipt says otherwise."""
+    def _assumed_written(self, name: str, table: Mapping[str, Any]) -> Any:
+        """Returns what `setup` is taken to have written for a key that the receipt lacks.
+
+        In a table that has Bridgelog's token, a key that `setup` writes counts as written by it.
+        """
         return None if self.values.get((self.table, name)) is None else table[name]

@@ -33,16 +33,16 @@ class Exporter(NamedTuple):
         }
 
 
-# Stands for what a home will choose when it is first asked.
+# A placeholder for a home that has no port or token yet.
 UNKNOWN = Exporter("http://127.0.0.1:0", f"blt_0_{'0' * 64}")
 
 
-def exporter_for(home: Home, *, only_look: bool = False) -> Exporter:
+def exporter_for(home: Home, *, read_only: bool = False) -> Exporter:
     if location.is_guest(str(home.path)):
         return _from_shared_daemon(home)
     tokens = TelemetryTokens(home)
-    token = (tokens.existing(OWNER_ID) or UNKNOWN.token) if only_look else tokens.token(OWNER_ID)
-    return Exporter(f"http://127.0.0.1:{_port(home, only_look=only_look)}", token)
+    token = (tokens.existing(OWNER_ID) or UNKNOWN.token) if read_only else tokens.token(OWNER_ID)
+    return Exporter(f"http://127.0.0.1:{_port(home, read_only=read_only)}", token)
 
 
 def keep_port(home: Home, exporter: Exporter) -> None:
@@ -53,13 +53,13 @@ def keep_port(home: Home, exporter: Exporter) -> None:
         write_atomically(home.environment, json.dumps(recorded | {"BRIDGELOG_PORT": port}, indent=2).encode())
 
 
-def _port(home: Home, *, only_look: bool) -> int:
-    """The running daemon's, or else the one that the next will take."""
+def _port(home: Home, *, read_only: bool) -> int:
+    """Returns the running daemon's port, or else the one that the next daemon will take."""
     asked = DEFAULT_PORT if (chosen := chosen_port(home)) is None else chosen
     if home.daemon_state.exists() or asked == 0:
         with suppress(OSError, ValueError):
             return int(home.last_port.read_text())
-    if asked == 0 and not only_look:
+    if asked == 0 and not read_only:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             asked = listener.getsockname()[1]
         write_atomically(home.create().last_port, str(asked).encode())
@@ -67,7 +67,7 @@ def _port(home: Home, *, only_look: bool) -> int:
 
 
 def _from_shared_daemon(home: Home) -> Exporter:
-    """Only it has the key, and only it can tell which person this OS user is."""
+    """Asks the shared daemon for the token. Only it has the key, and knows which person this OS user is."""
     answer = {"refused": "The shared daemon does not answer, and only it can give you a token for telemetry."}
     if link := location.connect_as_agent(str(home.path)):
         with socket.socket(fileno=link.detach()) as daemon, suppress(OSError, ValueError):

@@ -43,7 +43,7 @@ class _Object:
         self.closing = position
 
     def find(self, key: str) -> _Member | None:
-        """Of two members with one key, the last counts."""
+        """Returns the last member with this key, which is the one that counts."""
         return next((member for member in reversed(self.members) if member.key == key), None)
 
 

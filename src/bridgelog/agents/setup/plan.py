@@ -16,10 +16,11 @@ _REPLACED = "replaced"
 
 
 class Plan:
-    """The home's receipt lists, for each file, the tables, lists and list items that `setup` made.
+    """The changes that one run of `setup` makes, held in memory until `save`.
 
-    No keys stands for the file. What is empty again is removed, but no empty table or file of the user's own.
-    Under `replaced` it has the values that `setup` overwrote.
+    The home's receipt lists, for each file, the tables, lists and list items that `setup` created. An empty key
+    path means the file itself. An undo removes those that are empty again, and never an empty one of the
+    user's. Under `replaced`, the receipt has the values that `setup` overwrote.
     """
 
     def __init__(
@@ -41,18 +42,18 @@ class Plan:
         files = [edit.file for edit, _ in steps] + ([collector.file] if collector else [])
         documents = {file: self._read(file) for file in dict.fromkeys(files)}
         # Where the user's own collector is set, if it is left alone.
-        self.rival: str | None = None
+        self.own_collector: str | None = None
         self.exported_before = False
         if collector:
             settings = documents[collector.file]
-            self.rival = None if undo else collector.rival(settings, take=take_telemetry)
+            self.own_collector = None if undo else collector.own_collector(settings, take=take_telemetry)
             self.exported_before = collector.is_current(settings)
-            if undo or (exporter and not self.rival):
+            if undo or (exporter and not self.own_collector):
                 steps.append((collector, undo))
-        self.overrides = [] if undo else list(cli.overrides(None if self.rival else exporter))
-        for edit, take_out in steps:
+        self.overrides = [] if undo else list(cli.overrides(None if self.own_collector else exporter))
+        for edit, remove in steps:
             document = documents[edit.file]
-            if take_out:
+            if remove:
                 edit.undo(document, self._made(document))
             else:
                 edit.apply(document)
@@ -62,18 +63,18 @@ class Plan:
             self._remove_what_is_empty(document)
         self.pre_approved = approval.is_in(documents[approval.file])
 
-    def carry_out(self) -> None:
+    def save(self) -> None:
         for document in self.changes:
             document.check_writable()
         for document in self.changes:
-            had = set(_parts(document.original)) if document.existed else set()
-            has = set(_parts(document.data))
+            had = set(_containers_and_items(document.original)) if document.existed else set()
+            has = set(_containers_and_items(document.data))
             made = self._made(document) | (has - had)
             delete = () in made and document.blank
             # Noted first, so that an interrupted run leaves nothing that an undo would take for the user's.
-            self._note(document, made, self._replaced(document) | document.replaced)
+            self._write_receipt(document, made, self._replaced(document) | document.replaced)
             document.save(delete=delete)
-            self._note(document, set() if delete else made & has, document.replaced)
+            self._write_receipt(document, set() if delete else made & has, document.replaced)
 
     def _read(self, file: SettingsFile) -> Document:
         document = file.read()
@@ -92,7 +93,7 @@ class Plan:
     def _made(self, document: Document) -> set[Keys]:
         return {tuple(keys) for keys in self._receipt.read().get((str(document.path),)) or ()}
 
-    def _note(self, document: Document, made: set[Keys], replaced: dict[Keys, Replaced]) -> None:
+    def _write_receipt(self, document: Document, made: set[Keys], replaced: dict[Keys, Replaced]) -> None:
         if made == self._made(document) and replaced == self._replaced(document):
             return
         with locked(self._home.create().setup_receipt):
@@ -103,18 +104,21 @@ class Plan:
             receipt.save()
 
 
-def _parts(value: Any, keys: Keys = ()) -> Iterator[Keys]:
+def _containers_and_items(value: Any, keys: Keys = ()) -> Iterator[Keys]:
     if isinstance(value, dict):
         yield keys
         for key, inner in value.items():
-            yield from _parts(inner, (*keys, key))
+            yield from _containers_and_items(inner, (*keys, key))
     elif isinstance(value, list):
         yield keys
         yield from ((*keys, item) for item in value if isinstance(item, str))
 
 
 def diff(document: Document, *, values: bool = True) -> str:
-    """A removed setting shows without its value, and a list only its new items, for the same reason."""
+    """Shows a document's changes setting by setting.
+
+    Neighbouring lines, removed values and a list's old items are left out, because they may be API keys.
+    """
     before, after = dict(_leaves(document.original)), dict(_leaves(document.data))
     lines = [f"--- {document.path if document.existed else '/dev/null'}", f"+++ {document.path}"]
     for keys in before | after:

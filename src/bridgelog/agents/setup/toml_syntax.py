@@ -22,7 +22,7 @@ _CLOSING = re.compile(r"""[]}]|"{3}|'{3}""")
 
 @contextmanager
 def _within_tomlkit() -> Iterator[None]:
-    """It refuses some valid TOML, such as a list of tables that goes on after another table."""
+    """Turns tomlkit's errors into `ValueError`. It refuses some valid TOML, such as a split list of tables."""
     try:
         yield
     except TOMLKitError as error:
@@ -83,7 +83,7 @@ def _ending_like(original: str, text: str) -> str:
 
 
 def _spliced(present: Array, items: list[Any]) -> Any:
-    """A list that gains or loses items at its start keeps the spelling of the rest."""
+    """Returns the new list. If only its start changes, the rest keeps its formatting."""
     old, rest = present.unwrap(), present.as_string().removeprefix("[")
     shorter, longer = sorted((old, items), key=len)
     extra = len(longer) - len(shorter)

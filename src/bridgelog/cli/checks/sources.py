@@ -31,7 +31,7 @@ def check_sources(cli: Setup) -> Iterator[CheckResult]:
             last = {row["source"]: row["at"] for row in rows}
         if hooks := cli.hooks():
             yield _hooks(cli, hooks, last)
-        plan = Plan(cli, exporter_for(cli.home, only_look=True))
+        plan = Plan(cli, exporter_for(cli.home, read_only=True))
         if plan.collector:
             yield _telemetry(cli, plan, last)
         if cli.manifest.transcript_reader:
@@ -73,11 +73,11 @@ def _hooks(cli: Setup, hooks: HookEntries, last: Deliveries) -> CheckResult:
 
 def _telemetry(cli: Setup, plan: Plan, last: Deliveries) -> CheckResult:
     name = f"{cli.name} telemetry"
-    if plan.collector and plan.rival:
-        detail = f"It goes to your own collector ({plan.rival}). {_MISSING}"
+    if plan.collector and plan.own_collector:
+        detail = f"It goes to your own collector ({plan.own_collector}). {_MISSING}"
         if last.keys() & _SIGNALS:
             detail += f" {_delivered(last, _SIGNALS)}"
-        return CheckResult(name, "note", detail, plan.collector.remedy(cli.name, plan.rival))
+        return CheckResult(name, "note", detail, plan.collector.remedy(cli.name, plan.own_collector))
     if not plan.exported_before:
         detail = f"Its port, token or settings are not what `setup` writes. {_delivered(last, _SIGNALS)}"
         return CheckResult(name, "note", detail, f"Run `bridgelog setup {cli.name}`.")

@@ -1,5 +1,5 @@
-"""Remote commands that an agent types into its own shell, round the bridge. Hooks are all that sees them.
+"""Watches for remote commands that an agent runs in its own shell, bypassing the bridge. Only hooks report them.
 
-`commands` has each connector's `Clients` read its own command lines. `matching` finds their saved connections,
-`lookout` takes the hooks' events and steers, and `entries` keeps the journal. None of this is written to disk.
+`detector` takes each hook's observations. `commands` finds the remote commands in a script, `steering` matches them
+to saved connections and words the advice, and `entries` keeps their journal entries. Nothing is written to disk.
 """

@@ -1,4 +1,4 @@
-"""Looks at each hook's event for remote commands, and steers them to the bridge if the hook asks."""
+"""Checks each hook event for remote commands, and steers them to the bridge if the hook asks."""
 
 import asyncio
 import json
@@ -18,8 +18,8 @@ from bridgelog.core.calls import Call, CallFailure, Facts, Person, Project, Sess
 from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.rights import Authority
-from bridgelog.gateway.shell_watch.commands import Remote, Script
-from bridgelog.gateway.shell_watch.entries import Run, ShellEntries
+from bridgelog.gateway.shell_watch.commands import RemoteCommand, Script
+from bridgelog.gateway.shell_watch.entries import CliSession, ShellEntries
 from bridgelog.gateway.shell_watch.steering import Match, advice_for, matches_of
 from bridgelog.host import location
 from bridgelog.identity.agents import Agents
@@ -69,23 +69,30 @@ class ShellWatch:
         """Journals a hook's remote commands. Returns the CLI's own form of a denial, if one is to be steered."""
         for original in observations:
             # A copy, since the ledger gets the original.
-            seen = replace(original, folder=_folder(original.folder))
-            run = person.id, cli, seen.session
-            if seen.kind in ("stop", "session_end") or (seen.kind == "subagent" and seen.ended_at):
-                self.entries.end_turn(run, seen)
-            elif seen.kind == "tool" and seen.remote and not seen.weak:
-                advice = await self._take(run, person, seen, _input_of(payload, seen), steer=steer)
+            observation = replace(original, folder=_folder(original.folder))
+            cli_session = person.id, cli, observation.session
+            if observation.kind in ("stop", "session_end") or (
+                observation.kind == "subagent" and observation.ended_at
+            ):
+                self.entries.end_turn(cli_session, observation)
+            elif observation.kind == "tool" and observation.remote and not observation.weak:
+                advice = await self._record_command(
+                    cli_session, person, observation, _input_of(payload, observation), steer=steer
+                )
                 if advice and time.time() < at + _ANSWERING_SECONDS:
-                    self.entries.steered(run, seen, "Steered: the agent was told to use Bridgelog's tools.")
+                    self.entries.steered(
+                        cli_session, observation, "Steered: the agent was told to use Bridgelog's tools."
+                    )
                     return json.dumps(manifest(cli).denial(advice))
         return None
 
-    async def _take(
-        self, run: Run, person: Person, seen: Observation, given: Row, *, steer: bool
+    async def _record_command(
+        self, cli_session: CliSession, person: Person, observation: Observation, given: Row, *, steer: bool
     ) -> str | None:
+        """Adds a shell command to the journal, or updates it. With `steer`, returns any advice for the agent."""
         # The CLI reports a success as soon as such a command has started.
-        seen.guessed |= bool(given.get("run_in_background") or given.get("is_background"))
-        steer &= seen.part == "before"
+        observation.guessed |= bool(given.get("run_in_background") or given.get("is_background"))
+        steer &= observation.part == "before"
         if not isinstance(text := given.get("command"), str):
             return None
         masker = Masker()
@@ -93,23 +100,23 @@ class ShellWatch:
             masker = self.masker()
         is_shared = bool(location.shared_socket(str(self.catalog.home.path)))
         script = await asyncio.to_thread(
-            Script, text, seen.folder, masker, self.catalog.registry, reads_files=not is_shared
+            Script, text, observation.folder, masker, self.catalog.registry, reads_files=not is_shared
         )
-        own, connected = self._sessions(run, person, seen, is_shared=is_shared)
+        own, connected = self._sessions(cli_session, person, observation, is_shared=is_shared)
         session = connected[0] if len(connected) == 1 else own
         matches = await self._match(script, session)
-        if not self.entries.follow(run, seen):
+        if not self.entries.update(cli_session, observation):
             names = dict.fromkeys(
                 found[0].name if found else self._label(script, remote)
                 for remote, found in zip(script.remotes, matches, strict=True)
             )
-            tool = tidy(seen.tool or "")
+            tool = tidy(observation.tool or "")
             calls = [
-                Call(session, tool, started_at=seen.at, connection=name, status=Status.REQUESTED)
+                Call(session, tool, started_at=observation.at, connection=name, status=Status.REQUESTED)
                 for name in names
             ]
             facts = masked_facts(_OWN_SHELL, Facts(script.shown), masker)
-            self.entries.add(run, seen, calls, facts, has_password=script.has_password)
+            self.entries.add(cli_session, observation, calls, facts, has_password=script.has_password)
         if steer:
             with suppress(CallFailure):
                 return advice_for(
@@ -118,26 +125,30 @@ class ShellWatch:
         return None
 
     def _sessions(
-        self, run: Run, person: Person, seen: Observation, *, is_shared: bool
+        self, cli_session: CliSession, person: Person, observation: Observation, *, is_shared: bool
     ) -> tuple[Session, list[Session]]:
-        """A hook does not name its MCP session. So: one of its own, and the connected ones that it may be."""
-        folder = Path(seen.folder or "/")
+        """Returns a session for the hook itself, and the connected MCP sessions that it may belong to.
+
+        A hook does not name its MCP session.
+        """
+        folder = Path(observation.folder or "/")
         project = Project(folder, folder) if is_shared else project_of(folder)
-        agent = self.agents.local(person, seen.agent_tool)
-        title = manifest(run[1]).title
+        agent = self.agents.local(person, observation.agent_tool)
+        title = manifest(cli_session[1]).title
         own = Session(
-            self.hasher(list(run)), agent.name, title, project, folder, agent.id, person, agent.name
+            self.hasher(list(cli_session)), agent.name, title, project, folder, agent.id, person, agent.name
         )
         return own, [
             session
             for session in self.sessions
-            if (session.person.id, session.client) == (person.id, seen.agent_tool)
+            if (session.person.id, session.client) == (person.id, observation.agent_tool)
             and (
                 session.project == project or (is_shared and folder.is_relative_to(session.project.worktree))
             )
         ]
 
     async def _match(self, script: Script, session: Session) -> list[list[Match]]:
+        """Returns the saved connections that match each remote command."""
         # Of two that lead to one place, the project's own is meant.
         saved = sorted(
             self.catalog.config().connections.items(), key=lambda item: not serves(item[1], session.project)
@@ -156,13 +167,13 @@ class ShellWatch:
         except TimeoutError:
             return as_written
 
-    def _label(self, script: Script, remote: Remote) -> str:
+    def _label(self, script: Script, remote: RemoteCommand) -> str:
         label = tidy(script.mask(remote.reach.place.host) or remote.program)
         return f"{label} (not saved)" if label in self.catalog.config().connections else label
 
 
-def _input_of(payload: Row, seen: Observation) -> Row:
-    calls = payload.get("tool_calls") if seen.part == "batch" else None
-    call = next((each for each in calls or () if each.get("tool_use_id") == seen.key), payload)
+def _input_of(payload: Row, observation: Observation) -> Row:
+    calls = payload.get("tool_calls") if observation.part == "batch" else None
+    call = next((each for each in calls or () if each.get("tool_use_id") == observation.key), payload)
     given = call.get("tool_input")
     return given if isinstance(given, dict) else {}

@@ -12,7 +12,7 @@ from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Fit
 from bridgelog.connectors.registry import Registry
 from bridgelog.gateway.rights import Rights
-from bridgelog.gateway.shell_watch.commands import Remote, Script
+from bridgelog.gateway.shell_watch.commands import RemoteCommand, Script
 from bridgelog.masking.marker import MARKER_PREFIX
 
 
@@ -23,9 +23,9 @@ class Match:
 
 
 def matches_of(
-    remote: Remote, connections: Mapping[str, Connection], registry: Registry, *, resolve: bool
+    remote: RemoteCommand, connections: Mapping[str, Connection], registry: Registry, *, resolve: bool
 ) -> list[Match]:
-    """The best comes first. To `resolve` aliases, it may block."""
+    """Returns the saved connections that a command may reach, best first. With `resolve`, it may block."""
     typed = remote.reach.place
     found = [
         Match(name, fit is Fit.SERVES)
@@ -42,7 +42,10 @@ _KEEP_CONDITIONS = "Keep the script's order and conditions: make a call only if 
 
 
 def advice_for(script: Script, matches: list[list[Match]], rights: list[Rights]) -> str | None:
-    """None unless every remote command of the script has a call that all of these rights allow."""
+    """Returns the message that names the tool calls to make.
+
+    Returns None unless every remote command of the script has a call that all of these rights allow.
+    """
     calls = []
     for remote, found in zip(script.remotes, matches, strict=True):
         if not (tool := remote.reach.tool) or not all(each.may_call(tool) for each in rights):
@@ -59,7 +62,7 @@ def advice_for(script: Script, matches: list[list[Match]], rights: list[Rights])
             return None
         arguments = {name: _masked(value, script) for name, value in remote.reach.arguments.items()}
         calls.append(f"{tool} {json.dumps({'connection': connection, **arguments}, ensure_ascii=False)}")
-    if not (calls and script.is_whole):
+    if not (calls and script.is_complete):
         return None
     listed = "\n".join(calls)
     lines = [

@@ -65,8 +65,8 @@ def asker_of(call: Call, rights: Rights) -> Asker:
 
 
 @contextmanager
-def rejecting_mistakes() -> Iterator[None]:
-    """These are for the agent to mend. Any other error has it tell the user."""
+def _rejecting_bad_arguments() -> Iterator[None]:
+    """Reports a usage error as bad arguments, which the agent can correct. Other errors are for the user."""
     try:
         yield
     except (UsageError, NotFoundError) as error:
@@ -74,32 +74,32 @@ def rejecting_mistakes() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def asking(ledger: Ledger) -> AsyncIterator[None]:
+async def _querying(ledger: Ledger) -> AsyncIterator[None]:
     """Waits for ingest, and sets the deadline."""
     try:
         async with asyncio.timeout(_DEADLINE_SECONDS):
             await ledger.flush()
-            with rejecting_mistakes():
+            with _rejecting_bad_arguments():
                 yield
     except TimeoutError:
         reason = f"The ledger did not answer in {_DEADLINE_SECONDS} s. Try again, with a shorter `since`."
         raise CallFailure(Cause.TIMEOUT, reason) from None
 
 
-def _listed(value: Any) -> Any:
-    """Models also write a list as the command line takes it."""
+def _split_commas(value: Any) -> Any:
+    """Accepts a comma-separated string for a list, as models often send one."""
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
-class Asking(Arguments):
+class PagedArguments(Arguments):
     session: str | None = Field(None, description='An id, or "this"')
     since: str | None = Field(None, description="1h, 7d, all")
     limit: int | None = Field(None, ge=1)
     cursor: str | None = None
 
 
-class Query(Asking):
-    by: Annotated[list[str] | None, BeforeValidator(_listed)] = Field(
+class Query(PagedArguments):
+    by: Annotated[list[str] | None, BeforeValidator(_split_commas)] = Field(
         None,
         description="family (default), tool_type, tool, mcp_server, bash_cli, skill, subagent_type, model, "
         "agent_tool, project, session, day",
@@ -109,12 +109,12 @@ class Query(Asking):
     until: str | None = None
 
 
-class Trace(Asking):
+class Trace(PagedArguments):
     rank: Rank | None = None
     turn: int | None = Field(None, description="Gives its spans")
 
 
-class Insights(Asking):
+class Insights(PagedArguments):
     project: str | None = None
     mark: str | None = Field(None, coerce_numbers_to_str=True, description='An id, or "last"')
 
@@ -152,20 +152,24 @@ _LONGEST_TEXT = 600
 _LAST_SECOND_OF_9999 = 253_402_300_799
 
 
-def paged(scope: Scope, answer: dict[str, Any], asked: Asking, usual: int, key: str = "rows") -> Reply:
-    """With `columns` in the answer, each row becomes a list of those values."""
-    rows, columns, start = answer[key], answer.get("columns"), _offset(asked.cursor)
+def paged(
+    scope: Scope, answer: dict[str, Any], arguments: PagedArguments, default_limit: int, key: str = "rows"
+) -> Reply:
+    """Returns one page of an answer's rows. With `columns` in the answer, each row becomes a list of those
+    values.
+    """
+    rows, columns, start = answer[key], answer.get("columns"), _offset(arguments.cursor)
     reply: Reply = {
         "note": _NOTE,
         "from": "the first event" if scope.since is None else _bound(scope.since),
         "to": _bound(time.time() if scope.until is None else scope.until),
-        **_short(answer | {key: []}),
+        **_shortened(answer | {key: []}),
     }
-    room = REPLY_CHARACTERS - 300 - json_length(reply)
-    for row in rows[start : start + (asked.limit or usual)]:
-        shown = _short([row[name] for name in columns] if columns else row)
-        room -= json_length(shown) + 2
-        if room < 0:
+    characters_left = REPLY_CHARACTERS - 300 - json_length(reply)
+    for row in rows[start : start + (arguments.limit or default_limit)]:
+        shown = _shortened([row[name] for name in columns] if columns else row)
+        characters_left -= json_length(shown) + 2
+        if characters_left < 0:
             break
         reply[key].append(shown)
     end = start + len(reply[key])
@@ -183,20 +187,20 @@ def _offset(cursor: str | None) -> int:
     return int(cursor or 0)
 
 
-def _short(value: Any) -> Any:
+def _shortened(value: Any) -> Any:
     match value:
         case float():
             return round(value) if abs(value) >= 1000 or value.is_integer() else float(f"{value:.4g}")
         case str() if len(value) > _LONGEST_TEXT:
             return value[:_LONGEST_TEXT] + "..."
         case dict():
-            return {name: _short(each) for name, each in value.items()}
+            return {name: _shortened(each) for name, each in value.items()}
         case list() | tuple():
-            return [_short(each) for each in value]
+            return [_shortened(each) for each in value]
     return value
 
 
-_USUAL_RANGE = "7d"
+_DEFAULT_RANGE = "7d"
 
 
 class TelemetryTools:
@@ -211,55 +215,58 @@ class TelemetryTools:
             BuiltinTool(MARK, self._mark),
         ]
 
-    async def _query(self, call: Call, rights: Rights, asked: Query) -> Reply:
-        asker, filters = asker_of(call, rights), dict[str, str | None](asked.where or {})
-        session = filters.pop("session", None) or asked.session
-        async with asking(self._ledger):
-            scope = Scope(_since(asked, session), parse_until(asked.until), filters)
+    async def _query(self, call: Call, rights: Rights, arguments: Query) -> Reply:
+        asker, filters = asker_of(call, rights), dict[str, str | None](arguments.where or {})
+        session = filters.pop("session", None) or arguments.session
+        async with _querying(self._ledger):
+            scope = Scope(_since(arguments, session), parse_until(arguments.until), filters)
             if scope.since and scope.until and scope.since >= scope.until:
-                raise UsageError(f"`since`, by default {_USUAL_RANGE}, must be before `until`.")
-            answer = await self._ledger.ask(ranking, asker, scope, session, asked.by, asked.sort)
-            return paged(scope, answer, asked, usual=30)
+                raise UsageError(f"`since`, by default {_DEFAULT_RANGE}, must be before `until`.")
+            answer = await self._ledger.ask(ranking, asker, scope, session, arguments.by, arguments.sort)
+            return paged(scope, answer, arguments, default_limit=30)
 
-    async def _trace(self, call: Call, rights: Rights, asked: Trace) -> Reply:
+    async def _trace(self, call: Call, rights: Rights, arguments: Trace) -> Reply:
         asker = asker_of(call, rights)
-        async with asking(self._ledger):
-            if asked.rank and asked.turn is None:
-                scope = Scope(_since(asked, asked.session))
-                answer = await self._ledger.ask(ranked_turns, asker, scope, asked.session, asked.rank)
-                return paged(scope, answer, asked, usual=10)
-            session = asked.session or THIS_SESSION
-            scope = Scope(_since(asked, session))
-            answer = await self._ledger.ask(session_trace, asker, scope, session, asked.turn)
-            return paged(scope, answer, asked, usual=5 if asked.turn is None else 100)
+        async with _querying(self._ledger):
+            if arguments.rank and arguments.turn is None:
+                scope = Scope(_since(arguments, arguments.session))
+                answer = await self._ledger.ask(ranked_turns, asker, scope, arguments.session, arguments.rank)
+                return paged(scope, answer, arguments, default_limit=10)
+            session = arguments.session or THIS_SESSION
+            scope = Scope(_since(arguments, session))
+            answer = await self._ledger.ask(session_trace, asker, scope, session, arguments.turn)
+            return paged(scope, answer, arguments, default_limit=5 if arguments.turn is None else 100)
 
-    async def _insights(self, call: Call, rights: Rights, asked: Insights) -> Reply:
+    async def _insights(self, call: Call, rights: Rights, arguments: Insights) -> Reply:
         asker = asker_of(call, rights)
-        filters: dict[str, str | None] = {"project": asked.project} if asked.project else {}
-        async with asking(self._ledger):
-            if asked.mark:
-                if asked.session:
+        filters: dict[str, str | None] = {"project": arguments.project} if arguments.project else {}
+        async with _querying(self._ledger):
+            if arguments.mark:
+                if arguments.session:
                     raise UsageError("A comparison is of many sessions. Leave `session` out.")
-                scope = Scope(_since(asked, asked.mark), filters=filters)
+                scope = Scope(_since(arguments, arguments.mark), filters=filters)
                 return paged(
-                    scope, await self._ledger.ask(comparison, asker, scope, asked.mark), asked, usual=30
+                    scope,
+                    await self._ledger.ask(comparison, asker, scope, arguments.mark),
+                    arguments,
+                    default_limit=30,
                 )
-            scope = Scope(_since(asked, asked.session), filters=filters)
-            answer = await self._ledger.ask(advice, asker, scope, asked.session)
+            scope = Scope(_since(arguments, arguments.session), filters=filters)
+            answer = await self._ledger.ask(advice, asker, scope, arguments.session)
             # That kind names a connection, and a rule of it.
             answer["findings"] = [
                 each
                 for each in answer["findings"]
                 if each["kind"] != "always_approved" or rights.connection(each["subject"])
             ]
-            return paged(scope, answer, asked, usual=10, key="findings")
+            return paged(scope, answer, arguments, default_limit=10, key="findings")
 
-    async def _mark(self, call: Call, rights: Rights, asked: Mark) -> Reply:
+    async def _mark(self, call: Call, rights: Rights, arguments: Mark) -> Reply:
         mask, session = self._masker().mask, call.session
         call.writes = True
-        with rejecting_mistakes():
+        with _rejecting_bad_arguments():
             mark = await asyncio.to_thread(
-                marks.add, self._home, asked.text, mask, session.person.id, session.name
+                marks.add, self._home, arguments.text, mask, session.person.id, session.name
             )
         return {
             "mark": str(mark.id),
@@ -269,7 +276,7 @@ class TelemetryTools:
         }
 
 
-def _since(asked: Asking, subject: str | None) -> float | None:
-    """A session or a mark brings its own range."""
-    since = parse_since(asked.since or ("all" if subject else _USUAL_RANGE))
+def _since(arguments: PagedArguments, subject: str | None) -> float | None:
+    """Returns the start of the time range. With a session or a mark, the default is all time."""
+    since = parse_since(arguments.since or ("all" if subject else _DEFAULT_RANGE))
     return since and max(since, 0)
