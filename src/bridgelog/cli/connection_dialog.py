@@ -11,9 +11,9 @@ from typing import Any
 
 import typer
 
-from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import say
 from bridgelog.cli.owner import Owner
+from bridgelog.cli.permissions import record_environment
 from bridgelog.connectors.admin import Admin, Change, Plan
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import Trust, check_all, open_targets

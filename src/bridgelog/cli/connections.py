@@ -7,7 +7,7 @@ import typer
 
 from bridgelog.cli import connection_flags as flags
 from bridgelog.cli.completion import connection_names
-from bridgelog.cli.output import JsonFlag, harmless, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json, print_table, say
 from bridgelog.core.errors import UsageError
 from bridgelog.host.home import Home
 
@@ -175,7 +175,7 @@ def check(
     else:
         for each in checks:
             if each["ok"]:
-                print(harmless(f"{each['name']}: ok. {each['detail']}"), flush=True)
+                print(escape_controls(f"{each['name']}: ok. {each['detail']}"), flush=True)
         for each in failed:
             say(f"{each['name']}: failed. {each['detail']}")
     if failed:
@@ -193,7 +193,7 @@ def _print_saved(result: dict[str, Any], as_json: bool) -> None:
         print_json(result)
     else:
         saved = "Saved {name} ({target}, mode {mode}).".format_map(result["connection"])
-        print(harmless(f"{saved} {result['detail'] or ''}".rstrip()))
+        print(escape_controls(f"{saved} {result['detail'] or ''}".rstrip()))
 
 
 def _print_imported(result: dict[str, Any], as_json: bool) -> None:
@@ -210,4 +210,4 @@ def _print_imported(result: dict[str, Any], as_json: bool) -> None:
     ):
         if result[key]:
             lines += [heading, *(f"  {each['name']}: {each['reason']}" for each in result[key])]
-    print(harmless("\n".join(lines)))
+    print(escape_controls("\n".join(lines)))

@@ -15,8 +15,8 @@ import typer
 from bridgelog import __file__ as package_file
 from bridgelog import __version__
 from bridgelog.cli.client import Client, DaemonDown, DaemonHung
-from bridgelog.cli.humans_only import record_environment
 from bridgelog.cli.output import JsonFlag, print_json, say
+from bridgelog.cli.permissions import record_environment
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import launcher
 from bridgelog.host.home import Home

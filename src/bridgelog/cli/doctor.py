@@ -5,7 +5,7 @@ from dataclasses import asdict
 import typer
 
 from bridgelog.cli.checks.result import CheckResult
-from bridgelog.cli.output import JsonFlag, harmless, print_json, say
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json, say
 from bridgelog.host.home import Home
 
 commands = typer.Typer()
@@ -34,6 +34,8 @@ def doctor(as_json: JsonFlag = False) -> None:
 
 def _show(result: CheckResult) -> None:
     status = typer.style(f"{result.status:4}", fg=_COLOURS[result.status])
-    text = harmless(f"{result.detail}\n→ {result.fix}" if result.fix else result.detail)
+    text = escape_controls(f"{result.detail}\n→ {result.fix}" if result.fix else result.detail)
     margin = " " * (_NAME_WIDTH + 8)
-    typer.echo(f"{status}  {harmless(result.check):{_NAME_WIDTH}}  " + text.replace("\n", f"\n{margin}"))
+    typer.echo(
+        f"{status}  {escape_controls(result.check):{_NAME_WIDTH}}  " + text.replace("\n", f"\n{margin}")
+    )

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from bridgelog.cli.completion import connection_names
-from bridgelog.cli.output import JsonFlag, harmless, print_json
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json
 from bridgelog.core.errors import UsageError
 from bridgelog.host.files import decode_text
 from bridgelog.host.home import Home
@@ -39,7 +39,7 @@ def explain(
     if as_json:
         print_json(verdict)
     else:
-        print(harmless("{decision}: {effect} ({rule})\n{why}".format_map(verdict)))
+        print(escape_controls("{decision}: {effect} ({rule})\n{why}".format_map(verdict)))
 
 
 def _judge_for(name: str) -> Callable[[object], dict[str, Any]]:

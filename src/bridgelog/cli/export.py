@@ -10,7 +10,7 @@ import typer
 
 from bridgelog.cli import export_flags as flags
 from bridgelog.cli.client import Client, DaemonDown
-from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, escape_controls, local_time, print_json, print_table, say
 from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
@@ -151,7 +151,7 @@ def preview(
         title = _title(each["name"], each["stream"])
         say(f"{title} to {each['url'] or 'no receiver yet'}: {len(each['records']):,} waiting{more}.")
         for record in each["records"]:
-            print(harmless(json.dumps(record, ensure_ascii=False)), flush=True)
+            print(escape_controls(json.dumps(record, ensure_ascii=False)), flush=True)
 
 
 def _saved_or_default(home: Home, name: str | None) -> list["Export"]:

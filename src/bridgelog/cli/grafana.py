@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bridgelog.cli.output import JsonFlag, harmless, print_json, say
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json, say
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
 
@@ -59,7 +59,7 @@ def init(
         note = f" (yours is now {backup})" if backup else " (with your changes)" if state == "kept" else ""
         say(f"{state:9} {folder / name}{note}")
     for comment, lines in steps:
-        print("", *map(harmless, [f"# {comment}", *lines]), sep="\n")
+        print("", *map(escape_controls, [f"# {comment}", *lines]), sep="\n")
 
 
 def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack":

@@ -48,7 +48,7 @@ def import_transcripts(
     home = Home.current()
     hasher = Hasher.of(home)
     paths = paths or own_folders(manifests())
-    if location.is_guest(str(home.path)):
+    if location.runs_as_other_user(str(home.path)):
         summary = upload_paths(home, manifests(), paths)
     else:
         with closing(Ledger(home)) as ledger, _progress_bar() as progress:

@@ -7,7 +7,7 @@ from typing import Any
 from rich.table import Column, Table
 from rich.text import Text
 
-from bridgelog.cli.output import harmless, print_table, say, stdout_console
+from bridgelog.cli.output import escape_controls, print_table, say, stdout_console
 from bridgelog.cli.stats_table import dollars, duration
 from bridgelog.core.wording import counted
 
@@ -26,14 +26,16 @@ def print_findings(report: Report) -> None:
         stakes = [dollars(finding["cost_usd"])] if finding["cost_usd"] else []
         stakes += [duration(finding["seconds"] * 1000)] if finding["seconds"] else []
         at_stake = f"  {' and '.join(stakes)} at stake" if stakes else ""
-        console.print(Text.assemble((f"{rank}. {harmless(finding['title'])}", "bold"), (at_stake, "yellow")))
+        console.print(
+            Text.assemble((f"{rank}. {escape_controls(finding['title'])}", "bold"), (at_stake, "yellow"))
+        )
         sessions = [each["session"] for each in finding["sessions"][:_SESSIONS_SHOWN]]
         more = finding["session_count"] - len(sessions)
         details = Table(Column(style="dim"), Column(overflow="fold"), box=None, show_header=False)
-        details.add_row("  Evidence", Text(harmless(finding["evidence"])))
-        details.add_row("  Change", Text(harmless(finding["advice"])))
+        details.add_row("  Evidence", Text(escape_controls(finding["evidence"])))
+        details.add_row("  Change", Text(escape_controls(finding["advice"])))
         details.add_row(
-            "  Sessions", Text(harmless(", ".join(sessions)) + (f" and {more:,} more" if more else ""))
+            "  Sessions", Text(escape_controls(", ".join(sessions)) + (f" and {more:,} more" if more else ""))
         )
         console.print(details, "")
     examined = report["examined"]
@@ -50,7 +52,9 @@ def print_findings(report: Report) -> None:
 
 def print_comparison(comparison: Report) -> None:
     mark, before, after = (comparison[name] for name in ("mark", "before", "after"))
-    print(harmless(f'Mark {mark["id"]}, "{mark["text"]}", {when(mark["at"])}\n{comparison["summary"]}\n'))
+    print(
+        escape_controls(f'Mark {mark["id"]}, "{mark["text"]}", {when(mark["at"])}\n{comparison["summary"]}\n')
+    )
     rows = [("Sessions", str(before["sessions"]), str(after["sessions"]), "", "")]
     rows += [_row(measure) for measure in comparison["measures"]]
     print_table(("", "Before", "After", "Change lies in", "Verdict"), rows)

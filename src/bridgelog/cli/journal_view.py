@@ -13,7 +13,7 @@ from pathlib import PurePath
 from rich.style import Style
 
 from bridgelog.cli.journal_feed import Update, is_final
-from bridgelog.cli.output import harmless, say
+from bridgelog.cli.output import escape_controls, say
 from bridgelog.cli.terminal import Line, LineBuilder, Screen, crop
 from bridgelog.core.calls import GRANT_RULE, Status
 from bridgelog.core.wording import counted
@@ -128,7 +128,7 @@ def _heading(call: Update, colour: Style) -> Iterator[Line]:
         (_one_line(call["connection"]), _BOLD),
         (f" · {_one_line(PurePath(call['project']).name or call['project'])}", _DIM),
     ]
-    first, *more = harmless(call["command"]).removesuffix("\n").split("\n")
+    first, *more = escape_controls(call["command"]).removesuffix("\n").split("\n")
     yield [(f"{call['prompt']} ", colour), (first, _BOLD)]
     yield from ([(f"{'>':>{len(call['prompt'])}} ", colour), (line, _BOLD)] for line in more)
     if call["command_dropped"]:
@@ -142,7 +142,7 @@ def _heading(call: Update, colour: Style) -> Iterator[Line]:
     if call["sudo"]:
         yield [("  with ", _DIM), ("sudo", _NOTICE + _BOLD)]
     if call["input"]:
-        for line in harmless(call["input"]).removesuffix("\n").split("\n"):
+        for line in escape_controls(call["input"]).removesuffix("\n").split("\n"):
             yield [(f"  {call['input_label']}: ", _DIM), (line, Style.null())]
     if call["input_dropped"]:
         yield _notice(f"{counted(call['input_dropped'], 'more character')} of {call['input_label']} dropped")
@@ -182,7 +182,7 @@ def _who(call: Update) -> str:
 
 
 def _one_line(text: str) -> str:
-    return harmless(text).replace("\n", "\\n")
+    return escape_controls(text).replace("\n", "\\n")
 
 
 def _notice(text: str) -> Line:

@@ -9,7 +9,15 @@ import typer
 
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.daemon import running_client
-from bridgelog.cli.output import JsonFlag, harmless, local_time, print_json, print_table, say, say_if_unsaved
+from bridgelog.cli.output import (
+    JsonFlag,
+    escape_controls,
+    local_time,
+    print_json,
+    print_table,
+    say,
+    say_if_unsaved,
+)
 from bridgelog.core.errors import BridgelogError, UsageError
 
 commands = typer.Typer()
@@ -125,7 +133,9 @@ def _finish_pairing(client: Client, offer_id: str) -> None:
     try:
         scanned = _wait_for_scan(client, offer_id)
         code = scanned["code"]
-        if not typer.confirm(f"\nDoes {harmless(scanned['name'])} show {code[:3]} {code[3:]}?", err=True):
+        if not typer.confirm(
+            f"\nDoes {escape_controls(scanned['name'])} show {code[:3]} {code[3:]}?", err=True
+        ):
             raise BridgelogError("The phone was not paired.")
         control = scanned["may_control"] and typer.confirm("Let it approve, deny, stop and pause?", err=True)
         _confirm(client, {"code": code, "control": control}, as_json=False)

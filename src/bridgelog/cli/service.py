@@ -8,8 +8,8 @@ import typer
 
 from bridgelog.cli.agents import owner
 from bridgelog.cli.daemon import Port
-from bridgelog.cli.humans_only import record_environment
-from bridgelog.cli.output import JsonFlag, harmless, print_json, print_table, say
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json, print_table, say
+from bridgelog.cli.permissions import record_environment
 from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host import location
 from bridgelog.host.home import Home
@@ -159,5 +159,5 @@ def _show(steps: list["Step"]) -> None:
 
     for step in steps:
         content = f":\n{indent(step.text, '    ').rstrip()}" if isinstance(step, Write) else ""
-        print(harmless(f"{step}{content}"), flush=True)
+        print(escape_controls(f"{step}{content}"), flush=True)
     say("This was a dry run. Nothing was changed.")

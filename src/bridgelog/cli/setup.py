@@ -6,8 +6,8 @@ import typer
 
 from bridgelog.agents.registry import manifests
 from bridgelog.cli.completion import choices
-from bridgelog.cli.humans_only import record_environment
-from bridgelog.cli.output import JsonFlag, harmless, print_json, say
+from bridgelog.cli.output import JsonFlag, escape_controls, print_json, say
+from bridgelog.cli.permissions import record_environment
 from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
@@ -87,7 +87,7 @@ def setup(
     if not plan.changes:
         say(f"{cli.title} is {'not' if undo else 'already'} set up in {paths}. Nothing to change.")
     elif dry_run:
-        print(harmless("\n".join(diffs.values())), flush=True)
+        print(escape_controls("\n".join(diffs.values())), flush=True)
         say("This was a dry run. Nothing was written.")
     elif undo:
         say(f"Removed Bridgelog from {paths}.")
@@ -111,12 +111,12 @@ def setup(
 
 def _exporter(home: Home, *, dry_run: bool) -> "Exporter | None":
     from bridgelog.agents.setup.exporter import exporter_for
-    from bridgelog.host.location import is_guest
+    from bridgelog.host.location import runs_as_other_user
 
     try:
         return exporter_for(home, read_only=dry_run)
     except BridgelogError as error:
-        if not is_guest(str(home.path)):
+        if not runs_as_other_user(str(home.path)):
             raise
         say(f"Warning: OpenTelemetry is not set up. {error} Run `setup` again later.")
         return None

@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from bridgelog.cli.output import harmless, say, stdout_console
+from bridgelog.cli.output import escape_controls, say, stdout_console
 
 Row = Mapping[str, Any]
 _UNKNOWN = "-"
@@ -106,7 +106,7 @@ def _breakdown(by: Sequence[str], shown: Sequence[str], rows: Sequence[Row]) -> 
         collapse_padding=True,
     )
     for row in rows:
-        names = (Text(harmless(row[field])) if row[field] else Text("(none)", "dim") for field in by)
+        names = (Text(escape_controls(row[field])) if row[field] else Text("(none)", "dim") for field in by)
         table.add_row(*names, *(_cell(name, row) for name in shown))
     return table
 

@@ -17,7 +17,7 @@ from rich.ansi import AnsiDecoder
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 
-from bridgelog.cli.output import harmless
+from bridgelog.cli.output import escape_controls
 
 Line = list[tuple[str, Style]]
 
@@ -78,7 +78,7 @@ class LineBuilder:
         if not text:
             return
         self._cells += [_BLANK] * (self._cursor - len(self._cells))
-        cells = [(character, self._style) for character in harmless(text)]
+        cells = [(character, self._style) for character in escape_controls(text)]
         self._cells[self._cursor : self._cursor + len(cells)] = cells
         self._cursor += len(cells)
 

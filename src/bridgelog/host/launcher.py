@@ -20,7 +20,7 @@ _START_SECONDS = 60
 
 def ensure_daemon(home: str, port: int | None = None) -> bool:
     """Starts the daemon unless one listens, and waits until it does. Returns whether this call started it."""
-    if location.is_guest(home):
+    if location.runs_as_other_user(home):
         raise BridgelogError(SERVICE_DOWN)
     try:
         location.create_home(home)

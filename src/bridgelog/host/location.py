@@ -54,7 +54,7 @@ def shared_socket(home: str) -> str | None:
     return None
 
 
-def is_guest(home: str) -> bool:
+def runs_as_other_user(home: str) -> bool:
     """Whether the home's daemon runs as another OS user, so that this process can neither start nor control it."""
     shared = shared_socket(home)
     if shared is None:

@@ -21,6 +21,7 @@ from bridgelog.agents.claude.events import (
 )
 from bridgelog.agents.claude.manifest import MANIFEST
 from bridgelog.agents.reading import amount, text
+from bridgelog.host.files import read_text
 from bridgelog.telemetry.failures import error_class
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import MALFORMED, JsonTranscript, Row
@@ -343,7 +344,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
     @cached_property
     def _listed_type(self) -> str | None:
         with suppress(OSError, *MALFORMED):
-            listed = self.path.with_suffix(_SUBAGENT_NOTE).read_text("utf-8-sig")
+            listed = read_text(self.path.with_suffix(_SUBAGENT_NOTE))
             return text(msgspec.json.decode(listed)["agentType"])
         return None
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.events import note_reply
 from bridgelog.agents.gemini.manifest import MANIFEST
+from bridgelog.host.files import read_text
 from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
 from bridgelog.telemetry.observations import Observation
 
@@ -61,7 +62,7 @@ class GeminiTranscript(JsonTranscript[Row]):
         if header.get("kind") == "subagent" and chats.name != "chats":
             session, agent, chats = chats.name, session, chats.parent
         marker = chats.parent / ".project_root"
-        folder = marker.read_text("utf-8", "replace").strip() if marker.is_file() else None
+        folder = read_text(marker, "replace").strip() if marker.is_file() else None
         self.state.update(session=session, subagent=agent, folder=folder)
         if "startTime" in header:
             base = self._observation(self.time_of(header, "startTime"), "")

@@ -38,7 +38,7 @@ UNKNOWN = Exporter("http://127.0.0.1:0", f"blt_0_{'0' * 64}")
 
 
 def exporter_for(home: Home, *, read_only: bool = False) -> Exporter:
-    if location.is_guest(str(home.path)):
+    if location.runs_as_other_user(str(home.path)):
         return _from_shared_daemon(home)
     tokens = TelemetryTokens(home)
     token = (tokens.existing(OWNER_ID) or UNKNOWN.token) if read_only else tokens.token(OWNER_ID)
@@ -49,7 +49,7 @@ def keep_port(home: Home, exporter: Exporter) -> None:
     """Makes later daemons take the port that is now in a CLI's settings, also if it came from `--port`."""
     port, recorded = exporter.endpoint.rpartition(":")[2], environment.recorded(home)
     is_kept = recorded.get("BRIDGELOG_PORT", str(DEFAULT_PORT)) in ("0", port)
-    if not is_kept and not location.is_guest(str(home.path)):
+    if not is_kept and not location.runs_as_other_user(str(home.path)):
         write_atomically(home.environment, json.dumps(recorded | {"BRIDGELOG_PORT": port}, indent=2).encode())
 
 

@@ -9,11 +9,16 @@ from bridgelog.agents.setup.contract import setups
 from bridgelog.agents.setup.edits import ServerCommand
 from bridgelog.cli.checks.connections import check_connections
 from bridgelog.cli.checks.daemon import check_daemon, daemon_left_as_found
-from bridgelog.cli.checks.databases import check_databases
 from bridgelog.cli.checks.drivers import check_drivers, check_packages, trial_environment
 from bridgelog.cli.checks.exports import check_exports
 from bridgelog.cli.checks.handshake import check_handshake
-from bridgelog.cli.checks.home import check_config, check_environment, check_folder, check_vault
+from bridgelog.cli.checks.home import (
+    check_config,
+    check_databases,
+    check_environment,
+    check_folder,
+    check_vault,
+)
 from bridgelog.cli.checks.listen import check_listen
 from bridgelog.cli.checks.registrations import check_registration
 from bridgelog.cli.checks.result import CheckResult
@@ -43,8 +48,8 @@ def examine(home: Home) -> Iterator[CheckResult]:
 
     commands = {}
     for name, cli in setups(home).items():
-        finding, command = check_registration(cli)
-        yield finding
+        result, command = check_registration(cli)
+        yield result
         if command:
             commands[name] = command
             yield from check_sources(cli)
@@ -52,7 +57,7 @@ def examine(home: Home) -> Iterator[CheckResult]:
         yield CheckResult("handshake", "note", "Not tried, because of the daemon's failure.")
     elif commands or home.path.exists():
         with daemon_left_as_found(home):
-            handshakes = asyncio.run(_shake_hands(home, commands))
+            handshakes = asyncio.run(_check_handshakes(home, commands))
         yield from handshakes
 
     yield from check_senders(home)
@@ -62,14 +67,14 @@ def examine(home: Home) -> Iterator[CheckResult]:
             drivers = asyncio.run(check_drivers())
         except OSError as error:
             drivers = {"": CheckResult("drivers", "note", f"Not tried: {error.strerror}.")}
-    broken = {kind for kind, finding in drivers.items() if finding.status == "fail"}
+    broken = {kind for kind, result in drivers.items() if result.status == "fail"}
     with _daemon_environment(home):
         connections = asyncio.run(check_connections(catalog, broken))
     yield from drivers.values()
     yield from connections
 
 
-async def _shake_hands(home: Home, commands: dict[str, ServerCommand]) -> list[CheckResult]:
+async def _check_handshakes(home: Home, commands: dict[str, ServerCommand]) -> list[CheckResult]:
     log = f"The daemon's log is {home.daemon_log}."
     if not commands:
         # Another MCP client would start this command, most likely with the user's whole environment.
@@ -92,7 +97,7 @@ def _guarded(name: str, check: Callable[[], CheckResult]) -> CheckResult:
 
 
 def _daemon_environment(home: Home) -> AbstractContextManager[None]:
-    """A keychain or a ProxyCommand that only this terminal can reach is of no use to an agent."""
+    """Switches to the daemon's environment, since agents cannot use what only this terminal can reach."""
     return _environment(environment.for_daemon(home))
 
 

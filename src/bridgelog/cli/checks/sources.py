@@ -44,7 +44,7 @@ def check_sources(cli: Setup) -> Iterator[CheckResult]:
 
 
 def check_senders(home: Home) -> Iterator[CheckResult]:
-    """What reached the daemon and could not be used."""
+    """Reports telemetry that reached the daemon and could not be used."""
     try:
         with reading(home) as database:
             senders = native.senders(database)

@@ -1,0 +1,76 @@
+"""The checks before every command: whether this caller may run it, and on this home."""
+
+import shlex
+import sys
+
+from bridgelog.agents.registry import running_agent
+from bridgelog.core.errors import BridgelogError
+from bridgelog.host import environment, location
+from bridgelog.host.home import Home
+
+# A new command is the human's until it is listed here.
+_OPEN_TO_AGENTS = frozenset(
+    {
+        "compare",
+        "demo",
+        "doctor",
+        "env",
+        "explain",
+        "hook",
+        "insights",
+        "journal",
+        "list",
+        "mask",
+        "mcp",
+        "serve",
+        "start",
+        "stats",
+        "status",
+        "watch",
+    }
+)
+
+
+def refuse_agents(command: str | None) -> None:
+    if command not in _OPEN_TO_AGENTS and (found := running_agent()):
+        agent, variable = found
+        raise BridgelogError(
+            f"`bridgelog {command}` is for the human, and {variable} is set, which shows that {agent} is running "
+            "it. An agent must not approve its own calls, change its own guards or use a saved credential. "
+            "Ask the user to run it in a terminal of their own."
+        )
+
+
+def record_environment(home: Home) -> None:
+    """Saves this shell's environment for the daemon, unless the shell is an agent's."""
+    if not running_agent():
+        environment.record(home)
+
+
+# These need nothing of the daemon's home.
+_OPEN_TO_GUESTS = frozenset({"demo", "env", "hook", "import", "mask", "mcp", "setup"})
+
+
+def redirect_guests(command: str | None) -> None:
+    """Keeps a command from working on a home of the user's own, which no agent would reach."""
+    home = Home.current()
+    if command in _OPEN_TO_GUESTS or sys.argv[1:3] == ["service", "install"]:
+        return
+    # A daemon from before the installation can still be stopped.
+    if location.runs_as_other_user(str(home.path)) and not (command == "stop" and home.daemon_state.exists()):
+        # Other arguments are not repeated, as a target may hold a password.
+        instead = shlex.join([location.OWNER_COMMAND, command or ""]) + (" ..." if sys.argv[2:] else "")
+        raise BridgelogError(f"Bridgelog runs as its own OS user here. Use `{instead}`, which asks sudo.")
+
+
+# These write to the home themselves. The daemon makes the same check for the commands that go through it.
+_CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "people", "remove", "setup", "ssh")
+
+
+def admit(command: str | None) -> None:
+    refuse_agents(command)
+    redirect_guests(command)
+    if command in _CHANGING_THE_HOME:
+        from bridgelog.daemon.versions import refuse_newer_home
+
+        refuse_newer_home(Home.current())
