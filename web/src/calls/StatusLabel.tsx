@@ -29,11 +29,11 @@ export function StatusLabel({ call }: { call: Outcome }) {
 }
 
 /** Green while a call runs. */
-export function WorkDot({ on }: { on: boolean }) {
+export function BusyDot({ on }: { on: boolean }) {
   return on ? <span class="dot dot-on" role="img" aria-label="Call running" /> : <span class="dot" />;
 }
 
-export function AtWork() {
+export function BusyLabel() {
   return (
     <span class="badge tone-good">
       <span class="dot dot-on" />

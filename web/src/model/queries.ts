@@ -12,7 +12,7 @@ export interface Filter {
   search: string;
 }
 
-/** What the journal and the lasting records all know of how a call stands. */
+/** The fields of a call's outcome that the journal and the stored records share. */
 export type Outcome = Pick<Call, "status"> & Partial<Call>;
 
 const plainTexts = new WeakMap<Output, string>();

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { journalHref, nameAfter } from "../browser/router";
 import { applyTheme, savedTheme, THEMES } from "../browser/theme";
 import { PauseButton } from "../calls/PauseButton";
-import { WorkDot } from "../calls/StatusLabel";
+import { BusyDot } from "../calls/StatusLabel";
 import { callsOf, groupCalls } from "../model/queries";
 import { useServices } from "../model/services";
 import { Icon } from "../ui/Icon";
@@ -51,7 +51,7 @@ export function Sidebar({ path }: { path: string }) {
               href={journalHref(key)}
               aria-current={key === nameAfter("/journal/", path) ? "page" : undefined}
             >
-              <WorkDot on={running.length > 0} />
+              <BusyDot on={running.length > 0} />
               <span class="clip">{key}</span>
               <small>{calls.length}</small>
             </a>

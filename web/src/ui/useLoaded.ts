@@ -3,28 +3,28 @@ import { useEffect, useState } from "preact/hooks";
 import { callsOf } from "../model/queries";
 import { ApiError, useServices } from "../model/services";
 
-const REST_MS = 400;
+const DELAY_MS = 400;
 
 interface Loaded<Value> {
   value?: Value;
   refusal?: string;
 }
 
-interface Pace {
-  /** One more thing whose change is a reason to ask. */
-  news?: ReadonlySignal<unknown>;
-  restMs?: number;
+interface RefreshOptions {
+  /** Another signal whose change reloads the value. */
+  trigger?: ReadonlySignal<unknown>;
+  delayMs?: number;
 }
 
 /**
  * What the daemon answers to `load`. It asks again when `key` changes and, if `live`, when the stream tells of a
- * change: one request at a time, with a rest after each. The last answer stays until the next one is there.
+ * change: one request at a time, with a delay after each. The last answer stays until the next one is there.
  */
 export function useLoaded<Value>(
   load: () => Promise<Value>,
   key = "",
   live = true,
-  { news, restMs = REST_MS }: Pace = {},
+  { trigger, delayMs = DELAY_MS }: RefreshOptions = {},
 ): Loaded<Value> {
   const { store } = useServices();
   const [loaded, setLoaded] = useState<Loaded<Value>>({});
@@ -40,14 +40,14 @@ export function useLoaded<Value>(
         stale = false;
         const answer = await load().then((value) => ({ value }), refused);
         if (wanted) setLoaded(answer);
-        await new Promise((resume) => setTimeout(resume, restMs));
+        await new Promise((resume) => setTimeout(resume, delayMs));
       }
       busy = false;
     }
 
     document.addEventListener("visibilitychange", refresh);
     const unwatch = effect(() => {
-      if (live) void [store.state.value, callsOf(store.entries.value), news?.value];
+      if (live) void [store.state.value, callsOf(store.entries.value), trigger?.value];
       queueMicrotask(refresh);
     });
     return () => {

@@ -1,15 +1,27 @@
 """The human's controls: approve, deny, stop and pause."""
 
-from typing import Any, Self
+from typing import Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 
 from bridgelog.agents.registry import manifests
 from bridgelog.api.access import person_of, require_owner
-from bridgelog.api.responses import body, respond
+from bridgelog.api.models import (
+    Approved,
+    CallJson,
+    CardJson,
+    Controls,
+    Empty,
+    GrantJson,
+    HeldCalls,
+    Paused,
+    PauseJson,
+    Resumed,
+    Stopped,
+)
+from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.services import Services
 from bridgelog.config.model import Pattern
 from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
@@ -56,7 +68,7 @@ class _Resumption(_Scope):
         return self
 
 
-def _grant_json(grant: Grant) -> dict[str, Any]:
+def _grant_json(grant: Grant) -> GrantJson:
     return {
         "id": grant.id,
         "agent": grant.session.name,
@@ -68,7 +80,7 @@ def _grant_json(grant: Grant) -> dict[str, Any]:
     }
 
 
-def _pause_json(pause: Pause, by: Person) -> dict[str, Any]:
+def _pause_json(pause: Pause, by: Person) -> PauseJson:
     return {
         "agent": pause.agent,
         "agent_name": pause.agent_name,
@@ -78,7 +90,7 @@ def _pause_json(pause: Pause, by: Person) -> dict[str, Any]:
     }
 
 
-def controls_in_force(services: Services, person: Person) -> dict[str, Any]:
+def controls_in_force(services: Services, person: Person) -> Controls:
     own = [session for session in services.sessions if person.sees(session)]
 
     def concerns(pause: Pause) -> bool:
@@ -100,52 +112,52 @@ def controls_in_force(services: Services, person: Person) -> dict[str, Any]:
 def routes(services: Services) -> list[Route]:
     approvals, pauses = services.approvals, services.pauses
 
-    async def held_calls(request: Request) -> Response:
+    async def held_calls(request: Request) -> HeldCalls:
         person = person_of(request)
         calls = [call_json(call) for call in approvals if person.sees(call.session)]
-        return respond({"calls": calls} | controls_in_force(services, person))
+        return {"calls": cast(list[CallJson], calls), **controls_in_force(services, person)}
 
-    async def card(request: Request) -> Response:
-        return respond((await approvals.with_card(person_of(request), request.path_params["id"])).card)
+    async def card(request: Request) -> CardJson:
+        return cast(CardJson, (await approvals.with_card(person_of(request), request.path_params["id"])).card)
 
-    async def approve(request: Request) -> Response:
+    async def approve(request: Request) -> Approved:
         approval = await body(request, _Approval)
         call, granted = await approvals.approve(
             person_of(request), request.path_params["id"], approval.digest, approval.allow, approval.minutes
         )
         also = f", and similar calls allowed for {approval.minutes:g} min" if granted else ""
         services.note_on_call(person_of(request), f"Call approved{also}", call)
-        return respond({"granted": False} if approval.allow and not granted else {})
+        return {"granted": False} if approval.allow and not granted else {}
 
-    async def deny(request: Request) -> Response:
+    async def deny(request: Request) -> Empty:
         reason = (await body(request, _Denial)).reason or ""
         call = approvals.deny(person_of(request), request.path_params["id"], reason.strip())
         services.note_on_call(person_of(request), "Call denied", call)
-        return respond({})
+        return {}
 
-    async def cancel(request: Request) -> Response:
+    async def cancel(request: Request) -> Stopped:
         operation = services.pipeline.operations.live(person_of(request), request.path_params["id"])
         services.note_on_call(person_of(request), "Call stopped", operation.call)
         approvals.stopped_by_human(operation)
         reply = await operation.stop_and_wait(Cause.STOPPED)
-        return respond({"status": reply["status"], "reason": reply.get("reason")})
+        return {"status": reply["status"], "reason": reply.get("reason")}
 
-    async def end_grant(request: Request) -> Response:
+    async def end_grant(request: Request) -> Empty:
         grant = services.grants.find(person_of(request), request.path_params["id"])
         services.grants.end(grant.id)
         services.note(person_of(request), "Grant ended", grant.connection)
-        return respond({})
+        return {}
 
-    async def pause(request: Request) -> Response:
+    async def pause(request: Request) -> Paused:
         person, scope = person_of(request), await body(request, _Scope)
         if scope.connection:
             services.catalog.connection(scope.connection)
         agent, name = _find_agent(services, person, scope)
         pauses.add(Pause(agent, name, scope.connection, person.id))
         services.note(person, "One agent paused" if agent else "Calls paused", scope.connection)
-        return respond(controls_in_force(services, person) | {"saved": not services.directory.saver.problem})
+        return {**controls_in_force(services, person), "saved": not services.directory.saver.problem}
 
-    async def resume(request: Request) -> Response:
+    async def resume(request: Request) -> Resumed:
         person, scope = person_of(request), await body(request, _Resumption)
         whose = person
         if scope.member is not None:
@@ -161,29 +173,30 @@ def routes(services: Services) -> list[Route]:
             )
         for each in lifted:
             services.note(person, "One agent resumed" if each.agent else "Calls resumed", each.connection)
-        return respond(controls_in_force(services, person) | {"lifted": len(lifted)})
+        return {**controls_in_force(services, person), "lifted": len(lifted)}
 
     return [
-        Route("/api/approvals", held_calls),
-        Route("/api/approvals/{id}", card),
-        Route("/api/approvals/{id}/approve", approve, methods=["POST"]),
-        Route("/api/approvals/{id}/deny", deny, methods=["POST"]),
-        Route("/api/calls/{id}/cancel", cancel, methods=["POST"]),
-        Route("/api/grants/{id}", end_grant, methods=["DELETE"]),
-        Route("/api/pause", pause, methods=["POST"]),
-        Route("/api/resume", resume, methods=["POST"]),
+        JsonRoute("GET", "/api/approvals", held_calls),
+        JsonRoute("GET", "/api/approvals/{id}", card),
+        JsonRoute("POST", "/api/approvals/{id}/approve", approve),
+        JsonRoute("POST", "/api/approvals/{id}/deny", deny),
+        JsonRoute("POST", "/api/calls/{id}/cancel", cancel),
+        JsonRoute("DELETE", "/api/grants/{id}", end_grant),
+        JsonRoute("POST", "/api/pause", pause),
+        JsonRoute("POST", "/api/resume", resume),
     ]
 
 
 def _known_sessions(services: Services, person: Person) -> list[Session]:
-    """The connected ones, and then the others from the newest, since a name may have been used before."""
+    """Lists the connected sessions and then the earlier ones, newest first, since names are reused."""
     earlier = [call.session for call in services.journal]
     return [session for session in (*services.sessions, *reversed(earlier)) if person.sees(session)]
 
 
 def _find_agent(services: Services, person: Person, scope: _Scope) -> tuple[str | None, str | None]:
-    """A pause's `agent` and `agent_name`. A session's name stands for its agent, and its id for itself alone.
+    """Resolves a scope to a pause's `agent` and `agent_name`.
 
+    As `agent`, a session's name means all sessions of its agent, and a session's id only that session.
     A mistyped name is refused, since a pause that holds nobody would look like one that works.
     """
     wanted = scope.agent or scope.session
@@ -209,7 +222,7 @@ def _find_agent(services: Services, person: Person, scope: _Scope) -> tuple[str 
 
 
 def _paused_agent(services: Services, person: Person, scope: _Resumption) -> str | None:
-    """The `agent` of the pause that a resume names. That pause may have outlived the session that it approvals."""
+    """Finds the `agent` of the pause that a resume names. The paused session may have ended."""
     wanted = scope.agent or scope.session
     candidates = [
         pause

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from bridgelog.api.access import history_connections, person_of, signed_in
-from bridgelog.api.models import CallJson, ConnectionJson, Controls, Dropped, Empty, JournalSnapshot, State
+from bridgelog.api.models import CallJson, ConnectionJson, Dropped, Empty, JournalSnapshot, State
 from bridgelog.api.responses import JsonRoute
 from bridgelog.api.routes.controls import controls_in_force
 from bridgelog.api.services import Services
@@ -96,7 +96,7 @@ def state_for(services: Services, person: Person) -> State:
         "connections": connections,
         "history_connections": history_connections(services, person),
         "dropped": cast(list[Dropped], services.journal.dropped(person)),
-        **cast(Controls, controls_in_force(services, person)),
+        **controls_in_force(services, person),
         "me": {"name": person.name, "owner": person.is_owner},
         "problems": problems,
     }

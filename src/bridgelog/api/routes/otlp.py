@@ -34,7 +34,7 @@ _HEADERS = {
 def routes(services: Services) -> list[Route]:
     backpressure, tokens = Backpressure(requests=256, size=2 * BODY_BYTES), TelemetryTokens(services.home)
 
-    def sender_of(request: Request) -> Person:
+    def authenticate(request: Request) -> Person:
         # Some exporters send the value of OTEL_EXPORTER_OTLP_HEADERS without decoding it.
         token = bearer_token(unquote(request.headers.get("authorization", "")))
         person_id = tokens.person_id(token) if token else None
@@ -43,7 +43,7 @@ def routes(services: Services) -> list[Route]:
         raise Refusal(401, "Send the Authorization header that `bridgelog env` prints.")
 
     async def accept(signal: Signal, request: Request, encoding: Encoding | None) -> int:
-        person = sender_of(request)
+        person = authenticate(request)
         mark_authenticated(request)
         if request.method != "POST":
             raise Refusal(405, "OTLP is sent with POST.")
@@ -65,12 +65,14 @@ def routes(services: Services) -> list[Route]:
     async def receive(signal: Signal, request: Request) -> Response:
         given = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         encoding: Encoding | None = next((each for each in get_args(Encoding) if each == given), None)
-        spoken = encoding or "application/json"
+        reply_encoding = encoding or "application/json"
         try:
             malformed = await accept(signal, request, encoding)
         except Refusal as refusal:
-            return Response(refusal.body(spoken), refusal.status, _HEADERS.get(refusal.status), spoken)
-        return Response(success(signal, spoken, malformed), media_type=spoken)
+            return Response(
+                refusal.body(reply_encoding), refusal.status, _HEADERS.get(refusal.status), reply_encoding
+            )
+        return Response(success(signal, reply_encoding, malformed), media_type=reply_encoding)
 
     methods = ["POST", "GET", "PUT", "PATCH", "DELETE"]
     return [Route(f"/v1/{signal}", partial(receive, signal), methods=methods) for signal in get_args(Signal)]

@@ -3,7 +3,7 @@ import { href, journalHref } from "../../browser/router";
 import { DroppedNote } from "../../calls/DroppedNote";
 import { FirstSteps } from "../../calls/FirstSteps";
 import { PauseButton } from "../../calls/PauseButton";
-import { WorkDot } from "../../calls/StatusLabel";
+import { BusyDot } from "../../calls/StatusLabel";
 import { callsOf, droppedCalls, type Filter, type Group, groupCalls } from "../../model/queries";
 import { useServices } from "../../model/services";
 import type { Session } from "../../model/types";
@@ -87,7 +87,7 @@ function AgentRow({ agent, work }: { agent: Agent; work: Group | undefined }) {
               class={group.running.length ? "pill pill-busy" : "pill"}
               href={journalHref(group.key)}
             >
-              <WorkDot on={group.running.length > 0} />
+              <BusyDot on={group.running.length > 0} />
               <span class="clip">{group.key}</span>
             </a>
           ))}

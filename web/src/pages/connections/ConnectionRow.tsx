@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { journalHref } from "../../browser/router";
 import { ModeBadge } from "../../calls/ModeBadge";
 import { PauseButton } from "../../calls/PauseButton";
-import { AtWork } from "../../calls/StatusLabel";
+import { BusyLabel } from "../../calls/StatusLabel";
 import { useServices } from "../../model/services";
 import type { Connection, ConnectionType } from "../../model/types";
 import { folderName } from "../../text/format";
@@ -49,7 +49,7 @@ export function ConnectionRow({ connection, type, busy, onEdit, onRemove }: Prop
           </a>
           {type && <span class="badge connection-type">{type.title}</span>}
           <ModeBadge mode={connection.mode} />
-          {busy && <AtWork />}
+          {busy && <BusyLabel />}
         </p>
         <p class="item-facts muted">
           <span class="mono">{target}</span>

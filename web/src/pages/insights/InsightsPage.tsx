@@ -7,7 +7,7 @@ import { Empty, Section } from "../../ui/Page";
 import { LedgerPage } from "../telemetry/LedgerPage";
 import { isFilteredBy, scopeQuery, sessionHref } from "../telemetry/scope";
 import { useLedger } from "../telemetry/useLedger";
-import { dollars, lasting, shortId } from "../telemetry/wording";
+import { dollars, roundedDuration, shortId } from "../telemetry/wording";
 import { Changes } from "./Changes";
 
 export function InsightsPage() {
@@ -61,7 +61,7 @@ function FindingRow({ finding }: { finding: Finding }) {
       <header>
         <h3>{finding.title}</h3>
         {cost_usd !== null && <span class="badge tone-warn">{dollars(cost_usd)}</span>}
-        {seconds !== null && <span class="badge tone-warn">{lasting(seconds * 1000)}</span>}
+        {seconds !== null && <span class="badge tone-warn">{roundedDuration(seconds * 1000)}</span>}
       </header>
       <p>
         <Message text={finding.evidence} />

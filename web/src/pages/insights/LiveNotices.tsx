@@ -7,15 +7,15 @@ import { useLoaded } from "../../ui/useLoaded";
 import { sessionHref } from "../telemetry/scope";
 import { agentName } from "../telemetry/wording";
 
-const REST_MS = 2000;
+const DELAY_MS = 2000;
 const TROUBLES = { loop: "is in a loop", no_progress: "is spending without progress" };
 
-/** On every page, for as long as the trouble lasts. */
+/** On every page, for as long as the problem lasts. */
 export function LiveNotices() {
   const { api, store } = useServices();
   const [dismissed, setDismissed] = useState<string[]>([]);
-  const { value } = useLoaded(api.notices, "", true, { news: store.deliveries, restMs: REST_MS });
-  // A trouble that ended and came back has its old id, and is news again.
+  const { value } = useLoaded(api.notices, "", true, { trigger: store.deliveries, delayMs: DELAY_MS });
+  // A problem that ended and came back has its old id, and is shown again.
   useEffect(() => {
     if (value) setDismissed((ids) => ids.filter((id) => value.notices.some((each) => each.id === id)));
   }, [value]);

@@ -5,7 +5,7 @@ import { DroppedNote } from "../../calls/DroppedNote";
 import { FilterBar, NoMatch } from "../../calls/FilterBar";
 import { ModeBadge } from "../../calls/ModeBadge";
 import { PauseButton } from "../../calls/PauseButton";
-import { AtWork } from "../../calls/StatusLabel";
+import { BusyLabel } from "../../calls/StatusLabel";
 import { useSelection } from "../../calls/useSelection";
 import { busyConnections } from "../../model/queries";
 import { useServices } from "../../model/services";
@@ -25,7 +25,7 @@ export function JournalPage({ name }: { name: string }) {
       <span class={connection && "mono"}>{connection?.target ?? "Not a saved connection"}</span>
       {connection && <ModeBadge mode={connection.mode} />}
       <span>{count(entries.length, narrowed ? "matching call" : "call")}</span>
-      {busyConnections(store).has(name) && <AtWork />}
+      {busyConnections(store).has(name) && <BusyLabel />}
     </>
   );
   const copy = entries.length > 0 && (

@@ -4,7 +4,16 @@ import type { Field, Figures, Query, Stats } from "../../model/types";
 import { Figure } from "./Figure";
 import { NumberHeadings } from "./NumberHeadings";
 import { isFilteredBy, scopedHref } from "./scope";
-import { agentName, atLeast, compact, dollars, failureRate, lasting, percent, tokensOf } from "./wording";
+import {
+  agentName,
+  atLeast,
+  compact,
+  dollars,
+  failureRate,
+  percent,
+  roundedDuration,
+  tokensOf,
+} from "./wording";
 
 interface Kind {
   field: Field;
@@ -71,22 +80,26 @@ export function Breakdown({ kind, stats }: { kind: Kind; stats: Stats }) {
         <tbody>
           {(showsAll ? rows : rows.slice(0, AT_FIRST)).map((row) => {
             const name = row[field] ?? "";
-            const behind = (figure = "") => scopedHref("/events", { ...within, [field]: name, figure });
+            const eventsHref = (figure = "") => scopedHref("/events", { ...within, [field]: name, figure });
             return (
               <tr key={name}>
                 <th scope="row">
                   <a
                     class="share clip"
-                    href={behind()}
+                    href={eventsHref()}
                     style={{ "--share": `${(size(row) / largest) * 100}%` }}
                   >
                     {field === "agent_tool" ? agentName(name) : name}
                   </a>
                 </th>
                 <td class="number">
-                  <Figure value={row[figureOf(row)]} href={behind(figureOf(row))} />
+                  <Figure value={row[figureOf(row)]} href={eventsHref(figureOf(row))} />
                 </td>
-                {isSpend ? <Spend row={row} href={behind("usage")} /> : <Health row={row} behind={behind} />}
+                {isSpend ? (
+                  <Spend row={row} href={eventsHref("usage")} />
+                ) : (
+                  <Health row={row} eventsHref={eventsHref} />
+                )}
               </tr>
             );
           })}
@@ -108,7 +121,7 @@ export function Breakdown({ kind, stats }: { kind: Kind; stats: Stats }) {
   );
 }
 
-function Health({ row, behind }: { row: Figures; behind(figure: string): string }) {
+function Health({ row, eventsHref }: { row: Figures; eventsHref(figure: string): string }) {
   const rate = failureRate(row);
   return (
     <>
@@ -116,13 +129,13 @@ function Health({ row, behind }: { row: Figures; behind(figure: string): string 
         <Figure
           value={rate}
           format={atLeast(row.unknown_outcomes, percent)}
-          href={behind("failed")}
+          href={eventsHref("failed")}
           bad={(rate ?? 0) >= HIGH_RATE}
         />
       </td>
       {(["p50_ms", "p95_ms"] as const).map((name) => (
         <td key={name} class="number">
-          <Figure value={row[name]} format={lasting} href={behind("tool_calls")} />
+          <Figure value={row[name]} format={roundedDuration} href={eventsHref("tool_calls")} />
         </td>
       ))}
     </>

@@ -2,7 +2,16 @@ import type { LedgerEvent } from "../../model/types";
 import { ClockTime } from "../../ui/Time";
 import { Figure } from "./Figure";
 import { sessionHref } from "./scope";
-import { agentName, compact, dollars, eventName, lasting, moment, shortId, tokensOf } from "./wording";
+import {
+  agentName,
+  compact,
+  dollars,
+  eventName,
+  moment,
+  roundedDuration,
+  shortId,
+  tokensOf,
+} from "./wording";
 
 export function EventTable({ events }: { events: LedgerEvent[] }) {
   return (
@@ -45,7 +54,7 @@ function Row({ event }: { event: LedgerEvent }) {
       <td>
         <Outcome event={event} />
       </td>
-      <td class="number">{isTimed && <Figure value={event.duration_ms} format={lasting} />}</td>
+      <td class="number">{isTimed && <Figure value={event.duration_ms} format={roundedDuration} />}</td>
       <td class="number">{isBilled && <Figure value={tokensOf(event)} format={compact} />}</td>
       <td class="number">{isBilled && <Figure value={event.cost_usd} format={dollars} />}</td>
       <td class="muted">{agentName(agent_tool)}</td>

@@ -8,7 +8,7 @@ import { LedgerPage } from "./LedgerPage";
 import { Pill } from "./ScopeBar";
 import { scopeQuery } from "./scope";
 import { useLedger } from "./useLedger";
-import { BEHIND, figureName } from "./wording";
+import { FIGURE_NAMES, figureName } from "./wording";
 
 export function EventsPage() {
   const { api } = useServices();
@@ -33,7 +33,7 @@ export function EventsPage() {
             name="figure"
             label="Kind"
             all="All events"
-            options={Object.keys(BEHIND)}
+            options={Object.keys(FIGURE_NAMES)}
             wording={figureName}
           />
           <Pill name="subagent" label="In subagent" />

@@ -14,9 +14,19 @@ import { Refused } from "./Refused";
 import { TimeSplit } from "./TimeSplit";
 import { TurnPanel } from "./TurnPanel";
 import { useLedger } from "./useLedger";
-import { agentName, atLeast, compact, dollars, lasting, moment, tokensOf, unpriced, whole } from "./wording";
+import {
+  agentName,
+  atLeast,
+  compact,
+  dollars,
+  moment,
+  roundedDuration,
+  tokensOf,
+  unpriced,
+  whole,
+} from "./wording";
 
-type Behind = (narrower?: Query) => string;
+type EventsHref = (narrower?: Query) => string;
 
 export function SessionPage({ name: session }: { name: string }) {
   const { api } = useServices();
@@ -26,7 +36,8 @@ export function SessionPage({ name: session }: { name: string }) {
   );
   if (!value) return <Page title="Session">{refusal && <Refused reason={refusal} />}</Page>;
   const { agent_tool, project, turns } = value;
-  const behind: Behind = (narrower) => href("/events", { range: "all", session, agent_tool, ...narrower });
+  const eventsHref: EventsHref = (narrower) =>
+    href("/events", { range: "all", session, agent_tool, ...narrower });
   return (
     <Page
       title={project ? `${agentName(agent_tool)} in ${project}` : agentName(agent_tool)}
@@ -40,7 +51,7 @@ export function SessionPage({ name: session }: { name: string }) {
         </>
       }
       actions={
-        <a class="button" href={behind()}>
+        <a class="button" href={eventsHref()}>
           Events
         </a>
       }
@@ -49,15 +60,15 @@ export function SessionPage({ name: session }: { name: string }) {
       {value.events_left_out > 0 && (
         <Notice tone="warn">{`The times and turns leave out the oldest ${count(value.events_left_out, "event")}.`}</Notice>
       )}
-      <Totals totals={value.totals} behind={behind} />
+      <Totals totals={value.totals} eventsHref={eventsHref} />
       {turns.length > 0 && (
-        <TimeSplit time={value.time} betweenTurnsMs={value.between_turns_ms} behind={behind} />
+        <TimeSplit time={value.time} betweenTurnsMs={value.between_turns_ms} eventsHref={eventsHref} />
       )}
-      {value.subagents.length > 0 && <Subagents {...value} behind={behind} />}
+      {value.subagents.length > 0 && <Subagents {...value} eventsHref={eventsHref} />}
       <Section title="Turns" note={`${count(value.turn_count, "turn")}, the latest first`}>
         <div class="turns">
           {turns.map((turn, index) => (
-            <TurnPanel key={turn.number} turn={turn} startsOpen={index < 5} behind={behind} />
+            <TurnPanel key={turn.number} turn={turn} startsOpen={index < 5} eventsHref={eventsHref} />
           ))}
         </div>
       </Section>
@@ -66,7 +77,7 @@ export function SessionPage({ name: session }: { name: string }) {
   );
 }
 
-function Totals({ totals, behind }: { totals: Figures; behind: Behind }) {
+function Totals({ totals, eventsHref }: { totals: Figures; eventsHref: EventsHref }) {
   const { unpriced_requests: withoutPrice } = totals;
   const figures = [
     ["Prompts", totals.prompts, "prompts", whole],
@@ -88,7 +99,7 @@ function Totals({ totals, behind }: { totals: Figures; behind: Behind }) {
           <div key={label}>
             <dt>{label}</dt>
             <dd>
-              <Figure value={value} format={format} href={behind({ figure })} bad={figure === "failed"} />
+              <Figure value={value} format={format} href={eventsHref({ figure })} bad={figure === "failed"} />
             </dd>
           </div>
         ))}
@@ -97,7 +108,7 @@ function Totals({ totals, behind }: { totals: Figures; behind: Behind }) {
   );
 }
 
-function Subagents({ subagents, subagent_count: all, behind }: Waterfall & { behind: Behind }) {
+function Subagents({ subagents, subagent_count: all, eventsHref }: Waterfall & { eventsHref: EventsHref }) {
   return (
     <Section
       title="Subagents"
@@ -114,7 +125,7 @@ function Subagents({ subagents, subagent_count: all, behind }: Waterfall & { beh
           </thead>
           <tbody>
             {subagents.map((each) => {
-              const own = (figure: string) => behind({ subagent: each.subagent, figure });
+              const own = (figure: string) => eventsHref({ subagent: each.subagent, figure });
               return (
                 <tr key={each.subagent}>
                   <th scope="row">{each.subagent_type ?? <span class="muted">Unknown type</span>}</th>
@@ -124,7 +135,7 @@ function Subagents({ subagents, subagent_count: all, behind }: Waterfall & { beh
                   <td class="number">
                     <Figure
                       value={(each.ended_at - each.started_at) * 1000 || null}
-                      format={lasting}
+                      format={roundedDuration}
                       href={own("")}
                     />
                   </td>

@@ -10,7 +10,7 @@ import { LedgerPage } from "./LedgerPage";
 import { NumberHeadings } from "./NumberHeadings";
 import { isFilteredBy, scopedHref, scopeQuery } from "./scope";
 import { useLedger } from "./useLedger";
-import { agentName, lasting, moment } from "./wording";
+import { agentName, moment, roundedDuration } from "./wording";
 
 const COUNTS = ["prompts", "tool_calls", "failed"] as const;
 
@@ -56,7 +56,7 @@ export function SessionsPage() {
 
 function Row({ row }: { row: SessionRow }) {
   const { session, agent_tool } = row;
-  const behind = (figure: string) => scopedHref("/events", { session, agent_tool, figure });
+  const eventsHref = (figure: string) => scopedHref("/events", { session, agent_tool, figure });
   const isBlind = (name: string) => isFilteredBy("model") || (name === "prompts" && isFilteredBy("tool"));
   return (
     <tr>
@@ -67,17 +67,17 @@ function Row({ row }: { row: SessionRow }) {
       <td class="muted">
         <ClockTime at={moment(row.last_at)} />
       </td>
-      <td class="number">{lasting((row.last_at - row.started_at) * 1000)}</td>
+      <td class="number">{roundedDuration((row.last_at - row.started_at) * 1000)}</td>
       {COUNTS.map((name) => (
         <td key={name} class="number">
           <Figure
             value={row[name] || (isBlind(name) ? null : row[name])}
-            href={behind(name)}
+            href={eventsHref(name)}
             bad={name === "failed"}
           />
         </td>
       ))}
-      <Spend row={row} href={behind("usage")} />
+      <Spend row={row} href={eventsHref("usage")} />
     </tr>
   );
 }

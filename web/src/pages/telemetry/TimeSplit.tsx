@@ -1,7 +1,7 @@
 import type { Part, Query, TimeSplit as Split } from "../../model/types";
 import { Section } from "../../ui/Page";
 import { Figure } from "./Figure";
-import { lasting, percent } from "./wording";
+import { percent, roundedDuration } from "./wording";
 
 const PARTS: { part: Part; label: string; figure?: string }[] = [
   { part: "model", label: "Model", figure: "requests" },
@@ -19,7 +19,7 @@ export function SplitBar({ time }: { time: Split }) {
           key={part}
           class={`part-${part}`}
           style={{ flexGrow: time[part] }}
-          title={`${label}: ${lasting(time[part] ?? 0)}`}
+          title={`${label}: ${roundedDuration(time[part] ?? 0)}`}
         />
       ))}
     </span>
@@ -29,14 +29,14 @@ export function SplitBar({ time }: { time: Split }) {
 interface Props {
   time: Split;
   betweenTurnsMs: number;
-  behind(narrower: Query): string;
+  eventsHref(narrower: Query): string;
 }
 
-export function TimeSplit({ time, betweenTurnsMs, behind }: Props) {
-  const idle = betweenTurnsMs ? `, and ${lasting(betweenTurnsMs)} between them` : "";
+export function TimeSplit({ time, betweenTurnsMs, eventsHref }: Props) {
+  const idle = betweenTurnsMs ? `, and ${roundedDuration(betweenTurnsMs)} between them` : "";
   const unknown = PARTS.filter(({ part }) => time[part] === null).map(({ label }) => label.toLowerCase());
   return (
-    <Section title="Where the time went" note={`${lasting(time.total)} in turns${idle}`}>
+    <Section title="Where the time went" note={`${roundedDuration(time.total)} in turns${idle}`}>
       <div class="panel time-split">
         <SplitBar time={time} />
         <dl class="session-figures">
@@ -47,7 +47,7 @@ export function TimeSplit({ time, betweenTurnsMs, behind }: Props) {
                 {label}
               </dt>
               <dd>
-                <Figure value={time[part]} format={lasting} href={behind({ figure })} />{" "}
+                <Figure value={time[part]} format={roundedDuration} href={eventsHref({ figure })} />{" "}
                 {Boolean(time[part]) && (
                   <small class="muted">{percent((time[part] ?? 0) / time.total)}</small>
                 )}

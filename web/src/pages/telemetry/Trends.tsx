@@ -11,8 +11,8 @@ import {
   compact,
   dollars,
   failureRate,
-  lasting,
   percent,
+  roundedDuration,
   tokensOf,
   unpriced,
   whole,
@@ -32,7 +32,7 @@ interface Trend {
   note?(totals: Figures): ComponentChildren;
 }
 
-const behind = (figure: string, text: string) => <a href={scopedHref("/events", { figure })}>{text}</a>;
+const eventsLink = (figure: string, text: string) => <a href={scopedHref("/events", { figure })}>{text}</a>;
 
 function plain(title: string, color: string, total: Read) {
   return { title, total, layers: [[title, color, total]] } satisfies Partial<Trend>;
@@ -42,13 +42,14 @@ const TRENDS: Trend[] = [
   {
     ...plain("Sessions", "--chart-blue", (each) => each.sessions),
     blindTo: [],
-    note: ({ subagents }) => subagents > 0 && behind("subagents", count(subagents, "subagent")),
+    note: ({ subagents }) => subagents > 0 && eventsLink("subagents", count(subagents, "subagent")),
   },
   {
     ...plain("Prompts", "--chart-blue", (each) => each.prompts),
     figure: "prompts",
     blindTo: ["tool", "model"],
-    note: ({ requests }) => Boolean(requests) && behind("requests", count(requests ?? 0, "model request")),
+    note: ({ requests }) =>
+      Boolean(requests) && eventsLink("requests", count(requests ?? 0, "model request")),
   },
   {
     ...plain("Tool calls", "--chart-teal", (each) => each.tool_calls),
@@ -57,7 +58,7 @@ const TRENDS: Trend[] = [
     note: ({ p50_ms, p95_ms }) =>
       p50_ms !== null &&
       p95_ms !== null &&
-      behind("tool_calls", `median ${lasting(p50_ms)}, p95 ${lasting(p95_ms)}`),
+      eventsLink("tool_calls", `median ${roundedDuration(p50_ms)}, p95 ${roundedDuration(p95_ms)}`),
   },
   {
     ...plain("Failures", "--chart-red", (each) => each.failed),
@@ -68,9 +69,9 @@ const TRENDS: Trend[] = [
       const rate = failureRate(totals);
       return (
         <>
-          {rate !== null && behind("failed", `${atLeast(unknown, percent)(rate)} of calls`)}
-          {Boolean(denied) && behind("denied", `${whole(denied ?? 0)} denied`)}
-          {unknown > 0 && behind("unknown_outcomes", `${whole(unknown)} unknown`)}
+          {rate !== null && eventsLink("failed", `${atLeast(unknown, percent)(rate)} of calls`)}
+          {Boolean(denied) && eventsLink("denied", `${whole(denied ?? 0)} denied`)}
+          {unknown > 0 && eventsLink("unknown_outcomes", `${whole(unknown)} unknown`)}
         </>
       );
     },
@@ -89,8 +90,8 @@ const TRENDS: Trend[] = [
     blindTo: ["tool"],
     note: ({ output_tokens: output, cache_read_tokens: cached }) => (
       <>
-        {output !== null && behind("usage", `${compact(output)} output`)}
-        {cached !== null && behind("usage", `${compact(cached)} from cache`)}
+        {output !== null && eventsLink("usage", `${compact(output)} output`)}
+        {cached !== null && eventsLink("usage", `${compact(cached)} from cache`)}
       </>
     ),
   },
@@ -102,7 +103,7 @@ const TRENDS: Trend[] = [
     note: ({ unpriced_requests: requests }) => (
       <>
         <span>at list prices</span>
-        {requests > 0 && behind("unpriced_requests", unpriced(requests))}
+        {requests > 0 && eventsLink("unpriced_requests", unpriced(requests))}
       </>
     ),
   },

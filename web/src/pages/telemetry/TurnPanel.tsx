@@ -6,19 +6,19 @@ import { EventName, Outcome } from "./EventTable";
 import { Figure } from "./Figure";
 import { between } from "./scope";
 import { SplitBar } from "./TimeSplit";
-import { atLeast, dollars, lasting, moment } from "./wording";
+import { atLeast, dollars, moment, roundedDuration } from "./wording";
 
 interface Props {
   turn: Turn;
   startsOpen: boolean;
-  behind(narrower: Query): string;
+  eventsHref(narrower: Query): string;
 }
 
 /** A turn's waterfall, on a time scale of its own. */
-export function TurnPanel({ turn, startsOpen, behind }: Props) {
+export function TurnPanel({ turn, startsOpen, eventsHref }: Props) {
   const [isOpen, setOpen] = useState(startsOpen);
   // The end of a range is not part of it.
-  const own = (figure = "") => behind({ ...between(turn.started_at, turn.ended_at + 0.001), figure });
+  const own = (figure = "") => eventsHref({ ...between(turn.started_at, turn.ended_at + 0.001), figure });
   return (
     <details class="panel turn" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
@@ -29,7 +29,7 @@ export function TurnPanel({ turn, startsOpen, behind }: Props) {
           </span>
         </span>
         <SplitBar time={turn.time} />
-        <b class="number">{lasting(turn.time.total)}</b>
+        <b class="number">{roundedDuration(turn.time.total)}</b>
       </summary>
       {isOpen && (
         <>
@@ -78,7 +78,7 @@ function SpanRow({ span: { start, end, part, event }, turn }: { span: Span; turn
         />
       </span>
       <span class="number">
-        <Figure value={end > start ? (end - start) * 1000 : event.duration_ms} format={lasting} />
+        <Figure value={end > start ? (end - start) * 1000 : event.duration_ms} format={roundedDuration} />
       </span>
     </li>
   );

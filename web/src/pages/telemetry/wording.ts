@@ -25,7 +25,7 @@ export const TOOL_TYPES = {
   agent: "Subagent",
 };
 export const toolTypeName = named(TOOL_TYPES);
-export const BEHIND = {
+export const FIGURE_NAMES = {
   prompts: "Prompts",
   tool_calls: "Tool calls",
   failed: "Failed calls",
@@ -38,7 +38,7 @@ export const BEHIND = {
   skill_activations: "Skill activations",
   subagents: "Subagents",
 };
-export const figureName = named(BEHIND);
+export const figureName = named(FIGURE_NAMES);
 const kindName = named({
   session_start: "Session began",
   session_end: "Session ended",
@@ -56,7 +56,7 @@ const kindName = named({
 export const whole = (amount: number) => amount.toLocaleString("en");
 export const compact = (amount: number) => COMPACT.format(amount);
 export const dollars = (amount: number) => (amount > 0 && amount < 0.1 ? CENTS : DOLLARS).format(amount);
-export const lasting = (ms: number) => duration(Math.round(ms));
+export const roundedDuration = (ms: number) => duration(Math.round(ms));
 export const moment = (at: number) => new Date(at * 1000).toISOString();
 export const percent = (share: number) =>
   share > 0 && share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share && share < 0.1 ? 1 : 0)}%`;
