@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from bridgelog.agents.registry import manifests
 from bridgelog.cli.output import JsonFlag, Limit, print_json, print_page, say
 from bridgelog.cli.stats import Only, Since, Until, catch_up, scope_of
 from bridgelog.config.times import parse_since
@@ -33,7 +34,7 @@ def insights(
     scope = scope_of(since, until, agent_tool=agent_tool, project=project, session=session)
     catch_up(home := Home.current())
     with reading(home, _DEADLINE_SECONDS) as database:
-        report = findings(database, scope, limit)
+        report = findings(database, scope, limit, clis=manifests())
     (print_json if as_json else print_findings)(report)
 
 

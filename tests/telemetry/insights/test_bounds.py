@@ -2,6 +2,7 @@
 
 import pytest
 
+from bridgelog.agents.registry import manifests
 from bridgelog.core.calls import timestamp
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import compare, findings, survey
@@ -40,19 +41,19 @@ def loops(report):
 
 
 def test_insights_keep_to_the_latest_events_and_say_from_when(database, monkeypatch):
-    whole = findings(database, Scope())
+    whole = findings(database, Scope(), clis=manifests())
     assert (loops(whole), whole["notes"], whole["since"]) == ({"helm", "make"}, [], None)
     monkeypatch.setattr(grouping, "_MOST_EVENTS", 360)
     reply = advice(database, ASKER, Scope(), None)
     assert (loops(reply), reply["sample"]["events"]) == ({"make"}, 375)
     assert "latest 375 of this range's 400 events" in reply["cut"]
     assert reply["from"] == timestamp(FIRST_HOUR + HOUR)
-    assert loops(findings(database, Scope(until=FIRST_HOUR + HOUR))) == {"helm"}
+    assert loops(findings(database, Scope(until=FIRST_HOUR + HOUR), clis=manifests())) == {"helm"}
 
 
 def test_the_steps_that_are_read_go_to_the_worst_suspects(database, monkeypatch):
     monkeypatch.setattr(survey, "_MOST_STEPS", 1)
-    report = findings(database, Scope())
+    report = findings(database, Scope(), clis=manifests())
     assert loops(report) == {"make"}
     assert "no_progress" in {each["kind"] for each in report["findings"]}
     assert report["notes"] == ["For loops, the worst 1 of 2 suspect sessions were read."]
@@ -70,9 +71,9 @@ def test_a_ranking_that_is_cut_has_the_same_top(database, monkeypatch, rank, wor
 
 
 def test_a_comparison_takes_fewer_sessions_when_they_are_large(database, monkeypatch):
-    monkeypatch.setattr(compare, "_ALWAYS_ON_A_SIDE", 2)
+    monkeypatch.setattr(compare, "_SESSIONS_ALWAYS_READ", 2)
     for events, sessions in ((1, 2), (100, 4), (10_000, 8)):
-        monkeypatch.setattr(compare, "_EVENTS_ON_A_SIDE", events)
-        before, after, _ = compare.around(database, FIRST_HOUR + 8 * HOUR, Scope())
+        monkeypatch.setattr(compare, "_ENOUGH_EVENTS", events)
+        before, after, _ = compare.samples_around(database, FIRST_HOUR + 8 * HOUR, Scope())
         assert (len(before), len(after)) == (sessions, sessions)
         assert after[0].started_at - before[0].started_at == HOUR

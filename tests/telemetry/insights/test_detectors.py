@@ -2,6 +2,7 @@
 
 import pytest
 
+from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.live import going_on
@@ -60,7 +61,7 @@ PLANTED = [
 def found(folder, *scripts, **scope):
     record(home := Home(folder), *scripts)
     with reading(home) as database:
-        return findings(database, Scope(**scope))["findings"]
+        return findings(database, Scope(**scope), clis=manifests())["findings"]
 
 
 def test_healthy_sessions_have_no_findings(tmp_path):

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 from typing_extensions import TypedDict
 
+from bridgelog.agents.registry import manifests
 from bridgelog.api.access import person_of
 from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.routes.telemetry import scope_of
@@ -34,7 +35,7 @@ def routes(services: Services) -> list[Route]:
     ask, notices = services.ledger.ask, Notices(services.ledger)
 
     async def list_findings(request: Request) -> Insights:
-        return await ask(findings, scope_of(request))
+        return await ask(findings, scope_of(request), clis=manifests())
 
     async def list_notices(request: Request) -> NoticeList:
         return {"notices": await notices.current(scope_of(request).person)}

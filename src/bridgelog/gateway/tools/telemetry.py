@@ -252,7 +252,7 @@ class TelemetryTools:
                     default_limit=30,
                 )
             scope = Scope(_since(arguments, arguments.session), filters=filters)
-            answer = await self._ledger.ask(advice, asker, scope, arguments.session)
+            answer = await self._ledger.ask(advice, asker, scope, arguments.session, manifests())
             # That kind names a connection, and a rule of it.
             answer["findings"] = [
                 each

@@ -1,12 +1,17 @@
-"""What is worth changing. Each detector takes a `Survey` of the ledger and yields `Finding`s.
+"""Finds what is worth changing in how agents work, and whether a change helped.
 
-`loops` and `stalls` follow a session's steps in order, and `live` runs them on the sessions at work now.
+Each detector takes a `Survey` of the ledger and yields `Finding`s. `loops` and `stalls` read a session's
+`steps` in order, and `live` runs them on the active sessions. `causes` has the advice for each class of
+failure. `marks` records changes, and `compare` tests their effect. `advice` shapes both results for the MCP
+tools.
 """
 
 import sqlite3
+from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.insights import approvals, families, loops, servers, shell, skills, stalls, subagents
 from bridgelog.telemetry.insights.finding import FindingJson
 from bridgelog.telemetry.insights.survey import Survey
@@ -40,15 +45,18 @@ class Insights(TypedDict):
     notes: list[str]
 
 
-def findings(database: sqlite3.Connection, scope: Scope, limit: int = 20) -> Insights:
-    """The most at stake first. The scope may filter by `agent_tool`, `project` and `session`.
+def findings(
+    database: sqlite3.Connection, scope: Scope, limit: int = 20, *, clis: Sequence[Manifest]
+) -> Insights:
+    """Runs every detector, and returns the findings with the greatest impact first.
 
-    `since` is later than the scope's if that has too many events. `notes` says what was not examined, and
-    `truncated` that there are more findings than `limit`.
+    The scope may filter by `agent_tool`, `project` and `session`. `since` is later than the scope's if that has
+    too many events. `notes` says what was not examined, and `truncated` that there are more findings than
+    `limit`.
     """
-    survey = Survey(database, scope)
+    survey = Survey(database, scope, clis)
     found = [finding for detect in _DETECTORS for finding in detect(survey)]
-    found.sort(key=lambda each: (-each.stake.weight, each.kind, each.subject))
+    found.sort(key=lambda each: (-each.impact.weight, each.kind, each.subject))
     return {
         "findings": [each.as_json() for each in found[:limit]],
         "truncated": len(found) > limit,

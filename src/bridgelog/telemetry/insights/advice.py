@@ -1,9 +1,11 @@
-"""Findings and comparisons, as an agent gets them."""
+"""Shapes findings and comparisons for the `telemetry_insights` tool."""
 
 import sqlite3
+from collections.abc import Sequence
 from typing import Any
 
 from bridgelog.core.calls import timestamp
+from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.compare import compare
 from bridgelog.telemetry.insights.finding import FindingJson
@@ -16,9 +18,11 @@ _MARKS_LISTED = 5
 _MEASURE_COLUMNS = ("label", "unit", "before", "after", "change", "interval", "verdict")
 
 
-def advice(database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None) -> dict[str, Any]:
+def advice(
+    database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None, clis: Sequence[Manifest]
+) -> dict[str, Any]:
     scope, about = narrowed(database, asker, asked, session)
-    found = findings(database, scope, _MOST_FINDINGS)
+    found = findings(database, scope, _MOST_FINDINGS, clis=clis)
     cuts = found["notes"] + ([f"Only {_MOST_FINDINGS} findings are kept."] if found["truncated"] else [])
     latest = marks(database, Scope(person=asker.person), _MARKS_LISTED)
     if found["since"] is not None and found["since"] != scope.since:
@@ -37,8 +41,8 @@ def comparison(database: sqlite3.Connection, asker: Asker, asked: Scope, mark: s
     scope, about = narrowed(database, asker, asked, None)
     found = compare(database, mark, scope)
     sizes = {
-        side: {name: size for name, size in found[side].items() if name not in ("since", "until")}
-        for side in ("before", "after")
+        group: {name: size for name, size in found[group].items() if name not in ("since", "until")}
+        for group in ("before", "after")
     }
     return about | {
         "from": timestamp(found["before"]["since"]),
@@ -55,6 +59,6 @@ def comparison(database: sqlite3.Connection, asker: Asker, asked: Scope, mark: s
 
 
 def _finding(finding: FindingJson) -> dict[str, Any]:
-    """Without the figures, which its evidence has in words."""
+    """Drops a finding's figures, which its evidence already states in words."""
     kept = {name: value for name, value in finding.items() if name != "figures"}
     return kept | {"sessions": [each["session"] for each in finding["sessions"]]}

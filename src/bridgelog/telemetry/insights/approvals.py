@@ -1,10 +1,10 @@
-"""Calls that the guard holds only because it cannot tell that they are reads, and that the human always approves."""
+"""Detects calls that the guard holds only because it cannot classify them, and that the human always approves."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from sqlite3 import Row
 
-from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, Stake
+from bridgelog.telemetry.insights.finding import SESSION, Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.survey import Survey
 
 _FEWEST_APPROVALS = 5
@@ -36,7 +36,7 @@ def detect(survey: Survey) -> Iterator[Finding]:
             if rule.startswith(_ASK_RULE)
             else f"`bridgelog history {connection}` shows them. List those that only read under `read` in "
             f"[connections.{connection}.rules] in config.toml, and try the rule with `bridgelog explain`.",
-            Stake(sum((row["duration_ms"] or 0) + (row["waited_ms"] or 0) for row in rows) / 1000),
+            Impact(sum((row["duration_ms"] or 0) + (row["waited_ms"] or 0) for row in rows) / 1000),
             Counter(SessionRef(*row[:4]) for row in rows),
             {"approved": len(rows)},
         )

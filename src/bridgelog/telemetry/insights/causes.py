@@ -8,7 +8,7 @@ _CHECKS = (
     "python python3 uv poetry make just cargo go mvn mvnw gradle gradlew dotnet bundle rake mix swift gcc clang"
 )
 # Their exit code is their answer.
-QUESTIONS = ("grep", "egrep", "rg", "diff", "cmp", "test", "which", "pgrep")
+PREDICATE_PROGRAMS = ("grep", "egrep", "rg", "diff", "cmp", "test", "which", "pgrep")
 
 
 def _one_of(names: Iterable[str]) -> str:
@@ -18,7 +18,7 @@ def _one_of(names: Iterable[str]) -> str:
 # SQL for a row of `events`. A search that finds nothing, and a red test that leads to an edit, did their job.
 UNWANTED_FAILURE = f"""
     outcome = 'failed' AND error_class IS NOT 'interrupted'
-    AND NOT ({_one_of(QUESTIONS)} AND ifnull(error_class, 'other') IN ('nonzero_exit', 'other'))
+    AND NOT ({_one_of(PREDICATE_PROGRAMS)} AND ifnull(error_class, 'other') IN ('nonzero_exit', 'other'))
     AND NOT ({_one_of(_CHECKS.split())} AND EXISTS (
         SELECT 1 FROM events AS later WHERE later.session = events.session AND later.person = events.person
         AND later.at >= events.at AND later.at < ifnull(events.ended_at, events.at) + 300
@@ -41,13 +41,13 @@ _CAUSES: dict[str | None, tuple[str, str]] = {
     "no_match": ("text that did not match", "Have the agent read a file again just before it edits it."),
     "invalid_input": (
         "invalid input",
-        "Put one example of a correct call in CLAUDE.md, AGENTS.md or GEMINI.md.",
+        "Put one example of a correct call in the agent's instructions.",
     ),
     "conflict": ("a conflict", "Give agents that run at the same time a worktree each."),
     "killed": ("a killed process", "Give it more memory, or have it do less at a time."),
 }
-_OTHERWISE = (
-    "Run it yourself to see why it fails, and put the way that works in CLAUDE.md, AGENTS.md or GEMINI.md."
+_DEFAULT_ADVICE = (
+    "Run it yourself to see why it fails, and put the way that works in the agent's instructions."
 )
 
 
@@ -55,9 +55,9 @@ def _main_cause(errors: Counter[str | None]) -> tuple[str, str] | None:
     return next((_CAUSES.get(name) for name, count in errors.items() if count * 2 > errors.total()), None)
 
 
-def mostly(errors: Counter[str | None]) -> str:
+def main_cause_note(errors: Counter[str | None]) -> str:
     return f" (mostly {cause[0]})" if (cause := _main_cause(errors)) else ""
 
 
 def advice_for(errors: Counter[str | None]) -> str:
-    return cause[1] if (cause := _main_cause(errors)) else _OTHERWISE
+    return cause[1] if (cause := _main_cause(errors)) else _DEFAULT_ADVICE

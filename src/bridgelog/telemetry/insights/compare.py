@@ -36,7 +36,7 @@ def ratio(pairs: Sequence[Pair]) -> float:
 
 
 def estimate(pairs: Sequence[Pair], *, is_share: bool) -> Estimate:
-    """By the jackknife, which leaves out one session at a time. It needs two, with denominators above zero."""
+    """Estimates a ratio and its variance by the jackknife. It needs two sessions with denominators above zero."""
     top, bottom = map(sum, zip(*pairs, strict=True))
     value = top / bottom
     variance = sum(((top - part) / (bottom - size) - value) ** 2 for part, size in pairs)
@@ -52,21 +52,21 @@ def estimate(pairs: Sequence[Pair], *, is_share: bool) -> Estimate:
 def difference(before: Estimate, after: Estimate, alpha: float) -> tuple[float, float]:
     """Welch's interval for `after` less `before`, which misses with a chance of `alpha`."""
     change = after.value - before.value
-    few, many = sorted((before, after), key=lambda side: side.degrees)
+    few, many = sorted((before, after), key=lambda group: group.degrees)
     if few.degrees < _FEW_DEGREES:
         # A few sessions may well lack the rare bad one, so they are taken to vary no less than the many do.
         few = few._replace(variance=max(few.variance, many.variance * (many.degrees + 1) / (few.degrees + 1)))
     variance = few.variance + many.variance
     if not variance:
         return change, change
-    degrees = 1 / sum((side.variance / variance) ** 2 / side.degrees for side in (few, many))
+    degrees = 1 / sum((group.variance / variance) ** 2 / group.degrees for group in (few, many))
     margin = critical_t(min(max(int(degrees), 1), _MOST_DEGREES), alpha) * math.sqrt(variance)
     return change - margin, change + margin
 
 
 @lru_cache(1024)
 def critical_t(degrees: int, alpha: float) -> float:
-    """Two-sided. SciPy would be a heavy dependency for one number."""
+    """Returns the two-sided critical value of Student's t. SciPy would be a heavy dependency for one number."""
     steps = 1 << 24
     step = math.pi / 2 / steps
     found = bisect_left(range(steps), 1 - alpha, key=lambda n: _within(n * step, degrees))
@@ -84,10 +84,10 @@ def _within(angle: float, degrees: int) -> float:
     return (angle + total) * 2 / math.pi if odd else total
 
 
-# The nearest to the mark. Further off, much else has changed too.
-MOST_ON_A_SIDE = 200
-# Beyond so many sessions, a side takes more only until it has so many events.
-_ALWAYS_ON_A_SIDE, _EVENTS_ON_A_SIDE = 50, 12_000
+# How many sessions are read before the mark, and after it. Further off, much else has changed too.
+_MOST_SESSIONS = 200
+# After the first sessions, a group takes more only until it has enough events.
+_SESSIONS_ALWAYS_READ, _ENOUGH_EVENTS = 50, 12_000
 
 _BY_TYPE = (
     "SELECT tool_type, "
@@ -125,8 +125,10 @@ class Sample:
     seconds: float = 0
 
 
-def around(database: sqlite3.Connection, at: float, scope: Scope) -> tuple[list[Sample], list[Sample], int]:
-    """Those before, those after, and how many were running then, which belong to neither."""
+def samples_around(
+    database: sqlite3.Connection, at: float, scope: Scope
+) -> tuple[list[Sample], list[Sample], int]:
+    """Returns the sessions before and after a time, and the number that span it, which belong to neither."""
     grouping = Grouping(database, scope, ())
     members = grouping.between(grouping.since, grouping.until)[()].tally
 
@@ -136,24 +138,24 @@ def around(database: sqlite3.Connection, at: float, scope: Scope) -> tuple[list[
             f"WHERE {condition} ORDER BY {order}",
             {"at": at},
         )
-        return list(islice((row for row in rows if members.has(row["id"])), MOST_ON_A_SIDE))
+        return list(islice((row for row in rows if members.has(row["id"])), _MOST_SESSIONS))
 
     return (
-        _side(database, nearest("last_at < :at", "last_at DESC")),
-        _side(database, nearest("started_at >= :at", "started_at")),
+        _samples(database, nearest("last_at < :at", "last_at DESC")),
+        _samples(database, nearest("started_at >= :at", "started_at")),
         len(nearest("started_at < :at AND last_at >= :at", "id")),
     )
 
 
-def _side(database: sqlite3.Connection, sessions: list[sqlite3.Row]) -> list[Sample]:
-    side: list[Sample] = []
+def _samples(database: sqlite3.Connection, sessions: list[sqlite3.Row]) -> list[Sample]:
+    group: list[Sample] = []
     events = 0
     for row in sessions:
-        if len(side) >= _ALWAYS_ON_A_SIDE and events >= _EVENTS_ON_A_SIDE:
+        if len(group) >= _SESSIONS_ALWAYS_READ and events >= _ENOUGH_EVENTS:
             break
-        side.append(_sample(database, row))
+        group.append(_sample(database, row))
         events += Group(Tally.load(row["tally"])).figures()["events"]
-    return side
+    return group
 
 
 def _sample(database: sqlite3.Connection, row: sqlite3.Row) -> Sample:
@@ -239,7 +241,7 @@ def _share(tool_type: str, sample: Sample) -> Pair:
 
 
 def _failures(tool_type: str, sample: Sample) -> Pair:
-    """Out of all calls, so that the types add up to the failure rate, and work that moves takes them along."""
+    """Returns one tool type's failures out of all calls, so that the types add up to the failure rate."""
     return sample.failures[tool_type], sample.judged
 
 
@@ -262,9 +264,12 @@ _MEASURES = (
 
 
 def judge(before: Sequence[Sample], after: Sequence[Sample]) -> Judgement:
-    """The verdict is too_little_data, no_clear_change, changed, or moved: failures only changed their type."""
+    """Compares every measure. The verdict is too_little_data, no_clear_change, changed, or moved.
+
+    "Moved" means that failures only went from one tool type to another.
+    """
     used = {tool_type for sample in (*before, *after) for tool_type in +sample.calls}
-    rows = [_weigh(each, before, after) for each in _MEASURES if each.tool_type in (None, *used)]
+    rows = [_compare_measure(each, before, after) for each in _MEASURES if each.tool_type in (None, *used)]
     fell, rose = (
         [
             row["tool_type"]
@@ -274,7 +279,7 @@ def judge(before: Sequence[Sample], after: Sequence[Sample]) -> Judgement:
         for way in ("lower", "higher")
     )
     moved: MovedFailures | None = {"from": fell, "to": rose} if fell and rose else None
-    route = " to ".join(" and ".join(_TYPES[each] for each in side) + " calls" for side in (fell, rose))
+    route = " to ".join(" and ".join(_TYPES[each] for each in group) + " calls" for group in (fell, rose))
     changes = [
         f"{row['label']} {'fell' if row['verdict'] == 'lower' else 'rose'}."
         for row in rows
@@ -285,26 +290,26 @@ def judge(before: Sequence[Sample], after: Sequence[Sample]) -> Judgement:
         changes.append("The overall failure rate did not clearly fall, so failures may only have moved.")
     verdict: Outcome
     if moved and rows[0]["verdict"] != "lower":
-        verdict, said = "moved", [f"Failures only moved to another tool type: from {route}.", *changes]
+        verdict, sentences = "moved", [f"Failures only moved to another tool type: from {route}.", *changes]
     elif changes:
-        verdict, said = "changed", [*changes, *([f"Some failures moved from {route}."] if moved else [])]
+        verdict, sentences = "changed", [*changes, *([f"Some failures moved from {route}."] if moved else [])]
     elif all(row["verdict"] == "too_little_data" for row in rows):
         verdict = "too_little_data"
-        said = [
+        sentences = [
             f"There is too little data. Sessions before the mark: {len(before)}, and after it: {len(after)}.",
             f"Each side needs {FEWEST_SESSIONS} with work in them, and a rate needs {FEWEST_CALLS} tool calls.",
         ]
     else:
-        verdict, said = (
+        verdict, sentences = (
             "no_clear_change",
             ["No clear change: every difference is slight, or could be chance."],
         )
-    return {"verdict": verdict, "summary": " ".join(said), "moved": moved, "measures": rows}
+    return {"verdict": verdict, "summary": " ".join(sentences), "moved": moved, "measures": rows}
 
 
-def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample]) -> MeasureJson:
-    sides = [[pair for pair in map(measure.of, side) if pair[1]] for side in (before, after)]
-    was, now = (ratio(side) if side else None for side in sides)
+def _compare_measure(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample]) -> MeasureJson:
+    groups = [[pair for pair in map(measure.of, group) if pair[1]] for group in (before, after)]
+    was, now = (ratio(group) if group else None for group in groups)
     row: MeasureJson = {
         "name": measure.name,
         "tool_type": measure.tool_type,
@@ -317,11 +322,11 @@ def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample])
         "verdict": "too_little_data",
     }
     is_share = measure.unit == "share"
-    if any(len(side) < FEWEST_SESSIONS for side in sides) or (
-        is_share and any(sum(calls for _, calls in side) < FEWEST_CALLS for side in sides)
+    if any(len(group) < FEWEST_SESSIONS for group in groups) or (
+        is_share and any(sum(calls for _, calls in group) < FEWEST_CALLS for group in groups)
     ):
         return row
-    first, second = (estimate(side, is_share=is_share) for side in sides)
+    first, second = (estimate(group, is_share=is_share) for group in groups)
     low, high = difference(first, second, measure.alpha)
     least = max(_NEGLIGIBLE * first.value, _NEGLIGIBLE_SECONDS if measure.unit == "seconds" else 0)
     is_clear = (low > 0 or high < 0) and abs(second.value - first.value) > least
@@ -332,9 +337,9 @@ def _weigh(measure: _Measure, before: Sequence[Sample], after: Sequence[Sample])
 
 
 def compare(database: sqlite3.Connection, mark: str | int, scope: Scope) -> Comparison:
-    """`mark` is an id or a text. The scope's filters choose whole sessions: those that have such an event."""
+    """Compares the sessions around a mark, given by id or text. The scope's filters select whole sessions."""
     found = marks.find(database, str(mark), scope.person)
-    before, after, spanning = around(database, found.at, scope)
+    before, after, spanning = samples_around(database, found.at, scope)
     since = min((each.started_at for each in before), default=found.at)
     until = max((each.last_at for each in after), default=found.at)
     others = marks.marks(database, Scope(since, until, person=scope.person), limit=10)

@@ -1,10 +1,10 @@
-"""One family of tools has far more than its share of the failures."""
+"""Detects a family of tools that has far more than its share of the failures."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from sqlite3 import Row
 
-from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE, advice_for, mostly
+from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE, advice_for, main_cause_note
 from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef
 from bridgelog.telemetry.insights.survey import FAMILY, Survey, total
 
@@ -36,10 +36,11 @@ def detect(survey: Survey) -> Iterator[Finding]:
             "failing_family",
             family,
             f"Failures are concentrated in {family}",
-            f"{failed:,} of its {calls:,} calls failed{mostly(errors)}: {failed / calls:.0%}, against {rest:.0%} "
+            f"{failed:,} of its {calls:,} calls failed{main_cause_note(errors)}: {failed / calls:.0%}, "
+            f"against {rest:.0%} "
             f"for other tools. That is {failed / all_failed:.0%} of all failures.",
             advice_for(errors),
-            survey.with_requests(sum(row["duration_ms"] or 0 for row in rows) / 1000, failed),
+            survey.impact_with_requests(sum(row["duration_ms"] or 0 for row in rows) / 1000, failed),
             Counter(SessionRef(*row[:4]) for row in rows),
             {"calls": calls, "failed": failed, "all_failed": all_failed},
         )

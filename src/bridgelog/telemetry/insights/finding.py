@@ -23,8 +23,8 @@ class SessionRef(NamedTuple):
 SESSION = ", ".join(SessionRef._fields)
 
 
-class Stake(NamedTuple):
-    """Zero is nothing that is known."""
+class Impact(NamedTuple):
+    """The time and money that a finding costs. Zero means unknown."""
 
     seconds: float = 0
     cost_usd: float = 0
@@ -34,7 +34,7 @@ class Stake(NamedTuple):
         return self.cost_usd + self.seconds / _SECONDS_A_DOLLAR
 
     @classmethod
-    def sum(cls, stakes: Iterable["Stake"]) -> "Stake":
+    def sum(cls, stakes: Iterable["Impact"]) -> "Impact":
         return cls(*map(sum, zip(*stakes, strict=True)))
 
 
@@ -60,12 +60,12 @@ class FindingJson(TypedDict):
 @dataclass(frozen=True, slots=True)
 class Finding:
     kind: str
-    # The family, server, skill or the like that it is about.
+    # The family, server, skill or other thing that it is about.
     subject: str
     title: str
     evidence: str
     advice: str
-    stake: Stake
+    impact: Impact
     # With how much of the evidence each has.
     sessions: Counter[SessionRef]
     # The evidence's numbers, for programs.
@@ -78,8 +78,8 @@ class Finding:
             "title": self.title,
             "evidence": self.evidence,
             "advice": self.advice,
-            "seconds": round(self.stake.seconds, 1) or None,
-            "cost_usd": round(self.stake.cost_usd, 4) or None,
+            "seconds": round(self.impact.seconds, 1) or None,
+            "cost_usd": round(self.impact.cost_usd, 4) or None,
             "figures": dict(self.figures),
             "session_count": len(self.sessions),
             "sessions": [

@@ -1,4 +1,4 @@
-"""The loops and the spend without progress that are going on now."""
+"""Finds the loops and the spend without progress in the sessions that are active now."""
 
 import math
 import sqlite3
@@ -10,12 +10,13 @@ from bridgelog.telemetry.insights.loops import loops_in
 from bridgelog.telemetry.insights.stalls import stalls_in
 from bridgelog.telemetry.insights.steps import steps_of
 
-# A session that has been silent for longer is no longer at it.
+# A session that has been silent for longer is not active.
 LIVE_SECONDS = 300
 _MOST_SESSIONS = 100
 _MOST_STEPS = 300
-# What only a transcript tells of was imported. A turn's end is not enough to end a loop that a script drives.
-_AT_WORK = f"""
+# Events known only from a transcript were imported, so they do not count. Only a session's end makes it inactive,
+# since a script may drive a loop across turns.
+_ACTIVE_SESSIONS = f"""
     SELECT {SESSION} FROM sessions AS s WHERE last_at >= :since AND (
         SELECT kind != 'session_end' FROM events AS e
         WHERE (e.session, e.agent_tool, e.person) = (s.session, s.agent_tool, s.person)
@@ -36,7 +37,9 @@ class LiveNotice(SessionName):
 
 
 def going_on(database: sqlite3.Connection, now: float) -> list[LiveNotice]:
-    """An `id` stays the same for as long as its trouble lasts. Without further news, it is over at `until`."""
+    """Returns the current notices. An `id` stays the same while its problem lasts, and with no new event it
+    ends at `until`.
+    """
     return [
         {
             "session": session.session,
@@ -49,23 +52,25 @@ def going_on(database: sqlite3.Connection, now: float) -> list[LiveNotice]:
             "until": end + LIVE_SECONDS,
         }
         for session in map(
-            SessionRef._make, database.execute(_AT_WORK, {"since": now - LIVE_SECONDS}).fetchall()
+            SessionRef._make, database.execute(_ACTIVE_SESSIONS, {"since": now - LIVE_SECONDS}).fetchall()
         )
-        for kind, subject, end, text in _troubles(database, session)
+        for kind, subject, end, text in _problems(database, session)
         if end + LIVE_SECONDS > now
     ]
 
 
-def _troubles(
+def _problems(
     database: sqlite3.Connection, session: SessionRef
 ) -> Iterator[tuple[NoticeKind, str, float, str]]:
-    """A long trouble began before the steps that are read, so its start cannot name it."""
+    """Yields each problem's kind, subject, end and text. The subject omits the start, which may precede the
+    steps read.
+    """
     steps = steps_of(database, session, 0, math.inf, _MOST_STEPS)
-    for run in loops_in(steps):
-        if not run.is_over:
-            text = f"The same {run.name} call has failed {len(run.tries)} times, with no fix in between."
-            first = run.tries[0]
-            yield "loop", f"{first.subagent}/{first.input_hash}", run.tries[-1].end, text
+    for loop in loops_in(steps):
+        if not loop.is_over:
+            text = f"The same {loop.name} call has failed {len(loop.tries)} times, with no fix in between."
+            first = loop.tries[0]
+            yield "loop", f"{first.subagent}/{first.input_hash}", loop.tries[-1].end, text
     for stall in stalls_in(steps):
         if not stall.is_over:
             text = f"{stall.requests} requests have used {stall.spent}, with no edit, commit or new call."

@@ -51,7 +51,7 @@ def add(
     agent: str | None = None,
     at: float | None = None,
 ) -> Mark:
-    """It may wait for an import's transaction, so the daemon calls it in a thread."""
+    """Saves a mark. It may wait for an import's transaction, so the daemon calls it in a thread."""
     now = time.time()
     if not 0 < len(_tidy(text)) <= LONGEST_TEXT:
         raise UsageError(f"A mark says what was changed, in 1 to {LONGEST_TEXT} characters.")
@@ -73,14 +73,14 @@ def remove(home: Home, mark: Mark) -> None:
 
 
 def marks(database: sqlite3.Connection, scope: Scope, limit: int = 100) -> list[Mark]:
-    """Those of the scope's time and person, newest first."""
+    """Returns the marks of the scope's time and person, newest first."""
     where, values = Scope(scope.since, scope.until, person=scope.person).where()
     query = f"SELECT * FROM marks WHERE {where} ORDER BY at DESC, id DESC LIMIT ?"
     return [Mark(*row) for row in database.execute(query, (*values, limit))]
 
 
 def find(database: sqlite3.Connection, name: str, person: int | None) -> Mark:
-    """By its id or "last", else the newest with this text, else the only one that contains it, in any case."""
+    """Finds a mark by its id or "last", then by its exact text, then by a unique part of it, ignoring case."""
     known, wanted = marks(database, Scope(person=person), limit=-1), _tidy(name).casefold()
     if known and wanted == _NEWEST:
         return known[0]

@@ -1,4 +1,4 @@
-"""A skill that activates often, and after which the work goes no better."""
+"""Detects a skill that activates often, and after which the work goes no better."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _FEWEST_ACTIVATIONS = 8
 _LEAST_RATE = 0.2
 _FEWEST_FAILURES = 8
 _LEAST_FRUITLESS = 0.8
-# The newest of each skill, and the calls after each that it is held to account for.
+# The newest of each skill, and the calls after each that are attributed to it.
 _MOST_ACTIVATIONS, _MOST_CALLS = 100, 20
 _FOLLOWING = f"""
     SELECT seq, kind, outcome, duration_ms, ({UNWANTED_FAILURE}) AS failed FROM events
@@ -34,14 +34,16 @@ def detect(survey: Survey) -> Iterator[Finding]:
     [[all_failed]] = survey.select("count(*)", f"{UNWANTED_FAILURE} AND kind = 'tool'")
     usual = all_failed / max(total(survey.tools, "judged"), 1)
     for skill, activations in often.items():
-        sequels = [_following(survey, row) for row in activations[-_MOST_ACTIVATIONS:]]
-        calls = {call["seq"]: call for sequel in sequels for call in sequel}.values()
+        follow_ups = [_following(survey, row) for row in activations[-_MOST_ACTIVATIONS:]]
+        calls = {call["seq"]: call for follow_up in follow_ups for call in follow_up}.values()
         failed = [call for call in calls if call["failed"]]
-        fruitless = sum(all(call["outcome"] in ("failed", "denied") for call in sequel) for sequel in sequels)
+        fruitless = sum(
+            all(call["outcome"] in ("failed", "denied") for call in follow_up) for follow_up in follow_ups
+        )
         if len(failed) >= _FEWEST_FAILURES and len(failed) / len(calls) >= max(_LEAST_RATE, usual):
             sign = f"{len(failed) / len(calls):.0%} of the calls that followed failed, against {usual:.0%} overall"
-        elif fruitless >= _LEAST_FRUITLESS * len(sequels):
-            sign = f"{fruitless / len(sequels):.0%} of the time no successful call followed in that turn"
+        elif fruitless >= _LEAST_FRUITLESS * len(follow_ups):
+            sign = f"{fruitless / len(follow_ups):.0%} of the time no successful call followed in that turn"
         else:
             continue
         yield Finding(
@@ -51,7 +53,7 @@ def detect(survey: Survey) -> Iterator[Finding]:
             f"It activated {len(activations):,} times, and {sign}.",
             f"Check the steps of {skill} against what works today, and narrow its description so that it activates "
             f"only when needed. Then set a mark, and judge it with `bridgelog compare MARK --skill {skill}`.",
-            survey.with_requests(
+            survey.impact_with_requests(
                 sum(call["duration_ms"] or 0 for call in failed) / 1000, len(activations) + len(failed)
             ),
             Counter(SessionRef(*row[:4]) for row in activations),

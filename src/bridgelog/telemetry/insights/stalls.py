@@ -1,12 +1,12 @@
-"""The model is paid again and again, and no edit, commit or new call comes of it."""
+"""Detects spend without progress: model requests that lead to no edit, commit or new call."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bridgelog.core.wording import counted
-from bridgelog.telemetry.insights.causes import QUESTIONS
-from bridgelog.telemetry.insights.finding import Finding, SessionRef, Stake
+from bridgelog.telemetry.insights.causes import PREDICATE_PROGRAMS
+from bridgelog.telemetry.insights.finding import Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.steps import Step
 from bridgelog.telemetry.insights.survey import Survey
 from bridgelog.telemetry.ledger.keys import OF_SESSION
@@ -47,7 +47,7 @@ def _is_costly(requests: int, cost_usd: float, tokens: int) -> bool:
 
 def stalls_in(steps: Sequence[Step]) -> list[Stall]:
     if all(step.kind == "request" and step.sources == "span" for step in steps):
-        # Until a turn's own span arrives, nothing ties Codex's requests to what it did.
+        # Until a turn's own span arrives, nothing ties these requests to the turn's calls.
         return []
     stalls: list[Stall] = []
     seen: set[object] = set()
@@ -60,7 +60,7 @@ def stalls_in(steps: Sequence[Step]) -> list[Stall]:
             stall.requests += 1
             stall.cost_usd += step.cost_usd
             stall.tokens += step.tokens
-        elif step.kind == "prompt" or step.worked or step.name in QUESTIONS:
+        elif step.kind == "prompt" or step.worked or step.name in PREDICATE_PROGRAMS:
             call = (step.subagent, step.name, step.input_hash)
             # A prompt has no hash. Nor has a call whose input no source tells, and it may well be a new one.
             if stalls and (step.changes or not step.input_hash or call not in seen):
@@ -72,8 +72,10 @@ def stalls_in(steps: Sequence[Step]) -> list[Stall]:
 def detect(survey: Survey) -> Iterator[Finding]:
     by_project: defaultdict[str | None, list[tuple[SessionRef, Stall]]] = defaultdict(list)
     idle = {session: _most_idle_requests(survey, session) for session in _costly(survey)}
-    suspects = [session for session, requests in Counter(idle).most_common() if requests >= _FEWEST_REQUESTS]
-    for session, steps in survey.follow(suspects, "spend without progress"):
+    candidates = [
+        session for session, requests in Counter(idle).most_common() if requests >= _FEWEST_REQUESTS
+    ]
+    for session, steps in survey.read_steps(candidates, "spend without progress"):
         for stall in stalls_in(steps):
             by_project[session.project].append((session, stall))
     for project, found in by_project.items():
@@ -91,7 +93,7 @@ def detect(survey: Survey) -> Iterator[Finding]:
             ),
             "See what the session repeated. If it was waiting, give it one command that blocks until the thing is "
             "done. If it was stuck, say in the prompt when to stop and ask, and cap the turns of unattended runs.",
-            Stake.sum(Stake(stall.end - stall.start, stall.cost_usd) for _, stall in found),
+            Impact.sum(Impact(stall.end - stall.start, stall.cost_usd) for _, stall in found),
             Counter(session for session, _ in found),
             {
                 "stretches": len(found),
@@ -110,7 +112,7 @@ def _costly(survey: Survey) -> Iterator[SessionRef]:
 
 
 def _most_idle_requests(survey: Survey, session: SessionRef) -> int:
-    """In a row, with no prompt and no new call that worked. No stall is longer."""
+    """Counts the longest run of requests with no prompt and no new successful call. It bounds a stall's length."""
     [outline] = survey.database.execute(_OUTLINE, (*session[:3], survey.since, survey.until)).fetchone()
     seen: set[str] = set()
     most = idle = 0

@@ -1,4 +1,4 @@
-"""A session as the prompts, requests and calls that it went through."""
+"""Reads a session as a sequence of prompts, requests and tool calls."""
 
 import sqlite3
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
     @property
     def worked(self) -> bool:
-        """An unknown outcome gets the benefit of the doubt."""
+        """Whether this is a tool call that is not known to have failed or been denied."""
         return self.kind == "tool" and self.outcome not in ("failed", "denied")
 
 
@@ -43,7 +43,7 @@ _COLUMNS = """
 def steps_of(
     database: sqlite3.Connection, session: SessionRef, since: float, until: float, most: int
 ) -> list[Step]:
-    """The last `most`, in order of time."""
+    """Returns the session's last `most` steps, in order of time."""
     rows = database.execute(
         f"SELECT {_COLUMNS} FROM events WHERE {OF_SESSION} AND at >= ? AND at < ? "
         "AND kind IN ('prompt', 'request', 'tool') ORDER BY at DESC, seq DESC LIMIT ?",

@@ -1,10 +1,10 @@
-"""A type of subagent whose runs keep failing."""
+"""Detects a type of subagent whose runs keep failing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE
-from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef, Stake
+from bridgelog.telemetry.insights.finding import SESSION, Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.survey import Survey, total
 from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.queries.stats import stats
@@ -14,18 +14,18 @@ _LEAST_RATE = 0.4
 _FEWEST_FAILED_CALLS = 3
 _MOST_RUNS_READ = 300
 
-Failures = defaultdict[str, list[tuple[SessionRef, Stake]]]
+Failures = defaultdict[str, list[tuple[SessionRef, Impact]]]
 
 
 def detect(survey: Survey) -> Iterator[Finding]:
-    reported, floundered = _reported(survey), _floundered(survey)
-    if not (reported or floundered):
+    reported, mostly_failed = _reported(survey), _mostly_failed(survey)
+    if not (reported or mostly_failed):
         return
     rows = stats(survey.database, survey.scope, ["subagent_type"], limit=1000)["rows"]
-    for name in reported.keys() | floundered.keys():
+    for name in reported.keys() | mostly_failed.keys():
         of_type = [row for row in rows if row["subagent_type"] == name]
         # Nothing links a run to the call that began it, so the two counts may be of the same runs.
-        failed = max(reported[name], floundered[name], key=len)
+        failed = max(reported[name], mostly_failed[name], key=len)
         runs = max(total(of_type, "tool_calls"), total(of_type, "subagents"), len(failed))
         if len(failed) < max(_FEWEST_FAILED_RUNS, _LEAST_RATE * runs):
             continue
@@ -37,7 +37,7 @@ def detect(survey: Survey) -> Iterator[Finding]:
             f"{len(failed):,} of its {runs:,} runs {how}.",
             f"Open a failed run, and check that the definition of {name} gives it the tools and the context that its "
             "task needs. Narrow the task, or stop delegating it.",
-            Stake.sum(stake for _, stake in failed),
+            Impact.sum(impact for _, impact in failed),
             Counter(session for session, _ in failed),
             {"runs": runs, "failed": len(failed)},
         )
@@ -49,12 +49,14 @@ def _reported(survey: Survey) -> Failures:
         f"{SESSION}, subagent_type, ifnull(duration_ms, 0)",
         "outcome = 'failed' AND kind = 'tool' AND subagent_type NOT NULL AND error_class IS NOT 'interrupted'",
     ):
-        found[name].append((SessionRef(*session), survey.with_requests(ms / 1000, 1)))
+        found[name].append((SessionRef(*session), survey.impact_with_requests(ms / 1000, 1)))
     return found
 
 
-def _floundered(survey: Survey) -> Failures:
-    """A subagent that got nowhere still returns a report, and its CLI calls that a success."""
+def _mostly_failed(survey: Survey) -> Failures:
+    """Finds the runs in which most calls failed. The CLI reports those as a success, since they return a
+    report.
+    """
     found: Failures = defaultdict(list)
     for *session, subagent, failed in survey.select(
         f"{SESSION}, subagent, count(*)",
@@ -68,5 +70,5 @@ def _floundered(survey: Survey) -> Failures:
             (*session[:3], subagent),
         ).fetchone()
         if name and failed * 2 > calls:
-            found[name].append((SessionRef(*session), Stake(seconds, cost)))
+            found[name].append((SessionRef(*session), Impact(seconds, cost)))
     return found

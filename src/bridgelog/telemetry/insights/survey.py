@@ -8,7 +8,8 @@ from functools import cached_property
 from math import ceil, floor
 from typing import Any
 
-from bridgelog.telemetry.insights.finding import SESSION, SessionRef, Stake
+from bridgelog.core.manifest import Manifest
+from bridgelog.telemetry.insights.finding import SESSION, Impact, SessionRef
 from bridgelog.telemetry.insights.steps import Step, steps_of
 from bridgelog.telemetry.queries.grouping import Grouping, latest_part
 from bridgelog.telemetry.queries.scope import Scope, check_fields
@@ -25,10 +26,10 @@ Row = dict[str, Any]
 
 
 class Survey:
-    def __init__(self, database: sqlite3.Connection, scope: Scope) -> None:
+    def __init__(self, database: sqlite3.Connection, scope: Scope, clis: Sequence[Manifest]) -> None:
         check_fields(scope.filters, FILTERS)
         scope, cut = latest_part(database, scope)
-        self.database, self.scope = database, scope
+        self.database, self.scope, self.clis = database, scope, clis
         self.notes = [f"{cut} Choose a project, or a range that ends earlier, for others."] if cut else []
         self._grouping = Grouping(database, scope, ())
         self.since, self.until = self._grouping.since, self._grouping.until
@@ -36,36 +37,35 @@ class Survey:
         self.total = self._everything.figures()
 
     def select(self, columns: str, condition: str, rest: str = "", *values: object) -> list[sqlite3.Row]:
-        """Of the scope's events. On a large ledger, `condition` must be that of a partial index."""
+        """Selects from the scope's events. On a large ledger, `condition` must be that of a partial index."""
         matching, wanted = self.scope.matching()
         return self.database.execute(
             f"SELECT {columns} FROM json_each(?) AS stretch CROSS JOIN events "
             f"WHERE at BETWEEN json_extract(value, '$[0]') AND json_extract(value, '$[1]') "
             f"AND {matching} AND +at >= ? AND +at < ? AND {condition} {rest}",
-            (self._stretches, *wanted, self.since, self.until, *values),
+            (self._time_ranges, *wanted, self.since, self.until, *values),
         ).fetchall()
 
-    def follow(self, suspects: Sequence[SessionRef], sought: str) -> Iterator[tuple[SessionRef, list[Step]]]:
-        """The steps of the first suspects. A note tells of the others."""
+    def read_steps(
+        self, candidates: Sequence[SessionRef], detector: str
+    ) -> Iterator[tuple[SessionRef, list[Step]]]:
+        """Yields the steps of each session until the limit is reached, and then adds a note about the rest."""
         left = _MOST_STEPS
-        for done, session in enumerate(suspects):
+        for done, session in enumerate(candidates):
             if left <= 0:
                 self.notes.append(
-                    f"For {sought}, the worst {done:,} of {len(suspects):,} suspect sessions were read."
+                    f"For {detector}, the worst {done:,} of {len(candidates):,} suspect sessions were read."
                 )
                 return
             steps = steps_of(self.database, session, self.since, self.until, _MOST_OF_A_SESSION)
             if len(steps) == _MOST_OF_A_SESSION:
-                self.notes.append(f"For {sought}, the last {len(steps):,} steps of a session were read.")
+                self.notes.append(f"For {detector}, the last {len(steps):,} steps of a session were read.")
             left -= len(steps)
             yield session, steps
 
     @cached_property
-    def _stretches(self) -> str:
-        """When the scope's sessions ran, so that one project's year does not cost as much as everyone's.
-
-        The latest first.
-        """
+    def _time_ranges(self) -> str:
+        """The times when the scope's sessions ran, latest first, as JSON. Queries skip the events outside them."""
         merged: list[list[int]] = []
         for row in sorted(self.sessions, key=lambda row: row["started_at"]):
             start, end = floor(max(row["started_at"], self.since)), ceil(min(row["last_at"], self.until))
@@ -103,18 +103,18 @@ class Survey:
             if any(each["tally"].has(row["id"]) for each in tools)
         )
 
-    def with_requests(self, seconds: float, requests: int) -> Stake:
-        """A wasted call also wastes the model request that made it, which is taken to be an average one."""
+    def impact_with_requests(self, seconds: float, requests: int) -> Impact:
+        """Adds to `seconds` the time and cost of the model requests behind wasted calls, at the average rate."""
         each = self._average_request
-        return Stake(seconds + requests * each.seconds, requests * each.cost_usd)
+        return Impact(seconds + requests * each.seconds, requests * each.cost_usd)
 
     @cached_property
-    def _average_request(self) -> Stake:
+    def _average_request(self) -> Impact:
         if not (requests := self.total["requests"]):
-            return Stake()
+            return Impact()
         timed = self.select("duration_ms", "kind = 'request'", f"LIMIT {_NEWEST}")
         known = [ms for (ms,) in timed if ms is not None]
-        return Stake(sum(known) / max(len(known), 1) / 1000, (self.total["cost_usd"] or 0) / requests)
+        return Impact(sum(known) / max(len(known), 1) / 1000, (self.total["cost_usd"] or 0) / requests)
 
 
 def total(tools: Sequence[Row], figure: str) -> int:
