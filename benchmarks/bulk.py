@@ -83,7 +83,7 @@ def measure_transfer(direction: str) -> list[Table]:
             async with connection.start_sftp_client() as sftp:
                 await getattr(sftp, verb)(source, copy)
 
-        def clean_up() -> None:
+        def tidy() -> None:
             assert copy.stat().st_size == FILE_BYTES
             copy.unlink()
 
@@ -93,7 +93,7 @@ def measure_transfer(direction: str) -> list[Table]:
             "`sftp`": partial(subprocess.run, sftp, input=batch, stdout=subprocess.DEVNULL, check=True),
             FLOOR: lambda: loop.run_until_complete(floor()),
         }
-        return [_race(f"A 1 GB {direction}", bridge, contenders, rounds=1, clean_up=clean_up)]
+        return [_race(f"A 1 GB {direction}", bridge, contenders, rounds=1, tidy=tidy)]
 
 
 def _fill(path: Path, block: bytes, size: int) -> None:
@@ -107,7 +107,7 @@ def _race(
     bridge: Bridge,
     contenders: Mapping[str, Callable[[], object]],
     rounds: int,
-    clean_up: Callable[[], object] = lambda: None,
+    tidy: Callable[[], object] = lambda: None,
 ) -> Table:
     """The contenders are Bridgelog, OpenSSH and the floor. Another agent calls while each of them runs."""
     bystander, daemon = bridge.agent("bystander"), bridge.daemon
@@ -130,7 +130,7 @@ def _race(
             contenders[name]()
 
     timings = interleave(
-        {name: partial(watched, name) for name in contenders}, rounds=rounds, warm_up=0, clean_up=clean_up
+        {name: partial(watched, name) for name in contenders}, rounds=rounds, warm_up=0, tidy=tidy
     )
     ours, openssh, _ = contenders
     ratios = {name: timing.median / timings[openssh].median for name, timing in timings.items()}

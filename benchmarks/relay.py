@@ -36,14 +36,14 @@ def _start_time(bridge: Bridge) -> Table:
         relays.append(agent := Agent([*COMMAND, "mcp"], bridge.env, bridge.project, protocol=LEGACY))
         assert agent.request("tools/list").result(DEADLINE)["result"]["tools"]
 
-    def clean_up() -> None:
+    def tidy() -> None:
         while relays:
             relays.pop().kill()
         while pythons:
             pythons.pop().communicate()
 
     contenders = {OURS: start_relay, BARE: lambda: pythons.append(_start_bare_python(bridge))}
-    timings = interleave(contenders, rounds=60, warm_up=5, clean_up=clean_up)
+    timings = interleave(contenders, rounds=60, warm_up=5, tidy=tidy)
     verdict = judge(f"at most {MOST_TIMES} times", timings[OURS].median <= MOST_TIMES * timings[BARE].median)
     return compare("Start, with the daemon running", timings, baseline=BARE, verdict=verdict)
 

@@ -37,11 +37,11 @@ def interleave(
     *,
     rounds: int,
     warm_up: int,
-    clean_up: Callable[[], object] = lambda: None,
+    tidy: Callable[[], object] = lambda: None,
 ) -> dict[str, Timing]:
     """Runs each contender once a round, in a shuffled order, so that noise on the machine hits all alike.
 
-    `clean_up` runs after each one, off the clock.
+    `tidy` runs after each one, off the clock.
     """
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     shuffler = random.Random(0)
@@ -50,7 +50,7 @@ def interleave(
             start = time.perf_counter()
             contenders[name]()
             samples[name].append((time.perf_counter() - start) * 1000)
-            clean_up()
+            tidy()
     return {name: Timing(times[warm_up:]) for name, times in samples.items()}
 
 
