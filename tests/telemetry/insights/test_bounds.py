@@ -44,7 +44,7 @@ def test_insights_keep_to_the_latest_events_and_say_from_when(database, monkeypa
     whole = findings(database, Scope(), clis=manifests())
     assert (loops(whole), whole["notes"], whole["since"]) == ({"helm", "make"}, [], None)
     monkeypatch.setattr(grouping, "_MOST_EVENTS", 360)
-    reply = advice(database, ASKER, Scope(), None)
+    reply = advice(database, ASKER, Scope(), None, manifests())
     assert (loops(reply), reply["sample"]["events"]) == ({"make"}, 375)
     assert "latest 375 of this range's 400 events" in reply["cut"]
     assert reply["from"] == timestamp(FIRST_HOUR + HOUR)
