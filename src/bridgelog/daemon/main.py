@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -34,6 +35,8 @@ from bridgelog.mcp.stdio import AgentSocket
 # macOS starts a process with 256, which 45 agents and their logins would use up.
 _OPEN_FILES = 8192
 _LOGOUT_SECONDS = 3
+# While a thread classifies a large call, the event loop waits this long for the GIL after each system call.
+_SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +63,7 @@ def _reset_process(home: Home, variables: dict[str, str]) -> None:
     time.tzset()
     os.chdir(home.path)
     os.umask(0o022)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))

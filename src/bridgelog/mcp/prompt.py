@@ -1,4 +1,4 @@
-"""The MCP prompt for one round of improvement."""
+"""The `improve` prompt, which has an agent propose one change from the telemetry."""
 
 NAME = "improve"
 TITLE = "Improve one thing"

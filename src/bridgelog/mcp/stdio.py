@@ -4,12 +4,11 @@ import asyncio
 import json
 import shlex
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field, ValidationError
 
 from bridgelog.core.calls import Person, Project, Session
@@ -22,6 +21,7 @@ from bridgelog.identity.os_users import user_name
 from bridgelog.identity.tokens import TelemetryTokens
 from bridgelog.mcp.file_proxy import RelayFileProxy
 from bridgelog.mcp.server import Context, build_server, client_name
+from bridgelog.mcp.transport import LineTransport
 
 # Lets the last replies reach the relays when the daemon stops.
 _CLOSING_SECONDS = 0.05
@@ -36,37 +36,6 @@ class _Hello(BaseModel):
     cwd: Path
     # Given by a relay that proxies its files: the main worktree, and its own.
     project: tuple[Path, Path] | None = None
-
-
-class _Pipes:
-    """The socket as the pair of text files that the SDK's stdio transport takes."""
-
-    def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, pacing: asyncio.Lock
-    ) -> None:
-        self._reader = reader
-        self._writer = writer
-        self._pacing = pacing
-        self.relay = RelayLink(writer)
-
-    async def lines(self) -> AsyncIterator[bytes]:
-        # ValueError is a line over the limit, which the relay never sends.
-        with suppress(ConnectionError, ValueError):
-            async for line in self._reader:
-                yield line
-                # Sessions with a backlog share one message for each turn of the event loop. That keeps the
-                # turns short, so a flood of calls does not delay a session that was idle.
-                async with self._pacing:
-                    await asyncio.sleep(0)
-
-    async def write(self, text: str) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(text.encode())
-        with suppress(ConnectionError):
-            await self._writer.drain()
-
-    async def flush(self) -> None:
-        """Does nothing, since `write` keeps no buffer."""
 
 
 class AgentSocket:
@@ -146,14 +115,16 @@ class AgentSocket:
     async def _serve_mcp(
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        hello, pipes = _Hello.model_validate(line), _Pipes(reader, writer, self._pacing)
+        hello = _Hello.model_validate(line)
         if hello.project:
             key = person.id, hello.session
             file_proxy = self._file_proxies[key] = RelayFileProxy()
             try:
                 _answer_hello(writer, None)
                 uid = peer_uid(writer.get_extra_info("socket")) if self._is_shared else None
-                await self._run_session(hello, person, pipes, (Project(*hello.project), file_proxy), uid)
+                await self._run_session(
+                    hello, person, reader, writer, (Project(*hello.project), file_proxy), uid
+                )
             finally:
                 file_proxy.close()
                 if self._file_proxies.get(key) is file_proxy:
@@ -163,13 +134,14 @@ class AgentSocket:
                 writer, "This daemon runs as its own OS user, so its clients must proxy their files."
             )
         else:
-            await self._run_session(hello, person, pipes)
+            await self._run_session(hello, person, reader, writer)
 
     async def _run_session(
         self,
         hello: _Hello,
         person: Person,
-        pipes: _Pipes,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
         proxied: tuple[Project, RelayFileProxy] | None = None,
         uid: int | None = None,
     ) -> None:
@@ -189,10 +161,10 @@ class AgentSocket:
             )
             return session
 
-        server = build_server(services.pipeline, identify, pipes.relay)
+        server = build_server(services.pipeline, identify, RelayLink(writer))
+        transport = LineTransport(reader, writer, self._pacing)
         try:
-            async with stdio_server(cast(Any, pipes.lines()), cast(Any, pipes)) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+            await server.run(transport, transport, server.create_initialization_options())
         finally:
             if session:
                 services.pipeline.lose_session(session)
