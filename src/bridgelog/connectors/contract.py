@@ -1,4 +1,4 @@
-"""What a connector gives the rest of Bridgelog, and what it is given."""
+"""The interface between the gateway and the connectors. A `Connector` prepares a `Job` for each call."""
 
 import builtins
 import json
@@ -41,7 +41,7 @@ class TargetArguments(Arguments):
     )
 
     def as_shown(self) -> str:
-        """For the journal, when no job could be made of them."""
+        """The arguments as JSON, which the journal shows when no job could be made of them."""
         given = self.model_dump(exclude=set(TargetArguments.model_fields), exclude_defaults=True)
         return json.dumps(given, ensure_ascii=False)
 
@@ -71,7 +71,7 @@ class Target:
     secrets: Mapping[str, Secret]
     via: "Target | None" = None
     tls: TlsRecord = field(default_factory=TlsRecord, compare=False)
-    # Whether the login is the human's test, which looks for stronger TLS than is on record.
+    # Whether the login is a connection test, which also tries stronger TLS than is on record.
     is_test: bool = False
 
     @property
@@ -93,7 +93,7 @@ class Draft:
     target: str
     options: Mapping[str, Any] = field(default_factory=dict)
     secrets: Mapping[str, Secret] = field(default_factory=dict)
-    # For the human: what the text had that is not kept.
+    # Messages for the human about parts of the text that were dropped.
     notes: Sequence[str] = ()
 
 
@@ -108,7 +108,7 @@ class FormField:
 
 
 class UntrustedPeer(CallFailure):
-    """The target showed a key that nobody has vouched for. No credential was sent.
+    """The target showed a key that is not trusted yet. No credential was sent.
 
     `accept` records the key. A key that has *changed* is a plain `CallFailure`, with nothing to accept.
     """
@@ -132,7 +132,7 @@ class WeakTls(UntrustedPeer):
 
 
 class LoginRefused(CallFailure):
-    """`detail` is for the human, who needs no advice meant for an agent. `wants` names a secret to ask for."""
+    """The target refused the login. `detail` omits the advice for the agent, and `wants` names a missing secret."""
 
     def __init__(self, detail: str, advice: str, *, wants: str | None) -> None:
         super().__init__(Cause.LOGIN_REFUSED, f"{detail} {advice}")
@@ -228,7 +228,7 @@ class Detached(ABC):
 
     @abstractmethod
     async def follow(self, running: Callable[[], None], *, stop: bool) -> Outcome | CallFailure:
-        """Waits for the end, or brings it about. Calls `running` when it finds the work still running.
+        """Waits for the work to end, stopping it if `stop` is set. Calls `running` if it finds it running.
 
         Returns a `CallFailure` for work that is over and has no outcome. Raises one if it cannot find out now.
         """
@@ -246,9 +246,9 @@ class Job(ABC):
     actions: Sequence[Action] = ()
     # Whether the reply has stdout, stderr, exit_code and signal.
     streams: ClassVar[bool] = True
-    # What stays of work that was stopped, in a sentence, if the job knows of any.
+    # A sentence on what a stop left changed on the target, if the job knows.
     aftermath = ""
-    # For a read whose call gives no `timeout`.
+    # The timeout of a read whose call gives none.
     read_timeout: ClassVar[float] = 600
     # In seconds. The gateway sets it before `run`, so that the job can have the target enforce it too.
     timeout: float
@@ -260,12 +260,12 @@ class Job(ABC):
     save_detached: Callable[[], None]
 
     async def preview(self) -> Preview:
-        """Called when the job is held. It changes nothing, and `run` must then keep to what it showed."""
+        """Describes the job for its approval card. It changes nothing, and `run` must keep to what it showed."""
         return Preview()
 
     @abstractmethod
     async def run(self, output: Output) -> Outcome:
-        """Raises `CallFailure`, with `Cause.LINK_LOST` if the work may have started and its end is unknown."""
+        """Does the work. Raises `CallFailure`, with `LINK_LOST` if it may have started and its end is unknown."""
 
     @abstractmethod
     async def stop(self) -> bool:
@@ -283,7 +283,7 @@ Tunnel = Callable[[Target, str, int], AbstractAsyncContextManager[int]]
 
 @dataclass(frozen=True, slots=True)
 class ConnectorContext:
-    """What connectors are handed."""
+    """The dependencies that every connector is given."""
 
     home: Home
     shell: ShellClassifier
@@ -330,7 +330,7 @@ class Connector(ABC):
         """Logs in afresh and says in a line what answered. Raises `CallFailure` or `UntrustedPeer`."""
 
     def trial_connection(self, port: int, folder: Path) -> Connection:
-        """For `doctor` to `check` the driver with. It leads to `port` on 127.0.0.1, or to a new file in `folder`."""
+        """A connection with which `doctor` tests the driver: to `port` on 127.0.0.1, or a new file in `folder`."""
         example = urlsplit(self.example_target)
         return Connection(target=f"{example.scheme}://trial@127.0.0.1:{port}{example.path}")
 
@@ -343,24 +343,24 @@ class Connector(ABC):
         return None
 
     def history_text(self, arguments: TargetArguments) -> str | None:
-        """All that the history may keep of a call, if not its command, input and first output."""
+        """The only text that the history may keep of a call. With None it keeps the command, input and output."""
         return None
 
     def shell_programs(self) -> Mapping[str, Delegate]:
-        """Judges this protocol's own clients, such as `psql`, when they appear in a shell command."""
+        """Classifiers for this protocol's own clients, such as `psql`, when they appear in a shell command."""
         return {}
 
     @cached_property
     def clients(self) -> Clients | None:
-        """Reads those clients when a hook sees them in an agent's own shell, for the journal and for steering."""
+        """A parser of those clients' arguments, for when a hook sees them in an agent's own shell."""
         return None
 
     def tunnel(self, target: Target, host: str, port: int) -> AbstractAsyncContextManager[int]:
-        """See `Tunnel`. Only called when `gives_tunnels` is set."""
+        """Opens a `Tunnel` through the target. Only called when `gives_tunnels` is set."""
         raise NotImplementedError
 
     def reattach(self, target: Target, state: Mapping[str, Any]) -> Detached:
-        """Only called with the `state` of a `Detached` of this connector's."""
+        """Rebuilds one of this connector's `Detached` writes from its saved `state`."""
         raise NotImplementedError
 
     def destination(self, connection: Connection) -> str:
@@ -369,7 +369,7 @@ class Connector(ABC):
 
     @abstractmethod
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
-        """Touches no target. Raises `CallFailure` for a call that cannot be run."""
+        """Classifies a call and makes its job, without touching the target. Raises `CallFailure` if it cannot run."""
 
     @abstractmethod
     async def close(self) -> None:

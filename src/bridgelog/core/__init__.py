@@ -1,1 +1,5 @@
-"""The types that every layer shares: the call record, actions and errors."""
+"""The types that every layer shares.
+
+`calls` has the call record, `actions` what a classifier finds in a call, and `manifest` the description of an agent
+CLI. `errors` and `wording` make messages for the human, and `cache` caches work on short texts.
+"""

@@ -28,12 +28,12 @@ class Action:
     words: tuple[Word, ...] = ()
     # Other spellings, which `deny` and `ask` rules match too: with its wrappers, or by its bare name.
     aliases: tuple[tuple[Word, ...], ...] = ()
-    # What else decides what the words do, such as the folder and `sudo`. A grant holds only under the same.
+    # The context that the words run in, such as the folder and `sudo`. A grant applies only in an equal one.
     circumstances: Hashable = field(default=None, compare=False)
-    # What the words leave out and a reader would assume, such as the kind of ALTER TABLE. A pattern that Bridgelog
+    # A detail that the words omit, such as the kind of ALTER TABLE. A pattern that Bridgelog
     # offered covers only the same variant. None when the words say too little for any to be offered.
     variant: Hashable = field(default=(), compare=False)
-    # False for what needs an answer each time, such as an UPDATE with no WHERE.
+    # False for an action that needs approval each time, such as an UPDATE with no WHERE.
     grantable: bool = field(default=True, compare=False)
     # A SQL statement without its comments, of which `words` has only the start.
     statement: str = field(default="", compare=False, repr=False)
@@ -42,6 +42,6 @@ class Action:
 
 
 def gravest(actions: Iterable[Action]) -> Action:
-    """The first of those with the worst effect."""
+    """The first action with the most severe effect."""
     effects = list(Effect)
     return max(actions, key=lambda action: effects.index(action.effect))

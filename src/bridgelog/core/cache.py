@@ -1,4 +1,4 @@
-"""Keeps what is worked out from a text alone, for texts that come again and again."""
+"""An LRU cache for functions of a text, which skips long texts so that its memory is bounded."""
 
 import functools
 from collections.abc import Callable
@@ -11,14 +11,14 @@ T = TypeVar("T")
 def remembering(
     *, texts: int, longest: int
 ) -> Callable[[Callable[Concatenate[str, More], T]], Callable[Concatenate[str, More], T]]:
-    """A longer text is worked out each time. The result is shared, so it must be immutable."""
+    """Caches up to `texts` results, for texts of up to `longest` characters. A result must be immutable."""
 
     def decorate(work: Callable[Concatenate[str, More], T]) -> Callable[Concatenate[str, More], T]:
         cached = cast(Callable[Concatenate[str, More], T], functools.lru_cache(texts)(work))
 
-        def recall(text: str, /, *more: More.args, **named: More.kwargs) -> T:
+        def wrapper(text: str, /, *more: More.args, **named: More.kwargs) -> T:
             return (cached if len(text) <= longest else work)(text, *more, **named)
 
-        return functools.update_wrapper(recall, work)
+        return functools.update_wrapper(wrapper, work)
 
     return decorate

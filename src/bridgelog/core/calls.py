@@ -19,7 +19,7 @@ OUTPUT_CHARACTERS = 32_000
 HEAD_CHARACTERS = 500
 # The `rule` of a call that ran under a grant.
 GRANT_RULE = "grant"
-# In the reason of a call that was told to stop, and may still run.
+# Appears in the reason of a call that was told to stop and may still run.
 STOP_UNCONFIRMED = "The stop could not be confirmed"
 
 
@@ -141,7 +141,7 @@ class Session:
     project: Project
     cwd: Path
     agent_id: str
-    # The human who let it in.
+    # The owner or member whose agent it is.
     person: Person
     # The identity of the CLI that runs a stdio agent. An agent that came over HTTP has none, and no local files.
     client: str | None
@@ -152,7 +152,7 @@ class Session:
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What a human needs to know about a call before its output comes."""
+    """What a call runs, as the journal and the history show it: the command, its folder and its input."""
 
     command: str
     cwd: str | None = None
@@ -177,11 +177,11 @@ class Hold:
 
 @dataclass(frozen=True, slots=True)
 class CliCall:
-    """A call as its agent CLI knows it, and so as the ledger does."""
+    """The agent CLI's own identifiers for a call, by which the ledger joins it to its hook and span."""
 
     agent_tool: str
     key: str
-    # Claude Code does not say. The ledger's event with this key has it.
+    # None for Claude Code, which does not send it. The ledger finds it from the event with this key.
     session: str | None
     # The session in which the CLI started its relay. It may have begun another since.
     first_session: str | None = None
@@ -210,7 +210,7 @@ class Call:
     writes: bool | None = None
     rule: str | None = None
     hold: Hold | None = None
-    # How long it waited for the human, in the holds that are over.
+    # The total length of its holds that have ended.
     held_seconds: float = 0
     # Who approved it, or who gave the grant that it ran under.
     approved_by: str | None = None

@@ -2,7 +2,7 @@
 
 
 class BridgelogError(Exception):
-    """A failure that names its cause and the way out. It never holds a secret. The CLI exits 1."""
+    """A failure that names its cause and its remedy. It never holds a secret. The CLI exits 1."""
 
 
 class NewerHomeError(BridgelogError):
@@ -11,7 +11,7 @@ class NewerHomeError(BridgelogError):
 
 
 class UsageError(BridgelogError):
-    """The call itself was wrong. The CLI exits 2."""
+    """The command or request was invalid. The CLI exits 2."""
 
 
 class OwnerOnlyError(BridgelogError):

@@ -9,7 +9,7 @@ _LONGEST_COMPARED = 200
 
 
 def suggest(wanted: str, names: Iterable[str]) -> str:
-    """A sentence with the names that are nearest to a wrong one, or else with those that there are."""
+    """A sentence that suggests the names closest to a wrong one, or else lists the known names."""
     known, wanted = list(names), wanted[:_LONGEST_COMPARED].casefold()
     alike = difflib.get_close_matches(wanted, {name.casefold() for name in known}, n=_NEAREST)
     near = [name for folded in alike for name in known if name.casefold() == folded]

@@ -1,4 +1,4 @@
-"""The bridge's own calls as the ledger sees them. They join their hook and span by the CLI's id of the call."""
+"""Reports the bridge's calls to the ledger, which joins each to its hook and span by the CLI's id for it."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,28 +15,30 @@ _LONGEST_ID = 200
 
 
 class CallEvents:
-    def __init__(self, clis: Sequence[Manifest], hold: Callable[[int, Observation], None]) -> None:
+    def __init__(self, clis: Sequence[Manifest], report: Callable[[int, Observation], None]) -> None:
         self._clis = clis
-        self._hold = hold
+        self._report = report
 
     def identify(self, session: Session, meta: Mapping[str, Any]) -> CliCall | None:
-        """A call with no id is left to its hook and its span: nothing could keep it from counting twice."""
+        """The CLI's ids for a call. One without an id is not reported, since it would be counted twice."""
         for cli in self._clis:
             if (
                 session.client in (cli.agent_tool, None)
                 and cli.call_id_key
                 and _is_id(key := meta.get(cli.call_id_key))
             ):
-                told = (
+                sessions = (
                     next(filter(None, map(meta.get, cli.session_keys)), None),
                     meta.get(FIRST_SESSION_KEY),
                 )
-                return CliCall(cli.agent_tool, str(key), *(each if _is_id(each) else None for each in told))
+                return CliCall(
+                    cli.agent_tool, str(key), *(each if _is_id(each) else None for each in sessions)
+                )
         return None
 
     def answered(self, call: Call, status: Status) -> None:
-        """The agent has its reply, though the work may run on."""
-        if observation := self._of(call, "answer"):
+        """Reports that the agent has its reply, though the work may still run."""
+        if observation := self._observation(call, "answer"):
             observation.started_at, observation.ended_at = call.started_at, observation.at
             # With no hold here, the CLI's own permission prompt is all the waiting there was.
             held = observation.at - call.started_at if call.hold else call.held_seconds
@@ -50,14 +52,14 @@ class CallEvents:
                     "failed",
                     error_class(call.reason, call.exit_code),
                 )
-            self._hold(call.session.person.id, observation)
+            self._report(call.session.person.id, observation)
 
     def ended(self, call: Call) -> None:
-        if call.approved_by and not call.granted_by and (observation := self._of(call, "approval")):
+        if call.approved_by and not call.granted_by and (observation := self._observation(call, "approval")):
             observation.approved_rule = call.rule
-            self._hold(call.session.person.id, observation)
+            self._report(call.session.person.id, observation)
 
-    def _of(self, call: Call, part: str) -> Observation | None:
+    def _observation(self, call: Call, part: str) -> Observation | None:
         if (known := call.cli_call) is None:
             return None
         return Observation(

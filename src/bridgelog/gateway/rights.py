@@ -21,7 +21,7 @@ _MOST_BINDINGS = 1000
 class Rights:
     session: Session
     config: Config
-    # All of them must allow a thing.
+    # A tool or connection must be allowed by all of them.
     profiles: tuple[Profile, ...]
     profile_name: str = ""
 
@@ -43,14 +43,14 @@ class Rights:
             return False
         if tool == "telemetry_mark" and self.read_only:
             return False
-        return tool in _ALWAYS_ALLOWED or all(_among(tool, profile.tools) for profile in self.profiles)
+        return tool in _ALWAYS_ALLOWED or all(_matches_any(tool, profile.tools) for profile in self.profiles)
 
     def connection(self, name: str) -> Connection | None:
         """The connection in the stricter of its mode and the profile's, or None if it may not be used."""
         connection = self.config.connections.get(name)
         if (
             connection is None
-            or not all(_among(name, profile.connections) for profile in self.profiles)
+            or not all(_matches_any(name, profile.connections) for profile in self.profiles)
             or not serves(connection, self.session.project)
         ):
             return None
@@ -69,19 +69,21 @@ class Rights:
 
 
 class Authority:
+    """Works out a session's `Rights` from the configuration and the directory of agents."""
+
     def __init__(self, catalog: Catalog, directory: Directory) -> None:
         self._catalog = catalog
         self._directory = directory
         self._version: object = None
-        # As of that version of the directory.
+        # A cache of `_binding`, valid for that version of the directory.
         self._bindings: dict[Hashable, list[Agent | None]] = {}
 
     def rights(self, session: Session) -> Rights:
-        """Raises `CallFailure` for an agent that may do nothing."""
+        """The rights at this moment. Raises `CallFailure` for an agent that may do nothing."""
         config, agents = self._catalog.config(), self._binding(session)
         os_users = self._directory.os_users
-        is_shut_out = session.uid is not None and os_users.person_of(session.uid) != session.person
-        if is_shut_out or any(agent and not agent.active for agent in agents):
+        is_user_removed = session.uid is not None and os_users.person_of(session.uid) != session.person
+        if is_user_removed or any(agent and not agent.active for agent in agents):
             raise CallFailure(
                 Cause.REVOKED,
                 "The user revoked this agent's access, or it expired. Nothing ran. Tell the user.",
@@ -98,7 +100,7 @@ class Authority:
         return "+".join(_profile_names(self._binding(session), self._catalog.config()))
 
     def _binding(self, session: Session) -> list[Agent | None]:
-        """Anyone can choose a name, so a named agent is bound by its CLI's identity too."""
+        """The agents whose profiles apply: the session's own and, since anyone can choose a name, its CLI's."""
         if (version := self._directory.version) != self._version or len(self._bindings) > _MOST_BINDINGS:
             self._version, self._bindings = version, {}
         key = session.agent_id, session.person.id, session.identity, session.client
@@ -121,9 +123,9 @@ class Authority:
 
 def _profile_names(agents: list[Agent | None], config: Config) -> list[str]:
     names = dict.fromkeys((agent and agent.profile) or config.default_profile for agent in agents)
-    # `standard` limits nothing, so it goes without saying beside another.
+    # `standard` limits nothing, so it is omitted beside another profile.
     return [name for name in names if name != "standard"] or ["standard"]
 
 
-def _among(name: str, patterns: tuple[str, ...]) -> bool:
+def _matches_any(name: str, patterns: tuple[str, ...]) -> bool:
     return "*" in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,1 +1,6 @@
-"""What is recorded of calls: the live journal, the audit log and the history."""
+"""What is recorded of calls.
+
+`journal` holds the live calls in memory. `audit` has the tables of `audit.db`, which holds no values, and `history`
+those of `history.db`, which holds masked text. The daemon writes both through `writer`, and `retention` expires their
+rows. `databases` has the schemas and the read-only connections that everything else uses.
+"""

@@ -50,13 +50,13 @@ def add(database: sqlite3.Connection, call: Call, *, held: bool) -> None:
 
 
 def reject_held(database: sqlite3.Connection) -> None:
-    """Ends the calls that a dead daemon was holding."""
+    """Marks as rejected the calls that were held when the last daemon died."""
     query = "UPDATE commands SET status = :status, reason = :reason WHERE status = 'awaiting_approval'"
     database.execute(query, _NEVER_STARTED)
 
 
 def as_left(command: dict[str, Any]) -> dict[str, Any]:
-    """An entry as it stands while no daemon runs."""
+    """A history row as it is shown while no daemon runs: a call that was held never started."""
     return command | _NEVER_STARTED if command["status"] == Status.AWAITING_APPROVAL else command
 
 
@@ -88,7 +88,9 @@ def keep_result(
     database: sqlite3.Connection, key: bytes, call: Call, reply: dict[str, Any], at: float
 ) -> None:
     nonce = os.urandom(_NONCE_BYTES)
-    sealed = AESGCM(key).encrypt(nonce, json.dumps(reply).encode(), _label(call.session.agent_id, call.id))
+    sealed = AESGCM(key).encrypt(
+        nonce, json.dumps(reply).encode(), _associated_data(call.session.agent_id, call.id)
+    )
     database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", (call.id, at, nonce + sealed))
 
 
@@ -99,7 +101,7 @@ def result(
     for (sealed,) in database.execute(query, (call_id, now - RESULT_SECONDS)).fetchall():
         try:
             plain = AESGCM(key).decrypt(
-                sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _label(agent_id, call_id)
+                sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _associated_data(agent_id, call_id)
             )
         except InvalidTag:
             return None
@@ -107,6 +109,6 @@ def result(
     return None
 
 
-def _label(agent_id: str, call_id: str) -> bytes:
-    """Binds a result to the identity that may collect it."""
+def _associated_data(agent_id: str, call_id: str) -> bytes:
+    """The associated data that binds an encrypted result to the identity that may collect it."""
     return f"{agent_id}:{call_id}".encode()

@@ -13,11 +13,11 @@ _BATCH = 500
 
 
 def expire_audit(database: sqlite3.Connection, chain: Chain, config: Config, now: float) -> Iterator[None]:
-    """Yields between batches."""
-    for strand, days in (("ok", config.retention.ok_days), ("other", config.retention.error_days)):
+    """Removes expired calls, tallies and activity lines. It yields between batches."""
+    for name, days in (("ok", config.retention.ok_days), ("other", config.retention.error_days)):
         while True:
             with transaction(database):
-                if not chain.expire(strand, now - days * DAY, now, _BATCH):
+                if not chain.expire(name, now - days * DAY, now, _BATCH):
                     break
             yield
     database.execute("DELETE FROM tallies WHERE minute < ?", ((now - 2 * DAY) // 60,))
@@ -41,7 +41,7 @@ def expire_history(database: sqlite3.Connection, config: Config, now: float) -> 
 
 
 def history_start(config: Config, now: float) -> float:
-    """What is older is not shown, even before a sweep has removed it."""
+    """The time before which history is hidden, even if no sweep has removed it yet."""
     return now - config.retention.history_days * DAY
 
 
@@ -53,7 +53,7 @@ def shortest_life(config: Config) -> float:
 def next_expiry(
     audit: sqlite3.Connection, history: sqlite3.Connection | None, config: Config, now: float
 ) -> float | None:
-    """When something is next due to go, or None while there is nothing."""
+    """When the next row expires, or None if there are no rows."""
     retention = config.retention
     oldest = [
         (audit, "SELECT at FROM calls WHERE result = 'ok' ORDER BY seq LIMIT 1", retention.ok_days * DAY),

@@ -1,4 +1,4 @@
-"""The daemon's one way to write the lasting records."""
+"""Writes `audit.db` and `history.db` for the daemon, and schedules their expiry."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 class Records:
-    """Only `begin` can refuse. Whatever else fails is logged, and does not change a call's outcome."""
+    """The open databases. Only `begin` reports a failure. Any other is logged, and changes no call's outcome."""
 
     def __init__(
         self, home: Home, config: Callable[[], Config], vault: Vault, clock: Callable[[], float] = time.time
@@ -52,7 +52,7 @@ class Records:
         except sqlite3.Error as error:
             raise explained(error, "read", home.audit) from error
         if self.log.is_behind and home.history.exists():
-            with _tolerating("A command's history"):
+            with _logging_failure("A command's history"):
                 history.reject_held(self._open_history())
         self._result_key: bytes | None = None
         self._seen: tuple[Config, object] | None = None
@@ -60,7 +60,7 @@ class Records:
         self._sweep_due: float | None = None
 
     async def unlock(self) -> None:
-        """Fetches the keys if it has not yet. A keychain may keep that waiting."""
+        """Fetches the keys if they are missing, in a thread, since a keychain may be slow to answer."""
         if self.log.chain:
             return
         try:
@@ -84,12 +84,12 @@ class Records:
         self._sweep_if_due()
 
     def add_to_history(self, call: Call, *, held: bool = False) -> None:
-        with _tolerating("A command's history"):
+        with _logging_failure("A command's history"):
             if self._config().history:
                 history.add(self._open_history(), call, held=held)
 
     def keep_result(self, call: Call, reply: dict[str, Any]) -> None:
-        with _tolerating("An operation's result"):
+        with _logging_failure("An operation's result"):
             if self._result_key and self._config().history:
                 history.keep_result(self._open_history(), self._result_key, call, reply, self._clock())
 
@@ -115,8 +115,8 @@ class Records:
             self.log.add_line(line)
 
     def note_settings(self, owner: Person) -> None:
-        """Costs two `stat` calls when nothing has changed."""
-        with _tolerating("A change of settings"):
+        """Logs any change of the configuration or the vault. With none, it costs two `stat` calls."""
+        with _logging_failure("A change of settings"):
             config, vault_version = self._config(), self._vault.version
             if self._seen is None or self._seen[0] is not config or self._seen[1] != vault_version:
                 self._seen = config, vault_version
@@ -159,7 +159,7 @@ class Records:
     async def _keep_sweeping(self) -> None:
         while True:
             due = None
-            with _tolerating("Expiry"):
+            with _logging_failure("Expiry"):
                 for _ in self.sweep() if may_expire(self._home, self._clock()) else ():
                     await asyncio.sleep(0)
                 due = retention.next_expiry(self._audit, self._history, self._config(), self._clock())
@@ -172,7 +172,7 @@ class Records:
 
 
 @contextmanager
-def _tolerating(what: str) -> Iterator[None]:
+def _logging_failure(what: str) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, BridgelogError, OSError) as error:

@@ -102,9 +102,9 @@ def agent_status(
 ) -> dict[str, Any]:
     now = time.time()
     last = now if in_a_call else queries.last_activity(audit, agent.id)
-    renewed_idly_for = (agent.refreshed_at or 0) - (last or agent.created_at)
+    refreshed_while_idle = (agent.refreshed_at or 0) - (last or agent.created_at)
     return describe(agent, config) | {
         "last_activity": last and timestamp(last),
         "working": last is not None and now - last < _WORKING_SECONDS,
-        "forgotten": agent.active and agent.refresh_count > 1 and renewed_idly_for > _FORGOTTEN_SECONDS,
+        "forgotten": agent.active and agent.refresh_count > 1 and refreshed_while_idle > _FORGOTTEN_SECONDS,
     }

@@ -1,5 +1,6 @@
-"""The records that outlast the journal.
+"""`audit.db`: the call log and the activity log. Neither holds a value from a call.
 
-`audit.db` has no values: the call log with its chain, and the activity log. `history.db` has masked text: the
-command history and operations' results. The daemon writes both, and anyone else reads through `reading`.
+`rows` makes a call's row, `log` writes it and `chain` signs it. `spill` keeps rows while the disk is full, and `gaps`
+records those that were lost. `activity` and `settings_changes` write the activity log. `queries` and `export` read
+the call log, and `offline` lets a command write to it while no daemon runs.
 """

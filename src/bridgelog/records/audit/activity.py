@@ -25,7 +25,7 @@ _SHOWN = ("text", "agent", "human", "project", "connection", "call_id")
 class Line(NamedTuple):
     text: str
     human: str
-    # Whose line it is. Apart from the owner, nobody else sees one that is about a call.
+    # A line about a call is visible only to this person and the owner.
     person_id: int
     agent: str | None = None
     project: str | None = None
@@ -74,7 +74,7 @@ def lines(
     among: Sequence[str] | None = None,
     changes_among: Sequence[str] | None = None,
 ) -> Page:
-    """A project's log also has the changes to connections.
+    """A page of the lines that the viewer may see. A project's log also has the changes to connections.
 
     `among` limits all lines to those connections, and `changes_among` only the lines about changes.
     """
@@ -97,7 +97,7 @@ def lines(
 
 
 def projects(database: sqlite3.Connection, viewer: Person) -> list[str]:
-    """The projects of which the viewer has lines. It hops along the index, one step for each."""
+    """The projects of which the viewer has lines. It does one index lookup for each."""
     query = """
         WITH RECURSIVE seen(name) AS (
             SELECT min(project) FROM activity

@@ -18,7 +18,7 @@ KEY_PURPOSE = "audit chain"
 _BROKEN = "0:unknown:broken"
 
 
-def strand_of(row: Mapping[str, Any]) -> str:
+def chain_of(row: Mapping[str, Any]) -> str:
     return "ok" if row["result"] == "ok" else "other"
 
 
@@ -44,6 +44,8 @@ class Ends:
 
 @dataclass(frozen=True, slots=True)
 class ChainFault:
+    """The result of `Chain.verify`: how many rows are intact, and the first problem if there is one."""
+
     rows: int
     problem: str | None = None
     id: str | None = None
@@ -55,36 +57,36 @@ class Chain:
         self._keyed = hmac.new(key, digestmod="sha256")
 
     def append(self, row: dict[str, Any]) -> None:
-        """Call it in a transaction."""
+        """Signs a row and inserts it. Call it in a transaction."""
         ends = self._load() or self._after_tampering()
         ends.seq += 1
-        row = row | {"seq": ends.seq, "previous": ends.newest[strand_of(row)]}
+        row = row | {"seq": ends.seq, "previous": ends.newest[chain_of(row)]}
         row["hash"] = self._hash_of(row)
-        ends.newest[strand_of(row)] = link_to(row)
+        ends.newest[chain_of(row)] = link_to(row)
         self._database.execute(f"INSERT INTO calls ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         self._save(ends)
 
-    def expire(self, strand: str, before: float, now: float, most: int) -> int:
+    def expire(self, name: str, before: float, now: float, most: int) -> int:
         """Removes old rows from the start of a chain. Call it in a transaction."""
         ends = self._load()
         if ends is None:
             return 0
-        among = f"result {'=' if strand == 'ok' else '!='} 'ok' AND seq > ?"
-        start = _seq_of(ends.expired[strand])
+        among = f"result {'=' if name == 'ok' else '!='} 'ok' AND seq > ?"
+        start = _seq_of(ends.expired[name])
         last, count = None, 0
         oldest_first = f"SELECT * FROM calls WHERE {among} ORDER BY seq LIMIT ?"
         for number, row in enumerate(self._database.execute(oldest_first, (start, most)).fetchall(), 1):
             # A date far ahead came from a wrong clock, and must not hold up the rows behind it.
             if before <= row["at"] <= now + 86400:
                 break
-            # Or backdating a row would get it removed, and the chain signed as whole.
+            # Otherwise a backdated row would be removed, and the chain signed as whole.
             if row["hash"] != self._hash_of(dict(row)):
                 break
             if row["at"] < before:
                 last, count = row, number
         if last:
             self._database.execute(f"DELETE FROM calls WHERE {among} AND seq <= ?", (start, last["seq"]))
-            ends.expired[strand] = link_to(last)
+            ends.expired[name] = link_to(last)
             self._save(ends)
         return count
 
@@ -102,17 +104,17 @@ class Chain:
                 unbroken_to = row["seq"]
             if row["hash"] != self._hash_of(row):
                 changed = changed or row
-                # Nothing that it says is believed, so its neighbours in either chain cannot be checked.
+                # Its fields cannot be trusted, so its neighbours in either chain cannot be checked.
                 expected.clear()
                 continue
-            if row["previous"] != expected.get(strand_of(row), row["previous"]):
+            if row["previous"] != expected.get(chain_of(row), row["previous"]):
                 removed.append(row["previous"])
-            expected[strand_of(row)] = link_to(row)
+            expected[chain_of(row)] = link_to(row)
             rows += 1
         if ends is None:
             removed.append(_BROKEN)
         else:
-            removed += [link for strand, link in ends.newest.items() if link != expected.get(strand, link)]
+            removed += [link for name, link in ends.newest.items() if link != expected.get(name, link)]
         missing = unbroken_to + 1 if ends and unbroken_to is not None and unbroken_to < ends.seq else None
         return _earliest(rows, changed, missing, removed)
 
@@ -127,7 +129,7 @@ class Chain:
         return signer.digest()[:16].hex()
 
     def _load(self) -> Ends | None:
-        """None when the record of the ends is forged or gone."""
+        """Reads the signed record of the ends. None if it is forged or missing."""
         row = self._database.execute("SELECT ends, hash FROM chain_ends").fetchone()
         if row is None:
             return None if self._database.execute("SELECT 1 FROM calls").fetchone() else Ends()
@@ -136,7 +138,7 @@ class Chain:
         )
 
     def _after_tampering(self) -> Ends:
-        """Recording goes on, with a break that `verify` will report."""
+        """New ends with which recording can go on, with a break that `verify` will report."""
         seq = self._database.execute("SELECT coalesce(max(seq), 0) FROM calls").fetchone()[0]
         return Ends(seq, newest=dict.fromkeys(_unlinked(), _BROKEN))
 
@@ -148,7 +150,7 @@ class Chain:
 def _earliest(
     rows: int, changed: Mapping[str, Any] | None, missing: int | None, removed: list[str]
 ) -> ChainFault:
-    """`missing` is the first number that no row has, and `removed` the links that lead to no row."""
+    """The earliest problem. `missing` is the first unused number, and `removed` the links that lead to no row."""
     found: dict[int, ChainFault] = {}
     if missing:
         found[missing] = ChainFault(

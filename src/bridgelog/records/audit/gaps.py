@@ -1,4 +1,4 @@
-"""The row that stands in the log for rows that were lost. It is chained like any other."""
+"""Gap rows, which record in the call log that rows were lost. They are chained like any other."""
 
 import sqlite3
 from typing import Any

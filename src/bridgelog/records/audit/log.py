@@ -18,12 +18,12 @@ from bridgelog.store.database import is_damage, transaction
 
 # Rows wait in memory while the log cannot be written. Past this many, reads are rejected too.
 _MOST_WAITING = 10_000
-# Rows a transaction. While the log cannot be written, each call pays for one failed attempt.
+# Rows in one transaction. While the log cannot be written, each call pays for one failed attempt.
 _BATCH = 20
-# The daemon's loop stands still while it waits for another process's write.
+# The daemon's event loop is blocked while it waits for another process's write.
 _BUSY_MILLISECONDS = 500
 
-# The calls in flight. One that waits for a call that has not started, as `operation_get` does, shares its status.
+# A subquery for the calls in flight. One that waits for a held call, as `operation_get` may, shares its status.
 IN_FLIGHT = """(
     SELECT own.line, json_extract(own.row, '$.started_at') AS started_at,
         iif(json_extract(awaited.row, '$.status') = 'awaiting_approval',
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 
 def as_left(row: Row, now: float) -> Row:
-    """The row of a call that was in flight when the daemon died. Only one whose end was noted has an `at`."""
+    """The final row of a call that was in flight when the daemon died. A row with an `at` is final already."""
     if "at" in row:
         return row
     cause = Cause.NEVER_STARTED if row["status"] == Status.AWAITING_APPROVAL else Cause.DAEMON_LOST
@@ -51,7 +51,7 @@ def as_left(row: Row, now: float) -> Row:
 
 class AuditLog:
     def __init__(self, database: sqlite3.Connection, spill: Spill, clock: Callable[[], float]) -> None:
-        """Call it while no other daemon runs. What the last one spilled is written at the first `flush`."""
+        """No other daemon may be running. The rows that the last one spilled are written at the first `flush`."""
         self._database = database
         self._spill = spill
         self._clock = clock
@@ -104,7 +104,7 @@ class AuditLog:
                 self._put_in_flight(row, line)
         if self.problem:
             self._unnoted[row["id"]] = row, line
-            self._save_elsewhere(row, line)
+            self._spill_row(row, line)
         else:
             self._unnoted.pop(row["id"], None)
         return self.problem is None
@@ -116,14 +116,14 @@ class AuditLog:
         self.flush()
         if call_id not in self._waiting:
             return
-        self._save_elsewhere(row, line)
+        self._spill_row(row, line)
         if len(self._waiting) > _MOST_WAITING and call_id in self._in_memory:
             del self._waiting[call_id]
             self._in_memory.remove(call_id)
             self._count_unsaved(lost=1)
 
     def add_line(self, line: activity.Line) -> None:
-        """A line of the activity log that is not a call's. It waits as a row does, with a row that has only an id."""
+        """Queues a line of the activity log that belongs to no call, with a placeholder row that has only an id."""
         self.end({"id": new_call_id()}, line)
 
     def add_gap(self, reason: str) -> None:
@@ -164,7 +164,7 @@ class AuditLog:
         self._spill.reset()
         self._needs_reset = False
 
-    def _save_elsewhere(self, row: Row, line: activity.Line | None) -> None:
+    def _spill_row(self, row: Row, line: activity.Line | None) -> None:
         self._needs_reset = True
         if not self._spill.add(row, line):
             self._in_memory.add(row["id"])

@@ -1,4 +1,4 @@
-"""Questions to the call log."""
+"""Queries on the call log."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from bridgelog.records.pages import Page, page
 
 _DAY_MINUTES = 24 * 60
 _RECENT_CALLS = 1000
-# With the numbers that the next daemon will give them, so that a cursor holds across its start.
+# The calls that a dead daemon left, numbered as the next daemon will, so that a cursor survives its start.
 _LEFT_IN_FLIGHT = f"""(
     SELECT row, iif(json_extract(row, '$.status') = 'awaiting_approval', 'rejected', json_extract(row, '$.result'))
         AS result, json_extract(row, '$.tool') AS tool,
@@ -34,7 +34,7 @@ class Filters:
     # True includes the calls of which it is unknown: they are never shown as reads.
     writes: bool | None = None
     since: float | None = None
-    # Only while no daemon runs: adds what one that died was doing, which the next one writes into the log.
+    # Only while no daemon runs: includes the calls that were in flight when the last one died.
     with_lost: bool = False
 
 

@@ -1,4 +1,4 @@
-"""A call as the audit log keeps it. This is the one place that decides what may get in, and no value does."""
+"""Converts a call to its row in the audit log. Only this module decides what a row holds, and it holds no value."""
 
 from collections.abc import Container, Mapping
 from typing import Any
@@ -22,13 +22,13 @@ SHOWN = (
 
 
 def safe_name(name: str, masker: Masker) -> str:
-    """A name that may be the agent's own text. It is masked first, since a secret cut short would not be."""
+    """Masks and shortens a name that an agent chose. Masking is first, since it would miss a secret cut short."""
     masked = masker.mask(name[: 64 * _NAME_CHARACTERS])[:_NAME_CHARACTERS]
     return "".join(character if character.isprintable() else "?" for character in masked)
 
 
 def note_arguments(call: Call, raw: object, own_names: Container[str], masker: Masker) -> None:
-    """`own_names` are the arguments that the tool takes, which are not the agent's text."""
+    """Copies the arguments' names and numeric ids to the call. The tool's `own_names` need no masking."""
     given = list(raw.items())[:_NAMES] if isinstance(raw, Mapping) else []
     for name, value in given:
         call.fields.append(shown := name if name in own_names else safe_name(name, masker))
@@ -47,12 +47,12 @@ def result_of(status: Status) -> str:
 
 
 def if_lost_now(call: Call) -> Status:
-    """What is noted of a call that has started has to stand if the daemon dies before its end."""
+    """The status that is true of a started call if the daemon dies now."""
     return call.status if call.status.final else Status.UNKNOWN
 
 
 def row_of(call: Call, status: Status | None = None) -> Row:
-    """`status` is the reply's, where the reply is that of another call."""
+    """The call's row. `status` overrides its own when it returned another call's reply."""
     return {
         "id": call.id,
         "started_at": call.started_at,

@@ -1,4 +1,4 @@
-"""Finds the owner's changes by comparing the settings with those last seen, so an edit by hand counts too."""
+"""Logs changes of settings by comparing them with those last seen, so that an edit by hand is logged too."""
 
 import hashlib
 import json

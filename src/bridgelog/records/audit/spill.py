@@ -1,6 +1,6 @@
 """Keeps audit rows through a stop or a crash while `audit.db` cannot be written, as on a full disk.
 
-Rows are written over a file of zeros, whose blocks were set aside while there was room. Those that do not fit, or
+Rows are written over a file of zeros, whose blocks were allocated while there was room. Those that do not fit, or
 that a copy-on-write file system refuses, are counted in the name of an empty file, since a rename needs no room.
 """
 
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Unsaved:
-    """The calls whose rows are on no disk, and the seconds between which they came."""
+    """Counts of the rows that could not be saved anywhere, and the times of the first and the last."""
 
     in_memory: int = 0
     lost: int = 0
@@ -56,7 +56,7 @@ class Spill:
         return not self._end and self.unsaved == Unsaved()
 
     def add(self, row: Row, line: Line | None) -> bool:
-        """Says whether the row is saved."""
+        """Appends a row, and says whether it was saved."""
         text = msgspec.json.encode([row, line and tuple(line)]) + b"\n"
         if self._end + len(text) > _BYTES or not self._write(text, self._end):
             return False
@@ -78,7 +78,7 @@ class Spill:
             )
 
     def reset(self) -> None:
-        """Empties it, and sets its room aside if that is not done yet."""
+        """Empties the file, and allocates its blocks if that is not done yet."""
         length = _BYTES if self._size < _BYTES else self._end
         if length and self._write(bytes(length), 0):
             self._size = _BYTES
