@@ -8,7 +8,7 @@ import pytest
 
 from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.winrm.classifier import classify as classify_powershell
-from bridgelog.guards.patterns import like
+from bridgelog.guards.patterns import suggest_pattern
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 
@@ -123,7 +123,7 @@ def test_a_table_under_another_search_path_is_another_table():
     ],
 )
 def test_nothing_is_offered_when_the_words_do_not_say_what_changes(actions):
-    assert {like(action) for action in actions if action.effect == "write"} == {None}
+    assert {suggest_pattern(action) for action in actions if action.effect == "write"} == {None}
 
 
 def test_no_grant_covers_a_delete_of_every_row_through_a_client(guarded, agent, shell, tmp_path):

@@ -4,7 +4,7 @@ from bridgelog.cli.card import visible
 from bridgelog.config.model import Config, Connection
 from bridgelog.core.actions import Action, Effect
 from bridgelog.guards.guard import judge
-from bridgelog.guards.patterns import catches, like
+from bridgelog.guards.patterns import catches, suggest_pattern
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 OFFERS = {
@@ -22,7 +22,7 @@ OFFERS = {
 
 @pytest.mark.parametrize(("command", "pattern"), OFFERS.items())
 def test_the_pattern_offered(command, pattern):
-    assert [like(action) for action in ShellClassifier().classify(command)] == [pattern]
+    assert [suggest_pattern(action) for action in ShellClassifier().classify(command)] == [pattern]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,10 @@ def test_a_grant_for_one_input_file_is_not_for_another():
 
 
 def test_replacing_one_local_file_offers_no_grant_to_replace_others():
-    assert like(Action(Effect.WRITE, "transfer.replaces-local-file", "", ("download", "/var/log/a"))) is None
+    assert (
+        suggest_pattern(Action(Effect.WRITE, "transfer.replaces-local-file", "", ("download", "/var/log/a")))
+        is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from bridgelog.connectors.sql.classifier.clients import PROGRAMS
 from bridgelog.core.actions import Effect, gravest
-from bridgelog.guards.patterns import like
+from bridgelog.guards.patterns import suggest_pattern
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 INSERTS = [f"INSERT INTO items VALUES ({n}, 7);" for n in range(2000)]
@@ -46,8 +46,8 @@ def test_a_forbidden_statement_is_found_after_any_number_of_others():
 
 def test_no_grant_is_offered_that_is_too_long_to_be_given():
     [short] = ShellClassifier(PROGRAMS).classify(f"psql -c {shlex.quote(INSERTS[0])}")
-    assert like(short)
-    assert not any(map(like, ShellClassifier(PROGRAMS).classify(f"psql -c {SCRIPT}")))
+    assert suggest_pattern(short)
+    assert not any(map(suggest_pattern, ShellClassifier(PROGRAMS).classify(f"psql -c {SCRIPT}")))
 
 
 def test_sqlglot_is_not_loaded_until_a_query_names_a_secret():

@@ -37,8 +37,7 @@ def init(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a Compose file, its configurations and a dashboard, and print the commands that start them."""
-    from bridgelog.telemetry.export.grafana.files import files
-    from bridgelog.telemetry.export.grafana.folder import ensure_admin_password, write
+    from bridgelog.telemetry.export.grafana.files import ensure_admin_password, files, write
 
     stack, folder = _stack(Home.current(), cloud, desktop, port), folder.expanduser().absolute()
     try:

@@ -88,7 +88,7 @@ class Admission:
             raise _changed(name)
         if not rights.may_call(call.tool):
             raise CallFailure(Cause.PROFILE, f"Nothing ran. Your profile no longer includes {call.tool}.")
-        granted = partial(self.grants.giver, call.session, name, operation.grant_scope)
+        granted = partial(self.grants.granter, call.session, name, operation.grant_scope)
         verdict = judge(operation.job.actions, connection, rights.config, granted)
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if cause := verdict.deciding.cause:

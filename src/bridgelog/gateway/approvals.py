@@ -14,7 +14,7 @@ from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recovery import Recovery
 from bridgelog.guards.grants import Grant, Grants, offers
 from bridgelog.guards.guard import Verdict
-from bridgelog.guards.patterns import covers, like
+from bridgelog.guards.patterns import covers, suggest_pattern
 from bridgelog.masking.marker import MARKER_PREFIX, quoting_only
 from bridgelog.records.journal import Journal
 
@@ -75,7 +75,9 @@ class PendingAnswer:
     async def make_card(self, verdict: Verdict, destination: str) -> None:
         operation, call = self.operation, self.operation.call
         preview = await operation.job.preview()
-        patterns = await operation.compute(lambda: [like(ruling.action) for ruling in verdict.asked])
+        patterns = await operation.compute(
+            lambda: [suggest_pattern(ruling.action) for ruling in verdict.asked]
+        )
         arguments = operation.arguments
         self.card = {
             "id": call.id,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import Person, Session
 from bridgelog.core.errors import NotFoundError
-from bridgelog.guards.patterns import covers, like
+from bridgelog.guards.patterns import covers, suggest_pattern
 
 _MOST_DENIALS = 10_000
 _SQL_TERM = re.compile(r"\w+")
@@ -48,7 +48,7 @@ def offers(actions: Iterable[Action]) -> dict[str, list[Action]]:
     """Returns the patterns to suggest for these actions, each with the actions that it came from."""
     offered: dict[str, list[Action]] = {}
     for action in actions:
-        if pattern := like(action):
+        if pattern := suggest_pattern(action):
             offered.setdefault(pattern, []).append(action)
     return offered
 
@@ -133,7 +133,7 @@ class Grants:
             approved = [(connection, each) for action in actions for each in _fingerprints(action)]
             self._denied = deque((each for each in self._denied if each not in approved), _MOST_DENIALS)
 
-    def giver(self, session: Session, connection: str, setting: object, action: Action) -> str | None:
+    def granter(self, session: Session, connection: str, setting: object, action: Action) -> str | None:
         """Returns the name of the person who gave a grant that covers the action, or None."""
         for grant in self if action.grantable else ():
             if grant.session is session and grant.setting == setting and grant.covers(action):

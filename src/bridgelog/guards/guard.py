@@ -95,9 +95,9 @@ def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -
     if writes and mode is Mode.READ_ONLY:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.MODE)
     ruling = _held_by_rule(action, rules) or _by_mode(action, mode, rules)
-    if ruling.decision is Decision.ASK and (giver := granted(action)):
+    if ruling.decision is Decision.ASK and (granter := granted(action)):
         # The pattern may quote a call, so it stays out of the rule's name.
-        return Ruling(action, Decision.ALLOW, GRANT_RULE, "A grant covers it.", granted_by=giver)
+        return Ruling(action, Decision.ALLOW, GRANT_RULE, "A grant covers it.", granted_by=granter)
     return ruling
 
 

@@ -162,7 +162,7 @@ def may_be_inside(pattern: str, action: Action) -> bool:
     return len(folder) < len(named) and all(map(fnmatchcase, folder, named))
 
 
-def like(action: Action) -> str | None:
+def suggest_pattern(action: Action) -> str | None:
     """The pattern to offer for a grant: the command itself, or a file command on any file of the same folder."""
     if not action.grantable or action.variant is None:
         return None

@@ -60,8 +60,8 @@ class Sessions:
         """`proxied` is for an agent whose folders the daemon cannot read."""
         project, file_proxy = proxied or (project_of(cwd), None)
         known = next((each for each in self._agents.clis if client in each.mcp_clients), None)
-        cli, title = (known.agent_tool, known.title) if known else (tidy(client), tidy(client))
-        agent = self._agents.local(person, tidy(chosen_name) if chosen_name else cli)
+        cli, title = (known.agent_tool, known.title) if known else (clean_name(client), clean_name(client))
+        agent = self._agents.local(person, clean_name(chosen_name) if chosen_name else cli)
         names = _names(agent.name, session_id) if chosen_name else _with_nicknames(title, session_id)
         session = Session(
             session_id, agent.name, agent.name, project, cwd, agent.id, agent.person, cli, file_proxy, uid
@@ -91,7 +91,7 @@ def remote_session(session_id: str, agent_id: str, name: str, person: Person, fo
     return Session(session_id, name, name, project, project.root, agent_id, person, None)
 
 
-def tidy(name: str) -> str:
+def clean_name(name: str) -> str:
     printable = "".join(character if character.isprintable() else " " for character in name[:LONGEST_NAME])
     return re.sub(" +", " ", printable).strip() or "agent"
 

@@ -10,7 +10,7 @@ import pytest
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.telemetry.attribute_policy import POLICY, Use
-from bridgelog.telemetry.export.grafana.folder import ensure_admin_password, write
+from bridgelog.telemetry.export.grafana.files import ensure_admin_password, write
 from bridgelog.telemetry.export.grafana.stack import Stack
 
 CLOUD = {

@@ -23,7 +23,7 @@ from bridgelog.gateway.shell_watch.entries import CliSession, ShellEntries
 from bridgelog.gateway.shell_watch.steering import Match, advice_for, matches_of
 from bridgelog.host import location
 from bridgelog.identity.agents import Agents
-from bridgelog.identity.sessions import Sessions, project_of, serves, tidy
+from bridgelog.identity.sessions import Sessions, clean_name, project_of, serves
 from bridgelog.masking.masker import Masker
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
@@ -110,7 +110,7 @@ class ShellWatch:
                 found[0].name if found else self._label(script, remote)
                 for remote, found in zip(script.remotes, matches, strict=True)
             )
-            tool = tidy(observation.tool or "")
+            tool = clean_name(observation.tool or "")
             calls = [
                 Call(session, tool, started_at=observation.at, connection=name, status=Status.REQUESTED)
                 for name in names
@@ -168,7 +168,7 @@ class ShellWatch:
             return as_written
 
     def _label(self, script: Script, remote: RemoteCommand) -> str:
-        label = tidy(script.mask(remote.reach.place.host) or remote.program)
+        label = clean_name(script.mask(remote.reach.place.host) or remote.program)
         return f"{label} (not saved)" if label in self.catalog.config().connections else label
 
 

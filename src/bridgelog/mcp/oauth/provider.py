@@ -15,7 +15,7 @@ from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from bridgelog.gateway.services import GatewayServices
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.oauth_sessions import ACCESS_SECONDS, Tokens
-from bridgelog.identity.sessions import tidy
+from bridgelog.identity.sessions import clean_name
 from bridgelog.mcp.oauth.clients import Clients
 from bridgelog.mcp.oauth.flows import Code, ConsentRequest, Flows
 
@@ -46,7 +46,7 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
         if problem := self.wrong_resource(params.resource):
             raise AuthorizeError("invalid_target", problem)
-        consent = ConsentRequest(client.client_id, tidy(client.client_name or ""), self.origin, params)
+        consent = ConsentRequest(client.client_id, clean_name(client.client_name or ""), self.origin, params)
         site = self.origin
         if urlsplit(site).hostname == "localhost" and not self._services.public_url:
             # `bridgelog open` signs in at 127.0.0.1, and a browser keeps the two names' cookies apart.

@@ -1,5 +1,5 @@
 """Generates the files of `bridgelog grafana init`.
 
-`stack` holds the shared settings, `files` lists the files, and `folder` writes them. Their contents come from
-`compose`, `alloy`, `configs` and `dashboard`.
+`stack` holds the shared settings, and `files` lists and writes the files. Their contents come from `compose`,
+`alloy`, `configs` and `dashboard`.
 """
