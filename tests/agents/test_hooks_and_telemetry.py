@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.setup.test_doctor import examine
+from tests.agents.test_doctor import examine
 from tests.support.http import http_client
 from tests.support.sshd import free_port
 from tests.telemetry.intake import JSON, hook_event, logs, model_request, totals
