@@ -10,7 +10,7 @@ import pytest
 from bridgelog.records.audit import gaps, log
 from bridgelog.records.audit.chain import Chain
 from bridgelog.records.audit.spill import Spill
-from bridgelog.records.schema import AUDIT_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS
 from bridgelog.store.database import open_database
 from tests.faults.small_disk import fill, on_a_small_disk
 from tests.support.bridge import Bridge

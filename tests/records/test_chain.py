@@ -13,7 +13,7 @@ from bridgelog.config.model import Config
 from bridgelog.core.calls import Call, Facts, Person, Project, Session, Status
 from bridgelog.host.home import Home
 from bridgelog.records.audit.chain import KEY_PURPOSE, Chain
-from bridgelog.records.pages import reading_audit
+from bridgelog.records.databases import reading_audit
 from bridgelog.records.writer import Records
 from bridgelog.vault.vault import Vault
 

@@ -71,7 +71,7 @@ def list_agents(as_json: JsonFlag = False) -> None:
 
 def _saved_agents() -> list[dict[str, Any]]:
     from bridgelog.gateway.tools.builtin import agent_status
-    from bridgelog.records.pages import reading_audit
+    from bridgelog.records.databases import reading_audit
 
     me = owner()
     with reading_audit(me.catalog.home) as audit:

@@ -68,7 +68,7 @@ def audit(
     if command:
         return
     from bridgelog.records.audit import queries
-    from bridgelog.records.pages import reading_audit
+    from bridgelog.records.databases import reading_audit
 
     home, filters = Home.current(), _filters(agent, connection, tool, result, writes, since)
     with reading_audit(home) as database:
@@ -123,12 +123,12 @@ def export(
 def verify(as_json: JsonFlag = False) -> None:
     """Check the chain of hashes, and name the first row that was changed or removed, and each gap."""
     from bridgelog.records.audit import gaps
-    from bridgelog.records.audit.chain import KEY_PURPOSE, Chain, ChainFault
-    from bridgelog.records.pages import reading_audit
+    from bridgelog.records.audit.chain import KEY_PURPOSE, Chain, Verification
+    from bridgelog.records.databases import reading_audit
     from bridgelog.vault.vault import Vault
 
     home = Home.current()
-    finding, found = ChainFault(0), []
+    finding, found = Verification(0), []
     if home.audit.exists():
         with reading_audit(home) as database:
             # Asking for the key would make a new one, and by that every row would look changed.
@@ -194,7 +194,7 @@ def _warn_if_unknown_connection(home: Home, filters: "Filters") -> None:
         return
     from bridgelog.connectors.catalog import Catalog, no_such_connection
     from bridgelog.records.audit import queries
-    from bridgelog.records.pages import reading_audit
+    from bridgelog.records.databases import reading_audit
 
     # A mistake in config.toml must not keep anyone from the log.
     with suppress(BridgelogError), reading_audit(home) as database:

@@ -30,9 +30,9 @@ def history(
 ) -> None:
     """The commands that agents ran or tried, masked, newest first."""
     from bridgelog.connectors.catalog import Catalog
-    from bridgelog.records.history import as_left
+    from bridgelog.records.databases import reading_history
+    from bridgelog.records.history import after_crash
     from bridgelog.records.history import commands as read_commands
-    from bridgelog.records.pages import reading_history
     from bridgelog.records.retention import history_start
 
     catalog = Catalog(Home.current())
@@ -43,7 +43,7 @@ def history(
             database, since, limit, cursor, connection=connection, search=search
         )
     if not lock_is_held(catalog.home):
-        found = list(map(as_left, found))
+        found = list(map(after_crash, found))
     if connection and not (found or search or cursor):
         catalog.connection(connection)
     if not config.history:
@@ -78,7 +78,7 @@ def activity(
     from bridgelog.cli.audit import write_spilled_rows
     from bridgelog.identity.sessions import project_of
     from bridgelog.records.audit.activity import lines, project_key
-    from bridgelog.records.pages import reading_audit
+    from bridgelog.records.databases import reading_audit
 
     write_spilled_rows(Home.current())
     key = project_key(project_of(project).root) if project else None

@@ -14,7 +14,7 @@ from bridgelog.identity.admin import IdentityAdmin
 from bridgelog.identity.directory import Directory
 from bridgelog.records.audit import activity
 from bridgelog.records.audit.settings_changes import note_changes
-from bridgelog.records.schema import AUDIT_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS
 from bridgelog.store.database import open_database
 from bridgelog.vault.keys import VaultError
 

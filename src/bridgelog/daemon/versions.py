@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bridgelog.config.version import refuse_newer_config
 from bridgelog.host.home import Home
-from bridgelog.records.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.store.database import refuse_if_newer
 from bridgelog.store.schema import MIGRATIONS
 from bridgelog.telemetry.export.registry import MIGRATIONS as EXPORT_MIGRATIONS

@@ -14,7 +14,7 @@ from typing import Any
 from bridgelog.connectors.contract import StreamName, Table, Tool
 from bridgelog.core.calls import OUTPUT_CHARACTERS, Call, Facts
 from bridgelog.gateway import tables
-from bridgelog.gateway.excerpt import Excerpt
+from bridgelog.gateway.replies import Excerpt
 from bridgelog.masking.masker import Masker
 from bridgelog.records.journal import COMMAND_CHARACTERS, UPDATE_SECONDS, Journal
 

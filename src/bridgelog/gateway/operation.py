@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from bridgelog.connectors.contract import Job, Outcome, Target, TargetArguments
 from bridgelog.core.calls import STOP_UNCONFIRMED, Call, CallFailure, Cause, Status
 from bridgelog.gateway.capture import Capture
-from bridgelog.gateway.excerpt import json_length
-from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply
+from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply, json_length
 from bridgelog.gateway.toolset import is_large
 from bridgelog.masking.masker import Masker
 from bridgelog.records.journal import Journal

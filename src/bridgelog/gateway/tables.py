@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from bridgelog.connectors.contract import Cell, Table
-from bridgelog.gateway.excerpt import json_length, prefix_within
+from bridgelog.gateway.replies import json_length, prefix_within
 from bridgelog.masking.marker import marker
 from bridgelog.masking.masker import Masker
 from bridgelog.masking.names import is_secret_name

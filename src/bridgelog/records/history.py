@@ -10,8 +10,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from bridgelog.core.calls import HEAD_CHARACTERS, Call, Cause, Facts, Status, timestamp
-from bridgelog.records.audit.rows import if_lost_now
-from bridgelog.records.pages import Page, page
+from bridgelog.records.audit.rows import status_if_lost
+from bridgelog.records.databases import Page, page
 
 KEY_PURPOSE = "operation results"
 RESULT_SECONDS = 3 * 86400
@@ -36,7 +36,7 @@ def add(database: sqlite3.Connection, call: Call, *, held: bool) -> None:
         "cwd": facts.cwd,
         "sudo": facts.sudo,
         "input_head": facts.input and facts.input[:HEAD_CHARACTERS],
-        "status": if_lost_now(call).value,
+        "status": status_if_lost(call).value,
         "reason": (call.cause and call.cause.wording) if call.status.final else _NOT_ENDED,
         "exit_code": call.exit_code,
         "duration_ms": call.duration_ms,
@@ -55,7 +55,7 @@ def reject_held(database: sqlite3.Connection) -> None:
     database.execute(query, _NEVER_STARTED)
 
 
-def as_left(command: dict[str, Any]) -> dict[str, Any]:
+def after_crash(command: dict[str, Any]) -> dict[str, Any]:
     """A history row as it is shown while no daemon runs: a call that was held never started."""
     return command | _NEVER_STARTED if command["status"] == Status.AWAITING_APPROVAL else command
 

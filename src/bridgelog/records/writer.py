@@ -20,7 +20,7 @@ from bridgelog.records.audit.log import AuditLog
 from bridgelog.records.audit.rows import row_of
 from bridgelog.records.audit.settings_changes import note_changes
 from bridgelog.records.audit.spill import Spill
-from bridgelog.records.schema import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.store.clock import may_expire
 from bridgelog.store.database import explained, open_database
 from bridgelog.vault.vault import Vault

@@ -30,7 +30,7 @@ from bridgelog.gateway.tools.builtin import agent_status
 from bridgelog.records import history
 from bridgelog.records.audit import activity, export, queries
 from bridgelog.records.audit.rows import SHOWN
-from bridgelog.records.pages import reading_audit, reading_history
+from bridgelog.records.databases import reading_audit, reading_history
 from bridgelog.records.retention import history_start
 
 

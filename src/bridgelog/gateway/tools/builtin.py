@@ -11,11 +11,10 @@ from bridgelog.config.model import Config
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import DEFAULT_WAIT_SECONDS, LONGEST_SECONDS, Arguments, Tool
 from bridgelog.core.calls import Call, Cause, timestamp
-from bridgelog.gateway.excerpt import json_length
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operations import Operations
 from bridgelog.gateway.recovery import Recovery
-from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
+from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, json_length
 from bridgelog.gateway.rights import Rights
 from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.identity.admin import describe

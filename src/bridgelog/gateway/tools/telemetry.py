@@ -14,8 +14,7 @@ from bridgelog.config.times import parse_since, parse_until
 from bridgelog.connectors.contract import Arguments, Tool
 from bridgelog.core.calls import Call, CallFailure, Cause, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
-from bridgelog.gateway.excerpt import json_length
-from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply
+from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, json_length
 from bridgelog.gateway.rights import Rights
 from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.host.home import Home

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bridgelog.core.calls import Call, Person, Status, timestamp
-from bridgelog.records.audit.rows import if_lost_now
-from bridgelog.records.pages import Page, page
+from bridgelog.records.audit.rows import status_if_lost
+from bridgelog.records.databases import Page, page
 
 _ENDINGS = {
     Status.OK: "executed",
@@ -39,7 +39,7 @@ def project_key(root: Path) -> str:
 
 
 def by_agent(call: Call, *, held: bool = False) -> Line:
-    session, status = call.session, Status.REJECTED if held else if_lost_now(call)
+    session, status = call.session, Status.REJECTED if held else status_if_lost(call)
     text, project = f"{call.subject} {_ENDINGS[status]}", project_key(session.project.root)
     if call.granted_by:
         text += f", under a grant from {call.granted_by}"

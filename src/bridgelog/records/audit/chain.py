@@ -43,7 +43,7 @@ class Ends:
 
 
 @dataclass(frozen=True, slots=True)
-class ChainFault:
+class Verification:
     """The result of `Chain.verify`: how many rows are intact, and the first problem if there is one."""
 
     rows: int
@@ -90,7 +90,7 @@ class Chain:
             self._save(ends)
         return count
 
-    def verify(self) -> ChainFault:
+    def verify(self) -> Verification:
         ends = self._load()
         expected = dict(ends.expired) if ends else {}
         # Expiry leaves gaps in the numbers up to here, and none beyond.
@@ -149,22 +149,22 @@ class Chain:
 
 def _earliest(
     rows: int, changed: Mapping[str, Any] | None, missing: int | None, removed: list[str]
-) -> ChainFault:
+) -> Verification:
     """The earliest problem. `missing` is the first unused number, and `removed` the links that lead to no row."""
-    found: dict[int, ChainFault] = {}
+    found: dict[int, Verification] = {}
     if missing:
-        found[missing] = ChainFault(
+        found[missing] = Verification(
             rows, f"Row {missing} was removed, and rows after it were removed or changed."
         )
     for link in removed:
         if link not in ("", _BROKEN):
             seq, call_id, _ = link.split(":")
-            found[int(seq)] = ChainFault(rows, f"Row {seq} (call {call_id}) was removed.", call_id)
+            found[int(seq)] = Verification(rows, f"Row {seq} (call {call_id}) was removed.", call_id)
     if changed:
         seq, call_id = changed["seq"], str(changed["id"])
-        found[int(seq)] = ChainFault(rows, f"Row {seq} (call {call_id}) was changed.", call_id)
+        found[int(seq)] = Verification(rows, f"Row {seq} (call {call_id}) was changed.", call_id)
     if found:
         return found[min(found)]
-    return ChainFault(
+    return Verification(
         rows, "The signed record of the log's start and end was changed or removed." if removed else None
     )

@@ -9,7 +9,7 @@ from typing import Any
 from bridgelog.host.home import Home
 from bridgelog.records.audit import queries
 from bridgelog.records.audit.rows import Row
-from bridgelog.records.pages import reading_audit
+from bridgelog.records.databases import reading_audit
 
 _PAGE = 2000
 

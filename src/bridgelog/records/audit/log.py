@@ -35,7 +35,7 @@ IN_FLIGHT = """(
 logger = logging.getLogger(__name__)
 
 
-def as_left(row: Row, now: float) -> Row:
+def after_crash(row: Row, now: float) -> Row:
     """The final row of a call that was in flight when the daemon died. A row with an `at` is final already."""
     if "at" in row:
         return row
@@ -68,7 +68,7 @@ class AuditLog:
         self._unnoted: dict[str, tuple[Row, activity.Line | None]] = {}
         for call_id, (row, line) in spill.found.items():
             if not self.knows(call_id):
-                self._waiting[call_id] = as_left(row, clock()), line
+                self._waiting[call_id] = after_crash(row, clock()), line
         unsaved = spill.unsaved
         spill.count(replace(unsaved, in_memory=0, lost=unsaved.lost + unsaved.in_memory))
         self._needs_reset = True
@@ -76,7 +76,7 @@ class AuditLog:
     def adopt_in_flight(self) -> None:
         """Queues the calls that were in flight when the last daemon died."""
         for noted, line in self._database.execute(f"SELECT row, line FROM {IN_FLIGHT} ORDER BY started_at"):
-            row = as_left(msgspec.json.decode(noted), self._clock())
+            row = after_crash(msgspec.json.decode(noted), self._clock())
             self._waiting.setdefault(
                 row["id"], (row, activity.Line(*msgspec.json.decode(line)) if line else None)
             )

@@ -12,7 +12,7 @@ from bridgelog.host.home import Home
 from bridgelog.records.audit.chain import KEY_PURPOSE, Chain
 from bridgelog.records.audit.log import AuditLog
 from bridgelog.records.audit.spill import Spill
-from bridgelog.records.schema import AUDIT_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS
 from bridgelog.store.database import explained, open_database
 from bridgelog.vault.vault import Vault
 

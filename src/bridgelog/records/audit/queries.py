@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from bridgelog.records.audit.log import IN_FLIGHT, as_left
+from bridgelog.records.audit.log import IN_FLIGHT, after_crash
 from bridgelog.records.audit.rows import shown
-from bridgelog.records.pages import Page, page
+from bridgelog.records.databases import Page, page
 
 _DAY_MINUTES = 24 * 60
 _RECENT_CALLS = 1000
@@ -52,7 +52,7 @@ def calls(database: sqlite3.Connection, filters: Filters, limit: int, cursor: st
     rows, next_cursor = page(database, "calls", conditions, limit, cursor)
     if filters.with_lost:
         left, more = page(database, _LEFT_IN_FLIGHT, conditions, limit, cursor)
-        rows = [as_left(msgspec.json.decode(each["row"]), each["at"]) | each for each in left] + rows
+        rows = [after_crash(msgspec.json.decode(each["row"]), each["at"]) | each for each in left] + rows
         if more or len(rows) > limit:
             rows, next_cursor = rows[:limit], str(rows[limit - 1]["seq"])
     return [shown(row) for row in rows], next_cursor

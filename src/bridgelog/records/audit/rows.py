@@ -46,7 +46,7 @@ def result_of(status: Status) -> str:
     return _RESULTS.get(status, "error")
 
 
-def if_lost_now(call: Call) -> Status:
+def status_if_lost(call: Call) -> Status:
     """The status that is true of a started call if the daemon dies now."""
     return call.status if call.status.final else Status.UNKNOWN
 

@@ -6,7 +6,7 @@ import sqlite3
 import msgspec
 
 from bridgelog.records.audit.rows import shown
-from bridgelog.records.pages import reading_audit
+from bridgelog.records.databases import reading_audit
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
     Batch,
