@@ -32,6 +32,7 @@ _OPEN_TO_AGENTS = frozenset(
 
 
 def refuse_agents(command: str | None) -> None:
+    """Keeps an agent from running the human's commands by accident. docs/security.md has its limits."""
     if command not in _OPEN_TO_AGENTS and (found := running_agent()):
         agent, variable = found
         raise BridgelogError(
@@ -48,13 +49,13 @@ def record_environment(home: Home) -> None:
 
 
 # These need nothing of the daemon's home.
-_OPEN_TO_GUESTS = frozenset({"demo", "env", "hook", "import", "mask", "mcp", "setup"})
+_OPEN_TO_OTHER_USERS = frozenset({"demo", "env", "hook", "import", "mask", "mcp", "setup"})
 
 
-def redirect_guests(command: str | None) -> None:
-    """Keeps a command from working on a home of the user's own, which no agent would reach."""
+def refuse_other_users(command: str | None) -> None:
+    """Refuses a command that needs the home of a daemon of another OS user, and names the command to use."""
     home = Home.current()
-    if command in _OPEN_TO_GUESTS or sys.argv[1:3] == ["service", "install"]:
+    if command in _OPEN_TO_OTHER_USERS or sys.argv[1:3] == ["service", "install"]:
         return
     # A daemon from before the installation can still be stopped.
     if location.runs_as_other_user(str(home.path)) and not (command == "stop" and home.daemon_state.exists()):
@@ -68,8 +69,9 @@ _CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "peop
 
 
 def admit(command: str | None) -> None:
+    """Raises unless this caller may run the command."""
     refuse_agents(command)
-    redirect_guests(command)
+    refuse_other_users(command)
     if command in _CHANGING_THE_HOME:
         from bridgelog.daemon.versions import refuse_newer_home
 
