@@ -9,7 +9,6 @@ from functools import partial
 from itertools import takewhile
 
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
-from bridgelog.connectors.sql import preview
 from bridgelog.connectors.sql.classifier.statements import Dialect, analyse
 from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
@@ -26,6 +25,7 @@ from bridgelog.core.calls import CallFailure, Facts
 # Of a longer script, a reply holds the results that have rows, and totals.
 _MOST_RESULTS = 50
 _MOST_ESTIMATES = 10
+_ESTIMATE_SECONDS = 2
 _STEERING = ("begin", "commit", "rollback", "savepoint")
 _SETS_TRANSACTION = re.compile(r"(?i)set\s+transaction\s")
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace|merge")
@@ -80,7 +80,7 @@ class QueryJob(Job):
         details = {}
         changing = [at for at, each in enumerate(self._statements) if each.changes_rows]
         with suppress(TimeoutError):
-            async with asyncio.timeout(preview.SECONDS + 1):
+            async with asyncio.timeout(_ESTIMATE_SECONDS + 1):
                 for at in changing[: 0 if self._dialect == "sqlite" else _MOST_ESTIMATES]:
                     if (rows := await self._estimate(self._queries[at])) is not None:
                         which = f", statement {at + 1}" if len(self._statements) > 1 else ""
@@ -91,7 +91,7 @@ class QueryJob(Job):
         # A runner of its own, since the call may be approved and start while this is still being given up.
         try:
             return await self._new_runner().run(
-                partial(preview.estimate, self._dialect, query), preview.SECONDS
+                partial(_planned_rows, self._dialect, query), _ESTIMATE_SECONDS
             )
         except CallFailure:
             return None
@@ -182,3 +182,31 @@ class QueryJob(Job):
         if query.columns and not (statement.changes_rows or _CHANGES_ROWS.match(statement.text)):
             return None
         return None if statement.action.effect is Effect.READ or statement.control else query.rows_affected
+
+
+async def _planned_rows(dialect: str, query: Query, session: DatabaseSession) -> int | None:
+    """The planner's row estimate for an UPDATE or DELETE, which EXPLAIN gives without running it."""
+    if dialect == "postgresql":
+        plan = _explained("EXPLAIN (FORMAT JSON) ", query)
+        await session.read([plan])
+        if plan.truncated:
+            return None
+        node = json.loads(str(plan.rows[0][0]))[0]["Plan"]
+        # The top node counts the rows returned, and its input those that would change.
+        inputs = [
+            each for each in node.get("Plans", []) if each["Parent Relationship"] in ("Outer", "Member")
+        ]
+        return sum(each["Plan Rows"] for each in inputs) if inputs else None
+    # MySQL refuses to explain a write in a read-only transaction. This one is never committed.
+    await session.execute(Query(f"SET autocommit = 0, lock_wait_timeout = {_ESTIMATE_SECONDS}"))
+    await session.execute(plan := _explained("EXPLAIN FORMAT=TRADITIONAL ", query))
+    steps = [dict(zip((column.name for column in plan.columns), row, strict=True)) for row in plan.rows]
+    # For a join, the plan has no one figure.
+    if len(steps) != 1 or steps[0].get("rows") is None:
+        return None
+    return round(int(steps[0]["rows"] or 0) * float(steps[0].get("filtered") or 100) / 100)
+
+
+def _explained(prefix: str, query: Query) -> Query:
+    spans = [(start + len(prefix), end + len(prefix)) for start, end in query.spans]
+    return Query(prefix + query.sql, query.params, spans)

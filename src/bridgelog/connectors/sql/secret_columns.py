@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from bridgelog.connectors.contract import Cell
 from bridgelog.connectors.sql.classifier.statements import Statement
-from bridgelog.connectors.sql.quoted_values import without_secrets
+from bridgelog.connectors.sql.quoted_values import mask_error
 from bridgelog.connectors.sql.session import DatabaseSession, Query
 from bridgelog.masking.marker import marker
 from bridgelog.masking.names import is_secret_name
@@ -76,7 +76,7 @@ class SecretColumns:
         ]
 
     async def error(self, message: str, sent: Sequence[Statement], session: DatabaseSession) -> str:
-        return await without_secrets(message, [each.text for each in sent], self._is_secret, session)
+        return await mask_error(message, [each.text for each in sent], self._is_secret, session)
 
     def _json(self, text: str) -> str:
         parts, at = [], 0
