@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from bridgelog.connectors.contract import Cell
-from bridgelog.connectors.sql.classifier.bodies import called_by
-from bridgelog.connectors.sql.classifier.queries import Function
+from bridgelog.connectors.sql.classifier.queries import Function, called_by
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 

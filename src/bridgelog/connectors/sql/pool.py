@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.sql.session import Crowded, DatabaseSession
+from bridgelog.connectors.sql.session import DatabaseSession, TooManyLogins
 
 # Calls beyond this wait their turn, which leaves most of a server's default hundred logins to its application.
 MOST_LOGINS = 24
@@ -59,7 +59,7 @@ class Pool:
                     continue
                 try:
                     return await self._log_in(target, group)
-                except Crowded:
+                except TooManyLogins:
                     if not group.count:
                         raise
                     limit = group.count

@@ -44,7 +44,7 @@ class Runner:
         self.stopped = True
         waited = 0.0
         while login := self._login:
-            if waited >= login.session.DEAF_SECONDS + _CANCELLING_SECONDS:
+            if waited >= login.session.CANCEL_DELAY_SECONDS + _CANCELLING_SECONDS:
                 return False
             cancel = asyncio.create_task(login.session.cancel())
             # It may yet land after the reply, so the login's tunnel stays open for it.

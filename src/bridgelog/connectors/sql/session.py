@@ -35,7 +35,7 @@ class LinkLost(Exception):
     """The session ended, and what was last sent may or may not have run."""
 
 
-class Crowded(CallFailure):
+class TooManyLogins(CallFailure):
     """The server has no room for another login."""
 
 
@@ -89,7 +89,7 @@ class DatabaseSession(ABC):
     # Opens the transaction of a call that writes.
     BEGIN: ClassVar[str] = "BEGIN"
     # How long a sound session may take no notice of a cancel.
-    DEAF_SECONDS: ClassVar[float] = 0
+    CANCEL_DELAY_SECONDS: ClassVar[float] = 0
     # Cleared when it must not serve another call.
     reusable = True
     # What answered, in a line.
@@ -168,7 +168,7 @@ NO_SERVER_TIMEOUT = "The server takes no statement timeout, so a query runs on i
 NO_LOCK_TIMEOUT = "The server takes no lock timeout, so a write waits for a lock until the call's timeout."
 
 
-def misread(setting: str) -> ServerError:
+def ambiguous_quote_error(setting: str) -> ServerError:
     """Changing the setting instead would change what the user's other strings and names mean."""
     return ServerError(
         f"The statement was not sent: with {setting}, a string that has a backslash before a quote would not end "
@@ -176,7 +176,7 @@ def misread(setting: str) -> ServerError:
     )
 
 
-def garbled() -> ServerError:
+def client_encoding_error() -> ServerError:
     return ServerError(
         "The statement was not sent: its text is UTF-8, and the server would garble it in the client encoding "
         "that the call has set. Leave out the statement that sets it."

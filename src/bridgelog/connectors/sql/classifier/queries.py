@@ -1,10 +1,29 @@
-"""Finds the writes that can hide in a query, from its tokens, so that no syntax is too new to be judged."""
+"""Finds the writes that can hide in a query or a function's body. It reads tokens, so no syntax is too new for it."""
 
+import functools
+import tomllib
 from collections.abc import Container, Iterator
+from importlib import resources
 from typing import NamedTuple
 
-from bridgelog.connectors.sql.classifier.known import is_known
-from bridgelog.connectors.sql.classifier.tokens import Phrase, unquoted
+from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, scan, unquoted
+
+
+@functools.cache
+def _lists() -> dict[str, dict[str, str]]:
+    return tomllib.loads(resources.files(__package__).joinpath("known.toml").read_text(encoding="utf-8"))
+
+
+@functools.cache
+def _names(dialect: Dialect, group: str) -> tuple[frozenset[str], tuple[str, ...]]:
+    names = " ".join(_lists()[table].get(group, "") for table in ("all", dialect)).split()
+    return frozenset(names), tuple(name[:-1] for name in names if name.endswith("*"))
+
+
+def is_known(dialect: Dialect, group: str, name: str) -> bool:
+    names, prefixes = _names(dialect, group)
+    return name.isascii() and (name.lower() in names or name.lower().startswith(prefixes))
+
 
 QUERIES = frozenset({"SELECT", "VALUES", "TABLE"})
 CHANGES = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE"})
@@ -170,3 +189,30 @@ def _names_no_function(phrase: Phrase, at: int) -> bool:
             "ON",
         )
     return before in ("AS", "::", "INTO") or (phrase[at - 2], before) == ("WITH", "ORDINALITY")
+
+
+# A read-only transaction stops most writes. It does not stop all of these, and EXECUTE may run anything.
+_EFFECTS = {
+    *CHANGES,
+    *("ALTER", "CALL", "COPY", "DROP", "DUMPFILE", "EXECUTE", "GLOBAL", "GRANT", "KILL", "LOCK", "NOTIFY"),
+    *("OUTFILE", "PERSIST", "PERSIST_ONLY", "SHARE", "TRUNCATE", "<executable>", "<escaped_name>"),
+}
+_ALSO_FUNCTIONS = ("INSERT", "REPLACE", "TRUNCATE")
+# Words of the procedural languages.
+_SYNTAX = {"RETURN", "IF", "ELSIF", "ELSEIF", "WHILE", "UNTIL", "QUERY", "TABLE", "DEFAULT", "ATOMIC"}
+
+
+def called_by(body: str, dialect: Dialect) -> frozenset[Function] | None:
+    """The functions that it calls and that are not known to only read. None if it may do more than read."""
+    phrase = Phrase([token for token in scan(body, dialect) if token.kind != "comment"], dialect)
+    if not phrase.is_whole:
+        return None
+    for at, word in enumerate(phrase.keys):
+        if (
+            word in _EFFECTS
+            and phrase[at - 1] != "."
+            and not (word in _ALSO_FUNCTIONS and phrase[at + 1] == "(")
+        ):
+            return None
+    finding = unknown_call(phrase, _SYNTAX)
+    return finding.functions or None if finding else frozenset()

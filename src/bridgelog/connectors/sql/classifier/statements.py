@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Literal
 
 from bridgelog.connectors.sql.classifier import changes
+from bridgelog.connectors.sql.classifier.control import Control
 from bridgelog.connectors.sql.classifier.queries import Function, HiddenWrite, main_verb, unknown_call
-from bridgelog.connectors.sql.classifier.sessions import Control
 from bridgelog.connectors.sql.classifier.sources import WholeRows, source_names, whole_rows
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, Token, scan
 from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_database, judge, mentions_drop

@@ -2,6 +2,7 @@
 
 import re
 
+from bridgelog.connectors.sql.classifier.control import Classification, classify_control
 from bridgelog.connectors.sql.classifier.queries import (
     CHANGES,
     QUERIES,
@@ -10,7 +11,6 @@ from bridgelog.connectors.sql.classifier.queries import (
     main_verb,
     unknown_call,
 )
-from bridgelog.connectors.sql.classifier.sessions import Steering, steering
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase
 
 UNPARSED = HiddenWrite("unparsed", "Bridgelog cannot parse this statement.")
@@ -20,7 +20,7 @@ _ANALYZE = {"ANALYZE", "ANALYSE"}
 _RUN_STRINGS = {"DO", "PREPARE", "EXECUTE", "DBLINK", "DBLINK_EXEC"}
 
 
-def judge(phrase: Phrase) -> Steering:
+def judge(phrase: Phrase) -> Classification:
     if "<executable>" in phrase.keys:
         return None, _EXECUTABLE
     if not phrase.is_whole or {"\\", "\0", "<escaped_name>"}.intersection(phrase.keys):
@@ -30,7 +30,7 @@ def judge(phrase: Phrase) -> Steering:
         return None, UNPARSED
     if ";" in phrase.keys:
         return None, _by_verb(phrase, 0)
-    return steering(phrase) or (None, _objection(phrase))
+    return classify_control(phrase) or (None, _objection(phrase))
 
 
 def _objection(phrase: Phrase) -> HiddenWrite | None:

@@ -28,8 +28,8 @@ from bridgelog.connectors.sql.session import (
     Query,
     ServerError,
     ThreadedSession,
-    garbled,
-    misread,
+    ambiguous_quote_error,
+    client_encoding_error,
 )
 from bridgelog.core.calls import CallFailure
 
@@ -290,7 +290,7 @@ class MysqlSession(ThreadedSession):
             asked = Query("SELECT LEFT(@@character_set_client, 4) IN ('utf8', 'bina') LIMIT 1")
             self._run(asked, False)
             if not asked.rows[0][0]:
-                raise garbled()
+                raise client_encoding_error()
         self._may_be_recoded |= bool(_SETS_ENCODING.search(query.sql))
         connection = self._connection
         try:
@@ -315,7 +315,7 @@ class MysqlSession(ThreadedSession):
             self._run(mode := Query("SELECT @@sql_mode LIMIT 1"), False)
             for setting in ["NO_BACKSLASH_ESCAPES", *["ANSI_QUOTES"] * ('"' in quotes)]:
                 if setting in str(mode.rows[0][0]):
-                    raise misread(f"the sql_mode {setting}")
+                    raise ambiguous_quote_error(f"the sql_mode {setting}")
 
     def _collect(self, result: Any, query: Query, stop_early: bool) -> None:
         """Reads below PyMySQL's cursors, which hide the character set that tells text from bytes."""

@@ -11,7 +11,7 @@ from pymysql.constants import CR, ER
 
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.sql.address import DatabaseUrl, parse_address
-from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
+from bridgelog.connectors.sql.session import CONNECT_SECONDS, TooManyLogins, login_refused, not_connected
 from bridgelog.connectors.sql.tls import Negotiation
 from bridgelog.connectors.sql.url_parameters import MYSQL
 from bridgelog.connectors.tls import Tls
@@ -121,7 +121,7 @@ def _weaker_tls(error: pymysql.Error) -> tuple[Tls, str] | None:
 def _failure(name: str, error: pymysql.Error) -> CallFailure:
     code, message = error.args[0], str(error.args[-1])
     if code in _CROWDED:
-        return Crowded(Cause.UNREACHABLE, not_connected(name, message).reason)
+        return TooManyLogins(Cause.UNREACHABLE, not_connected(name, message).reason)
     if code in _REFUSED:
         return login_refused(name, message, wants_password=code == ER.ACCESS_DENIED_ERROR)
     if offer := _weaker_tls(error):

@@ -24,8 +24,8 @@ from bridgelog.connectors.contract import Column, Target
 from bridgelog.connectors.sql.address import parse_address
 from bridgelog.connectors.sql.classifier.tokens import escaped_quotes, key, scan
 from bridgelog.connectors.sql.engines import postgresql_values as values
-from bridgelog.connectors.sql.engines.postgresql_input import Input
 from bridgelog.connectors.sql.engines.postgresql_login import CODECS, log_in, search_path
+from bridgelog.connectors.sql.engines.postgresql_socket import SocketReader
 from bridgelog.connectors.sql.session import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
@@ -35,8 +35,8 @@ from bridgelog.connectors.sql.session import (
     LinkLost,
     Query,
     ServerError,
-    garbled,
-    misread,
+    ambiguous_quote_error,
+    client_encoding_error,
 )
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 
@@ -69,7 +69,7 @@ _RESETS_PATH = re.compile(r"(?i)reset\s+search_path|set\s+(session\s+)?search_pa
 class PostgresSession(DatabaseSession):
     _connection: psycopg.AsyncConnection[Any]
     _link: PGconn
-    _input: Input
+    _input: SocketReader
 
     def __init__(self, target: Target, pooled: dict[str, str | None]) -> None:
         """`pooled`, which sessions share, has the application name for each URL that leads to a pooler."""
@@ -99,7 +99,7 @@ class PostgresSession(DatabaseSession):
             "application_name"
         )
         self._link, self._open = self._connection.pgconn, True
-        self._input = Input(self._link)
+        self._input = SocketReader(self._link)
         self._link.enter_pipeline_mode()
         await self._probe()
         if self._behind_pooler:
@@ -320,7 +320,7 @@ class PostgresSession(DatabaseSession):
         if link.parameter_status(b"standard_conforming_strings") == b"off" and escaped_quotes(
             query.sql, "postgresql"
         ):
-            raise misread("standard_conforming_strings off")
+            raise ambiguous_quote_error("standard_conforming_strings off")
         self._codec = self._choose_codec(query)
         try:
             params, types = await self._bind(query)
@@ -359,7 +359,7 @@ class PostgresSession(DatabaseSession):
         if encoding and encoding in CODECS and encoding == self._link.parameter_status(b"server_encoding"):
             return CODECS[encoding]
         if encoding not in _KEEPING_UTF8 and not query.is_ascii:
-            raise garbled()
+            raise client_encoding_error()
         return "utf-8"
 
     async def _bind(self, query: Query) -> tuple[list[bytes | None], list[int]]:

@@ -10,7 +10,7 @@ import psycopg
 
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.sql.address import DatabaseUrl, parse_address
-from bridgelog.connectors.sql.session import CONNECT_SECONDS, Crowded, login_refused, not_connected
+from bridgelog.connectors.sql.session import CONNECT_SECONDS, TooManyLogins, login_refused, not_connected
 from bridgelog.connectors.sql.tls import Negotiation
 from bridgelog.connectors.sql.url_parameters import POSTGRESQL
 from bridgelog.connectors.tls import Tls
@@ -142,7 +142,7 @@ async def _weaker_tls(text: str, settings: dict[str, Any]) -> tuple[Tls, str] | 
 def _failure(name: str, text: str) -> CallFailure:
     message = text.partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
     if re.search(r"too many (clients|connections)|connection slots", message):
-        return Crowded(Cause.UNREACHABLE, not_connected(name, message).reason)
+        return TooManyLogins(Cause.UNREACHABLE, not_connected(name, message).reason)
     if "certificate" in message and "FATAL" not in text:
         return not_connected(name, message, Cause.UNTRUSTED_PEER)
     if re.search(r"password|authentication|pg_hba|role .* does not exist", message):

@@ -46,7 +46,7 @@ class SqliteSession(ThreadedSession):
     # A deferred transaction that reads first fails at once when it meets another writer.
     BEGIN = "BEGIN IMMEDIATE"
     # An interrupt does not end the wait for a lock.
-    DEAF_SECONDS = _READ_WAIT_SECONDS
+    CANCEL_DELAY_SECONDS = _READ_WAIT_SECONDS
 
     def __init__(self, target: Target, home: Path) -> None:
         super().__init__()

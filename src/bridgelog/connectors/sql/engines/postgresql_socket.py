@@ -5,7 +5,7 @@ import asyncio
 from psycopg.pq.abc import PGconn
 
 
-class Input:
+class SocketReader:
     """The loop keeps watching the socket between waits, since starting and ending a watch costs more than a read."""
 
     def __init__(self, link: PGconn) -> None:

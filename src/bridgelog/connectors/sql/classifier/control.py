@@ -3,13 +3,12 @@
 import re
 from typing import Literal
 
-from bridgelog.connectors.sql.classifier.known import is_known
-from bridgelog.connectors.sql.classifier.queries import HiddenWrite, hidden_write
+from bridgelog.connectors.sql.classifier.queries import HiddenWrite, hidden_write, is_known
 from bridgelog.connectors.sql.classifier.tokens import Phrase, unquoted
 
 Control = Literal["begin", "commit", "rollback", "savepoint", "set", "set-local"]
 # What kind of control a statement is, and why it is a write. Either may be missing.
-Steering = tuple[Control | None, HiddenWrite | None]
+Classification = tuple[Control | None, HiddenWrite | None]
 
 _MODES = (
     "WORK|TRANSACTION|DEFERRED|READ ONLY|(NOT )?DEFERRABLE|WITH CONSISTENT SNAPSHOT|,"
@@ -21,7 +20,7 @@ _SERVER_WIDE = {"GLOBAL", "PERSIST", "PERSIST_ONLY"}
 _SAFE_ENCODINGS = {"utf8", "utf8mb3", "utf8mb4", "utf-8", "latin1"}
 
 
-def steering(phrase: Phrase) -> Steering | None:
+def classify_control(phrase: Phrase) -> Classification | None:
     """None for a statement of another kind."""
     verb, second = phrase[0], phrase[1]
     if (verb == "BEGIN" and second != "NOT") or (verb, second) == ("START", "TRANSACTION"):
@@ -43,7 +42,7 @@ def _mode(phrase: Phrase, start: int) -> HiddenWrite | None:
     return None if _READING_MODES.fullmatch(" ".join(phrase.keys[start:])) else _MAY_WRITE
 
 
-def _set(phrase: Phrase) -> Steering:
+def _set(phrase: Phrase) -> Classification:
     is_mysql = phrase.dialect == "mysql"
     if is_mysql and (
         _SERVER_WIDE.intersection(phrase.keys[1:4])
@@ -83,7 +82,7 @@ def _is_harmless(phrase: Phrase, at: int) -> bool:
     return is_known(phrase.dialect, "settings", name)
 
 
-def _pragma(phrase: Phrase) -> Steering:
+def _pragma(phrase: Phrase) -> Classification:
     name = unquoted(phrase.tokens[0]) if phrase.is_name(0) else ""
     groups = {each for each in ("reports", "values", "settings", "guards") if is_known("sqlite", each, name)}
     if "reports" in groups or (groups and not phrase[1]):
