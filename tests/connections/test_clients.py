@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from bridgelog.config.model import Connection
-from bridgelog.connectors.clients import Fit, Place
+from bridgelog.connectors.clients import Endpoint, EndpointMatch
 from bridgelog.connectors.registry import Registry
 from bridgelog.gateway.shell_watch.commands import Script
 from bridgelog.guards.shell.outline import invocations
@@ -48,31 +48,31 @@ def test_the_ledger_counts_as_remote_the_programs_that_connectors_read(clients):
 def test_ssh_s_first_value_counts(read, words):
     printed = subprocess.check_output(["ssh", "-GT", "-F", "none", *shlex.split(words)], text=True)
     said = dict(line.split(" ", 1) for line in printed.splitlines())
-    assert read(f"ssh {words} id").place == Place(said["hostname"], int(said["port"]), said["user"])
+    assert read(f"ssh {words} id").place == Endpoint(said["hostname"], int(said["port"]), said["user"])
 
 
 @pytest.mark.parametrize(
     ("line", "place", "tool"),
     [
-        ("scp -P 2 -o User=a b@web:x@2:y .", Place("web", 2, "a"), "ssh_transfer"),
-        ("scp -o ProxyJump=gate web:x .", Place("web"), None),
-        ("rsync -aP -e 'ssh -p 2' x web:y", Place("web", 2), "ssh_transfer"),
-        ("rsync -a -e 'ssh -J gate' x web:y", Place("web"), None),
-        ("rsync -a x web::module", Place("web"), None),
-        ("scp {a,b}.txt web:/tmp", Place("web"), None),
-        ("sftp -P 2 sftp://me@web:3/srv", Place("web", 3, "me"), None),
-        ("ssh -o LocalForward='1 db:2' web id", Place("web"), None),
-        ("ssh -p $PORT web id", Place("web"), None),
-        ("PGHOST=db psql -p 2 postgresql:///shop -c 'select 1'", Place("db", 2, "", "shop"), "db_query"),
-        ("psql -h db -d shop me -c 'select 1'", Place("db", None, "me", "shop"), "db_query"),
-        (r"psql 'host=db dbname=my\ shop' -c 'select 1'", Place("db", None, "", "my shop"), "db_query"),
-        ("psql 'host=db hostaddr=10.0.0.1' -c 'select 1'", Place("10.0.0.1"), "db_query"),
-        ("PGOPTIONS=-csearch_path=old psql -h db -c 'select 1'", Place("db"), None),
-        ("psql -h db -p $PORT -c 'select 1'", Place("db"), None),
-        ("mysql -h db -e 'delete from t'", Place("db"), "db_query"),
-        ("mysql -h db --safe-updates -e 'delete from t'", Place("db"), None),
-        ("psql service=prod -c 'select 1'", Place(""), None),
-        ("psql postgres://me:pl@um@db/shop -c 'select 1'", Place(""), None),
+        ("scp -P 2 -o User=a b@web:x@2:y .", Endpoint("web", 2, "a"), "ssh_transfer"),
+        ("scp -o ProxyJump=gate web:x .", Endpoint("web"), None),
+        ("rsync -aP -e 'ssh -p 2' x web:y", Endpoint("web", 2), "ssh_transfer"),
+        ("rsync -a -e 'ssh -J gate' x web:y", Endpoint("web"), None),
+        ("rsync -a x web::module", Endpoint("web"), None),
+        ("scp {a,b}.txt web:/tmp", Endpoint("web"), None),
+        ("sftp -P 2 sftp://me@web:3/srv", Endpoint("web", 3, "me"), None),
+        ("ssh -o LocalForward='1 db:2' web id", Endpoint("web"), None),
+        ("ssh -p $PORT web id", Endpoint("web"), None),
+        ("PGHOST=db psql -p 2 postgresql:///shop -c 'select 1'", Endpoint("db", 2, "", "shop"), "db_query"),
+        ("psql -h db -d shop me -c 'select 1'", Endpoint("db", None, "me", "shop"), "db_query"),
+        (r"psql 'host=db dbname=my\ shop' -c 'select 1'", Endpoint("db", None, "", "my shop"), "db_query"),
+        ("psql 'host=db hostaddr=10.0.0.1' -c 'select 1'", Endpoint("10.0.0.1"), "db_query"),
+        ("PGOPTIONS=-csearch_path=old psql -h db -c 'select 1'", Endpoint("db"), None),
+        ("psql -h db -p $PORT -c 'select 1'", Endpoint("db"), None),
+        ("mysql -h db -e 'delete from t'", Endpoint("db"), "db_query"),
+        ("mysql -h db --safe-updates -e 'delete from t'", Endpoint("db"), None),
+        ("psql service=prod -c 'select 1'", Endpoint(""), None),
+        ("psql postgres://me:pl@um@db/shop -c 'select 1'", Endpoint(""), None),
     ],
 )
 def test_a_command_has_a_tool_only_if_that_does_the_same(read, line, place, tool):
@@ -83,7 +83,9 @@ def test_ssh_n_sends_no_input(read):
     assert read("ssh -n web cat <<< text").arguments == {"command": "cat"}
 
 
-@pytest.mark.parametrize(("database", "fit"), [("orders", Fit.SAME_HOST), ("app", Fit.SERVES)])
+@pytest.mark.parametrize(
+    ("database", "fit"), [("orders", EndpointMatch.SAME_HOST), ("app", EndpointMatch.SERVES)]
+)
 def test_psql_s_database_is_by_default_its_user_s_name(clients, read, database, fit):
     saved = Connection(target=f"postgresql://app@db/{database}")
     assert clients["psql"].fit(read("psql -h db -U app").place, "saved", saved, resolve=False) is fit
@@ -116,17 +118,17 @@ def test_the_current_context_is_unknown_once_a_script_may_have_switched_it(tmp_p
 
 def test_an_alias_follows_the_files_that_the_ssh_config_includes(clients, tmp_path, monkeypatch):
     def fit():
-        return clients["ssh"].fit(Place("live"), "blue", Connection(target="me@blue.test"), resolve=True)
+        return clients["ssh"].fit(Endpoint("live"), "blue", Connection(target="me@blue.test"), resolve=True)
 
     monkeypatch.setenv("HOME", str(tmp_path))
     (folder := tmp_path / ".ssh/hosts").mkdir(parents=True)
     (tmp_path / ".ssh/config").write_text("Include hosts/*\n")
     os.utime(folder, (0, 0))
-    assert fit() is Fit.ELSEWHERE
+    assert fit() is EndpointMatch.ELSEWHERE
     (folder / "live").write_text("Host live\n HostName blue.test\n User me\n")
-    assert fit() is Fit.SERVES
+    assert fit() is EndpointMatch.SERVES
     (folder / "live").write_text("Host live\n HostName green.test\n User me\n")
-    assert fit() is Fit.ELSEWHERE
+    assert fit() is EndpointMatch.ELSEWHERE
 
 
 def test_a_short_password_does_not_hide_another_from_the_masker(tmp_path):

@@ -116,7 +116,7 @@ class Admin:
                 plan.target.tls.commit()
 
     def remove(self, name: str) -> None:
-        """Also removes the secrets of a connection that was deleted from the file by hand."""
+        """Removes a connection, or the secrets of one that was deleted from the file by hand."""
         self._catalog.home.create()
         with self._catalog.store.edit() as document:
             connections = self._config().connections
@@ -134,7 +134,7 @@ class Admin:
             self._catalog.tls_record(name).remove()
 
     def _config(self) -> Config:
-        """The file as it stands: a change must not build on an earlier, good one."""
+        """The file's present contents. Raises if it is invalid: a change must not build on an earlier, good version."""
         if problem := self._catalog.store.problem:
             raise ConfigError(str(problem))
         return self._catalog.config()

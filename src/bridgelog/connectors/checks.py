@@ -16,7 +16,7 @@ _AT_ONCE = 8
 
 
 async def check(catalog: Catalog, target: Target, trust: Trust) -> str:
-    """Says what answered, or raises `CallFailure`. Each hop on the way may show a new key."""
+    """Logs in and says what answered, or raises `CallFailure`. `trust` is asked about each hop's new key."""
     # What a server says is repeated to the human, and it has just been sent the password.
     mask = Masker(_secret_values(target)).mask
     try:
@@ -47,7 +47,7 @@ async def _log_in(catalog: Catalog, target: Target, trust: Trust) -> str:
 
 
 def open_targets(catalog: Catalog, names: Sequence[str]) -> tuple[list[Target], dict[str, CallFailure]]:
-    """A vault that will not open fails only the connections that have a secret."""
+    """Returns the named targets, and the failures. A vault that will not open fails only those with a secret."""
     targets, failures = [], {}
     for name in names:
         catalog.connection(name)

@@ -1,4 +1,4 @@
-"""What a connector tells of its protocol's own programs, such as `psql`, when an agent runs them round the bridge."""
+"""The interface by which a connector parses its own programs, such as `psql`, when an agent runs them directly."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,8 @@ from bridgelog.guards.shell.outline import Invocation
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
-    """What is empty was left to the program's defaults."""
+class Endpoint:
+    """The server and account that a command names. An empty field was left to the program's defaults."""
 
     # Or an alias, or a context.
     host: str
@@ -21,15 +21,15 @@ class Place:
     user: str = ""
     database: str = ""
 
-    def logs_in_as(self, saved: "Place") -> bool:
+    def logs_in_as(self, saved: "Endpoint") -> bool:
         return (self.user in ("", saved.user) or not saved.user) and self.database in ("", saved.database)
 
 
 @dataclass(slots=True)
-class Reach:
-    """Where one command goes, and which tool call would do the same."""
+class ClientCommand:
+    """A parsed command: where it connects, its secrets, and the tool call that would do the same."""
 
-    place: Place
+    place: Endpoint
     passwords: list[str] = field(default_factory=list)
     # None if no tool does what the command does, such as forward a port.
     tool: str | None = None
@@ -39,7 +39,9 @@ class Reach:
     secrets: dict[str, str] = field(default_factory=dict)
 
 
-class Fit(Enum):
+class EndpointMatch(Enum):
+    """How closely a command's endpoint matches a saved connection."""
+
     ELSEWHERE = auto()
     SAME_HOST = auto()
     # The port, the user and the database agree too, so a call on the connection would do the same.
@@ -47,20 +49,20 @@ class Fit(Enum):
 
 
 class Clients(ABC):
-    """Its methods run in a thread, and contact no target."""
+    """Parses one protocol's client programs. Its methods run in a thread, and contact no target."""
 
     programs: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def read(self, command: Invocation, *, reads_files: bool) -> Reach:
-        """`reads_files` is off when the agent's files are not the daemon's."""
+    def read(self, command: Invocation, *, reads_files: bool) -> ClientCommand:
+        """Parses a command. `reads_files` is off when the agent's files are not the daemon's."""
 
     @abstractmethod
-    def fit(self, typed: Place, name: str, connection: Connection, *, resolve: bool) -> Fit:
-        """Asked at once with the names as they are written, and then with time to `resolve` aliases."""
+    def fit(self, typed: Endpoint, name: str, connection: Connection, *, resolve: bool) -> EndpointMatch:
+        """Compares an endpoint with a connection. It is called on the names as written, then to `resolve` aliases."""
 
 
-def is_same_host(typed: Place, saved: Place, connection: Connection) -> bool:
+def is_same_host(typed: Endpoint, saved: Endpoint, connection: Connection) -> bool:
     # Behind a tunnel, "localhost" is another machine.
     return _plain(typed.host) == _plain(saved.host) and not (connection.via and is_loopback(saved.host))
 

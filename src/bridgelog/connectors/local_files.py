@@ -1,4 +1,4 @@
-"""The files of this machine that a call would send: checked for masked values, shown, and kept to what was shown."""
+"""Local files that a call would send. They are checked for mask markers, previewed, and sent only as previewed."""
 
 import asyncio
 import hashlib
@@ -31,7 +31,7 @@ class LocalFiles:
     def __init__(self, workspace: Workspace, path: str) -> None:
         self._workspace = workspace
         self._path = path
-        self._side = LocalFilesystem(workspace)
+        self._filesystem = LocalFilesystem(workspace)
         self._shown: tuple[Tree, dict[str, str]] | None = None
 
     @property
@@ -44,8 +44,8 @@ class LocalFiles:
 
     async def preview(self) -> Preview:
         """Pins the files as they are now. Content and hash come from one reading."""
-        tree = await walk(self._side, self._path)
-        files = await _off_the_loop(partial(self._describe, tree))
+        tree = await walk(self._filesystem, self._path)
+        files = await _in_thread(partial(self._describe, tree))
         self._shown = tree, {member.path: file.sha256 for member, file in zip(tree.files, files, strict=True)}
         warnings, details = [], {}
         if tree.top.entry.is_folder:
@@ -57,25 +57,25 @@ class LocalFiles:
         return Preview(warnings, details, files[:FILES_SHOWN])
 
     async def source(self) -> tuple[Tree, LocalFilesystem]:
-        """What to send, and the side to read it from, each file once and in order.
+        """What to send, and the filesystem to read it from, each file once and in order.
 
         If it is pinned, a change raises `Cause.CHANGED`: here, or at the latest when the reading of that file
         ends. So nothing that was read may take effect until all has been.
         """
         if not self._shown:
-            tree = await walk(self._side, self._path)
-            await _off_the_loop(partial(self._check, tree))
-            return tree, self._side
+            tree = await walk(self._filesystem, self._path)
+            await _in_thread(partial(self._check, tree))
+            return tree, self._filesystem
         shown, hashes = self._shown
         try:
-            tree = await walk(self._side, self._path)
+            tree = await walk(self._filesystem, self._path)
         except CallFailure as failure:
             if failure.cause is Cause.LINK_LOST:
                 raise
             raise _changed(self._path) from failure
         if differing := set(tree.members) ^ set(shown.members):
             raise _changed(min(member.under(self._path) for member in differing))
-        return tree, _PinnedSide(self._workspace, tree, hashes)
+        return tree, _PinnedFilesystem(self._workspace, tree, hashes)
 
     def _check(self, tree: Tree, abandoned: threading.Event) -> None:
         for member in tree.files:
@@ -100,9 +100,9 @@ class LocalFiles:
     def _scan(
         self, member: Member, take: Callable[[bytes], None], abandoned: threading.Event
     ) -> tuple[int, bytes]:
-        """Hands over the file in chunks, and gives its size and its last chunk."""
+        """Passes on the file in chunks, and returns its size and its last chunk."""
         size, last = 0, b""
-        with blaming("read", member.path, self._side), self._side.open(member.path) as file:
+        with blaming("read", member.path, self._filesystem), self._filesystem.open(member.path) as file:
             for chunk in iter(partial(file.read, _CHUNK), b""):
                 if abandoned.is_set():
                     raise asyncio.CancelledError
@@ -113,8 +113,8 @@ class LocalFiles:
         return size, last
 
 
-class _PinnedSide(LocalFilesystem):
-    """Hashes the very bytes that it hands out, so no edit can fall between the check and the use."""
+class _PinnedFilesystem(LocalFilesystem):
+    """Checks files against the preview's hashes as they are read, so no edit can fall between the check and the use."""
 
     def __init__(self, workspace: Workspace, tree: Tree, hashes: dict[str, str]) -> None:
         super().__init__(workspace)
@@ -144,8 +144,8 @@ class _PinnedSide(LocalFilesystem):
             raise _changed(path)
 
 
-async def _off_the_loop(work: Callable[[threading.Event], _T]) -> _T:
-    """A thread cannot be cancelled, so it is told when nobody waits for it any more."""
+async def _in_thread(work: Callable[[threading.Event], _T]) -> _T:
+    """Runs `work` in a thread. Its event is set when nobody waits any more, since a thread cannot be cancelled."""
     abandoned = threading.Event()
     try:
         return await asyncio.to_thread(work, abandoned)

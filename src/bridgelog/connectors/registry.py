@@ -23,7 +23,7 @@ _CONNECTORS: tuple[type[Connector], ...] = (
     WinRmConnector,
     KubeConnector,
 )
-_TARGETS_REMEMBERED = 1024
+_CACHED_TARGETS = 1024
 
 
 class Registry:
@@ -35,17 +35,17 @@ class Registry:
         for connector in self:
             shell_programs.update(connector.shell_programs())
         self.tools: dict[str, Tool] = {tool.name: tool for connector in self for tool in connector.tools}
-        self.for_target = lru_cache(_TARGETS_REMEMBERED)(self._claimant)
+        self.for_target = lru_cache(_CACHED_TARGETS)(self._find_connector)
 
     def __iter__(self) -> Iterator[Connector]:
         return iter(self._connectors)
 
     @cached_property
     def clients(self) -> dict[str, Clients]:
-        """By program."""
+        """The parser of each client program, by the program's name."""
         return {name: each.clients for each in self if each.clients for name in each.clients.programs}
 
-    def _claimant(self, target: str) -> Connector:
+    def _find_connector(self, target: str) -> Connector:
         for connector in self:
             if connector.claims(target):
                 return connector

@@ -1,4 +1,4 @@
-"""The mistakes in a configuration that only the connectors, or a look at all connections, can find."""
+"""Finds the mistakes in a configuration that need a connector, or a look at all connections, to detect."""
 
 import difflib
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """Kubernetes, through the user's own kubectl.
 
-`invocation` reads the arguments as kubectl does, and `classifier` judges them. `job` runs them (`process`) beside a
-copy of the local files that they name (`files`, `kustomization`), and hides Secrets' values (`secrets`, `filters`).
-`clients` reads a `kubectl` in an agent's own shell.
+`invocation` parses the arguments as kubectl does, and `classifier` classifies them. `job` runs kubectl (`process`) on
+a private copy of the local files that they name (`files`, `cp`), and masks Secrets' values (`secrets`, `filters`).
+`connector`, `options` and `kubeconfig` handle saved connections. `clients` parses a `kubectl` in an agent's own shell.
 """

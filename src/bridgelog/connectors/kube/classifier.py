@@ -1,4 +1,4 @@
-"""What a kubectl call would do. Pure."""
+"""Classifies a kubectl call. It does no I/O."""
 
 import posixpath
 import re
@@ -48,7 +48,7 @@ _COMMANDS = {
 
 
 def refusals(call: Invocation, stdin: str | None) -> Iterator[tuple[str, str]]:
-    """Each has a rule's name and a sentence. No sentence quotes a flag's value."""
+    """The reasons to refuse the call, each a rule's name and a sentence that quotes no flag's value."""
     if call.command in _COMMANDS:
         yield _COMMANDS[call.command]
     if is_unknown(call):
@@ -80,7 +80,7 @@ def refusals(call: Invocation, stdin: str | None) -> Iterator[tuple[str, str]]:
 
 
 def is_unknown(call: Invocation) -> bool:
-    """kubectl runs `kubectl-foo` for `foo`, and `kubectl-create-foo` for `create foo`."""
+    """Whether it may be a plugin: kubectl runs `kubectl-foo` for `foo`, and `kubectl-create-foo` for `create foo`."""
     is_group = not call.command or any(each.startswith(f"{call.command} ") for each in commands())
     return is_group and bool(call.operands)
 
@@ -140,14 +140,14 @@ class KubeClassifier:
         return self.classify(parse(without_program(arguments)), stdin or "")
 
     def classify(self, call: Invocation, stdin: str) -> list[Action]:
-        """For `kube_kubectl`."""
+        """Classifies a `kube_kubectl` call."""
         # Each action holds all the arguments, and one is enough to refuse the call.
         first = islice(refusals(call, stdin), _MOST_REFUSALS)
         refused = [_action(call, Effect.FORBIDDEN, *each) for each in first]
         return refused or self._effects(call, stdin)
 
     def classify_remote(self, argv: Sequence[Word], stdin: str | None) -> list[Action]:
-        """For kubectl in a shell command. It uses the server's own kubeconfig, and its output is not filtered."""
+        """Classifies kubectl in a shell command. It uses the server's kubeconfig, and its output is unfiltered."""
         call = parse([_UNKNOWN if word is None else word for word in argv[1:]])
         if call.command == "config" and call.operands[:1] and call.operands[0] in _CONFIG_READS:
             actions = [_action(call, Effect.READ, "read", "It lists names from the kubeconfig.")]
@@ -179,7 +179,7 @@ class KubeClassifier:
         return [_action(call, Effect.WRITE, "write", f"{name} can change the cluster or this machine.")]
 
     def _exec(self, call: Invocation, stdin: str | None) -> list[Action]:
-        """Rules that let it through must name `kubectl exec`. Those that hold back may name the inner command."""
+        """Classifies `kubectl exec`. Allow rules must name it; ask and deny rules may name the inner command."""
         given = (stdin or None) if call.has("stdin") else ""
         inner = self._shell.classify_words(_known(call.after_dashes), stdin=given)
         outer = _action(call, Effect.READ, "", "")
@@ -233,7 +233,7 @@ def _known(words: Sequence[str]) -> tuple[Word, ...]:
 
 
 def _action(call: Invocation, effect: Effect, rule: str, why: str) -> Action:
-    """Its words are as typed, but flags that stood before the verb go to the end."""
+    """Makes an action whose words are as typed, except that flags before the verb move to the end."""
     rest = [(at, word) for at, word in enumerate(call.arguments) if at not in call.command_positions]
     start = call.command_positions[0] if call.command_positions else 0
     leading, trailing = [word for at, word in rest if at < start], [word for at, word in rest if at >= start]

@@ -33,14 +33,14 @@ class Copy:
         """The call to run, with an upload copied under `root`."""
         if not self._upload:
             return replace(self._call, before_dashes=(self._source, str(self._place())), after_dashes=())
-        tree, side = await self._upload.source()
+        tree, filesystem = await self._upload.source()
         top = str(root / os.path.basename(os.path.abspath(self._workspace.session.cwd / self._source)))
         for member in tree.members:
             copy, size = Path(member.under(top)), member.entry.size
             if member.entry.is_folder:
                 copy.mkdir(exist_ok=True)
                 continue
-            async with side.reading(member.path) as read:
+            async with filesystem.reading(member.path) as read:
                 with copy.open("wb") as file:
                     for offset in range(0, size, _CHUNK):
                         await asyncio.to_thread(file.write, await read(_CHUNK, offset))

@@ -6,11 +6,14 @@ checked, so neither a link nor a later edit can give it anything else.
 
 import hashlib
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from bridgelog.connectors.contract import LocalFile, Preview
-from bridgelog.connectors.kube import kustomization
 from bridgelog.connectors.kube.invocation import Flag, Invocation
 from bridgelog.connectors.local_files import FILES_SHOWN, TEXT_BYTES_A_FILE, TEXT_BYTES_IN_ALL
 from bridgelog.connectors.transfer.filesystem import LocalFilesystem, blaming, printable
@@ -24,18 +27,34 @@ _MANIFEST_ENDINGS = (".json", ".yaml", ".yml")
 _STDIN = "/dev/stdin"
 _MOST_BYTES = 64 * 1024 * 1024
 
+_KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+_PLUGIN_KEYS = ("generators", "transformers", "validators")
+_PATH_KEYS = (
+    *("resources", "bases", "components", "crds", "configurations", "patchesstrategicmerge"),
+    *("files", "envs", "env", "path", "paths", "targetfilepath", *_PLUGIN_KEYS),
+)
+_NESTING_KEYS = (
+    "patches",
+    "patchesjson6902",
+    "replacements",
+    "openapi",
+    "configmapgenerator",
+    "secretgenerator",
+)
+
 
 def mirrored(root: Path, path: str | Path) -> Path:
     return root / os.path.relpath(path, "/")
 
 
 class Snapshot:
-    """The files as they are now, and the call with its paths leading into the mirror. It blocks."""
+    """A copy of the files as they are now, and the call with its paths rewritten to the copy. Making one blocks."""
 
     def __init__(self, call: Invocation, workspace: Workspace, kubeconfigs: list[Path]) -> None:
         self._workspace = workspace
         self._agent_files = workspace.files
-        self._side = LocalFilesystem(workspace)
+        self._filesystem = LocalFilesystem(workspace)
         self._kubeconfigs = [path.resolve() for path in kubeconfigs]
         self._room = _MOST_BYTES
         self._folders = {str(workspace.session.cwd)}
@@ -109,7 +128,7 @@ class Snapshot:
     def _folder(self, folder: str, flag: str, *, recursive: bool) -> None:
         """Takes what kubectl would: manifests by their ending, and for `--from-file` each regular file."""
         self._folders.add(folder)
-        with blaming("list", folder, self._side):
+        with blaming("list", folder, self._filesystem):
             entries = self._agent_files.list(self._workspace.resolve(folder))
         for name in sorted(entries):
             path = os.path.join(folder, name)
@@ -121,9 +140,7 @@ class Snapshot:
 
     def _kustomization(self, folder: str) -> None:
         self._workspace.resolve(folder)
-        paths = [
-            path for name in kustomization.FILE_NAMES if self._agent_files.find(path := f"{folder}/{name}")
-        ]
+        paths = [path for name in _KUSTOMIZATION_FILES if self._agent_files.find(path := f"{folder}/{name}")]
         if not paths:
             raise CallFailure(
                 Cause.LOCAL_PATH,
@@ -135,7 +152,7 @@ class Snapshot:
     def _follow(self, source: str, folder: str) -> None:
         if source in self.contents:
             return
-        for key, reference in kustomization.references(self._file(source), printable(source)):
+        for key, reference in _references(self._file(source), printable(source)):
             path = os.path.normpath(os.path.join(folder, reference))
             # Relative to the root, a path that climbs out of the mirror keeps its `..`.
             climbs = os.path.normpath(os.path.join(folder[1:], reference)).startswith(("../", "/"))
@@ -147,7 +164,7 @@ class Snapshot:
                 )
             if self._agent_files.is_folder(path):
                 self._kustomization(path)
-            elif key in kustomization.PLUGIN_KEYS:
+            elif key in _PLUGIN_KEYS:
                 self._follow(path, folder)
             else:
                 self._file(path)
@@ -162,7 +179,7 @@ class Snapshot:
             raise CallFailure(
                 Cause.LOCAL_PATH, f"{printable(path)} is the kubeconfig, which no call may read."
             )
-        with blaming("read", path, self._side), self._side.open(path) as file:
+        with blaming("read", path, self._filesystem), self._filesystem.open(path) as file:
             data = file.read(self._room + 1)
         self._room -= len(data)
         if self._room < 0:
@@ -175,3 +192,26 @@ class Snapshot:
             )
         self.contents[path], self._real[path] = data, str(real)
         return data
+
+
+def _references(text: str | bytes, name: str) -> Iterator[tuple[str, str]]:
+    """Yields each path that a kustomization, or one of its transformers' configs, pulls in, with its key."""
+    try:
+        for document in yaml.safe_load_all(text):
+            yield from _references_in(document, name)
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise CallFailure(Cause.BAD_ARGUMENTS, f"{name} is not valid YAML. Mend it first.") from None
+
+
+def _references_in(node: Any, name: str) -> Iterator[tuple[str, str]]:
+    for spelled, value in node.items() if isinstance(node, dict) else ():
+        key = str(spelled).lower()
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict) and key in _NESTING_KEYS:
+                yield from _references_in(item, name)
+            elif not isinstance(item, str) or not item or key not in (*_PATH_KEYS, "patches"):
+                continue
+            elif "\n" not in item and not item.startswith("{"):
+                yield key, item.split("=", 1)[-1] if key == "files" else item
+            elif key in _PLUGIN_KEYS:
+                yield from _references(item, name)

@@ -21,11 +21,11 @@ class Filter(Protocol):
     def feed(self, text: str) -> str: ...
 
     def finish(self) -> str:
-        """Called only if kubectl ended by itself."""
+        """Returns the text that is still held back. Called only if kubectl ended by itself."""
 
 
 class Lines:
-    """For tables, `describe`, `diff` and errors, which quote whole objects and patches on one line."""
+    """Masks line by line: tables, `describe`, `diff` and errors, which quote whole objects and patches on one line."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
@@ -52,7 +52,7 @@ class Lines:
 
 
 class Objects:
-    """For JSON, which kubectl is asked for even when the agent wants YAML: only JSON shows where an object ends."""
+    """Masks JSON objects, and prints them as JSON or YAML. kubectl is asked for JSON, which shows where one ends."""
 
     def __init__(self, redactor: Redactor, *, as_yaml: bool) -> None:
         self._redactor = redactor
@@ -93,7 +93,7 @@ class Objects:
 
 
 class Manifests:
-    """For `kustomize`, which prints only YAML."""
+    """Masks the output of `kustomize`, which prints only YAML."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor

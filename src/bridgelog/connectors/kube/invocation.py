@@ -55,7 +55,7 @@ class Invocation:
         return ["true" if flag.value is None else flag.value for flag in self.flags if flag.name == name]
 
     def value(self, name: str) -> str:
-        """The last one counts."""
+        """The flag's last value, which is the one that kubectl uses."""
         return ["", *self.values(name)][-1]
 
     def has(self, name: str) -> bool:
@@ -72,7 +72,7 @@ class Invocation:
 
     @property
     def argv(self) -> list[str]:
-        """One spelling with no room for another reading, so that what runs is what was judged."""
+        """The arguments in one unambiguous spelling, so that what runs is what was classified."""
         rest = ["--", *self.after_dashes] if self.after_dashes else []
         return [*self.command.split(), *self.before_dashes, *(flag.word for flag in self.flags), *rest]
 
@@ -84,7 +84,7 @@ def _data() -> dict[str, dict[str, str]]:
 
 @functools.cache
 def own_flags(command: str) -> dict[str, Spec]:
-    """By spelling, such as `-o` and `--output`. Those of the command "" are global."""
+    """A command's flags by spelling, such as `-o` and `--output`. Those of the command "" are global."""
     specs = {}
     for entry in _data()["flags"][command].split():
         short, _, name = entry.removesuffix("=").rpartition(",")
@@ -99,7 +99,7 @@ def commands() -> list[str]:
 
 
 def parse(arguments: Sequence[str]) -> Invocation:
-    """Never fails: what is not understood is marked as unknown."""
+    """Parses kubectl's arguments. It never fails: what is not understood is marked as unknown."""
     words = dict(enumerate(arguments))
     command, positions = "", []
     while (position := _first_operand(words, command)) is not None:
@@ -129,7 +129,7 @@ def _find(spelling: str, command: str) -> Spec | None:
 
 
 def _first_operand(words: dict[int, str], command: str) -> int | None:
-    """While cobra looks for a command, a flag that it does not know yet swallows the next word."""
+    """Finds the next command word as cobra does, for which an unknown flag consumes the word after it."""
     rest = iter(words.items())
     for position, word in rest:
         if word == "--":

@@ -33,11 +33,11 @@ class KubectlJob(Job):
     async def preview(self) -> Preview:
         if copy := self._copying():
             return await copy.preview()
-        self._shown, _ = await asyncio.to_thread(self._look)
+        self._shown, _ = await asyncio.to_thread(self._read_files)
         return self._shown.preview()
 
     async def run(self, output: Output) -> Outcome:
-        snapshot, has_secrets = await asyncio.to_thread(self._look)
+        snapshot, has_secrets = await asyncio.to_thread(self._read_files)
         if self._shown:
             snapshot.require_same(self._shown)
         call, filters = self._filtered(snapshot.call) if has_secrets else (snapshot.call, {})
@@ -67,7 +67,7 @@ class KubectlJob(Job):
             self._copy = self._copy or Copy(self._call, self._workspace)
         return self._copy
 
-    def _look(self) -> tuple[Snapshot, bool]:
+    def _read_files(self) -> tuple[Snapshot, bool]:
         """Reads the files, and says whether the call may involve Secrets."""
         call = self._call
         snapshot = Snapshot(call, self._workspace, self._kubectl.options.files)

@@ -56,7 +56,7 @@ def servers(files: Sequence[Path]) -> dict[str, str]:
 
 
 def server_of(context: str, files: Sequence[Path]) -> str:
-    """Fails where kubectl would fall back to localhost."""
+    """The context's server. Raises where kubectl would fall back to localhost."""
     known = servers(files)
     if context not in known:
         raise _fault(f"The kubeconfig has no context named {context!r}. {suggest(context, known)}")

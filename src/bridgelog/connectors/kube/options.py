@@ -23,7 +23,7 @@ class KubeOptions(Section):
 
 
 def present_options() -> dict[str, object]:
-    """What this shell's kubectl would use."""
+    """The options that make the daemon's kubectl use what this shell's would."""
     paths = [os.path.expanduser(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     options = {
         "kubeconfig": os.pathsep.join(map(os.path.abspath, paths)),

@@ -87,7 +87,7 @@ class Kubectl:
             raise CallFailure(Cause.BAD_ARGUMENTS, "An argument holds a NUL, or is not valid text.") from None
 
     def _kill(self) -> None:
-        """The group also holds credential plugins, and `diff`."""
+        """Kills kubectl's process group, which also holds credential plugins and `diff`."""
         if self._process:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)

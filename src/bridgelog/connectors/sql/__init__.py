@@ -1,6 +1,9 @@
 """PostgreSQL, MySQL, MariaDB and SQLite.
 
-`connector` is the door. `script` checks a call's statements, `query` and `schema` are the two jobs, whose `runner`
-borrows a `session` from the `pool`. `engines` holds what differs between databases, `classifier` judges SQL text,
-and `secret_columns` says what to mask. `clients` reads a `psql` or `mysql` in an agent's own shell.
+`connector` has the three connectors. `query` (db_query) and `schema` (db_schema) are their jobs, and `options` has
+their arguments. A job's `runner` takes a `session` from the `pool`; `engines` implements a session for each database.
+`classifier` classifies SQL text, `script` validates a call's statements and binds its parameters, and `functions`
+looks up whether stored functions only read. For writes, `transaction` tracks what was committed and `locks` finds who
+blocks them. `secret_columns` decides what to mask. `address`, `url_parameters`, `pgpass` and `tls` handle targets.
+`clients` parses a `psql` or `mysql` command in an agent's own shell.
 """

@@ -1,4 +1,4 @@
-"""Reads `psql`, `mysql` and `mariadb` in an agent's own shell."""
+"""Parses `psql`, `mysql` and `mariadb` commands that an agent runs in its own shell."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,15 @@ from typing import ClassVar
 
 from bridgelog.config.listen import is_loopback
 from bridgelog.config.model import Connection
-from bridgelog.connectors.clients import Clients, Fit, Place, Reach, is_same_host, options, port_of
+from bridgelog.connectors.clients import (
+    ClientCommand,
+    Clients,
+    Endpoint,
+    EndpointMatch,
+    is_same_host,
+    options,
+    port_of,
+)
 from bridgelog.connectors.sql.address import libpq_settings, parse_address
 from bridgelog.connectors.sql.options import QUERY, SCHEMA
 from bridgelog.connectors.sql.url_parameters import MYSQL, POSTGRESQL, Scheme
@@ -42,17 +50,23 @@ _DESCRIBE = re.compile(r"\\d[t+]*(?: +([\w.]+))? *;?")
 class _SqlClients(Clients):
     scheme: ClassVar[Scheme]
 
-    def fit(self, typed: Place, name: str, connection: Connection, *, resolve: bool) -> Fit:
+    def fit(self, typed: Endpoint, name: str, connection: Connection, *, resolve: bool) -> EndpointMatch:
         found = parse_address(connection.target, self.scheme)
-        saved = Place(found.host, found.port, found.user, found.database)
+        saved = Endpoint(found.host, found.port, found.user, found.database)
         if not is_same_host(typed, saved, connection):
-            return Fit.ELSEWHERE
+            return EndpointMatch.ELSEWHERE
         if (typed.port or self.scheme.port) != saved.port:
             # A database on another local port is most often a tunnel to somewhere else.
-            return Fit.ELSEWHERE if typed.port or is_loopback(typed.host) else Fit.SAME_HOST
-        return Fit.SERVES if self._as_meant(typed).logs_in_as(self._as_meant(saved)) else Fit.SAME_HOST
+            return (
+                EndpointMatch.ELSEWHERE if typed.port or is_loopback(typed.host) else EndpointMatch.SAME_HOST
+            )
+        return (
+            EndpointMatch.SERVES
+            if self._normalized(typed).logs_in_as(self._normalized(saved))
+            else EndpointMatch.SAME_HOST
+        )
 
-    def _as_meant(self, place: Place) -> Place:
+    def _normalized(self, place: Endpoint) -> Endpoint:
         return place
 
 
@@ -60,18 +74,18 @@ class PostgresClients(_SqlClients):
     programs = ("psql",)
     scheme = POSTGRESQL
 
-    def read(self, command: Invocation, *, reads_files: bool) -> Reach:
+    def read(self, command: Invocation, *, reads_files: bool) -> ClientCommand:
         given = _settings(command, _PSQL, operands=("dbname", "user"))
         if re.match(r"postgres(ql)?://|.*=", given.get("dbname", ""), re.DOTALL):
             named = libpq_settings(given.pop("dbname"))
             # libpq takes what follows a password's bare `@` for the host, which would then be shown.
             if named is None or "@" in named.get("host", ""):
-                return Reach(Place(""))
+                return ClientCommand(Endpoint(""))
             given |= {"dbname": command.variables.get("PGDATABASE", "")} | named
         given["host"] = given.get("hostaddr") or given.get("host", "")
         return _reach(given, command)
 
-    def _as_meant(self, place: Place) -> Place:
+    def _normalized(self, place: Endpoint) -> Endpoint:
         return replace(place, database=place.database or place.user)
 
 
@@ -79,7 +93,7 @@ class MysqlClients(_SqlClients):
     programs = ("mysql", "mariadb")
     scheme = MYSQL
 
-    def read(self, command: Invocation, *, reads_files: bool) -> Reach:
+    def read(self, command: Invocation, *, reads_files: bool) -> ClientCommand:
         reach = _reach(_settings(command, _MYSQL, operands=("dbname",)), command)
         # A tool call would run without this safety catch.
         if not {"-U", "--safe-updates", "--i-am-a-dummy"}.isdisjoint(command.arguments):
@@ -88,7 +102,7 @@ class MysqlClients(_SqlClients):
 
 
 def _settings(command: Invocation, table: dict[str, str], operands: tuple[str, ...]) -> dict[str, str]:
-    """Flags come before operands, which fill what the flags left, and those before variables."""
+    """The command's settings, from its flags first, then its operands, then its environment variables."""
     names = {spelling: name for name, spellings in table.items() for spelling in spellings.split()}
     valued = " ".join(spelling for spelling, name in names.items() if name != "password")
     given: dict[str, str] = {}
@@ -104,10 +118,10 @@ def _settings(command: Invocation, table: dict[str, str], operands: tuple[str, .
     } | given
 
 
-def _reach(given: dict[str, str], command: Invocation) -> Reach:
+def _reach(given: dict[str, str], command: Invocation) -> ClientCommand:
     host = given.get("host") or ("" if "service" in given else "localhost")
-    place = Place(host, port_of(given.get("port")), given.get("user", ""), given.get("dbname", ""))
-    reach = Reach(place, [given.get("password", "")])
+    place = Endpoint(host, port_of(given.get("port")), given.get("user", ""), given.get("dbname", ""))
+    reach = ClientCommand(place, [given.get("password", "")])
     sql = (given.get("sql") or command.input or "").strip()
     if given.keys() & {"other", "service", "options"} or (given.get("port") and not place.port) or not sql:
         return reach

@@ -74,8 +74,8 @@ class _SqlConnector(Connector):
         return bool(re.match(rf"\s*(jdbc:)?({self.schemes})(\+\w+)?:/", target, re.IGNORECASE))
 
     async def check(self, target: Target) -> str:
-        async with AsyncExitStack() as ending:
-            session = await self._open(target, ending)
+        async with AsyncExitStack() as cleanup:
+            session = await self._open(target, cleanup)
             try:
                 return " ".join([session.greeting, *await session.missing_guards()])
             except (ServerError, LinkLost) as error:
@@ -111,17 +111,17 @@ class _SqlConnector(Connector):
     async def close(self) -> None:
         await self._pool.close()
 
-    async def _open(self, target: Target, ending: AsyncExitStack) -> DatabaseSession:
-        tunnel_port = await self._tunnel(target, ending)
+    async def _open(self, target: Target, cleanup: AsyncExitStack) -> DatabaseSession:
+        tunnel_port = await self._tunnel(target, cleanup)
         session = self._session(target)
-        ending.callback(session.close)
+        cleanup.callback(session.close)
         try:
             session.greeting = await session.connect(tunnel_port)
         except (ServerError, LinkLost) as error:
             raise not_connected(target.name, str(error)) from None
         return session
 
-    async def _tunnel(self, target: Target, ending: AsyncExitStack) -> int | None:
+    async def _tunnel(self, target: Target, cleanup: AsyncExitStack) -> int | None:
         return None
 
     @abstractmethod
@@ -145,7 +145,7 @@ class _ServerConnector(_SqlConnector):
         greeting = await super().check(replace(target, is_test=True))
         return f"{greeting} {tls.describe(target.tls.found)}" if target.tls.found else greeting
 
-    async def _tunnel(self, target: Target, ending: AsyncExitStack) -> int | None:
+    async def _tunnel(self, target: Target, cleanup: AsyncExitStack) -> int | None:
         if not target.via:
             return None
         found = address.parse_address(target.connection.target, self.scheme)
@@ -153,7 +153,7 @@ class _ServerConnector(_SqlConnector):
             raise CallFailure(
                 Cause.LOCAL_FAULT, f"{target.name} needs a host and port to use `via`, not a socket."
             )
-        return await ending.enter_async_context(self.services.tunnel(target.via, found.host, found.port))
+        return await cleanup.enter_async_context(self.services.tunnel(target.via, found.host, found.port))
 
 
 class PostgresConnector(_ServerConnector):

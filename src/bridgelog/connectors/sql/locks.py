@@ -74,7 +74,7 @@ _SUSPECTS = {
 
 
 class LockWatch:
-    """Asks through a second login, since the write's own is busy waiting."""
+    """Looks up what blocks a write while it waits. It uses a second login, since the write's own is busy."""
 
     def __init__(self, dialect: Dialect, new_runner: Callable[[], Runner], waiting: DatabaseSession) -> None:
         self._dialect = dialect
@@ -114,7 +114,7 @@ class LockWatch:
                 self._blockers, self._seen_at = blockers, time.monotonic()
 
     async def _look_up(self, queries: list[str]) -> str:
-        """What the first query that finds any session finds."""
+        """Runs the lookup queries in turn, and returns the sessions of the first that finds any."""
         if self._waiting.server_id is None:
             return ""
         with suppress(TimeoutError):

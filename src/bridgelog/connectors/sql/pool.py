@@ -1,4 +1,4 @@
-"""Keeps logins between calls."""
+"""The pool that keeps database logins open between calls."""
 
 import asyncio
 import time
@@ -31,7 +31,7 @@ class _Group:
 @dataclass(slots=True, eq=False)
 class Login:
     session: DatabaseSession
-    ending: AsyncExitStack
+    cleanup: AsyncExitStack
     group: _Group
     # How long it took to log in.
     seconds: float
@@ -46,7 +46,10 @@ class Pool:
         self._closing: set[asyncio.Task[None]] = set()
 
     async def acquire(self, target: Target, *, spare: bool = False) -> Login:
-        """With `spare` it may go one over the limit, to ask why the other logins are blocked."""
+        """Returns an idle login or a new one, and waits if the limit is reached.
+
+        With `spare` it may go one over the limit, to ask why the other logins are blocked.
+        """
         key = target.route
         group = self._groups.get(key) or self._groups.setdefault(key, _Group(key))
         limit = MOST_LOGINS + spare
@@ -83,7 +86,7 @@ class Pool:
             group.idle.remove(login)
         if login.expiry:
             login.expiry.cancel()
-        closing = asyncio.create_task(login.ending.aclose())
+        closing = asyncio.create_task(login.cleanup.aclose())
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
         group.count -= 1
@@ -104,9 +107,9 @@ class Pool:
         group.count += 1
         start = time.monotonic()
         try:
-            async with AsyncExitStack() as ending:
-                session = await self._opener(target, ending)
-                return Login(session, ending.pop_all(), group, time.monotonic() - start)
+            async with AsyncExitStack() as cleanup:
+                session = await self._opener(target, cleanup)
+                return Login(session, cleanup.pop_all(), group, time.monotonic() - start)
         except BaseException:
             group.count -= 1
             group.freed.set()

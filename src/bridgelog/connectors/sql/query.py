@@ -1,4 +1,4 @@
-"""`db_query`."""
+"""The `db_query` job: previews a call's statements, runs them as a read or a write, and reports their results."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ from bridgelog.core.calls import CallFailure, Facts
 _MOST_RESULTS = 50
 _MOST_ESTIMATES = 10
 _ESTIMATE_SECONDS = 2
-_STEERING = ("begin", "commit", "rollback", "savepoint")
+_TRANSACTION_CONTROL = ("begin", "commit", "rollback", "savepoint")
 _SETS_TRANSACTION = re.compile(r"(?i)set\s+transaction\s")
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace|merge")
 # MySQL's functions that return as usual when they are killed or time out.
@@ -43,7 +43,9 @@ class QueryJob(Job):
         self._new_runner = partial(Runner, pool, target)
         self._runner = self._new_runner(self)
         params = arguments.params or []
-        self.facts = Facts(arguments.sql, input=json.dumps(params, ensure_ascii=False) if params else None)
+        # `json.dumps` would hold the GIL for the whole of a long list.
+        shown = "".join(json.JSONEncoder(ensure_ascii=False).iterencode(params)) if params else None
+        self.facts = Facts(arguments.sql, input=shown)
         self._dialect = dialect
         check_length(arguments.sql)
         self._statements = analyse(arguments.sql, dialect)
@@ -124,11 +126,13 @@ class QueryJob(Job):
         self._queries = [Query(each.sql, each.params, each.spans, each.max_rows) for each in self._queries]
         for statement, query in zip(self._statements, self._queries, strict=True):
             # The read-only transaction is ours, and no statement of the call may end or replace it.
-            query.done = statement.control in _STEERING or bool(_SETS_TRANSACTION.match(statement.text))
+            query.done = statement.control in _TRANSACTION_CONTROL or bool(
+                _SETS_TRANSACTION.match(statement.text)
+            )
         try:
             await session.read([query for query in self._queries if not query.done])
         except ServerError as error:
-            raise ServerError(await self._located(error, session)) from None
+            raise ServerError(await self._describe_error(error, session)) from None
         if self._dialect == "mysql" and any(_HIDES_A_KILL.search(query.sql) for query in self._queries):
             self._runner.require_not_stopped()
 
@@ -143,18 +147,18 @@ class QueryJob(Job):
             with locks.watching():
                 await transaction.run(self._queries, self._runner.require_not_stopped)
         except ServerError as error:
-            said = await self._located(error, session) + await locks.explain(error)
-            raise ServerError(f"{said} {transaction.account}") from None
+            message = await self._describe_error(error, session) + await locks.explain(error)
+            raise ServerError(f"{message} {transaction.summary}") from None
         finally:
-            self.aftermath = transaction.account if transaction.may_have_committed else ""
+            self.aftermath = transaction.summary if transaction.may_have_committed else ""
 
-    async def _located(self, error: ServerError, session: DatabaseSession) -> str:
+    async def _describe_error(self, error: ServerError, session: DatabaseSession) -> str:
         at = next((at for at, query in enumerate(self._queries) if not query.done), None)
         sent = self._statements if at is None else self._statements[: at + 1]
-        said = await self._secrets.error(str(error), sent, session)
+        message = await self._secrets.error(str(error), sent, session)
         if at is None:
-            return f"The COMMIT failed: {said}"
-        return f"{self._label(at)} failed: {said}" if len(self._queries) > 1 else said
+            return f"The COMMIT failed: {message}"
+        return f"{self._label(at)} failed: {message}" if len(self._queries) > 1 else message
 
     def _label(self, at: int) -> str:
         several = len(self._statements) > 1

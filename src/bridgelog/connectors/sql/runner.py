@@ -1,4 +1,4 @@
-"""Borrows a login for a piece of work, tries again where that is safe, and stops it."""
+"""Runs work on a pooled login, retries it where that is safe, and cancels it on a stop."""
 
 import asyncio
 import math
@@ -18,7 +18,7 @@ _CANCEL_EVERY_SECONDS = 0.5
 # A server takes each cancel for a session that is frozen, to no effect.
 _CANCELLING_SECONDS = 2
 # A cancel takes about as long as a login. A server that needs this much more is not waited for.
-_PATIENCE_SECONDS = 2
+_CANCEL_GRACE_SECONDS = 2
 # The server's timeout comes this much after the gateway's, which is the one that normally ends a call.
 _SERVER_GRACE_SECONDS = 0.25
 _TIMED_OUT = re.compile(r"\(SQLSTATE 57014|\(error (1028|1317|1969|3024)\)")
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 class Runner:
     def __init__(self, pool: Pool, target: Target, job: Job | None = None) -> None:
-        """The job is told when it waits for a login."""
+        """`job`, if given, has its `waits_for_login` kept up to date."""
         self._job = job
         self._timeout = self._deadline = math.inf
         self._pool = pool
@@ -48,8 +48,8 @@ class Runner:
                 return False
             cancel = asyncio.create_task(login.session.cancel())
             # It may yet land after the reply, so the login's tunnel stays open for it.
-            login.ending.push_async_callback(asyncio.wait, [cancel])
-            await asyncio.wait([cancel], timeout=login.seconds + _PATIENCE_SECONDS)
+            login.cleanup.push_async_callback(asyncio.wait, [cancel])
+            await asyncio.wait([cancel], timeout=login.seconds + _CANCEL_GRACE_SECONDS)
             if self._login and not cancel.done():
                 return False
             with suppress(TimeoutError):

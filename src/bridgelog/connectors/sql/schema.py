@@ -54,14 +54,14 @@ class SchemaJob(Job):
         self.actions = [Action(Effect.READ, "sql.schema", "It reads the catalogue.", ("db_schema",))]
 
     async def run(self, output: Output) -> Outcome:
-        fields = await self._runner.run(self._look, self.timeout)
+        fields = await self._runner.run(self._read_catalogue, self.timeout)
         output.write("stdout", _as_text(fields))
         return Outcome(fields=fields)
 
     async def stop(self) -> bool:
         return await self._runner.stop()
 
-    async def _look(self, session: DatabaseSession) -> Fields:
+    async def _read_catalogue(self, session: DatabaseSession) -> Fields:
         tables = [_Table(*row) for row in await _rows(session, self._catalogue.tables)]
         if self._arguments.table:
             return await self._describe(session, _find(self._arguments.table.strip(), tables))
@@ -107,7 +107,7 @@ async def _rows(session: DatabaseSession, sql: str, *params: str) -> list[Any]:
 
 
 async def _sqlite_rows(session: DatabaseSession, table: str) -> int | None:
-    """SQLite keeps no estimate, so a small table is counted, and a large one is judged by its span of row ids."""
+    """Estimates a table's rows, which SQLite does not. A small one is counted; a large one by its span of row ids."""
     name = '"' + table.replace('"', '""') + '"'
     count = Query(f"SELECT count(*) FROM (SELECT 1 FROM {name} LIMIT 100000)")
     await session.read([count])
@@ -165,7 +165,7 @@ def _leading(entries: Iterable[Fields], room: int) -> list[Fields]:
 
 
 def _as_text(fields: Fields) -> str:
-    """For the journal."""
+    """The result as text, for the journal."""
     lines = []
     for key, value in fields.items():
         if isinstance(value, list):

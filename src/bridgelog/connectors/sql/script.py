@@ -1,4 +1,4 @@
-"""Checks that a call's statements make sense on their own, and shares out its parameters."""
+"""Validates a call's statements as a whole, and assigns its parameters to them."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CLIENT_COMMAND = re.compile(r"\A\\[a-z]|\\[Gg]\Z")
 
 
 def check_length(sql: str) -> None:
-    """Longer SQL is not split into statements, and a server takes only one at a time."""
+    """Rejects a script that is too long to be split into statements, since a server takes only one at a time."""
     if len(sql) > MAX_CHARACTERS and ";" in sql.rstrip("; \t\r\n"):
         raise _rejected(
             f"The SQL has {len(sql):,} characters, and the limit for a script is {MAX_CHARACTERS:,}. "
@@ -27,7 +27,7 @@ def check_length(sql: str) -> None:
 
 
 def check_client_commands(statements: Sequence[Statement]) -> None:
-    """No server takes one, so nobody should be asked to approve it."""
+    """Rejects backslash commands. No server takes one, so nobody should be asked to approve it."""
     for each in statements:
         if each.action.rule == "sql.unparsed" and _CLIENT_COMMAND.search(each.text):
             raise _rejected(
@@ -67,7 +67,7 @@ def check_transactions(statements: Sequence[Statement]) -> None:
 
 
 def bind(statements: Sequence[Statement], params: Sequence[Any], max_rows: int) -> list[Query]:
-    """`$n` counts across the whole call, and each `?` takes the next parameter."""
+    """Makes a `Query` of each statement. `$n` counts across the whole call, and each `?` takes the next parameter."""
     queries, used = [], 0
     for statement in statements:
         marks = statement.placeholders

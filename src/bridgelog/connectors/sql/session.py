@@ -1,4 +1,4 @@
-"""What the jobs need from a database, whichever it is."""
+"""The interface that every database engine implements, with its `Query` and its errors."""
 
 import asyncio
 import json
@@ -100,7 +100,7 @@ class DatabaseSession(ABC):
     deadline = math.inf
 
     def seconds_left(self, limit: float = 0) -> float:
-        """Until the deadline, or `limit` if that is less and not 0. It is never 0, which servers take for none."""
+        """The time until the deadline, at most a non-zero `limit`. Never 0, which servers take for no timeout."""
         return max(min(self.deadline - time.monotonic(), limit or math.inf, _LONGEST_TIMEOUT), 0.001)
 
     @abstractmethod
@@ -117,7 +117,7 @@ class DatabaseSession(ABC):
 
     @abstractmethod
     async def prepare_to_write(self) -> None:
-        """Limits the wait for locks. It also finds a dead login while it is still safe to take another."""
+        """Limits the wait for locks. It also detects a dead login, while a retry is still safe."""
 
     @abstractmethod
     async def execute(self, query: Query) -> None:
@@ -134,7 +134,7 @@ class DatabaseSession(ABC):
         await self.execute(query)
 
     async def roll_back(self) -> bool:
-        """Says whether everything since the last commit could be undone."""
+        """Rolls back, and returns whether everything since the last commit could be undone."""
         await self.execute(Query("ROLLBACK"))
         return True
 
@@ -151,7 +151,7 @@ class DatabaseSession(ABC):
 
 
 class ThreadedSession(DatabaseSession):
-    """For a driver that blocks. With a thread each, slow queries cannot starve other work of threads."""
+    """A session for a blocking driver. Each has its own thread, so slow queries cannot use up the shared pool."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "sql")
@@ -169,7 +169,10 @@ NO_LOCK_TIMEOUT = "The server takes no lock timeout, so a write waits for a lock
 
 
 def ambiguous_quote_error(setting: str) -> ServerError:
-    """Changing the setting instead would change what the user's other strings and names mean."""
+    """The error for a string whose end depends on a server setting.
+
+    Changing the setting instead would change what the user's other strings and names mean.
+    """
     return ServerError(
         f"The statement was not sent: with {setting}, a string that has a backslash before a quote would not end "
         "where the guard saw it end. Double the quote, or pass the text in `params`."

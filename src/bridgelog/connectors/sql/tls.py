@@ -38,7 +38,7 @@ def describe(level: Tls) -> str:
 
 
 class Negotiation:
-    """The attempts of one login. Each insists on `mode`, so a server that offers less never gets the password."""
+    """Chooses the TLS mode of each attempt of one login. A server that offers less never gets the password."""
 
     def __init__(self, target: Target, address: DatabaseUrl) -> None:
         self._target = target
@@ -71,7 +71,7 @@ class Negotiation:
         return self._level is not self._least
 
     def step_down(self, offered: Tls, problem: str) -> bool:
-        """After an attempt found only `offered`, says whether to try again. Raises if that needs the human's yes."""
+        """Whether to try again after an attempt found only `offered`. Raises if the human must accept that first."""
         if not (self._server and self.may_step_down):
             return False
         if offered.strength >= self._level.strength:
@@ -84,7 +84,7 @@ class Negotiation:
         return True
 
     def finish(self, *, encrypted: bool) -> None:
-        """Records what the login has."""
+        """Records the TLS that the login got."""
         if not self._server:
             return
         found = Tls.UNVERIFIED if encrypted and self._level is Tls.ABSENT else self._level

@@ -1,4 +1,4 @@
-"""Runs the statements of a call that writes, and keeps a true account of which were committed."""
+"""Runs the statements of a call that writes, and tracks which of them were committed."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -23,21 +23,23 @@ class Transaction:
         self._committed: list[int] = []
         self._in_doubt = self._half_done = False
 
-    async def run(self, queries: Sequence[Query], go_on: Callable[[], None]) -> None:
-        """`go_on` is called before each statement and the last COMMIT, and raises to end the call."""
+    async def run(self, queries: Sequence[Query], check_stopped: Callable[[], None]) -> None:
+        """Runs the queries. `check_stopped` is called before each and the last COMMIT, and may raise."""
         try:
             for number, (statement, query) in enumerate(zip(self._statements, queries, strict=True), 1):
-                go_on()
-                await self._step(number, statement, query, go_on)
+                check_stopped()
+                await self._step(number, statement, query, check_stopped)
             if self._open:
-                go_on()
+                check_stopped()
                 await self._commit(Query("COMMIT"))
         except (ServerError, CallFailure):
             with suppress(ServerError, LinkLost):
                 await self._roll_back()
             raise
 
-    async def _step(self, number: int, statement: Statement, query: Query, go_on: Callable[[], None]) -> None:
+    async def _step(
+        self, number: int, statement: Statement, query: Query, check_stopped: Callable[[], None]
+    ) -> None:
         if statement.control == "rollback":
             await self._roll_back()
             self._explicit, query.done = False, True
@@ -53,7 +55,7 @@ class Transaction:
         elif self._stands_alone(statement):
             # The server would commit these unasked. Doing it first leaves no doubt if the statement fails.
             await self._commit(Query("COMMIT"))
-            go_on()
+            check_stopped()
             self._open = True
             self._pending.append(number)
             await self._commit(query, self._session.execute_alone)
@@ -114,7 +116,8 @@ class Transaction:
         return self._in_doubt or bool(self._committed)
 
     @property
-    def account(self) -> str:
+    def summary(self) -> str:
+        """A sentence that says what stays committed."""
         if self._half_done:
             earlier = "What came before it stays committed. " if self._committed else ""
             left = "an invalid index or a pending detach may be left"

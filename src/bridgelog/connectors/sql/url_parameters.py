@@ -243,13 +243,13 @@ def _mode(key: str, value: str, scheme: Scheme) -> str | None:
 
 
 def _names_authority(values: Mapping[str, str], scheme: Scheme) -> bool:
-    """Prisma's `sslcert` is the server's authority. Everyone else's is the client's certificate."""
+    """Whether `sslcert` names the server's CA, as in Prisma. In other drivers it is the client's certificate."""
     is_prisma = scheme is MYSQL or not values.keys().isdisjoint(_PRISMA)
     return is_prisma and values.keys().isdisjoint((bare(scheme.key), bare(scheme.authority)))
 
 
 def _jdbc_mode(values: Mapping[str, str], prefix: str, scheme: Scheme) -> str | None:
-    """In PostgreSQL's and MariaDB's JDBC drivers, turning TLS on also verifies. In libpq and MySQL's it does not."""
+    """The TLS mode that a JDBC URL implies. With TLS on, PostgreSQL's and MariaDB's verify, but not MySQL's."""
     on = {name for name, value in values.items() if _BOOLEANS.get(value, value) in ("true", "")}
     if not prefix.startswith("jdbc:") or "sslmode" in values or on.isdisjoint(("ssl", "usessl")):
         return None

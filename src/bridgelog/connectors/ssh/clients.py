@@ -8,7 +8,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bridgelog.config.model import Connection
-from bridgelog.connectors.clients import Clients, Fit, Place, Reach, is_same_host, options, port_of
+from bridgelog.connectors.clients import (
+    ClientCommand,
+    Clients,
+    Endpoint,
+    EndpointMatch,
+    is_same_host,
+    options,
+    port_of,
+)
 from bridgelog.connectors.ssh.address import USUAL_PORT, SshAddress, parse_address
 from bridgelog.connectors.ssh.aliases import list_aliases
 from bridgelog.connectors.ssh.config_files import Sources, directive, user_config
@@ -24,31 +32,31 @@ from bridgelog.host.files import version_of
 class _Config:
     sources: Sources
     aliases: frozenset[str]
-    resolved: dict[str, Place] = field(default_factory=dict)
+    resolved: dict[str, Endpoint] = field(default_factory=dict)
 
 
 class Matcher:
     def __init__(self) -> None:
         self._configs: dict[Path, _Config] = {}
 
-    def fit(self, typed: Place, name: str, connection: Connection, *, resolve: bool) -> Fit:
+    def fit(self, typed: Endpoint, name: str, connection: Connection, *, resolve: bool) -> EndpointMatch:
         address = parse_address(connection.target)
-        wanted, saved = typed, Place(address.host, address.port, address.user or "")
+        wanted, saved = typed, Endpoint(address.host, address.port, address.user or "")
         if resolve:
             wanted = self._without_alias(typed, None)
             saved = self._without_alias(saved, connection.options.get("ssh_config"))
         port = saved.port or USUAL_PORT
         if is_same_host(wanted, saved, connection):
             if wanted.port not in (None, port):
-                return Fit.ELSEWHERE
+                return EndpointMatch.ELSEWHERE
             serves = (wanted.port or USUAL_PORT) == port
         elif wanted == typed and typed.host in (name, address.host):
             serves = typed.port in (None, port)
         else:
-            return Fit.ELSEWHERE
-        return Fit.SERVES if serves and wanted.logs_in_as(saved) else Fit.SAME_HOST
+            return EndpointMatch.ELSEWHERE
+        return EndpointMatch.SERVES if serves and wanted.logs_in_as(saved) else EndpointMatch.SAME_HOST
 
-    def _without_alias(self, place: Place, config: str | None) -> Place:
+    def _without_alias(self, place: Endpoint, config: str | None) -> Endpoint:
         """Only a name that the user's config lists is given to `ssh`, never what else an agent has typed."""
         file = Path(config).expanduser() if config else user_config()
         if not version_of(file):
@@ -63,7 +71,7 @@ class Matcher:
                     from bridgelog.connectors.ssh.settings import resolve
 
                     settings = resolve(SshAddress(place.host), config)
-                    known.resolved[place.host] = Place(settings.host, settings.port, settings.user)
+                    known.resolved[place.host] = Endpoint(settings.host, settings.port, settings.user)
                 usual = known.resolved[place.host]
                 return replace(usual, port=place.port or usual.port, user=place.user or usual.user)
         return place
@@ -108,14 +116,14 @@ class SshClients(Clients):
     def __init__(self) -> None:
         self._matcher = Matcher()
 
-    def read(self, command: Invocation, *, reads_files: bool) -> Reach:
+    def read(self, command: Invocation, *, reads_files: bool) -> ClientCommand:
         return _read(command)
 
-    def fit(self, typed: Place, name: str, connection: Connection, *, resolve: bool) -> Fit:
+    def fit(self, typed: Endpoint, name: str, connection: Connection, *, resolve: bool) -> EndpointMatch:
         return self._matcher.fit(typed, name, connection, resolve=resolve)
 
 
-def _read(command: Invocation) -> Reach:
+def _read(command: Invocation) -> ClientCommand:
     return {"ssh": _read_ssh, "sshpass": _read_sshpass}.get(command.program, _read_copy)(command)
 
 
@@ -123,9 +131,9 @@ def _starting(words: list[str], outer: Invocation) -> Invocation:
     return replace(outer, program=os.path.basename(words[0]), arguments=words[1:])
 
 
-def _read_sshpass(command: Invocation) -> Reach:
+def _read_sshpass(command: Invocation) -> ClientCommand:
     passwords = [command.variables.get("SSHPASS", "")]
-    reach = Reach(Place(""))
+    reach = ClientCommand(Endpoint(""))
     for flag, value, position in options(command.arguments, "-p -f -d -P"):
         if flag == "-p":
             passwords.append(value)
@@ -138,7 +146,7 @@ def _read_sshpass(command: Invocation) -> Reach:
     return reach
 
 
-def _read_ssh(command: Invocation) -> Reach:
+def _read_ssh(command: Invocation) -> ClientCommand:
     """Of each setting the first value counts, be it from a flag, from `-o` or from the destination."""
     given: dict[str, str] = {}
     host, remote = None, ""
@@ -155,7 +163,7 @@ def _read_ssh(command: Invocation) -> Reach:
             remote = " ".join(command.arguments[position:])
             break
     host = given.get("hostname") or (host or "").strip("[]")
-    reach = Reach(Place(host, port_of(given.get("port")), given.get("user", "")))
+    reach = ClientCommand(Endpoint(host, port_of(given.get("port")), given.get("user", "")))
     if remote and not given.keys() & _BEYOND_A_LOGIN and ("port" not in given or reach.place.port):
         reach.tool, reach.arguments = EXEC.name, {"command": remote}
         if command.input and "-n" not in given:
@@ -163,7 +171,7 @@ def _read_ssh(command: Invocation) -> Reach:
     return reach
 
 
-def _read_copy(command: Invocation) -> Reach:
+def _read_copy(command: Invocation) -> ClientCommand:
     words = list(options(command.arguments, _COPY_VALUED[command.program]))
     flags = {flag: value for flag, value, _ in words if flag}
     paths = [value for flag, value, _ in words if not flag]
@@ -178,7 +186,7 @@ def _read_copy(command: Invocation) -> Reach:
     destination = url[0] if url else remote[1] if remote else "".join(paths[:1])
     inner = _starting([*ssh, "--", destination, "copy"], command)
     login = _read_sshpass(inner) if inner.program == "sshpass" else _read_ssh(inner)
-    reach = Reach(login.place, login.passwords)
+    reach = ClientCommand(login.place, login.passwords)
     local = [path for path in paths if not _REMOTE_PATH.fullmatch(path)]
     is_plain = command.program in _PLAIN_COPY and flags.keys() <= _PLAIN_COPY[command.program]
     # `ssh_transfer` copies one file or folder. With a slash at its end, rsync copies what is in the folder.

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bridgelog.connectors.clients import Reach
+from bridgelog.connectors.clients import ClientCommand
 from bridgelog.connectors.registry import Registry
 from bridgelog.guards.shell.outline import Invocation, invocations
 from bridgelog.guards.shell.syntax import ParseError
@@ -26,7 +26,7 @@ _SWITCHES = re.compile(
 @dataclass(frozen=True, slots=True)
 class RemoteCommand:
     program: str
-    reach: Reach
+    reach: ClientCommand
 
 
 class Script:
@@ -99,7 +99,7 @@ def _has_variable(value: str, command: Invocation) -> bool:
     return "$" in value and any(value in word for word in command.unknown)
 
 
-def _is_self_contained(command: Invocation, reach: Reach) -> bool:
+def _is_self_contained(command: Invocation, reach: ClientCommand) -> bool:
     """Whether the tool call needs nothing that only the agent's shell has: a variable, a pipe or a file."""
     values = [*reach.arguments.get("args", ()), *reach.arguments.values(), reach.place.host, reach.place.user]
     texts = [value for value in values if isinstance(value, str)]

@@ -9,7 +9,7 @@ from typing import Any
 
 from bridgelog.agents.setup.edits import SERVER_NAME
 from bridgelog.config.model import Connection
-from bridgelog.connectors.clients import Fit
+from bridgelog.connectors.clients import EndpointMatch
 from bridgelog.connectors.registry import Registry
 from bridgelog.gateway.rights import Rights
 from bridgelog.gateway.shell_watch.commands import RemoteCommand, Script
@@ -28,12 +28,12 @@ def matches_of(
     """Returns the saved connections that a command may reach, best first. With `resolve`, it may block."""
     typed = remote.reach.place
     found = [
-        Match(name, fit is Fit.SERVES)
+        Match(name, fit is EndpointMatch.SERVES)
         for name, connection in connections.items()
         if typed.host
         and (clients := registry.for_target(connection.target).clients)
         and remote.program in clients.programs
-        and (fit := clients.fit(typed, name, connection, resolve=resolve)) is not Fit.ELSEWHERE
+        and (fit := clients.fit(typed, name, connection, resolve=resolve)) is not EndpointMatch.ELSEWHERE
     ]
     return sorted(found, key=lambda match: (not match.serves, match.name != typed.host))
 

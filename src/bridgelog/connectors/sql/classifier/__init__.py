@@ -1,6 +1,7 @@
-"""Tells what SQL would do, without a server. Pure.
+"""Classifies SQL text without a server. It does no I/O.
 
-`statements` is the way in. `tokens` and `splitting` cut text as each server does; `verdicts` judges a statement with
-`queries`, `sessions` and the names in `known.toml`; `changes` describes writes. `outputs` and `whole_rows` follow
-secret columns, `literals` removes values, and `clients` with `scripts` judges `psql`, `mysql` and `sqlite3`.
+`statements.analyse` is the entry point: it splits the `tokens` into statements. `verdicts` decides whether one only
+reads, using `queries` (with the names in `known.toml`) and `control` (transactions and settings). `changes` describes
+a write for rules and approval cards. `sources` and `lineage` follow secret columns into a result. `clients`
+classifies `psql`, `mysql` and `sqlite3` for the shell classifier.
 """

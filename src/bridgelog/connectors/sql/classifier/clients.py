@@ -1,4 +1,4 @@
-"""Classifies `psql`, `mysql`, `mariadb`, `sqlite3` and `dropdb` in a shell command: their options, SQL and own commands."""
+"""Classifies `psql`, `mysql`, `mariadb`, `sqlite3` and `dropdb` in a shell command, with the SQL given to them."""
 
 import re
 import sqlite3
@@ -26,6 +26,7 @@ _READ = Action(Effect.READ, "sql.read", "The client's command only reads.")
 
 
 def judge_script(text: str, dialect: Dialect) -> list[Action]:
+    """Classifies the text given to a client: its SQL, and the client's own commands among it."""
     if len(text) > MAX_CHARACTERS:
         return _sql(text, dialect)
     return _sqlite(text) if dialect == "sqlite" else _with_backslash_commands(text, dialect)
@@ -113,7 +114,7 @@ _UNKNOWN = "\0"
 
 @dataclass(frozen=True)
 class _Client:
-    """Each field after the dialect lists options that are harmless, with spaces between them."""
+    """Classifies one client's command line. Each field after the dialect lists harmless options."""
 
     dialect: Dialect
     flags: str

@@ -1,4 +1,4 @@
-"""Judges the statements that steer a transaction or a session."""
+"""Classifies transaction control and session settings: BEGIN, COMMIT, SET, USE, PRAGMA and their kind."""
 
 import re
 from typing import Literal
@@ -21,7 +21,7 @@ _SAFE_ENCODINGS = {"utf8", "utf8mb3", "utf8mb4", "utf-8", "latin1"}
 
 
 def classify_control(phrase: Phrase) -> Classification | None:
-    """None for a statement of another kind."""
+    """Classifies a transaction or session statement. Returns None for any other."""
     verb, second = phrase[0], phrase[1]
     if (verb == "BEGIN" and second != "NOT") or (verb, second) == ("START", "TRANSACTION"):
         return "begin", _mode(phrase, 1)

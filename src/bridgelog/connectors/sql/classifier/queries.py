@@ -21,6 +21,7 @@ def _names(dialect: Dialect, group: str) -> tuple[frozenset[str], tuple[str, ...
 
 
 def is_known(dialect: Dialect, group: str, name: str) -> bool:
+    """Whether `known.toml` lists the name in this group."""
     names, prefixes = _names(dialect, group)
     return name.isascii() and (name.lower() in names or name.lower().startswith(prefixes))
 
@@ -58,6 +59,8 @@ class Function(NamedTuple):
 
 
 class HiddenWrite(NamedTuple):
+    """The reason why a statement counts as a write."""
+
     rule: str
     why: str
     # Set when the only objection is to these, so the statement is a read if they all only read.
@@ -96,6 +99,7 @@ def _common_tables(phrase: Phrase, at: int) -> Iterator[tuple[int, int]]:
 
 
 def hidden_write(phrase: Phrase) -> HiddenWrite | None:
+    """Finds a lock, an INTO, a nested write or an unknown function in a query."""
     for at, word in enumerate(phrase.keys):
         after = phrase[at + 1]
         if (word, after) == ("LOCK", "IN") or (word == "FOR" and after in ("UPDATE", "SHARE", "NO", "KEY")):
@@ -111,7 +115,10 @@ def hidden_write(phrase: Phrase) -> HiddenWrite | None:
 
 
 def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> HiddenWrite | None:
-    """`syntax` has more words that call nothing before a parenthesis."""
+    """Finds a call of a function that is not known to only read.
+
+    `syntax` lists more words that are not calls when they stand before a parenthesis.
+    """
     tables: set[int] = set()
     why, functions = "", set()
     for at, token in enumerate(phrase.tokens):
@@ -203,7 +210,10 @@ _SYNTAX = {"RETURN", "IF", "ELSIF", "ELSEIF", "WHILE", "UNTIL", "QUERY", "TABLE"
 
 
 def called_by(body: str, dialect: Dialect) -> frozenset[Function] | None:
-    """The functions that it calls and that are not known to only read. None if it may do more than read."""
+    """The functions that a stored function's body calls, other than those known to only read.
+
+    Returns None if the body may do more than read. It is checked because a server trusts the author's declaration.
+    """
     phrase = Phrase([token for token in scan(body, dialect) if token.kind != "comment"], dialect)
     if not phrase.is_whole:
         return None

@@ -116,7 +116,10 @@ def analyse(sql: str, dialect: Dialect) -> list[Statement]:
 
 
 def _with_settings(statements: Iterable[Statement]) -> Iterator[Statement]:
-    """After `SET search_path` or `USE`, a name may be another table, which an offered grant must not cover."""
+    """Adds the preceding `SET` and `USE` statements to each action's variant.
+
+    After one of those a name may mean another table, which an offered grant must not cover.
+    """
     settings = hashlib.sha256()
     any_set = False
     for each in statements:
@@ -208,7 +211,7 @@ def _action(phrase: Phrase, finding: HiddenWrite | None, inner: list[Phrase], is
 
 
 def without_literals(sql: str, dialect: Dialect) -> str:
-    """Each string and number becomes `?`, and comments go. So does whatever follows a quote that never ends."""
+    """Replaces each string and number with `?`, and removes comments and whatever follows an unclosed quote."""
     parts: list[str] = []
     end = 0
     for token in scan(sql, dialect):

@@ -1,4 +1,7 @@
-"""Cuts SQL into tokens by each server's own rules. A parser for many dialects differs just where writes can hide."""
+"""Tokenizes SQL by each server's own rules.
+
+It is hand-written because a multi-dialect parser differs from the servers in just the places where writes can hide.
+"""
 
 import functools
 import re

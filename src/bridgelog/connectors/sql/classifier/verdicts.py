@@ -1,4 +1,4 @@
-"""Judges one statement. Only what is recognised as a read is one."""
+"""Decides whether one statement only reads. Anything not recognised as a read is a write."""
 
 import re
 
@@ -99,7 +99,7 @@ def _explain(phrase: Phrase) -> HiddenWrite | None:
 
 
 def drops_database(phrase: Phrase) -> bool:
-    """Also inside an executable comment, a routine's body, or a string that the statement runs."""
+    """Whether it drops a database, also inside an executable comment, a routine's body or a string that it runs."""
     words = [key for key in phrase.keys if key not in ("<executable>", "*", "/")]
     if _RUN_STRINGS.intersection(words):
         words += [token.text for token in phrase.tokens if token.kind == "string"]

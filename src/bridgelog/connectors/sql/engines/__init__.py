@@ -1,1 +1,1 @@
-"""One `Session` for each kind of database, and the queries that read its catalogue."""
+"""One `DatabaseSession` for each kind of database, with its login, and the `catalogues` queries for `db_schema`."""

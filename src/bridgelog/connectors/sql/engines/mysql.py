@@ -95,7 +95,7 @@ class MysqlSession(ThreadedSession):
         self._after_reset: list[str] = []
         self._may_be_recoded = self._waits_for_reset = False
         self._killing: asyncio.Task[None] | None = None
-        self._patience: asyncio.TimerHandle | None = None
+        self._kill_timer: asyncio.TimerHandle | None = None
 
     async def connect(self, tunnel_port: int | None) -> str:
         self._tunnel_port = tunnel_port
@@ -121,8 +121,8 @@ class MysqlSession(ThreadedSession):
             try:
                 await self._in_thread(self._run_in_time, query, True)
             finally:
-                if self._patience:
-                    self._patience.cancel()
+                if self._kill_timer:
+                    self._kill_timer.cancel()
             if self._killing:
                 # It must have landed before the next statement starts.
                 await self._killing
@@ -185,7 +185,7 @@ class MysqlSession(ThreadedSession):
         return f"Logged in as {user} ({product}{version}{tls})."
 
     def _probe(self) -> None:
-        """Each server that speaks this protocol has only some of the limits."""
+        """Finds out which timeouts this server takes. Each server that speaks the protocol has only some."""
         found: dict[str, Cell] = {}
         with suppress(ServerError):
             names = ", ".join(f"'{name}'" for name in (*_LIMITS, "init_connect"))
@@ -196,10 +196,13 @@ class MysqlSession(ThreadedSession):
             limits = {name: value for name, value in limits.items() if self._accepts({name: value})}
         self._defaults, self._limits = limits, dict(limits)
         if self._init_connect:
-            self._learn_to_reset(str(self._init_connect))
+            self._calibrate_reset(str(self._init_connect))
 
-    def _learn_to_reset(self, init_connect: str) -> None:
-        """A reset skips `init_connect`. The login is reused only if repeating it is seen to make it like new."""
+    def _calibrate_reset(self, init_connect: str) -> None:
+        """Finds the commands that make a reset login equal a new one, or marks the login as not reusable.
+
+        A reset skips `init_connect`, so that is repeated and the session's variables are compared.
+        """
         statements = analyse(init_connect, "mysql")
         if any(each.control != "set" or _USER_VARIABLE.search(each.text) for each in statements):
             self.reusable = False
@@ -284,7 +287,7 @@ class MysqlSession(ThreadedSession):
                 self._connection.query(command)
 
     def _run(self, query: Query, stop_early: bool) -> None:
-        self._require_same_reading(query.sql)
+        self._check_quoting(query.sql)
         if self._may_be_recoded and not query.is_ascii:
             # Under `binary` any text comes back as bytes, so the server is asked for a number.
             asked = Query("SELECT LEFT(@@character_set_client, 4) IN ('utf8', 'bina') LIMIT 1")
@@ -310,7 +313,7 @@ class MysqlSession(ThreadedSession):
                 connection._result.unbuffered_active = False
         query.done = True
 
-    def _require_same_reading(self, sql: str) -> None:
+    def _check_quoting(self, sql: str) -> None:
         if quotes := escaped_quotes(sql, "mysql"):
             self._run(mode := Query("SELECT @@sql_mode LIMIT 1"), False)
             for setting in ["NO_BACKSLASH_ESCAPES", *["ANSI_QUOTES"] * ('"' in quotes)]:
@@ -318,7 +321,7 @@ class MysqlSession(ThreadedSession):
                     raise ambiguous_quote_error(f"the sql_mode {setting}")
 
     def _collect(self, result: Any, query: Query, stop_early: bool) -> None:
-        """Reads below PyMySQL's cursors, which hide the character set that tells text from bytes."""
+        """Reads a result's rows. It bypasses PyMySQL's cursors, which hide whether a column is text or bytes."""
         if not result.field_count:
             query.rows_affected = result.affected_rows
             return
@@ -337,7 +340,7 @@ class MysqlSession(ThreadedSession):
         def kill() -> None:
             self._killing = asyncio.create_task(self.cancel())
 
-        self._patience = self._loop.call_later(_DRAIN_SECONDS, kill)
+        self._kill_timer = self._loop.call_later(_DRAIN_SECONDS, kill)
 
     def _bound(self, query: Query) -> str:
         pieces, at = [], 0
@@ -356,7 +359,10 @@ class MysqlSession(ThreadedSession):
         return f" {json.dumps(value)} "
 
     def _reset_or_close(self) -> None:
-        """A call that takes a closed login from the pool gets `LinkLost` before it sends, and takes another."""
+        """Resets the login, or closes it if it cannot be reused.
+
+        A call that takes a closed login from the pool gets `LinkLost` before it sends anything, and takes another.
+        """
         try:
             self._reset()
         except (ServerError, LinkLost):

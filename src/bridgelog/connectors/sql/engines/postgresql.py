@@ -69,7 +69,7 @@ _RESETS_PATH = re.compile(r"(?i)reset\s+search_path|set\s+(session\s+)?search_pa
 class PostgresSession(DatabaseSession):
     _connection: psycopg.AsyncConnection[Any]
     _link: PGconn
-    _input: SocketReader
+    _reader: SocketReader
 
     def __init__(self, target: Target, pooled: dict[str, str | None]) -> None:
         """`pooled`, which sessions share, has the application name for each URL that leads to a pooler."""
@@ -78,7 +78,7 @@ class PostgresSession(DatabaseSession):
         self._search_path = search_path(parse_address(target.connection.target, POSTGRESQL))
         self._open = self._dirty = self._behind_pooler = self._tells_pid = False
         # It ignores what it is sent, after a COPY or after a failure with no Sync. Closing it rolls back.
-        self._out_of_step = False
+        self._desynchronized = False
         self._loop = asyncio.get_running_loop()
         # In seconds, the settings that the server takes, as a new login has them. 0 is no limit.
         self._defaults: dict[str, float] = {}
@@ -99,7 +99,7 @@ class PostgresSession(DatabaseSession):
             "application_name"
         )
         self._link, self._open = self._connection.pgconn, True
-        self._input = SocketReader(self._link)
+        self._reader = SocketReader(self._link)
         self._link.enter_pipeline_mode()
         await self._probe()
         if self._behind_pooler:
@@ -112,7 +112,7 @@ class PostgresSession(DatabaseSession):
         return f"Logged in as {user} (PostgreSQL {version}{tls})."
 
     async def _probe(self) -> None:
-        """Old servers, and others that speak this protocol, lack some of the settings."""
+        """Detects a pooler, and finds which timeouts the server takes. Old and compatible servers lack some."""
         with suppress(ServerError):
             await self._exchange(pid := Query(_PID), after=["RESET application_name"])
             # A pooler makes up the number that it gives at login.
@@ -216,12 +216,12 @@ class PostgresSession(DatabaseSession):
         await self._name_types(query)
 
     async def roll_back(self) -> bool:
-        if self._in_transaction and not self._out_of_step:
+        if self._in_transaction and not self._desynchronized:
             await self.commit(Query("ROLLBACK"))
         return True
 
     async def reset(self) -> None:
-        if self._dirty and not self._out_of_step:
+        if self._dirty and not self._desynchronized:
             if not self._writing:
                 is_idle = self._link.transaction_status == TransactionStatus.IDLE
                 await self._exchange(Query(self._read_cleanup), [] if is_idle else ["ROLLBACK"])
@@ -241,7 +241,7 @@ class PostgresSession(DatabaseSession):
 
     def close(self) -> None:
         if self._open:
-            self._input.unwatch()
+            self._reader.unwatch()
             self._link.finish()
 
     def _set(self, name: str, seconds: float, scope: str = "LOCAL") -> list[str]:
@@ -280,7 +280,7 @@ class PostgresSession(DatabaseSession):
         await self._restore_settings(query)
 
     async def _restore_settings(self, query: Query) -> None:
-        """After a call's own RESET, which goes back to the server's defaults and not to ours."""
+        """Sets our settings again after a call's own RESET, which goes back to the server's defaults."""
         commands = []
         if _RESETS_ALL.match(query.sql):
             self._call_sets_lock_timeout, self._call_timeout = False, None
@@ -313,9 +313,12 @@ class PostgresSession(DatabaseSession):
     async def _exchange(
         self, query: Query, before: Sequence[str] = (), after: Sequence[str] = (), *, stop_early: bool = False
     ) -> bool:
-        """Says whether all ran to the end. The server skips what follows a failure, so BEGIN cannot be missed."""
+        """Sends a query between other commands in one round trip, and returns whether all ran to the end.
+
+        The server skips what follows a failure, so the query never runs without its BEGIN.
+        """
         link, self._dirty = self._link, True
-        if self._out_of_step:
+        if self._desynchronized:
             raise ServerError("The statement was not sent, since an earlier one failed.")
         if link.parameter_status(b"standard_conforming_strings") == b"off" and escaped_quotes(
             query.sql, "postgresql"
@@ -345,7 +348,7 @@ class PostgresSession(DatabaseSession):
                 f"U+{ord(error.object[error.start]):04X}."
             ) from None
         except (psycopg.OperationalError, LinkLost) as error:
-            self._input.unwatch()
+            self._reader.unwatch()
             raise LinkLost(str(error).partition("\n")[0]) from None
         if message := next(
             filter(None, [*failures, None if cancelled else failure, *(late if self._writing else ())]), None
@@ -387,7 +390,7 @@ class PostgresSession(DatabaseSession):
         return [values.parameter(*each, self._codec) for each in zip(params, types, strict=True)]
 
     async def _collect(self, query: Query, stop_early: bool) -> tuple[str | None, bool]:
-        """The server's error, if any, and whether the query was cancelled because enough rows had come."""
+        """Reads a query's rows. Returns the server's error, if any, and whether it was cancelled after enough rows."""
         failure, cancelled = None, False
         deadline: float | None = None
         oids: list[int] | None = None
@@ -397,7 +400,7 @@ class PostgresSession(DatabaseSession):
                 await self.cancel()
                 cancelled = True
             while link.is_busy():
-                await self._input.wait()
+                await self._reader.wait()
             if (result := link.get_result()) is None:
                 return failure, cancelled
             if oids is None:
@@ -417,13 +420,13 @@ class PostgresSession(DatabaseSession):
             elif result.status == ExecStatus.FATAL_ERROR:
                 failure = failure or _explain(result, self._codec)
             elif result.status in _COPYING:
-                self._out_of_step, self.reusable = True, False
+                self._desynchronized, self.reusable = True, False
                 raise ServerError("COPY cannot use STDIN or STDOUT here. Use SELECT or INSERT.")
             elif (tag := result.command_status or b"").startswith(_COUNTED) or not oids:
                 query.rows_affected = result.command_tuples if tag else None
 
     async def _name_types(self, query: Query) -> None:
-        """Enums and extensions' types are known only by number until the server is asked."""
+        """Looks up the names of enums and extensions' types, which a result gives only by number."""
         if unknown := list({column.type for column in query.columns if column.type.isdecimal()}):
             lookup = Query(_TYPE_NAMES, [f"{{{','.join(unknown)}}}"], max_rows=len(unknown))
             if self._link.transaction_status != TransactionStatus.INERROR:
@@ -437,13 +440,13 @@ class PostgresSession(DatabaseSession):
         else:
             self._link.pipeline_sync()
         while self._link.flush():
-            await self._input.wait(or_until_writable=True)
+            await self._reader.wait(or_until_writable=True)
 
     async def _end_results(self, *, failed: bool) -> None:
         if not self._withholds_sync:
             await self._result()
         elif failed:
-            self._out_of_step, self.reusable = True, False
+            self._desynchronized, self.reusable = True, False
 
     async def _skip_result(self) -> str | None:
         failure = None
@@ -457,12 +460,12 @@ class PostgresSession(DatabaseSession):
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
                     while self._link.is_busy():
-                        await self._input.wait()
+                        await self._reader.wait()
         return self._loop.time() < deadline and not self._link.is_busy()
 
     async def _result(self) -> PGresult | None:
         while self._link.is_busy():
-            await self._input.wait()
+            await self._reader.wait()
         return self._link.get_result()
 
 
@@ -473,7 +476,7 @@ def _seconds(setting: str) -> float:
 
 
 def _explain(result: PGresult, codec: str) -> str:
-    """Raises `LinkLost` for an error that ends the session."""
+    """The error's message. Raises `LinkLost` for an error that ends the session."""
     if result.error_field(psycopg.pq.DiagnosticField.SEVERITY_NONLOCALIZED) != b"ERROR":
         raise LinkLost(values.explain(result, codec).rstrip("."))
     return values.explain(result, codec)

@@ -86,7 +86,7 @@ async def log_in(
 
 
 def search_path(address: DatabaseUrl) -> str | None:
-    """From the URL, for each call to set: PgBouncer refuses or ignores it at start-up."""
+    """The URL's search path. Each call sets it, because PgBouncer refuses or ignores it at start-up."""
     options = _SEARCH_PATH_OPTION.findall(address.parameters.get("options", ""))
     return address.parameters.get("search_path") or (
         re.sub(r"\\(.)", r"\1", options[-1]) if options else None
@@ -114,7 +114,7 @@ def _tls(parameters: Mapping[str, str], mode: str) -> dict[str, str]:
 
 
 def _system_authorities() -> str:
-    """psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has."""
+    """The system's CA file. psycopg's wheel has its own OpenSSL, which looks in a folder that no machine has."""
     paths = ssl.get_default_verify_paths()
     # Some builds of Python know only the folder, and libpq takes only a file.
     bundles = [f"{paths.capath}/{name}" for name in ("ca-certificates.crt", "ca-bundle.crt") if paths.capath]

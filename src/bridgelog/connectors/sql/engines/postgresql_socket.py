@@ -1,4 +1,4 @@
-"""Feeds libpq from its socket."""
+"""Feeds libpq from its socket, on the event loop."""
 
 import asyncio
 
@@ -6,7 +6,7 @@ from psycopg.pq.abc import PGconn
 
 
 class SocketReader:
-    """The loop keeps watching the socket between waits, since starting and ending a watch costs more than a read."""
+    """Waits for libpq's input. The socket stays registered between waits, since registering costs more than a read."""
 
     def __init__(self, link: PGconn) -> None:
         self._link = link
@@ -33,7 +33,7 @@ class SocketReader:
                 self.unwatch()
 
     def unwatch(self) -> None:
-        """Call it as soon as libpq may have closed the socket, before another file gets its number."""
+        """Stops watching. Call it as soon as libpq may have closed the socket, before its number is reused."""
         if self._is_watched:
             self._loop.remove_writer(self._socket)
             self._loop.remove_reader(self._socket)

@@ -231,7 +231,7 @@ class SqliteSession(ThreadedSession):
 
 
 def _with_decoded_names(connection: sqlite3.Connection, select: str, params: Sequence[Any]) -> str:
-    """Python decodes a result's column names strictly, so they are first read as values."""
+    """Rewrites a query whose column names are not UTF-8, which Python would refuse. They are first read as values."""
     connection.execute(f"CREATE TEMP TABLE bridgelog AS SELECT * FROM ({select}) LIMIT 0", params)
     columns = connection.execute("SELECT name FROM pragma_table_info('bridgelog', 'temp')").fetchall()
     connection.execute("DROP TABLE temp.bridgelog")
