@@ -8,7 +8,9 @@ import tracemalloc
 import pytest
 
 from bridgelog.connectors.sql.classifier.clients import PROGRAMS
+from bridgelog.connectors.sql.options import QueryArguments
 from bridgelog.core.actions import Effect, gravest
+from bridgelog.gateway.toolset import is_large
 from bridgelog.guards.patterns import suggest_pattern
 from bridgelog.guards.shell.classifier import ShellClassifier
 
@@ -53,3 +55,19 @@ def test_no_grant_is_offered_that_is_too_long_to_be_given():
 def test_sqlglot_is_not_loaded_until_a_query_names_a_secret():
     check = "import sys, bridgelog.connectors.sql.query; assert 'sqlglot' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_slow"),
+    [
+        ("f0() { ls; }; f1() { f0; f0; }; f1", True),
+        ("function f { ls; }; f", True),
+        ("for a in 1 2; do ls; done", True),
+        ("ls {1..1000}", True),
+        ('a=ls; a="$a; $a"; eval "$a"', True),
+        ("ps aux | awk '$3 > 50 {print $2, $11}'", False),
+        ("SELECT now() FROM t WHERE id=$1 AND n=$2", False),
+    ],
+)
+def test_a_short_command_that_can_expand_is_classified_in_a_thread(command, is_slow):
+    assert is_large(QueryArguments(connection="db", sql=command)) == is_slow

@@ -1,6 +1,7 @@
 """The tools: which ones a session is shown, their input schemas, and the validation of their arguments."""
 
 import functools
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,13 @@ _PROBLEMS_LISTED = 5
 _SHOWN_KEYWORDS = ("type", "items", "enum", "description")
 # In characters and values. Arguments above this size can take seconds to classify and judge.
 _LARGE = 2000
+# Shell syntax with which a short command can expand to one that is slow to classify.
+_EXPANDS = re.compile(
+    r"""\(\s*\)\s*(?:[({\[]|if\b|case\b) | \b(?:function|do)\b  # a function or a loop
+    | \{[^\s{}]*(?:,|\.\.)  # a brace expansion
+    | \w=[^=\n]*\$[A-Za-z_{]  # a variable that is built from variables""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +120,7 @@ def is_large(arguments: Arguments) -> bool:
     size = 0
     for value in _walk(vars(arguments).values()):
         size += 1 + (len(value) if isinstance(value, str) else 0)
-        if size > _LARGE:
+        if size > _LARGE or (isinstance(value, str) and _EXPANDS.search(value)):
             return True
     return False
 
