@@ -288,7 +288,18 @@ class Me(TypedDict):
     owner: bool
 
 
+class AgentCli(TypedDict):
+    """An agent CLI that Bridgelog knows. `name` is what `setup` takes, and `agent_tool` what the ledger calls it."""
+
+    name: str
+    title: str
+    agent_tool: str
+    has_setup: bool
+    has_transcripts: bool
+
+
 class _CommonState(Controls):
+    agent_clis: list[AgentCli]
     sessions: list[SessionJson]
     history_connections: list[str] | None
     dropped: list[Dropped]

@@ -1,3 +1,4 @@
+import { Fragment } from "preact";
 import { useServices } from "../model/services";
 import type { IconName } from "../ui/Icon";
 import { Empty } from "../ui/Page";
@@ -5,7 +6,8 @@ import { Empty } from "../ui/Page";
 /** An empty view, with the steps that are still to do before it fills. */
 export function FirstSteps({ icon, title }: { icon: IconName; title: string }) {
   const { store } = useServices();
-  const { connections, sessions, me } = store.state.value;
+  const { connections, sessions, me, agent_clis } = store.state.value;
+  const setups = agent_clis.filter((cli) => cli.has_setup);
   if (store.rights.value !== "all") {
     return (
       <Empty icon={icon} title={title}>
@@ -30,8 +32,14 @@ export function FirstSteps({ icon, title }: { icon: IconName; title: string }) {
         )}
         {sessions.length === 0 && me.owner && (
           <li>
-            Connect your agent with <code>bridgelog setup claude</code>, <code>codex</code> or{" "}
-            <code>gemini</code>, and start it anew.
+            Connect your agent with{" "}
+            {setups.map(({ name }, index) => (
+              <Fragment key={name}>
+                {index > 0 && (index === setups.length - 1 ? " or " : ", ")}
+                <code>{index === 0 ? `bridgelog setup ${name}` : name}</code>
+              </Fragment>
+            ))}
+            , and start it anew.
           </li>
         )}
         <li>

@@ -988,12 +988,23 @@ export interface DroppedCall {
 export interface State {
   grants: Grant[];
   pauses: Pause[];
+  agent_clis: AgentCli[];
   sessions: Session[];
   history_connections: string[] | null;
   dropped: Dropped[];
   me: Me;
   problems: string[];
   connections: Connection[];
+}
+/**
+ * An agent CLI that Bridgelog knows. `name` is what `setup` takes, and `agent_tool` what the ledger calls it.
+ */
+export interface AgentCli {
+  name: string;
+  title: string;
+  agent_tool: string;
+  has_setup: boolean;
+  has_transcripts: boolean;
 }
 export interface Session {
   id: string;
@@ -1025,6 +1036,7 @@ export interface PhoneEvents {
 export interface PhoneState {
   grants: Grant[];
   pauses: Pause[];
+  agent_clis: AgentCli[];
   sessions: Session[];
   history_connections: string[] | null;
   dropped: Dropped[];

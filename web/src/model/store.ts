@@ -37,6 +37,7 @@ export function createStore(): Store {
   const rights = signal<Rights>("all");
   const loaded = signal(false);
   const state = signal<State>({
+    agent_clis: [],
     sessions: [],
     connections: [],
     history_connections: null,

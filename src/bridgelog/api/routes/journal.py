@@ -10,6 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from bridgelog.agents.registry import manifests
 from bridgelog.api.access import history_connections, person_of, signed_in
 from bridgelog.api.models import CallJson, ConnectionJson, Dropped, Empty, JournalSnapshot, State
 from bridgelog.api.responses import JsonRoute
@@ -99,4 +100,14 @@ def state_for(services: Services, person: Person) -> State:
         **controls_in_force(services, person),
         "me": {"name": person.name, "owner": person.is_owner},
         "problems": problems,
+        "agent_clis": [
+            {
+                "name": cli.name,
+                "title": cli.title,
+                "agent_tool": cli.agent_tool,
+                "has_setup": bool(cli.setup),
+                "has_transcripts": bool(cli.transcript_reader),
+            }
+            for cli in manifests()
+        ],
     }

@@ -5,13 +5,14 @@ import { useServices } from "../../model/services";
 import { Notice } from "../../ui/Notice";
 import { useLoaded } from "../../ui/useLoaded";
 import { sessionHref } from "../telemetry/scope";
-import { agentName } from "../telemetry/wording";
+import { useAgentName } from "../telemetry/wording";
 
 const DELAY_MS = 2000;
 const TROUBLES = { loop: "is in a loop", no_progress: "is spending without progress" };
 
 /** On every page, for as long as the problem lasts. */
 export function LiveNotices() {
+  const agentName = useAgentName();
   const { api, store } = useServices();
   const [dismissed, setDismissed] = useState<string[]>([]);
   const { value } = useLoaded(api.notices, "", true, { trigger: store.deliveries, delayMs: DELAY_MS });

@@ -5,7 +5,6 @@ import { Figure } from "./Figure";
 import { NumberHeadings } from "./NumberHeadings";
 import { isFilteredBy, scopedHref } from "./scope";
 import {
-  agentName,
   atLeast,
   compact,
   dollars,
@@ -13,6 +12,7 @@ import {
   percent,
   roundedDuration,
   tokensOf,
+  useAgentName,
 } from "./wording";
 
 interface Kind {
@@ -55,6 +55,7 @@ export function breakdownsInScope(): Kind[] {
 }
 
 export function Breakdown({ kind, stats }: { kind: Kind; stats: Stats }) {
+  const agentName = useAgentName();
   const [showsAll, setShowsAll] = useState(false);
   const { field, title, within } = kind;
   const [counted, heading] = kind.counts;

@@ -3,7 +3,6 @@ import { ClockTime } from "../../ui/Time";
 import { Figure } from "./Figure";
 import { sessionHref } from "./scope";
 import {
-  agentName,
   compact,
   dollars,
   eventName,
@@ -11,6 +10,7 @@ import {
   roundedDuration,
   shortId,
   tokensOf,
+  useAgentName,
 } from "./wording";
 
 export function EventTable({ events }: { events: LedgerEvent[] }) {
@@ -40,6 +40,7 @@ export function EventTable({ events }: { events: LedgerEvent[] }) {
 }
 
 function Row({ event }: { event: LedgerEvent }) {
+  const agentName = useAgentName();
   const { kind, session, agent_tool } = event;
   const isBilled = kind === "request" || kind === "usage";
   const isTimed = kind === "tool" || kind === "request" || event.duration_ms != null;

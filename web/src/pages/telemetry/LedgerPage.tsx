@@ -74,6 +74,8 @@ function Views() {
 }
 
 function FirstSteps() {
+  const clis = useServices().store.state.value.agent_clis.filter((cli) => cli.has_transcripts);
+  const titles = new Intl.ListFormat("en-GB").format(clis.map((cli) => cli.title));
   return (
     <Empty icon="chart" title="No agent has reported yet">
       <p>
@@ -81,7 +83,7 @@ function FirstSteps() {
       </p>
       <ol class="steps">
         <li>
-          Run <code>bridgelog import</code> to read past sessions of Claude Code, Codex and Gemini CLI.
+          Run <code>bridgelog import</code> to read past sessions of {titles}.
         </li>
         <li>
           Run <code>bridgelog setup</code> and restart your agents, to see new ones live.

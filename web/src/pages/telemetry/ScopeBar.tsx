@@ -3,7 +3,7 @@ import { param, setParams } from "../../browser/router";
 import { Choice } from "../../ui/Choice";
 import { Icon } from "../../ui/Icon";
 import { between, chosenRange, FIELDS, isCustomRange, RANGES } from "./scope";
-import { agentName, TOOL_TYPES, toolTypeName } from "./wording";
+import { TOOL_TYPES, toolTypeName, useAgentName } from "./wording";
 
 const WITH_A_MENU = ["agent_tool", "tool_type", "project", "model"];
 
@@ -15,6 +15,7 @@ interface Props {
 
 /** The time range and the filters. One that a link has set, and that has no menu, shows as a pill. */
 export function ScopeBar({ choices, children }: Props) {
+  const agentName = useAgentName();
   const pills = Object.entries(FIELDS).filter(([name]) => !WITH_A_MENU.includes(name));
   return (
     <search class="choices scope-bar">

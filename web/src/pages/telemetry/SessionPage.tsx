@@ -15,7 +15,6 @@ import { TimeSplit } from "./TimeSplit";
 import { TurnPanel } from "./TurnPanel";
 import { useLedger } from "./useLedger";
 import {
-  agentName,
   atLeast,
   compact,
   dollars,
@@ -23,12 +22,14 @@ import {
   roundedDuration,
   tokensOf,
   unpriced,
+  useAgentName,
   whole,
 } from "./wording";
 
 type EventsHref = (narrower?: Query) => string;
 
 export function SessionPage({ name: session }: { name: string }) {
+  const agentName = useAgentName();
   const { api } = useServices();
   const isSample = useChoices()?.sample;
   const { value, refusal } = useLedger(() =>

@@ -10,7 +10,7 @@ import { LedgerPage } from "./LedgerPage";
 import { NumberHeadings } from "./NumberHeadings";
 import { isFilteredBy, scopedHref, scopeQuery } from "./scope";
 import { useLedger } from "./useLedger";
-import { agentName, moment, roundedDuration } from "./wording";
+import { moment, roundedDuration, useAgentName } from "./wording";
 
 const COUNTS = ["prompts", "tool_calls", "failed"] as const;
 
@@ -55,6 +55,7 @@ export function SessionsPage() {
 }
 
 function Row({ row }: { row: SessionRow }) {
+  const agentName = useAgentName();
   const { session, agent_tool } = row;
   const eventsHref = (figure: string) => scopedHref("/events", { session, agent_tool, figure });
   const isBlind = (name: string) => isFilteredBy("model") || (name === "prompts" && isFilteredBy("tool"));

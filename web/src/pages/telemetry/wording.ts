@@ -1,3 +1,4 @@
+import { useServices } from "../../model/services";
 import type { Figures, LedgerEvent, Usage } from "../../model/types";
 import { count, duration } from "../../text/format";
 
@@ -12,11 +13,12 @@ const CENTS = new Intl.NumberFormat("en", {
 const named = (names: Record<string, string>) => (name: string) =>
   (Object.hasOwn(names, name) && names[name]) || name;
 
-export const agentName = named({
-  "claude-code": "Claude Code",
-  "codex-cli": "Codex",
-  "gemini-cli": "Gemini CLI",
-});
+/** Returns the function that gives an agent CLI's title for its name in the ledger. */
+export function useAgentName() {
+  const clis = useServices().store.state.value.agent_clis;
+  return named(Object.fromEntries(clis.map((cli) => [cli.agent_tool, cli.title])));
+}
+
 export const TOOL_TYPES = {
   builtin: "Built-in",
   bash: "Shell",
