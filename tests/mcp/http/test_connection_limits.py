@@ -31,14 +31,16 @@ async def is_cut_off(reader):
 
 
 @pytest.mark.parametrize("secure", [False, True])
-def test_strangers_are_bounded_in_number_and_time_and_others_are_not(secure, tmp_path, monkeypatch):
+def test_only_unauthenticated_connections_are_bounded_in_number_and_time(secure, tmp_path, monkeypatch):
     certificate, key = map(str, make_certificate(tmp_path, "IP:127.0.0.1"))
     listen = Listen(address="127.0.0.1:7443", url="https://bridge.test", certificate=certificate, key=key)
     tls, trust = (
         (tls_context(listen), ssl.create_default_context(cafile=certificate)) if secure else (None, None)
     )
-    monkeypatch.setattr(connection_limits, "_MOST_STRANGERS_WITH_TLS" if secure else "_MOST_STRANGERS", 2)
-    monkeypatch.setattr(connection_limits, "_STRANGER_SECONDS", 3600)
+    monkeypatch.setattr(
+        connection_limits, "_MAX_UNAUTHENTICATED_WITH_TLS" if secure else "_MAX_UNAUTHENTICATED", 2
+    )
+    monkeypatch.setattr(connection_limits, "_UNAUTHENTICATED_SECONDS", 3600)
 
     async def scenario():
         listener, writers = listen_on_tcp("127.0.0.1", 0), []
@@ -59,7 +61,7 @@ def test_strangers_are_bounded_in_number_and_time_and_others_are_not(secure, tmp
         assert await is_cut_off(silent[0])
         assert not silent[2].at_eof()
 
-        monkeypatch.setattr(connection_limits, "_STRANGER_SECONDS", 0.05)
+        monkeypatch.setattr(connection_limits, "_UNAUTHENTICATED_SECONDS", 0.05)
         assert await is_cut_off((await connect())[0])
         # Its next request has shown nothing yet.
         to_known.write(b"doneGET /known HTT")
