@@ -60,15 +60,18 @@ def _validate(model, text):
     _adapter(model).validate_json(text, strict=True, extra="forbid")
 
 
-def check_response(response):
-    """An HTTPX hook that fails if a JSON route's reply has a field too many, too few or of another type."""
-    request = response.request
-    if response.headers.get("content-type") != "application/json":
-        return
+def check_reply(method, path, status, text):
+    """Fails if a JSON route's reply has a field too many, too few or of another type."""
     for route in json_routes().values():
-        if route.method == request.method and route.path_regex.match(request.url.path):
-            _validate(route.reply_model if response.is_success else ErrorReply, response.read())
+        if route.method == method and route.path_regex.match(path):
+            _validate(route.reply_model if status == 200 else ErrorReply, text)
             return
+
+
+def check_response(response):
+    """`check_reply` as an HTTPX hook."""
+    if response.headers.get("content-type") == "application/json":
+        check_reply(response.request.method, response.request.url.path, response.status_code, response.read())
 
 
 def check_event(name, data, stream=Events):

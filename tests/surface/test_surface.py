@@ -1,6 +1,9 @@
 """Scripts and agents depend on these names, so they may be added to and never taken away."""
 
+import json
+
 import pytest
+from pydantic import ValidationError
 
 from tests.surface import api_types, declared, observed, reference, snapshot
 
@@ -10,8 +13,13 @@ def agent(shared_bridge):
     return shared_bridge.agent()
 
 
-def test_no_public_name_is_removed_or_renamed(shared_bridge, agent, sshd):
-    present = snapshot.lines(observed.tools(agent), observed.answers(shared_bridge, agent, sshd))
+@pytest.fixture(scope="module")
+def answers(shared_bridge, agent, sshd):
+    return observed.answers(shared_bridge, agent, sshd)
+
+
+def test_no_public_name_is_removed_or_renamed(agent, answers):
+    present = snapshot.lines(observed.tools(agent), answers)
     gone = "\n".join(snapshot.gone_from(present))
     assert not gone, f"These are gone. Put them back, or run scripts/surface if the break is meant:\n{gone}"
 
@@ -31,6 +39,33 @@ def test_every_json_route_has_a_model():
     untyped = {name for name in declared.routes() - api_types.json_routes().keys() if " /api/" in name}
     # A stream, a download, and an empty reply that deletes a cookie.
     assert untyped == {"GET /api/events", "GET /api/me/agents/{id}/export", "POST /api/sign-out"}
+
+
+def test_every_reading_route_answers_as_its_model_says(shared_bridge, answers):
+    http = shared_bridge.http
+    http.post("/api/telemetry/marks", json={"text": "a change"}).raise_for_status()
+    paths = [
+        route.path
+        for route in api_types.json_routes().values()
+        if route.method == "GET" and "{" not in route.path
+    ]
+    paths += [
+        "/api/telemetry/sessions/surface",
+        f"/api/approvals/{answers['json approvals']['calls'][0]['id']}",
+    ]
+    # The client's hook validates each reply.
+    statuses = {
+        path: http.get(path, params={"mark": "last", "by": "day,model,session"}).status_code for path in paths
+    }
+    assert statuses == dict.fromkeys(paths, 200)
+
+
+@pytest.mark.parametrize(
+    "person", [{"name": "ann"}, {"name": 1, "role": "member"}, {"name": "ann", "role": "member", "id": 2}]
+)
+def test_a_reply_that_differs_from_its_model_fails(person):
+    with pytest.raises(ValidationError):
+        api_types.check_reply("GET", "/api/people", 200, json.dumps({"people": [person]}))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from noise.connection import Keypair, NoiseConnection
 
 from bridgelog.api.models import PhoneEvents
 from tests.support.http import http_client
-from tests.surface.api_types import check_event
+from tests.surface.api_types import check_event, check_reply
 
 
 class PhoneClient:
@@ -76,6 +76,8 @@ class PhoneClient:
         self.last_frame = self.seal({"id": ask_id, "method": method, "path": path, "body": body})
         assert self.send(self.last_frame) == 200
         reply = self.until("reply", lambda reply: reply["id"] == ask_id)
+        if method == "GET":
+            check_reply(method, f"/api/{path.partition('?')[0]}", reply["status"], json.dumps(reply["body"]))
         return reply["status"], reply["body"]
 
     def _poll(self):
