@@ -16,7 +16,7 @@ from bridgelog.connectors.catalog import Catalog, no_such_connection
 from bridgelog.connectors.contract import Connector, Draft, Target
 from bridgelog.connectors.validation import secret_names
 from bridgelog.core.errors import BridgelogError, UsageError
-from bridgelog.masking.common_words import is_weak
+from bridgelog.masking.heuristics import is_weak
 from bridgelog.vault.secret import Secret
 
 _T = TypeVar("_T")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from bridgelog.masking.common_words import is_weak
 from bridgelog.masking.cursor import ScanOptions
+from bridgelog.masking.heuristics import is_weak
 from bridgelog.masking.marker import marker
 from bridgelog.masking.rules import BUILT_IN
 from bridgelog.masking.rules.vault import vault_rule

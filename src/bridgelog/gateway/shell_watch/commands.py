@@ -9,7 +9,7 @@ from bridgelog.connectors.clients import ClientCommand
 from bridgelog.connectors.registry import Registry
 from bridgelog.guards.shell.outline import Invocation, invocations
 from bridgelog.guards.shell.syntax import ParseError
-from bridgelog.masking.common_words import is_weak
+from bridgelog.masking.heuristics import is_weak
 from bridgelog.masking.marker import MARKER_PREFIX, marker
 from bridgelog.masking.masker import Masker
 from bridgelog.telemetry.commands import is_remote

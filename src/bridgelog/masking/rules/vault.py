@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 from urllib.parse import quote, quote_plus
 
-from bridgelog.masking.common_words import is_plain_word
 from bridgelog.masking.cursor import Cursor, Rule, SecretSpan
+from bridgelog.masking.heuristics import is_plain_word
 from bridgelog.masking.marker import marker
 from bridgelog.masking.scanner import ascii_bytes
 
