@@ -25,8 +25,7 @@ from bridgelog.telemetry.insights.marks import LONGEST_TEXT
 from bridgelog.telemetry.queries.askers import THIS_SESSION, Asker
 from bridgelog.telemetry.queries.ranking import ranking
 from bridgelog.telemetry.queries.scope import Scope
-from bridgelog.telemetry.queries.suspects import Rank
-from bridgelog.telemetry.queries.traces import ranked_turns, session_trace
+from bridgelog.telemetry.queries.traces import Rank, ranked_turns, session_trace
 
 # With the wait for ingest and for a free thread. It is below the time at which clients give up.
 _DEADLINE_SECONDS = 30

@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from bridgelog.core.calls import timestamp
 from bridgelog.core.errors import NotFoundError
+from bridgelog.telemetry.ledger.keys import OF_SESSION
 from bridgelog.telemetry.queries.askers import Asker, narrowed
 from bridgelog.telemetry.queries.diagnosis import (
     health,
@@ -18,9 +19,41 @@ from bridgelog.telemetry.queries.diagnosis import (
 from bridgelog.telemetry.queries.grouping import latest_part
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import Row
-from bridgelog.telemetry.queries.suspects import Rank, estimate_worst_turn
 from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, split, turns_of
 from bridgelog.telemetry.queries.waterfall import MOST_EVENTS, events_of
+
+Rank = Literal["latency", "retries", "cost"]
+
+_ESTIMATES: dict[Rank, str] = {
+    "latency": "(max(ifnull(ended_at, at)) - min(at)) * 1000 - total(waited_ms)",
+    "retries": "total(kind = 'request_error') + total(attempts - 1) "
+    "+ min(total(outcome = 'failed'), count(input_hash) - count(DISTINCT input_hash))",
+    "cost": "total(cost_usd)",
+}
+_WORST_TURN = f"""
+    SELECT ifnull(max((
+        SELECT {{estimate}} FROM events
+        WHERE {OF_SESSION} AND at >= turn.start AND at < turn.next
+        AND kind IN ('prompt', 'request', 'request_error', 'tool')
+    )), 0) FROM (
+        SELECT at AS start, lead(at, 1, 1e99) OVER (ORDER BY at) AS next FROM (
+            SELECT at FROM events WHERE {OF_SESSION} AND at > ? AND kind = 'prompt' UNION ALL SELECT ?
+        )
+    ) AS turn
+"""
+
+
+def estimate_worst_turn(
+    database: sqlite3.Connection, session: sqlite3.Row, since: float, rank: Rank
+) -> float:
+    """Estimates the rank of a session's worst turn in SQL, which is far faster than building its turns.
+
+    A turn is taken to last from one prompt to the next.
+    """
+    named = (session["session"], session["agent_tool"], session["person"])
+    query = _WORST_TURN.format(estimate=_ESTIMATES[rank])
+    return float(database.execute(query, (*named, *named, since, since)).fetchone()[0])
+
 
 _RANKS: dict[Rank, Callable[[Row], float]] = {
     "latency": lambda row: row["latency_ms"],
