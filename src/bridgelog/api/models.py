@@ -1,6 +1,6 @@
 """The shapes of the HTTP API's replies and events. The web app's types are generated from them.
 
-Telemetry's are beside the queries that build them. Times are ISO 8601 texts.
+Those of a call, a card and telemetry are beside the code that builds them. Times are ISO 8601 texts.
 """
 
 from typing import Any, Literal, NotRequired
@@ -11,6 +11,7 @@ from bridgelog.config.model import Mode
 from bridgelog.connectors.tls import Tls
 from bridgelog.core.calls import Status
 from bridgelog.identity.agents import Kind
+from bridgelog.records.journal import CallJson, CallUpdate, Dropped
 
 
 class Empty(TypedDict):
@@ -45,76 +46,6 @@ class ErrorReply(TypedDict):
 # Calls
 
 
-class Column(TypedDict):
-    name: str
-    type: str
-
-
-class TableJson(TypedDict):
-    columns: list[Column]
-    rows: list[list[str | float | bool | None]]
-    row_count: int
-    rows_affected: int | None
-    truncated: bool
-
-
-class HoldJson(TypedDict):
-    kind: Literal["approval", "pause", "queue"]
-    why: str
-    expires_at: str | None
-    digest: str
-
-
-class CallJson(TypedDict):
-    id: str
-    agent: str
-    identity: str
-    agent_id: str
-    human: str
-    session: str
-    project: str
-    connection: str
-    tool: str
-    prompt: str
-    command: str
-    command_dropped: int
-    cwd: str | None
-    sudo: bool
-    input_label: str
-    input: str | None
-    input_dropped: int
-    output: str
-    output_dropped: int
-    tables: list[TableJson] | None
-    """The results that `output` has as text."""
-    status: Status
-    reason: str | None
-    writes: bool | None
-    rule: str | None
-    hold: HoldJson | None
-    approved_by: str | None
-    exit_code: int | None
-    signal: str | None
-    progress: str | None
-    started_at: str
-    duration_ms: int | None
-    route: Literal["bridge", "shell"]
-    password_typed: bool
-
-
-class CallUpdate(CallJson):
-    append: bool
-    """Whether `output` continues what was sent before, or replaces it."""
-
-
-class Dropped(TypedDict):
-    """How many calls have left the journal."""
-
-    project: str
-    connection: str
-    calls: int
-
-
 class JournalSnapshot(TypedDict):
     calls: list[CallJson]
     dropped: list[Dropped]
@@ -126,37 +57,6 @@ class Stopped(TypedDict):
 
 
 # Approvals, grants and pauses
-
-
-class LocalFileJson(TypedDict):
-    path: str
-    size: int
-    sha256: str
-    content: str | None
-
-
-class CardJson(TypedDict):
-    """A held call in full. Nothing in it is cut, and only a phone's is masked."""
-
-    id: str
-    digest: str
-    agent: str
-    project: str
-    connection: str
-    target: str
-    tool: str
-    arguments: dict[str, Any]
-    rule: str
-    why: str
-    reasons: list[str]
-    warnings: list[str]
-    details: dict[str, str]
-    files: list[LocalFileJson]
-    like: list[str]
-    """The patterns that would allow similar calls."""
-    expires_at: str
-    masked: NotRequired[bool]
-    """On a phone, whether anything was hidden."""
 
 
 class Approved(TypedDict):

@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypeVar, cast
+
+from typing_extensions import TypedDict
 
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import Call, CallFailure, Cause, Hold, Person, Status, timestamp
@@ -18,10 +20,40 @@ from bridgelog.guards.patterns import covers, suggest_pattern
 from bridgelog.masking.marker import MARKER_PREFIX, quoting_only
 from bridgelog.records.journal import Journal
 
-Card = dict[str, Any]
 _T = TypeVar("_T")
 
 _WHY_CHARACTERS = 500
+
+
+class LocalFileJson(TypedDict):
+    path: str
+    size: int
+    sha256: str
+    content: str | None
+
+
+class CardJson(TypedDict):
+    """A held call in full. Nothing in it is cut, and only a phone's is masked."""
+
+    id: str
+    digest: str
+    agent: str
+    project: str
+    connection: str
+    target: str
+    tool: str
+    arguments: dict[str, Any]
+    rule: str
+    why: str
+    reasons: list[str]
+    warnings: list[str]
+    details: dict[str, str]
+    files: list[LocalFileJson]
+    like: list[str]
+    """The patterns that would allow similar calls."""
+    expires_at: str
+    masked: NotRequired[bool]
+    """On a phone, whether anything was hidden."""
 
 
 @dataclass(slots=True, eq=False)
@@ -32,7 +64,7 @@ class PendingAnswer:
     hold: Hold
     # Who approved, or the failure that ends the call. It is set once, which decides a race between two answers.
     answer: asyncio.Future[str | CallFailure] = field(default_factory=asyncio.Future)
-    card: Card | None = None
+    card: CardJson | None = None
     # Set when the card is ready, or when there will be none.
     previewed: asyncio.Event = field(default_factory=asyncio.Event)
     # Set when the checks that follow an approval are over. `admitted` says whether they passed.
@@ -79,12 +111,12 @@ class PendingAnswer:
             lambda: [suggest_pattern(ruling.action) for ruling in verdict.asked]
         )
         arguments = operation.arguments
-        self.card = {
+        card: CardJson = {
             "id": call.id,
             "digest": self.hold.digest,
             "agent": call.session.name,
             "project": str(call.session.project.root),
-            "connection": call.connection,
+            "connection": cast(str, call.connection),
             "target": destination,
             "tool": call.tool,
             "arguments": {name: value for name, value in arguments if name in arguments.model_fields_set},
@@ -93,10 +125,14 @@ class PendingAnswer:
             "reasons": list(dict.fromkeys(ruling.why for ruling in verdict.asked)),
             "warnings": list(preview.warnings),
             "details": dict(preview.details),
-            "files": [asdict(file) for file in preview.files],
-            "like": list(dict.fromkeys(patterns)) if all(patterns) else [],
-            "expires_at": self.hold.expires_at and timestamp(self.hold.expires_at),
+            "files": [
+                {"path": file.path, "size": file.size, "sha256": file.sha256, "content": file.content}
+                for file in preview.files
+            ],
+            "like": list(dict.fromkeys(filter(None, patterns))) if all(patterns) else [],
+            "expires_at": timestamp(cast(float, self.hold.expires_at)),
         }
+        self.card = card
         self.previewed.set()
 
 

@@ -2,17 +2,89 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
-from bridgelog.core.calls import Call, Hold, Person, timestamp
+from typing_extensions import TypedDict
+
+from bridgelog.core.calls import Call, Hold, Person, Status, timestamp
 
 COMMAND_CHARACTERS = 2_000
 
 
-def call_json(call: Call) -> dict[str, Any]:
+class Column(TypedDict):
+    name: str
+    type: str
+
+
+class TableJson(TypedDict):
+    columns: list[Column]
+    rows: list[list[str | float | bool | None]]
+    row_count: int
+    rows_affected: int | None
+    truncated: bool
+
+
+class HoldJson(TypedDict):
+    kind: Literal["approval", "pause", "queue"]
+    why: str
+    expires_at: str | None
+    digest: str
+
+
+class CallJson(TypedDict):
+    id: str
+    agent: str
+    identity: str
+    agent_id: str
+    human: str
+    session: str
+    project: str
+    connection: str
+    tool: str
+    prompt: str
+    command: str
+    command_dropped: int
+    cwd: str | None
+    sudo: bool
+    input_label: str
+    input: str | None
+    input_dropped: int
+    output: str
+    output_dropped: int
+    tables: list[TableJson] | None
+    """The results that `output` has as text."""
+    status: Status
+    reason: str | None
+    writes: bool | None
+    rule: str | None
+    hold: HoldJson | None
+    approved_by: str | None
+    exit_code: int | None
+    signal: str | None
+    progress: str | None
+    started_at: str
+    duration_ms: int | None
+    route: Literal["bridge", "shell"]
+    password_typed: bool
+
+
+class CallUpdate(CallJson):
+    append: bool
+    """Whether `output` continues what was sent before, or replaces it."""
+
+
+class Dropped(TypedDict):
+    """How many calls have left the journal."""
+
+    project: str
+    connection: str
+    calls: int
+
+
+def call_json(call: Call) -> CallJson:
     """A call as the API and its event stream show it."""
     facts = call.facts
     return {
@@ -23,7 +95,8 @@ def call_json(call: Call) -> dict[str, Any]:
         "human": call.session.person.name,
         "session": call.session.id,
         "project": str(call.session.project.root),
-        "connection": call.connection,
+        # Only a call on a connection enters the journal.
+        "connection": cast(str, call.connection),
         "tool": call.tool,
         "prompt": facts.prompt,
         "command": facts.command,
@@ -35,12 +108,12 @@ def call_json(call: Call) -> dict[str, Any]:
         "input_dropped": facts.input_dropped,
         "output": call.output,
         "output_dropped": call.output_dropped,
-        "tables": call.tables,
+        "tables": cast("list[TableJson] | None", call.tables),
         "status": call.status,
         "reason": call.reason,
         "writes": call.writes,
         "rule": call.rule,
-        "hold": call.hold and _hold_json(call.hold),
+        "hold": _hold_json(call.hold) if call.hold else None,
         "approved_by": call.approved_by,
         "exit_code": call.exit_code,
         "signal": call.signal,
@@ -52,14 +125,14 @@ def call_json(call: Call) -> dict[str, Any]:
     }
 
 
-def _hold_json(hold: Hold) -> dict[str, Any]:
-    expires_at = hold.expires_at and timestamp(hold.expires_at)
+def _hold_json(hold: Hold) -> HoldJson:
+    expires_at = timestamp(hold.expires_at) if hold.expires_at else None
     return {"kind": hold.kind, "why": hold.why, "expires_at": expires_at, "digest": hold.digest}
 
 
 UPDATE_SECONDS = 0.12
 
-Event = tuple[str, dict[str, Any]]
+Event = tuple[str, Mapping[str, Any]]
 
 
 class Viewer:
@@ -98,7 +171,7 @@ class Viewer:
         self._closed = True
         self._has_events.set()
 
-    async def events(self, state: Callable[[], dict[str, Any]]) -> AsyncIterator[Event]:
+    async def events(self, state: Callable[[], Mapping[str, Any]]) -> AsyncIterator[Event]:
         yield "reset", {}
         in_snapshot = True
         while True:
@@ -124,12 +197,12 @@ class Viewer:
             await asyncio.sleep(UPDATE_SECONDS)
             await self._has_events.wait()
 
-    def _update(self, call: Call) -> dict[str, Any]:
+    def _update(self, call: Call) -> CallUpdate:
         sent = self._output_sent.get(call.id)
         self._output_sent[call.id] = call.output_dropped + len(call.output)
         if sent is None or sent < call.output_dropped:
-            return call_json(call) | {"append": False}
-        return call_json(call) | {"append": True, "output": call.output[sent - call.output_dropped :]}
+            return {**call_json(call), "append": False}
+        return {**call_json(call), "append": True, "output": call.output[sent - call.output_dropped :]}
 
 
 CALLS_A_PROJECT = 120
@@ -178,14 +251,14 @@ class Journal:
         seen = (call for call in self if person.sees(call.session))
         return sorted(seen, key=lambda call: call.started_at)
 
-    def dropped(self, person: Person) -> list[dict[str, Any]]:
+    def dropped(self, person: Person) -> list[Dropped]:
         seen: Counter[tuple[Path, str | None]] = Counter()
         for root, counts in self._dropped.items():
             for (person_id, connection), count in counts.items():
                 if person.is_owner or person.id == person_id:
                     seen[root, connection] += count
         return [
-            {"project": str(root), "connection": connection, "calls": calls}
+            {"project": str(root), "connection": cast(str, connection), "calls": calls}
             for (root, connection), calls in seen.items()
         ]
 

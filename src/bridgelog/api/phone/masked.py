@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from bridgelog.api.models import ConnectionSummary, State
-from bridgelog.gateway.approvals import Card, PendingAnswer
+from bridgelog.gateway.approvals import PendingAnswer
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.masker import Masker
 
@@ -13,7 +13,7 @@ _UNMASKED_CARD_FIELDS = ("id", "digest", "agent", "project", "connection", "tool
 _UNMASKED_STATE_PARTS = ("sessions", "dropped")
 
 
-def masked_card(held: PendingAnswer) -> Card:
+def masked_card(held: PendingAnswer) -> dict[str, Any]:
     """Masks a card without truncating it. `masked` says whether anything was hidden."""
     card, operation = held.card, held.operation
     assert card
@@ -26,7 +26,7 @@ def masked_card(held: PendingAnswer) -> Card:
     for name in arguments.keys() & {"stdin", "params"}:
         arguments[name] = facts.input
     arguments = _masked(arguments, operation.masker)
-    shown = {name: card[name] for name in _UNMASKED_CARD_FIELDS} | {
+    shown = {name: value for name, value in card.items() if name in _UNMASKED_CARD_FIELDS} | {
         "target": mask(card["target"]),
         "arguments": arguments,
         "why": held.hold.why,

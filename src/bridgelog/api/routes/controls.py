@@ -10,8 +10,6 @@ from bridgelog.agents.registry import manifests
 from bridgelog.api.access import person_of, require_owner
 from bridgelog.api.models import (
     Approved,
-    CallJson,
-    CardJson,
     Controls,
     Empty,
     GrantJson,
@@ -26,6 +24,7 @@ from bridgelog.api.services import Services
 from bridgelog.config.model import Pattern
 from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
+from bridgelog.gateway.approvals import CardJson
 from bridgelog.guards.grants import Grant
 from bridgelog.guards.pauses import Pause
 from bridgelog.records.journal import call_json
@@ -115,7 +114,7 @@ def routes(services: Services) -> list[Route]:
     async def held_calls(request: Request) -> HeldCalls:
         person = person_of(request)
         calls = [call_json(call) for call in approvals if person.sees(call.session)]
-        return {"calls": cast(list[CallJson], calls), **controls_in_force(services, person)}
+        return {"calls": calls, **controls_in_force(services, person)}
 
     async def card(request: Request) -> CardJson:
         return cast(CardJson, (await approvals.with_card(person_of(request), request.path_params["id"])).card)

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from bridgelog.agents.registry import manifests
 from bridgelog.api.access import history_connections, person_of, signed_in
-from bridgelog.api.models import CallJson, ConnectionJson, Dropped, Empty, JournalSnapshot, State
+from bridgelog.api.models import ConnectionJson, Empty, JournalSnapshot, State
 from bridgelog.api.responses import JsonRoute
 from bridgelog.api.routes.controls import controls_in_force
 from bridgelog.api.services import Services
@@ -46,12 +46,12 @@ def routes(services: Services) -> list[Route]:
         wanted = request.query_params.get("connection")
         calls = [call_json(call) for call in journal.seen_by(person) if wanted in (None, call.connection)]
         dropped = [row for row in journal.dropped(person) if wanted in (None, row["connection"])]
-        return {"calls": cast(list[CallJson], calls), "dropped": cast(list[Dropped], dropped)}
+        return {"calls": calls, "dropped": dropped}
 
     async def frames(request: Request) -> AsyncIterator[str]:
         person = person_of(request)
         with journal.watch(person) as viewer, services.ledger.subscribed(viewer.ledger_changed):
-            async for name, data in viewer.events(lambda: dict(state_for(services, person))):
+            async for name, data in viewer.events(lambda: state_for(services, person)):
                 if name == "state" and signed_in(services, request) is None:
                     return
                 yield f"event: {name}\ndata: {json.dumps(data)}\n\n"
@@ -96,7 +96,7 @@ def state_for(services: Services, person: Person) -> State:
         ],
         "connections": connections,
         "history_connections": history_connections(services, person),
-        "dropped": cast(list[Dropped], services.journal.dropped(person)),
+        "dropped": services.journal.dropped(person),
         **controls_in_force(services, person),
         "me": {"name": person.name, "owner": person.is_owner},
         "problems": problems,

@@ -43,7 +43,7 @@ _WORST_TURN = f"""
 """
 
 
-def estimate_worst_turn(
+def _estimate_worst_turn(
     database: sqlite3.Connection, session: sqlite3.Row, since: float, rank: Rank
 ) -> float:
     """Estimates the rank of a session's worst turn in SQL, which is far faster than building its turns.
@@ -98,7 +98,7 @@ def _worst_first(
     database: sqlite3.Connection, sessions: Sequence[sqlite3.Row], scope: Scope, rank: Rank
 ) -> tuple[list[Row], int]:
     """Ranks the turns of the sessions with the worst estimates, and returns how many sessions it read."""
-    estimated = [(estimate_worst_turn(database, found, scope.since or 0, rank), found) for found in sessions]
+    estimated = [(_estimate_worst_turn(database, found, scope.since or 0, rank), found) for found in sessions]
     rows: list[Row] = []
     events_read = 0
     for count, (estimate, found) in enumerate(sorted(estimated, key=lambda each: -each[0])):
