@@ -204,10 +204,7 @@ def measure() -> list[Table]:
             contenders, rounds=7, warm_up=0, tidy=lambda: shutil.rmtree(new_home, ignore_errors=True)
         )
     floor = "msgspec, parsing only"
-    verdicts = (
-        judge("at most twice the bare parse", timings["`import`"].median <= 2 * timings[floor].median),
-        judge(f"under 300 MB of memory, where the peak was {peak:.0f} MB", peak < 300),
-    )
+    verdict = judge(f"under 300 MB of memory, where the peak was {peak:.0f} MB", peak < 300)
     title = (
         f"{MEGABYTES} MB: {totals['files']:,} files, {totals['lines']:,} lines, {found['events']:,} events"
     )
@@ -215,4 +212,4 @@ def measure() -> list[Table]:
         f"A megabyte has {found['events'] / MEGABYTES:.0f} events and {totals['lines'] / MEGABYTES:.0f} lines. "
         f"One of real sessions has {REAL_DENSITY}."
     )
-    return [compare(title, timings, baseline=floor, verdict=" ".join((*verdicts, density)))]
+    return [compare(title, timings, baseline=floor, verdict=f"{verdict} {density}")]

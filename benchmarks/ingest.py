@@ -35,7 +35,7 @@ BARE = "`python -c pass`"
 # An SDK's default batch of 512, in whole steps.
 BATCH = 510
 BATCHES = 200
-# The target is a rate that is held, so the workers start before the clock does.
+# The target is a rate that is held, so the worker starts before the clock does.
 WARM_UP = 40
 SENDERS = 4
 LEAST_RECORDS = 10_000

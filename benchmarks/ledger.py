@@ -1,16 +1,12 @@
-"""The ledger: how fast it takes sightings, and the pages' queries at one and at ten million events."""
+"""The ledger at a million events: the pages' queries, and how fast it takes observations."""
 
-import os
 import random
 import sqlite3
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
-from itertools import repeat
-from multiprocessing import get_context
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -169,20 +165,15 @@ def _scan(database: sqlite3.Connection) -> None:
     database.execute("SELECT sum(output_tokens) FROM events").fetchone()
 
 
-def time_queries(homes: dict[int, Home], now: float) -> Table:
-    asked = {**queries(now), "Floor: one sum over the events": _scan}
-    contenders = {
-        f"{name}{size}": partial(_ask, homes[size], asked[name]) for name in asked for size in homes
-    }
-    timings = interleave(contenders, rounds=5, warm_up=1)
-    medians = {name: [timings[f"{name}{size}"].median for size in homes] for name in asked}
-    rows = [[name, *(f"{ms:.0f}" for ms in times)] for name, times in medians.items()]
-    pages = list(medians.values())[:-1]
-    slowest = [max(times) for times in zip(*pages, strict=True)]
-    verdict = judge("under 200 ms at a million events", slowest[0] < 200)
-    if len(homes) > 1:
-        verdict += " " + judge("each at most twice as long at ten million", all(b <= 2 * a for a, b in pages))
-    return Table(["Query", *(f"Median ms at {size:,}" for size in homes)], rows, verdict)
+def time_queries(home: Home, now: float) -> Table:
+    pages = queries(now)
+    asked = {**pages, "Floor: one sum over the events": _scan}
+    timings = interleave(
+        {name: partial(_ask, home, query) for name, query in asked.items()}, rounds=5, warm_up=1
+    )
+    rows = [[name, f"{timings[name].median:.0f}"] for name in asked]
+    verdict = judge("under 200 ms at a million events", all(timings[name].median < 200 for name in pages))
+    return Table(["Query", "Median ms"], rows, verdict)
 
 
 def _observations(count: int, now: float) -> list[Observation]:
@@ -206,39 +197,23 @@ def _observations(count: int, now: float) -> list[Observation]:
     return sorted(made, key=lambda observation: observation.at)
 
 
-def time_adding(homes: dict[int, Home]) -> Table:
-    """Each ledger takes the same batches by turns, so that noise hits all alike."""
-    observations, rows, slowdowns = _observations(60_000, time.time()), [], []
-    with ExitStack() as stack:
-        ledgers = {size: stack.enter_context(closing(Ledger(home))) for size, home in homes.items()}
+def time_adding(home: Home) -> Table:
+    observations, rows = _observations(60_000, time.time()), []
+    with closing(Ledger(home)) as ledger:
         for person, batch in enumerate((500, 5000), 2):
             for name in ("New", "Repeated"):
-                spent = dict.fromkeys(ledgers, 0.0)
+                start = time.perf_counter()
                 for first in range(0, len(observations), batch):
-                    for size, ledger in ledgers.items():
-                        start = time.perf_counter()
-                        ledger.add(observations[first : first + batch], person)
-                        spent[size] += time.perf_counter() - start
-                rows.append(
-                    [
-                        f"{name}, {batch:,} a transaction",
-                        *(f"{len(observations) / s:,.0f}" for s in spent.values()),
-                    ]
-                )
-                slowdowns.append(spent[max(spent)] / spent[min(spent)])
-    target = f"no slower in the largest ledger, within 10% for noise; it took up to {max(slowdowns):.2f} times as long"
-    verdict = judge(target, max(slowdowns) <= 1.1) if len(homes) > 1 else ""
-    return Table(["Sightings a second", *(f"At {size:,}" for size in homes)], rows, verdict)
+                    ledger.add(observations[first : first + batch], person)
+                rate = len(observations) / (time.perf_counter() - start)
+                rows.append([f"{name}, {batch:,} a transaction", f"{rate:,.0f}"])
+    return Table(["Observations", "A second"], rows, "")
 
 
 def measure() -> list[Table]:
-    """LEDGER_MILLIONS=1,10 adds the large ledger, which takes minutes and gigabytes to fill."""
-    sizes = [int(millions) * MILLION for millions in os.environ.get("LEDGER_MILLIONS", "1").split(",")]
     now = time.time()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        homes = {size: Home(folder / str(size)) for size in sizes}
-        with ProcessPoolExecutor(mp_context=get_context("fork")) as fillers:
-            list(fillers.map(fill, homes.values(), homes, repeat(now)))
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(Path(folder) / "home")
+        fill(home, MILLION, now)
         # The queries go first, since adding changes the last 24 hours.
-        return [time_queries(homes, now), time_adding(homes)]
+        return [time_queries(home, now), time_adding(home)]

@@ -1,7 +1,7 @@
 """Which attributes of the CLIs' own logs, spans and metrics are kept, and so can be exported. All others are dropped.
 
-Content and personal data are left out by not being listed. A log's body is never kept: its event's name stands
-in for it.
+Content and personal data are left out by not being listed. A log's body is never kept: its event's name
+replaces it.
 """
 
 import re
@@ -91,7 +91,7 @@ POLICY = {name: Rule(use, shape) for use, shape, names in _TABLE for name in nam
 _ID = re.compile(r"[\w#:.-]{1,160}", re.ASCII)
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,20})?", re.ASCII)
 _NUMBERS, _LARGEST = (int, float, bool), 2**63
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 160
+_MOST_CACHED, _LONGEST_CACHED = 1024, 160
 
 
 def _number(text: str) -> Value | None:
@@ -104,15 +104,15 @@ def _id(text: str) -> Value | None:
 
 
 class _Checked(dict[str, Value | None]):
-    """What is kept of each text of one shape. Most texts come again and again, and are then only looked up."""
+    """Caches the checked form of each text of one shape, since most texts repeat."""
 
     def __init__(self, check: Callable[[str], Value | None]) -> None:
         self._check = check
 
     def __missing__(self, text: str) -> Value | None:
-        if len(self) >= _MOST_REMEMBERED:
+        if len(self) >= _MOST_CACHED:
             self.clear()
-        if (kept := self._check(text)) is not None and len(text) <= _LONGEST_REMEMBERED:
+        if (kept := self._check(text)) is not None and len(text) <= _LONGEST_CACHED:
             self[text] = kept
         return kept
 
@@ -122,6 +122,7 @@ _FROM_TEXT = {name: _OF_SHAPE[rule.shape] for name, rule in POLICY.items()}
 
 
 def allowed(attributes: Attributes) -> dict[str, Value]:
+    """Returns the attributes that the policy lists, each bounded to its shape."""
     kept: dict[str, Value] = {}
     for name, value in attributes.items():
         if name in _FROM_TEXT:

@@ -36,6 +36,7 @@ class CommandTraits(NamedTuple):
 # Each command comes in several records and hooks, one soon after the other.
 @remembering(texts=64, longest=4_000)
 def traits_of(command: str) -> CommandTraits:
+    """Returns what the ledger keeps of a shell command: its family, and a few flags."""
     start = _PLAIN_START.match(command)
     plain = start[1] if start and start[1] not in _NOT_THE_FAMILY else None
     if len(command) > _LONGEST_PARSED or (plain and not _MAY_HAVE_FLAGS.search(command)):

@@ -18,6 +18,7 @@ _EDGE_CHARACTERS = 500
 
 
 def error_class(text: str | None, exit_code: int | None = None) -> str:
+    """Returns the class of an error, which is all that the ledger keeps of it."""
     if exit_code in _EXIT_CODES:
         return _EXIT_CODES[exit_code]
     edges = (

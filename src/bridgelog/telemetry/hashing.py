@@ -1,4 +1,4 @@
-"""Keyed hashes, which tell equal inputs from different ones and let nobody test a guess without the key."""
+"""Keyed hashes. They show whether two inputs are equal, and nobody can test a guess without the key."""
 
 import hashlib
 import math

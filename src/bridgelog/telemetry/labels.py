@@ -1,4 +1,4 @@
-"""Names that a source supplies. A model can put anything where a skill's or a tool's name belongs."""
+"""Checks the names that a source supplies, since a model can put anything where a skill's or a tool's name belongs."""
 
 import re
 from functools import lru_cache
@@ -9,6 +9,7 @@ _LONGEST = 120
 
 
 def label(value: object) -> str | None:
+    """Returns a plausible name as it is, "other" for any other text, and None for what is not text."""
     if not isinstance(value, str) or not value:
         return None
     return _checked(value) if len(value) <= _LONGEST else "other"

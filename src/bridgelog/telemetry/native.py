@@ -61,7 +61,7 @@ class Stored(NamedTuple):
 
 
 class NativeSource(msgspec.Struct):
-    """What one service has sent of one signal, repeats included."""
+    """Counts what one service has sent of one signal, repeats included."""
 
     service: str
     signal: str
@@ -72,7 +72,7 @@ class NativeSource(msgspec.Struct):
 
 
 def keep(run: Sequence[tuple[Record, str]], hasher: Hasher, agent_tool: str) -> list[Kept]:
-    """Takes records of one resource, each with the name to keep it under."""
+    """Strips and encodes records of one resource for storage. Each comes with the name to keep it under."""
     if not run:
         return []
     writer, resource = hasher(run[0][0].resource), allowed(run[0][0].resource)
@@ -111,7 +111,7 @@ def add(database: sqlite3.Connection, records: Iterable[Kept], person: int) -> N
 
 
 def after(database: sqlite3.Connection, signal: str, seq: int, limit: int) -> list[Stored]:
-    """The records that came after `seq`, in order. Sequence numbers have gaps."""
+    """Returns the records that came after `seq`, in order. Sequence numbers have gaps."""
     rows = database.execute(
         "SELECT seq, digest, agent_tool, person, record FROM native WHERE seq > ? AND signal = ? ORDER BY seq LIMIT ?",
         (seq, signal, limit),
@@ -123,7 +123,7 @@ def after(database: sqlite3.Connection, signal: str, seq: int, limit: int) -> li
 
 
 def waiting(database: sqlite3.Connection, signal: str, seq: int) -> tuple[int, float | None]:
-    """How many records came after `seq`, and when the first did."""
+    """Returns how many records came after `seq`, and when the first did."""
     query = "SELECT count(*), min(arrived_at) FROM native WHERE seq > ? AND signal = ?"
     records, since = database.execute(query, (seq, signal)).fetchone()
     return records, since
@@ -147,7 +147,7 @@ def senders(database: sqlite3.Connection) -> list[NativeSource]:
 
 
 def expire(database: sqlite3.Connection, now: float) -> None:
-    # By arrival, so that a record with an old or a wrong time gets its turn to be exported.
+    # By arrival, so that a record with an old or a wrong time is still exported.
     query = "SELECT seq FROM native WHERE arrived_at >= ? ORDER BY seq LIMIT 1"
     first = database.execute(query, (now - KEPT_DAYS * 86400,)).fetchone()
     database.execute("DELETE FROM native WHERE seq < ?", (first[0] if first else last_seq(database) + 1,))

@@ -1,4 +1,4 @@
-"""What a source says happened. Nothing here may hold a prompt, command, output, address or file content."""
+"""The facts that the ledger takes. None of them may hold a prompt, command, output, address or file content."""
 
 from typing import Annotated, Literal
 
@@ -45,7 +45,7 @@ Key = Annotated[str, msgspec.Meta(min_length=1, max_length=LONGEST_KEY)]
 class Observation(msgspec.Struct, omit_defaults=True, gc=False):
     """What one record of one source knows of one event. None is unknown, which is never zero.
 
-    Sightings with the same `agent_tool`, `kind` and `key` are one event. Where sources share no id, `key`
+    Observations with the same `agent_tool`, `kind` and `key` are one event. Where sources share no id, `key`
     is a fingerprint that several events may have, and `occurrence` tells them apart within one source and
     part. The ledger then pairs the occurrences across sources, in order of time.
     """
@@ -64,18 +64,18 @@ class Observation(msgspec.Struct, omit_defaults=True, gc=False):
     occurrence: Key = ""
     # A request's other ids, each of which a source that lacks `key` may have as its key.
     aliases: tuple[Key, ...] = ()
-    # The events of a key that has only provisional sightings count until a weak one overrules them.
+    # The events of a key that has only provisional observations count until a weak one overrules them.
     provisional: bool = False
     overrules: bool = False
-    # The sighting only adds to an event that another one establishes: alone it counts for nothing.
+    # The observation only adds to an event that another one establishes: alone it counts for nothing.
     weak: bool = False
     # `outcome` is a guess, such as "ok" from a source that calls a non-zero exit a success. A firm one wins.
     guessed: bool = False
-    # The source has no id of this denied call, which others may know under a key and without an outcome.
+    # A denial with no call id. The ledger matches it to the unfinished tool call that it refers to.
     stands_in: bool = False
     # The call is over. If a hook saw it begin and no source has an outcome, it was blocked before it ran.
     returned: bool = False
-    # What some sightings give as their session, and is part of this one's: a subagent's thread, or a trace.
+    # A name that other observations give as their session, but that is part of this one: a subagent's thread, or a trace.
     session_alias: Name | None = None
 
     started_at: Moment | None = None
@@ -119,7 +119,7 @@ class Observation(msgspec.Struct, omit_defaults=True, gc=False):
     # What the call does if it succeeds.
     edits: bool | None = None
     commits: bool | None = None
-    # A shell command that reaches a server round the bridge.
+    # A shell command that reaches a server without the bridge.
     remote: bool | None = None
     # From the bridge: its id of the call, the saved connection, and the guard's rule if a human approved it.
     call_id: Name | None = None

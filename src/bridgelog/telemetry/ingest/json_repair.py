@@ -1,4 +1,4 @@
-"""JSON as programs really write it, made fit for a strict parser."""
+"""Repairs the JSON that agent CLIs write, so that a strict parser takes it."""
 
 import re
 
@@ -10,7 +10,7 @@ _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORE
 
 
 def well_formed(data: bytes) -> bytes:
-    """JavaScript cuts a long string in the middle of an emoji, and writes the half that is left."""
+    """Replaces invalid UTF-8 and lone surrogates. JavaScript writes one when it cuts a string inside an emoji."""
     if not data.isascii():
         data = decode_text(data, "replace").encode()
     if _SURROGATE.search(data):

@@ -1,4 +1,4 @@
-"""Loops and runaway spend in live sessions. An open page asks when the ledger has changed, so nothing ticks."""
+"""Caches the warnings about loops and runaway spend in live sessions. Open pages ask for them after each change."""
 
 import asyncio
 import time
@@ -8,16 +8,16 @@ from bridgelog.telemetry.insights.live import LIVE_SECONDS, LiveNotice, going_on
 
 
 class Notices:
-    def __init__(self, desk: LedgerClient) -> None:
-        self._desk = desk
+    def __init__(self, ledger: LedgerClient) -> None:
+        self._ledger = ledger
         self._known: list[LiveNotice] = []
         self._known_as_of = 0.0
-        self._asking = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def current(self, person: int | None) -> list[LiveNotice]:
-        """All pages share one look at the ledger, and without a recent delivery no worker is woken."""
-        async with self._asking:
-            now, changed_at = time.time(), self._desk.changed_at
+        """Returns a person's warnings, or all. Pages share one query, made only after a recent change."""
+        async with self._lock:
+            now, changed_at = time.time(), self._ledger.changed_at
             if changed_at != self._known_as_of and changed_at > now - LIVE_SECONDS:
-                self._known, self._known_as_of = await self._desk.ask(going_on, now), changed_at
+                self._known, self._known_as_of = await self._ledger.ask(going_on, now), changed_at
         return [each for each in self._known if each["until"] > now and person in (None, each["person"])]

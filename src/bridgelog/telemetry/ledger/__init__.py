@@ -1,6 +1,7 @@
-"""Turns facts into rows of `ledger.db`.
+"""Stores facts as rows of `ledger.db`.
 
-`store` is the door. A sighting is cleaned (`hearing`, `cleaning`), added to its key's `evidence`, paired with other
-sources' (`pairing`, `aliases`) and merged into a row (`merge`). Every change of a row goes through `events`, which
-keeps `sessions` and the `rollups` true in the same transaction.
+`store` is the entry point, and `observations` has the types that it takes. They are bounded (`cleaning`), grouped by
+key (`batch`) and added to each key's `evidence`. `update` then pairs them across sources (`pairing`) and merges them
+into events (`merge`). `event_writer` writes each row with its cost (`prices`), its session (`sessions`) and its
+`rollups`, in one transaction. `measures` does the same for metrics, and `native` keeps OTLP records for export.
 """

@@ -11,7 +11,7 @@ SCHEMA = """
 
 
 class Bookmark(msgspec.Struct):
-    # The CLI whose transcript this is. None for a file that is none, or not yet known to be one.
+    # The CLI whose transcript this is. None if the file is not known to be a transcript.
     reader: str | None = None
     offset: int = 0
     # A keyed hash of the file's start and of the bytes before `offset`, by which a replaced file is noticed.
@@ -22,7 +22,7 @@ class Bookmark(msgspec.Struct):
 
 
 def load(database: sqlite3.Connection, file: str) -> Bookmark:
-    """`file` is a keyed hash of the path."""
+    """Returns a file's bookmark, or a new one. `file` is a keyed hash of the path."""
     row = database.execute("SELECT bookmark FROM bookmarks WHERE file = ?", (file,)).fetchone()
     return msgspec.json.decode(row[0], type=Bookmark) if row else Bookmark()
 

@@ -1,4 +1,4 @@
-"""Bounds what a source supplies. An absurd value becomes unknown, and the rest of its fact stands."""
+"""Bounds what a source supplies. An absurd value becomes unknown, and the rest of its fact is kept."""
 
 from contextlib import suppress
 from operator import attrgetter
@@ -31,7 +31,7 @@ _decode = msgspec.msgpack.Decoder(list[Record], strict=False).decode
 
 
 def text(value: object, longest: int = LONGEST_NAME) -> str | None:
-    """An id may come as a number. A list or an object in its place may hold anything."""
+    """Returns a string or an integer as bounded text. Anything else is None, since it may hold content."""
     if not isinstance(value, str | int):
         return None
     # SQLite refuses half a surrogate pair.
@@ -44,6 +44,7 @@ def moment(value: float) -> float | None:
 
 
 def clean(observations: list[Observation], now: float) -> list[Record]:
+    """Returns the observations with every field checked against its type and bounds."""
     records = _bounded(observations)
     for field in _LABELS:
         name_in = attrgetter(field)
@@ -61,14 +62,14 @@ def _bounded(observations: list[Observation]) -> list[Record]:
         return _decode(_encode(observations))
     except (ValueError, OverflowError):
         if len(observations) == 1:
-            return [_sound_fields(observations[0])]
+            return [_valid_fields(observations[0])]
         return [record for observation in observations for record in _bounded([observation])]
 
 
-def _sound_fields(observation: Observation) -> Record:
-    sound: dict[str, Any] = {}
+def _valid_fields(observation: Observation) -> Record:
+    valid: dict[str, Any] = {}
     for field, value in known(observation).items():
         with suppress(ValueError, OverflowError):
             alone = {field: text(value, _LENGTHS[field]) if field in _LENGTHS else value}
-            sound |= known(_decode(_encode([alone]))[0])
-    return Record(**sound)
+            valid |= known(_decode(_encode([alone]))[0])
+    return Record(**valid)

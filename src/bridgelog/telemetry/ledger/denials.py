@@ -10,10 +10,11 @@ from bridgelog.telemetry.ledger.evidence_store import EvidenceStore
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey
 from bridgelog.telemetry.ledger.merge import merge
 
-_likeness = attrgetter("tool_type", "tool", "input_hash")
+_call_traits = attrgetter("tool_type", "tool", "input_hash")
 
 
-def reconcile(events: Events, dossiers: EvidenceStore, merged: Iterable[Event]) -> None:
+def _match_denials(events: Events, store: EvidenceStore, merged: Iterable[Event]) -> None:
+    """Matches each denial that has no call id to the unfinished tool call that it refers to."""
     sessions: set[SessionKey] = set()
     for event in merged:
         if event.kind == "tool":
@@ -25,18 +26,18 @@ def reconcile(events: Events, dossiers: EvidenceStore, merged: Iterable[Event]) 
     for session in sessions:
         query = f"SELECT key FROM stand_ins WHERE {OF_SESSION} ORDER BY at, key"
         if keys := [key for (key,) in events.database.execute(query, session)]:
-            _match(events, dossiers, session, keys)
+            _match_in_session(events, store, session, keys)
 
 
-def _match(events: Events, dossiers: EvidenceStore, session: SessionKey, keys: list[str]) -> None:
-    """Starts from the evidence each time, since an open call may have got an outcome of its own."""
+def _match_in_session(events: Events, store: EvidenceStore, session: SessionKey, keys: list[str]) -> None:
+    """Matches afresh from the evidence, since an unfinished call may have got its own outcome meanwhile."""
     query = f"SELECT key FROM events WHERE {OF_SESSION} AND kind = 'tool' AND ifnull(outcome, 'denied') = 'denied'"
     others = sorted({key for (key,) in events.database.execute(query, session)} - set(keys))
     identities: dict[str, Identity] = {key: (session[2], session[1], "tool", key) for key in (*keys, *others)}
-    dossiers.load(identities.values())
+    store.load(identities.values())
     seqs, records, calls = {}, {}, {}
     for key, identity in identities.items():
-        if len((evidence := dossiers[identity]).events) == 1:
+        if len((evidence := store[identity]).events) == 1:
             seqs[key] = min(evidence.events)
             records[key] = [record for _, record in sorted(evidence.records.items())]
             calls[key] = merge(identity, records[key])
@@ -54,5 +55,6 @@ def _match(events: Events, dossiers: EvidenceStore, session: SessionKey, keys: l
 
 def _may_be_one(call: Event, denial: Event) -> bool:
     return all(
-        None in pair or pair[0] == pair[1] for pair in zip(_likeness(call), _likeness(denial), strict=True)
+        None in pair or pair[0] == pair[1]
+        for pair in zip(_call_traits(call), _call_traits(denial), strict=True)
     )

@@ -12,9 +12,9 @@ from bridgelog.telemetry.ledger.evidence import Identity
 from bridgelog.telemetry.ledger.keys import IN_LIST, OF_SESSION, SessionKey, listed, setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of
 from bridgelog.telemetry.ledger.rollups import Rollups
-from bridgelog.telemetry.ledger.sessions import Sessions
+from bridgelog.telemetry.ledger.sessions import SessionTable
 
-# What looks like the start of a session, or a human's prompt, is its parent's doing in a subagent's thread.
+# In a subagent's thread these come from the parent agent, not from a human, so they are not counted.
 _ONLY_OF_A_ROOT = ("session_start", "prompt")
 # No index or rollup has these, and they are often all that a second source adds.
 _DETAILS = (
@@ -30,11 +30,11 @@ _DETAILS = (
 _SET_DETAILS = f"UPDATE events SET {', '.join(f'{column} = ?' for column in _DETAILS)} WHERE seq = ?"
 _columns = attrgetter(*COLUMNS)
 _details = attrgetter(*_DETAILS)
-_essence = attrgetter(*(column for column in COLUMNS if column not in _DETAILS))
+_indexed_fields = attrgetter(*(column for column in COLUMNS if column not in _DETAILS))
 
 
 class Events:
-    """Lasts for one transaction, which `finish` completes."""
+    """Writes the events of one transaction, which `finish` completes."""
 
     def __init__(
         self, database: sqlite3.Connection, overrides: Mapping[str, Rates], now: float, opens_folders: bool
@@ -46,7 +46,7 @@ class Events:
         # The requests that were written, as they were and as they are, until `Measures` has taken note.
         self.requests: list[Event] = []
         self._rollups = Rollups(database)
-        self._sessions = Sessions(database, opens_folders)
+        self._sessions = SessionTable(database, opens_folders)
         self._moved: list[Identity] = []
         # Not SQLite's own counter: evidence keeps its numbers, also of events that are not written.
         self._last_seq = self._last_put = self._stored_seq = int(setting(database, "last_seq") or 0)
@@ -56,7 +56,7 @@ class Events:
         return self._last_seq
 
     def put(self, events: Mapping[int, Event]) -> None:
-        """Writes those that are new or different."""
+        """Writes the events that are new or different."""
         earlier = listed([seq for seq in events if seq <= self._last_put])
         rows = self.database.execute(f"{SELECT_EVENTS} WHERE seq {IN_LIST}", (earlier,))
         stored = {row["seq"]: Event(*row) for row in rows}
@@ -70,7 +70,7 @@ class Events:
             event.seq, event.arrived_at, event.imported = seq, self.now, imported
             if before := stored.get(seq):
                 event.arrived_at, event.imported = before.arrived_at, before.imported
-                if _essence(before) == _essence(event):
+                if _indexed_fields(before) == _indexed_fields(event):
                     if before != event:
                         details.append((*_details(event), seq))
                     continue
@@ -91,6 +91,7 @@ class Events:
 
     @contextmanager
     def changing(self, seqs: list[int]) -> Iterator[None]:
+        """Keeps the rollups right while the block changes these rows with SQL."""
         self._rollups.count_stored(seqs, -1)
         yield
         self._rollups.count_stored(seqs, 1)
@@ -107,9 +108,9 @@ class Events:
                 )
 
     def note_part(self, session: SessionKey, name: str, subagent: str | None) -> None:
-        """What some sources call a session is part of this one."""
+        """Notes that what some sources call the session `name` is part of this session."""
         part = (name, *session[1:])
-        was = self._sessions.whole(part)[0]
+        was = self._sessions.root(part)[0]
         if self._sessions.link(part, session, subagent, self.now):
             query = (
                 f"SELECT kind, key FROM events WHERE {OF_SESSION} AND kind != 'usage' "
@@ -120,7 +121,7 @@ class Events:
             ]
 
     def take_moved(self) -> list[Identity]:
-        """The events that may now belong to another session, and must be merged again."""
+        """Returns the keys that may now belong to another session, and must be merged again."""
         moved, self._moved = self._moved, []
         return moved
 
@@ -141,8 +142,8 @@ class Events:
         bulk_insert.insert(self.database, "INSERT OR FAIL INTO events", list(used), rows)
 
     def _complete(self, event: Event) -> bool:
-        """Adds what no sighting knows, and says whether the event counts."""
-        session, subagent = self._sessions.whole((event.session, event.agent_tool, event.person))
+        """Sets the root session, the project and the cost. Returns whether the event is to be stored."""
+        session, subagent = self._sessions.root((event.session, event.agent_tool, event.person))
         event.session, event.project = session[0], self._sessions.project(session)[0]
         event.subagent = event.subagent or subagent
         if event.kind in ("request", "usage"):

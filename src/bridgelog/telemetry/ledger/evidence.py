@@ -14,6 +14,8 @@ _MOST_COPIES = 50
 
 
 class Evidence(msgspec.Struct, array_like=True, gc=False):
+    """The observations of one key, by slot. A slot names one record of one source."""
+
     # One for each record of each source, with its repeats, snapshots and copies folded in.
     records: dict[str, Record] = {}
     # The slots that each event was last made of, by its `seq`.
@@ -26,7 +28,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     borrowed: dict[str, list[Record]] = {}
 
     def add(self, slot: str, record: Record) -> bool:
-        """Whether that was news."""
+        """Folds a record into its slot, and returns whether anything changed."""
         at = record.at
         if before := self.records.get(slot):
             record = before if record == before else _fold(before, record)
@@ -38,7 +40,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
         return True
 
     def claim(self, key: str, at: float) -> bool:
-        """Whether that was news."""
+        """Notes that `key` has this key as an alias, and returns whether anything changed."""
         if key in self.claims and self.claims[key] <= at:
             return False
         self.claims[key] = at
@@ -47,7 +49,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
         return True
 
     def absorb(self, other: "Evidence") -> set[str] | None:
-        """The slots that learned something, which may be none. None if there was no news at all."""
+        """Adds other evidence. Returns the slots that changed, or None if neither a slot nor a claim did."""
         slots = {slot for slot, record in other.records.items() if self.add(slot, record)}
         claims = [key for key, at in other.claims.items() if self.claim(key, at)]
         return slots if slots or claims else None
@@ -60,7 +62,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
 
 
 def as_evidence(record: Record) -> str:
-    """Leaves in a record what is its own, in the form in which copies fold. Returns its slot."""
+    """Clears the fields that a record's key or session already holds, so that copies fold. Returns its slot."""
     if record.session:
         record.sessions[record.session] = record.at
     record.agent_tool = record.kind = record.key = record.session = ""
@@ -70,7 +72,7 @@ def as_evidence(record: Record) -> str:
 
 
 def certainty(record: Record) -> tuple[bool, bool, int]:
-    """A firm outcome beats a guess, and a denial beats the failure that it looks like to other sources."""
+    """Ranks outcomes: a firm one beats a guess, and a denial beats the failure that other sources take it for."""
     return record.outcome is not None, not record.guessed, _OUTCOMES[record.outcome]
 
 

@@ -10,8 +10,8 @@ from bridgelog.telemetry.ledger.batch import ObservationBatch
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity
 from bridgelog.telemetry.ledger.keys import digests, listed
 
-# The keys that learned something, each with the slots that did.
-News = dict[Identity, Set[str]]
+# The keys whose evidence changed, each with its changed slots.
+Changes = dict[Identity, Set[str]]
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Evidence).decode
@@ -22,21 +22,21 @@ class EvidenceStore(dict[Identity, Evidence]):
         self._database = database
         self._digests: dict[Identity, int] = {}
 
-    def absorb(self, batch: ObservationBatch) -> News:
-        """Comes before any `load`. The evidence of a key that is new is the batch's own."""
-        stored, news = self._look_up(batch.evidence, batch.digests), News()
+    def absorb(self, batch: ObservationBatch) -> Changes:
+        """Adds a batch's evidence to what is stored, and returns the changes. Call it before any `load`."""
+        stored, changes = self._look_up(batch.evidence, batch.digests), Changes()
         self.update(batch.evidence)
         for (identity, incoming), name in zip(batch.evidence.items(), batch.digests, strict=True):
             if name not in stored:
-                news[identity] = incoming.records.keys()
+                changes[identity] = incoming.records.keys()
                 continue
             self[identity] = evidence = _decode(stored[name])
             if (slots := evidence.absorb(incoming)) is not None:
-                news[identity] = slots
-        return news
+                changes[identity] = slots
+        return changes
 
     def load(self, identities: Iterable[Identity]) -> None:
-        """A key that was never incoming of gets empty evidence."""
+        """Loads the keys that are not loaded yet. An unknown key gets empty evidence."""
         if wanted := [identity for identity in identities if identity not in self]:
             stored = self._look_up(wanted, names := digests(wanted))
             for identity, name in zip(wanted, names, strict=True):

@@ -1,4 +1,4 @@
-"""How rows are named and looked up."""
+"""Keys, digests and small SQL helpers that the ledger's modules share."""
 
 import hashlib
 import sqlite3
@@ -21,7 +21,7 @@ def listed(values: list[int] | list[str]) -> str:
 
 
 def digest(*parts: object) -> int:
-    """Stands for the parts in an index, in eight bytes."""
+    """Hashes the parts to a 64-bit integer, for use in an index."""
     return digests([parts])[0]
 
 

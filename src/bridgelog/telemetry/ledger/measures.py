@@ -24,7 +24,7 @@ class Measures:
         self._stale: defaultdict[SessionKey, set[int]] = defaultdict(set)
 
     def add(self, measure: Measure, person: int) -> bool:
-        """Whether that was news."""
+        """Stores a point, and returns whether anything changed."""
         most = MOST_USD if measure.quantity == "cost_usd" else MOST_TOKENS
         at = moment(measure.at)
         if at is None or not 0 <= measure.value <= most:
@@ -42,11 +42,11 @@ class Measures:
             return False
         self._stale[session].add(int(at // QUARTER))
         if measure.cumulative:
-            self._set_rises(series, at, sign, session)
+            self._set_increases(series, at, sign, session)
         return True
 
     def _notice_requests(self) -> None:
-        """Requests that come, move or go change which points count."""
+        """Marks as stale the periods in which requests were written, since requests replace points."""
         sessions: set[SessionKey] = set()
         quarters: set[tuple[str, int, int]] = set()
         requests, self._events.requests = self._events.requests, []
@@ -65,6 +65,7 @@ class Measures:
             self._stale[None, agent_tool, person].update((quarter - 1, quarter, quarter + 1))
 
     def settle(self) -> None:
+        """Rebuilds the `usage` events of the stale periods."""
         self._notice_requests()
         wanted: dict[int, Event] = {}
         unwanted: list[int] = []
@@ -79,8 +80,8 @@ class Measures:
         self._events.remove(unwanted)
         self._events.put(wanted)
 
-    def _set_rises(self, series: int, at: float, sign: int, session: SessionKey) -> None:
-        """A cumulative point adds its rise. One that arrives late takes over part of the next one's."""
+    def _set_increases(self, series: int, at: float, sign: int, session: SessionKey) -> None:
+        """Sets the amount of a cumulative point to its increase, and corrects that of the next point."""
         points = "SELECT at, value FROM measures WHERE series = ? AND at"
         earlier = self._execute(f"{points} < ? ORDER BY at DESC LIMIT 1", (series, at)).fetchone()
         last = earlier[1] if earlier else 0

@@ -28,10 +28,10 @@ _SESSION = _ranks("hook", "transcript", "log", "span", "notify", "bridge")
 
 
 def merge(identity: Identity, records: list[Record]) -> Event:
-    """`records` must come in an order that does not depend on their arrival."""
+    """Merges the records of one event. They must come in an order that does not depend on their arrival."""
     sources: str
     if len(records) == 1:
-        # As every event is at first, and as most of a transcript's stay.
+        # The common case: every event starts with one record, and most imported ones never get another.
         best = surest = records[0]
         sources, clocks = best.source, [(best.at, best.started_at, best.ended_at)]
     else:
@@ -63,7 +63,7 @@ def _best_fields(records: list[Record]) -> Record:
 
 
 def _ending(best: Record, surest: Record, sources: str) -> tuple[str | None, int | None, str | None]:
-    """The outcome, whether it is a guess, and the class of the error."""
+    """Returns the outcome, whether it is a guess, and the class of the error."""
     error_class = None if surest.outcome == "ok" else surest.error_class or best.error_class
     if surest.outcome:
         return surest.outcome, 1 if surest.guessed else 0, error_class
@@ -78,7 +78,7 @@ def _best_first(records: list[Record], ranks: dict[str, int]) -> list[Record]:
 
 
 def _session(records: list[Record]) -> str | None:
-    """Of a fork's copies, the one that another source saw happen, or else the earliest."""
+    """Picks the session. Of a fork's copies, that is the one that another source saw, or else the earliest."""
     everywhere: set[str] = set()
     for record in records:
         everywhere.update(record.sessions)
@@ -90,7 +90,7 @@ def _session(records: list[Record]) -> str | None:
 
 
 def _times(duration: float | None, clocks: list[_Clock]) -> tuple[float, float | None, float | None]:
-    """When the event began and ended, and its milliseconds."""
+    """Returns when the event began and ended, and its milliseconds."""
     at, start, end = clocks[0]
     if duration is None:
         # Never from two sources' clocks.
@@ -106,7 +106,7 @@ def _times(duration: float | None, clocks: list[_Clock]) -> tuple[float, float |
 
 
 def _clocks(records: list[Record]) -> list[_Clock]:
-    """Each source's time, start and end, the best source first."""
+    """Returns each source's time, start and end, the best source first."""
     clocks: dict[int, _Clock] = {}
     for record in records:
         at, start, end = record.at, record.started_at, record.ended_at

@@ -1,8 +1,8 @@
 """Adds a batch of sightings to their keys' evidence, and merges again the events that learned something."""
 
-from bridgelog.telemetry.ledger.aliases import lend
+from bridgelog.telemetry.ledger.aliases import _lend_to_claimants
 from bridgelog.telemetry.ledger.batch import ObservationBatch
-from bridgelog.telemetry.ledger.denials import reconcile
+from bridgelog.telemetry.ledger.denials import _match_denials
 from bridgelog.telemetry.ledger.events import Events
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity
 from bridgelog.telemetry.ledger.evidence_store import EvidenceStore
@@ -12,38 +12,38 @@ from bridgelog.telemetry.ledger.record import Record
 
 
 def add_observations(events: Events, batch: ObservationBatch) -> set[tuple[str, str]]:
-    """Returns each CLI and source that brought news."""
+    """Adds a batch to its keys' evidence, and merges the changed events. Returns the CLIs and sources of changes."""
     for session, part, subagent in batch.parts:
         events.note_part(session, part, subagent)
     for (session, folder), at in batch.folders.items():
         events.note_folder(session, at, folder)
     store = EvidenceStore(events.database)
-    news = store.absorb(batch)
+    changes = store.absorb(batch)
     delivered: set[tuple[str, str]] = {
         (identity[1], incoming.records[slot].source)
         for identity, incoming in batch.evidence.items()
         if incoming.records
-        for slot in news.get(identity, ())
+        for slot in changes.get(identity, ())
     }
     store.load(moved := events.take_moved())
-    news |= {identity: store[identity].records.keys() for identity in moved}
-    for alias in [each for each in news if (evidence := store[each]).claims and evidence.records]:
-        news |= {borrower: store[borrower].records.keys() for borrower in lend(store, alias)}
+    changes |= {identity: store[identity].records.keys() for identity in moved}
+    for alias in [each for each in changes if (evidence := store[each]).claims and evidence.records]:
+        changes |= {borrower: store[borrower].records.keys() for borrower in _lend_to_claimants(store, alias)}
 
     stale: list[tuple[int, Identity, list[Record]]] = []
     surplus: list[int] = []
-    for identity in news:
+    for identity in changes:
         if (evidence := store[identity]).records:
             before = evidence.events
             surplus += _number(evidence, events)
             for seq, slots in evidence.events.items():
-                if slots != before.get(seq) or not news[identity].isdisjoint(slots):
+                if slots != before.get(seq) or not changes[identity].isdisjoint(slots):
                     stale.append((seq, identity, evidence.records_of(slots)))
     merged = {seq: merge(identity, records) for seq, identity, records in stale}
-    store.save(news)
+    store.save(changes)
     events.remove(surplus)
     events.put(merged)
-    reconcile(events, store, merged.values())
+    _match_denials(events, store, merged.values())
     return delivered
 
 

@@ -1,4 +1,4 @@
-"""Says which records of one key are the same event."""
+"""Decides which records of one key belong to the same event."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 from bridgelog.telemetry.ledger.evidence import certainty
 from bridgelog.telemetry.ledger.record import Record
 
-# A slot, or the place of an event, behind its time.
+# A time, and a slot or an event's index.
 _Timed = tuple[float, Any]
 
 
 def pair(records: dict[str, Record]) -> list[list[str]]:
-    """The slots of each event, in order of time.
+    """Returns the slots of each event, in order of time.
 
     There are as many events as the fullest source saw. Clocks only choose the partners, never the number, since a
     hook's time is that of its arrival.
@@ -26,30 +26,30 @@ def pair(records: dict[str, Record]) -> list[list[str]]:
         return []
     if not any(record.occurrence for record in records.values()):
         return [sorted(records)]
-    lanes: defaultdict[tuple[bool, str, str], list[tuple[float, str]]] = defaultdict(list)
+    streams: defaultdict[tuple[bool, str, str], list[tuple[float, str]]] = defaultdict(list)
     for slot, record in records.items():
-        lanes[record.weak, record.source, record.part].append((record.at, slot))
-    fullest, *others = sorted(lanes, key=lambda lane: (lane[0], -len(lanes[lane]), lane))
-    spine = sorted(lanes[fullest])
-    events = [[slot] for _, slot in spine]
-    # Lanes that know the input go first: they tell the events' outcomes to those that do not.
-    for other in sorted(others, key=lambda lane: not records[min(lanes[lane])[1]].input_hash):
-        lane, free = sorted(lanes[other]), [(at, place) for place, (at, _) in enumerate(spine)]
+        streams[record.weak, record.source, record.part].append((record.at, slot))
+    fullest, *others = sorted(streams, key=lambda stream: (stream[0], -len(streams[stream]), stream))
+    reference = sorted(streams[fullest])
+    events = [[slot] for _, slot in reference]
+    # Sources that know the input go first, since the others are then matched by the outcomes that these add.
+    for other in sorted(others, key=lambda stream: not records[min(streams[stream])[1]].input_hash):
+        stream, free = sorted(streams[other]), [(at, place) for place, (at, _) in enumerate(reference)]
         # Parallel calls end in another order than they began, so time is the last resort.
-        for likeness in (_input, _mishap, _anything):
+        for criterion in (_input, _bad_outcome, _anything):
             alike: defaultdict[object, tuple[list[_Timed], list[_Timed]]] = defaultdict(lambda: ([], []))
-            for timed in lane:
-                alike[likeness([records[timed[1]]], False)][0].append(timed)
+            for timed in stream:
+                alike[criterion([records[timed[1]]], False)][0].append(timed)
             for event in free:
-                alike[likeness([records[slot] for slot in events[event[1]]], True)][1].append(event)
+                alike[criterion([records[slot] for slot in events[event[1]]], True)][1].append(event)
             alike.pop(None, None)
             matched = {slot: place for group in alike.values() for slot, place in matches(*group)}
             for slot, place in matched.items():
                 events[place].append(slot)
             taken = set(matched.values())
-            lane = [timed for timed in lane if timed[1] not in matched]
+            stream = [timed for timed in stream if timed[1] not in matched]
             free = [event for event in free if event[1] not in taken]
-            if not lane:
+            if not stream:
                 break
     return events
 
@@ -58,8 +58,8 @@ def _input(records: list[Record], _is_event: bool) -> object:
     return next((record.input_hash for record in records if record.input_hash), None)
 
 
-def _mishap(records: list[Record], is_event: bool) -> object:
-    """An event that no source saw end may be the one that another knows to be denied."""
+def _bad_outcome(records: list[Record], is_event: bool) -> object:
+    """Returns the outcome unless it is ok. An unfinished event counts as denied, so that a denial can match it."""
     outcome = max(records, key=certainty).outcome or ("denied" if is_event else None)
     return None if outcome == "ok" else outcome
 
@@ -68,15 +68,15 @@ def _anything(_records: list[Record], _is_event: bool) -> object:
     return True
 
 
-def matches(lane: list[_Timed], events: list[_Timed]) -> list[tuple[str, int]]:
-    """Both are in order of time. Each of the shorter list gets a partner."""
-    if len(lane) <= len(events):
-        return [(slot, events[at][1]) for (_, slot), at in zip(lane, _places(lane, events), strict=True)]
-    return [(lane[at][1], place) for (_, place), at in zip(events, _places(events, lane), strict=True)]
+def matches(stream: list[_Timed], events: list[_Timed]) -> list[tuple[str, int]]:
+    """Gives each item of the shorter list a partner in the longer one. Both are in order of time."""
+    if len(stream) <= len(events):
+        return [(slot, events[at][1]) for (_, slot), at in zip(stream, _places(stream, events), strict=True)]
+    return [(stream[at][1], place) for (_, place), at in zip(events, _places(events, stream), strict=True)]
 
 
 def _places(few: list[_Timed], many: list[_Timed]) -> list[int]:
-    """For each of the few, the nearest of the many that keeps the order and leaves room for the rest."""
+    """Finds for each of the few the nearest of the many that keeps the order and leaves room for the rest."""
     places, place = [], 0
     for index, (at, _) in enumerate(few):
         last = len(many) - len(few) + index

@@ -30,12 +30,12 @@ def local_zone_name() -> str:
 
 
 def ledger_zone(database: sqlite3.Connection) -> tzinfo:
-    """Where the ledger was created. Days in any other zone come out right too, from more rows."""
+    """Returns the zone in which the ledger was created. Queries in another zone are right too, but read more rows."""
     return zone_named(setting(database, "zone") or "UTC") or UTC
 
 
 def days_around(at: float, zone: tzinfo | None, days: int = 1) -> tuple[int, int]:
-    """The start and the end of the run of days that holds `at`. No zone means this machine's."""
+    """Returns the start and the end of the run of days that holds `at`. No zone means this machine's."""
     ordinal = datetime.fromtimestamp(at, zone).toordinal()
     start = datetime.fromordinal(ordinal - (ordinal - 1) % days).replace(tzinfo=zone)
     return int(start.timestamp()), int((start + timedelta(days)).timestamp())
@@ -51,7 +51,7 @@ def period(level: int, at: float, zone: tzinfo | None) -> tuple[int, int]:
 
 @lru_cache(4096)
 def starts_of(quarter: int, zone: tzinfo) -> tuple[int, ...]:
-    """When each level's period around a quarter of an hour began."""
+    """Returns when each level's period around a quarter of an hour began."""
     at = quarter * QUARTER
     midnight = days_around(at, zone)[0]
     return at - (at - midnight) % HOUR, *_starts_of_day(midnight, zone)

@@ -50,7 +50,7 @@ def cost_of(event: Event, overrides: Mapping[str, Rates]) -> float | None:
 
 @lru_cache(16_384)
 def _list_prices(model: str, hour: int) -> list[tuple[int, Rates]]:
-    """The rates in force then, each with the size above which it applies, the lowest tier first."""
+    """Returns the rates in force then, each with the size above which it applies, the lowest tier first."""
     listed = _listed_model(model)
     if listed is None:
         return []

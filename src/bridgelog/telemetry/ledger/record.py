@@ -8,7 +8,7 @@ from bridgelog.telemetry.observations import Key, Kind, Name, Observation, Sourc
 
 
 class Record(Observation):
-    """Every field has a default, and is stored only if it differs. So evidence does not repeat its key's names."""
+    """An observation as evidence stores it. Defaults are not stored, so the fields of its key take no room."""
 
     agent_tool: str = ""
     kind: Kind | Literal[""] = ""  # type: ignore[assignment]
@@ -23,6 +23,6 @@ class Record(Observation):
 
 
 def known(observation: Observation) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
+    """Returns the fields that differ from their defaults."""
     fields: dict[str, Any] = msgspec.to_builtins(observation)
     return fields

@@ -22,10 +22,10 @@ _FIELDS = ("person", "agent_tool", "model", "tool_type", "project", *TOOL_FIELDS
 _fields_of = attrgetter(*_FIELDS)
 
 Fields = tuple[Any, ...]
-# Of the periods that hold a moment, by level.
+# The starts of the periods that hold a moment, by level.
 Starts = tuple[int, ...]
 # A row's level, shelf, start and cell.
-Address = tuple[int, int, int, int]
+RowKey = tuple[int, int, int, int]
 # A session, a quarter of an hour and a cell's fields.
 _Place = tuple[str | None, int, Fields]
 # Packed figures, and a bit for each session that joined.
@@ -36,7 +36,10 @@ _Sums = dict[tuple[Starts, int, int], _Change]
 
 @lru_cache(16_384)
 def _cells(fields: Fields) -> list[Fields]:
-    """The four rows of `cells` that an event belongs to. A query reads one shelf, or one for each project."""
+    """Returns the four rows of `cells` that an event belongs to.
+
+    The column `shelf` partitions them by project and by the fields they keep, so that a query reads few rows.
+    """
     cells = []
     for by_project in (False, True):
         project = fields[4] if by_project else None
@@ -48,7 +51,7 @@ def _cells(fields: Fields) -> list[Fields]:
 
 
 class Rollups:
-    """The changes of one transaction."""
+    """Collects the changes of one transaction, and writes them at its end."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -78,7 +81,7 @@ class Rollups:
     def write(self, session_ids: dict[SessionKey, int]) -> None:
         hours: _Sums = {}
         cells: dict[int, Fields] = {}
-        left: defaultdict[SessionKey, set[Address]] = defaultdict(set)
+        left: defaultdict[SessionKey, set[RowKey]] = defaultdict(set)
         first = min(session_ids.values(), default=0)
         for (name, quarter, fields), change in self._changes.items():
             if not change:
@@ -89,14 +92,14 @@ class Rollups:
                 if more > 0:
                     joined = 1 << session_ids[session] - first
                 else:
-                    left[session].update(_addresses(starts, fields))
+                    left[session].update(_row_keys(starts, fields))
             for cell in _cells(fields):
                 cells[cell[0]] = cell
                 _add(hours, (starts, cell[1], cell[0]), change, joined)
-        gone: defaultdict[Address, list[int]] = defaultdict(list)
-        for session, addresses in left.items():
-            for address in addresses - self._addresses_of(session):
-                gone[address].append(session_ids[session])
+        gone: defaultdict[RowKey, list[int]] = defaultdict(list)
+        for session, row_keys in left.items():
+            for row_key in row_keys - self._row_keys_of(session):
+                gone[row_key].append(session_ids[session])
         rows = self._rows(hours, first, gone)
         query = f"SELECT id FROM cells WHERE id {IN_LIST}"
         known = {cell_id for (cell_id,) in self._database.execute(query, (listed(list(cells)),))}
@@ -104,7 +107,7 @@ class Rollups:
             f"INSERT INTO cells VALUES (?, ?, ?, ?{', ?' * len(_FIELDS)})",
             [cell for cell in cells.values() if cell[0] not in known],
         )
-        kept = [(*address, tally) for address, tally in rows.items() if tally]
+        kept = [(*row_key, tally) for row_key, tally in rows.items() if tally]
         bulk_insert.insert(
             self._database,
             "INSERT OR FAIL INTO rollups",
@@ -114,48 +117,48 @@ class Rollups:
         )
         self._database.executemany(
             "DELETE FROM rollups WHERE level = ? AND shelf = ? AND start = ? AND cell = ?",
-            [address for address, tally in rows.items() if not tally],
+            [row_key for row_key, tally in rows.items() if not tally],
         )
 
     def _rows(
-        self, hours: _Sums, first_session: int, gone: dict[Address, list[int]]
-    ) -> dict[Address, bytes | None]:
-        """What each changed row comes to, without the sessions that are gone from it. None where no event is left."""
+        self, hours: _Sums, first_session: int, gone: dict[RowKey, list[int]]
+    ) -> dict[RowKey, bytes | None]:
+        """Returns each changed row's new tally, without the sessions that left it, or None if it is empty."""
         execute = self._database.execute
         of_period = "FROM rollups WHERE level = ? AND shelf = ? AND start = ?"
         # In history most periods are new, and an hour's figures are often those of its day and its project too.
         is_begun = cache(lambda period: execute(f"SELECT 1 {of_period}", period).fetchone())
         new_row = cache(lambda change: _stored(_tally(change, first_session)))
         rows = {}
-        for address, change in _at_all_levels(hours):
+        for row_key, change in _at_all_levels(hours):
             before = (
-                is_begun(address[:3])
-                and execute(f"SELECT tally {of_period} AND cell = ?", address).fetchone()
+                is_begun(row_key[:3])
+                and execute(f"SELECT tally {of_period} AND cell = ?", row_key).fetchone()
             )
             if not before:
-                rows[address] = new_row(change)
+                rows[row_key] = new_row(change)
                 continue
             tally = _tally(change, first_session)
             tally.add(Tally.load(before[0]))
-            for session_id in gone.get(address, ()):
+            for session_id in gone.get(row_key, ()):
                 tally.exclude(session_id)
-            rows[address] = _stored(tally)
+            rows[row_key] = _stored(tally)
         return rows
 
-    def _addresses_of(self, session: SessionKey) -> set[Address]:
-        """Where the session still has events. A set of sessions cannot be subtracted from, as a count can."""
+    def _row_keys_of(self, session: SessionKey) -> set[RowKey]:
+        """Returns the rows in which the session still has events. Unlike a count, membership cannot be subtracted."""
         place = f"CAST(at / {QUARTER} AS INTEGER), {', '.join(_FIELDS)}"
         places = self._database.execute(f"SELECT DISTINCT {place} FROM events WHERE {OF_SESSION}", session)
         hours = {(starts_of(row[0], self._zone), row[1:]) for row in places}
-        return {address for starts, fields in hours for address in _addresses(starts, fields)}
+        return {row_key for starts, fields in hours for row_key in _row_keys(starts, fields)}
 
 
-def _addresses(starts: Sequence[int], fields: Fields) -> list[Address]:
+def _row_keys(starts: Sequence[int], fields: Fields) -> list[RowKey]:
     return [(level, cell[1], start, cell[0]) for level, start in enumerate(starts) for cell in _cells(fields)]
 
 
-def _at_all_levels(sums: _Sums) -> Iterator[tuple[Address, _Change]]:
-    """Each level is summed from the one below, which has far fewer rows than there were changes."""
+def _at_all_levels(sums: _Sums) -> Iterator[tuple[RowKey, _Change]]:
+    """Yields the change of each row. Each level is summed from the one below, which has few rows."""
     for level in LEVELS:
         above: _Sums = {}
         for (starts, shelf, cell), change in sums.items():

@@ -86,7 +86,7 @@ _RECORDS = """
     CREATE INDEX sessions_by_time ON sessions (last_at)
 """
 
-_WORKINGS = """
+_INTERNAL = """
     CREATE TABLE evidence (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL UNIQUE, last_at REAL NOT NULL, body BLOB);
     CREATE INDEX evidence_by_time ON evidence (last_at);
     CREATE TABLE folders (
@@ -125,4 +125,4 @@ _WORKINGS = """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID
 """
 
-MIGRATIONS = (";".join((_RECORDS, _WORKINGS, native.SCHEMA, bookmarks.SCHEMA)),)
+MIGRATIONS = (";".join((_RECORDS, _INTERNAL, native.SCHEMA, bookmarks.SCHEMA)),)

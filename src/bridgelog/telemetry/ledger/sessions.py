@@ -12,34 +12,34 @@ from bridgelog.telemetry.ledger.tally import Tally
 Project = tuple[str | None, str | None]
 
 
-class Sessions:
-    """Lasts for one transaction."""
+class SessionTable:
+    """Reads and writes sessions within one transaction, and caches what it has read."""
 
     def __init__(self, database: sqlite3.Connection, opens_folders: bool) -> None:
         self._opens_folders = opens_folders
         self._execute = database.execute
         self._projects: dict[SessionKey, Project] = {}
         self._folders: dict[str, Project] = {}
-        self._wholes: dict[SessionKey, tuple[SessionKey, str | None]] = {}
+        self._roots: dict[SessionKey, tuple[SessionKey, str | None]] = {}
 
-    def whole(self, session: SessionKey) -> tuple[SessionKey, str | None]:
-        """The session that this one is part of, or else itself, and the subagent that the part is."""
-        if session not in self._wholes:
-            self._wholes[session] = session, None
+    def root(self, session: SessionKey) -> tuple[SessionKey, str | None]:
+        """Returns the root session, which may be this one, and the subagent whose thread this is, if any."""
+        if session not in self._roots:
+            self._roots[session] = session, None
             if link := self._execute(
                 f"SELECT whole, subagent FROM parts WHERE {OF_SESSION}", session
             ).fetchone():
-                whole, subagent = self.whole((link[0], *session[1:]))
-                self._wholes[session] = whole, link[1] or subagent
-        return self._wholes[session]
+                whole, subagent = self.root((link[0], *session[1:]))
+                self._roots[session] = whole, link[1] or subagent
+        return self._roots[session]
 
     def link(self, part: SessionKey, whole: SessionKey, subagent: str | None, now: float) -> bool:
-        """Whether that was news. Of two wholes the lesser stands: ids grow with time, so that is the elder."""
+        """Sets a session's parent, and returns whether it changed. Of two, the lesser id wins, being the older."""
         before = self._execute(f"SELECT whole FROM parts WHERE {OF_SESSION}", part).fetchone()
         if (before and before[0] <= whole[0]) or self._is_within(whole, part):
             return False
         self._execute("REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?)", (*part, now, whole[0], subagent))
-        self._wholes.clear()
+        self._roots.clear()
         return True
 
     def project(self, session: SessionKey) -> Project:
@@ -50,7 +50,7 @@ class Sessions:
         return self._projects[session]
 
     def note_folder(self, session: SessionKey, at: float, folder: str) -> bool:
-        """Whether the project changed. It is that of the earliest folder, whenever that becomes known."""
+        """Notes a working folder, and returns whether the project changed. The earliest folder decides it."""
         before = self._execute(f"SELECT at, folder FROM folders WHERE {OF_SESSION}", session).fetchone()
         if before and tuple(before) <= (at, folder):
             return False

@@ -1,4 +1,4 @@
-"""The ledger, for those who write to it."""
+"""Opens the ledger for writing, and adds and expires facts."""
 
 import sqlite3
 import time
@@ -19,7 +19,7 @@ from bridgelog.telemetry.ledger.observations import add_observations
 from bridgelog.telemetry.ledger.periods import LEVELS, local_zone_name
 from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
-from bridgelog.telemetry.ledger.write_lock import PATIENCE_MS, WriteLock
+from bridgelog.telemetry.ledger.write_lock import TIMEOUT_MS, WriteLock
 from bridgelog.telemetry.observations import Fact
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Ledger:
         self.database: sqlite3.Connection = open_database(home.create().ledger, MIGRATIONS)
         # The worker and `bridgelog import` may both write.
         self.database.executescript(
-            f"PRAGMA busy_timeout = {PATIENCE_MS}; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
+            f"PRAGMA busy_timeout = {TIMEOUT_MS}; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
             "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 64000000"
         )
         if setting(self.database, "zone") is None:
@@ -56,7 +56,7 @@ class Ledger:
 
     @cached_property
     def config(self) -> "ConfigStore":
-        # Loading this takes a tenth of a second, in which a big import's helper can already read.
+        # Loading this takes a tenth of a second, which an import with nothing new need not spend.
         from bridgelog.config.store import ConfigStore
 
         return ConfigStore(self._home.config, lambda _: ())
@@ -71,19 +71,19 @@ class Ledger:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One transaction. Sessions and rollups are brought up to date as it ends. An inner one joins the outer."""
+        """Opens a transaction, or joins the open one. Sessions and rollups are updated as it ends."""
         with self._writing():
             yield
 
     def add(self, facts: Iterable[Fact], person: int, *, imported: bool = False) -> None:
         self.add_batches(batches(facts, person), imported=imported)
 
-    def add_batches(self, incoming: Iterable[ObservationBatch], *, imported: bool = False) -> None:
-        """For a caller that did the first part of `add` elsewhere, or before its turn. It uses the batches up."""
+    def add_batches(self, prepared: Iterable[ObservationBatch], *, imported: bool = False) -> None:
+        """Adds batches that were prepared outside the transaction. Consumes them: each can be added only once."""
         delivered: set[tuple[str, str]] = set()
         with self._writing() as events:
             events.importing = imported
-            for batch in incoming:
+            for batch in prepared:
                 measures = Measures(events)
                 delivered |= add_observations(events, batch)
                 for measure in batch.measures:
@@ -95,13 +95,13 @@ class Ledger:
             )
 
     def apply_prices(self) -> None:
-        """Every transaction does this first. A reader calls it, to see an edit of `config.toml` at once."""
+        """Reprices stored events if prices have changed. Every transaction does this, and a reader may too."""
         if repricing.is_stale(self.database, self._overrides()):
             with self._writing():
                 pass
 
     def expire(self, now: float) -> None:
-        """Outside `writing`, each batch is a transaction of its own, and other writers get their turn."""
+        """Deletes what is past its retention, in short transactions between which other writers may run."""
         if (config := self._settings()) is None:
             return
         cutoff = (now - config.retention.ledger_days * 86400,)
@@ -122,7 +122,7 @@ class Ledger:
         if self._events:
             yield self._events
             return
-        # Loaded before the turn, so that other writers need not wait for that.
+        # Loaded before the lock is taken, so that other writers need not wait for that.
         _ = self.config
         with self.write_lock.transaction():
             overrides = self._overrides()
@@ -140,7 +140,7 @@ class Ledger:
         return repricing.overrides_in(config) if config else repricing.stored_overrides(self.database)
 
     def _settings(self) -> "Config | None":
-        """None while `config.toml` is broken: a typo must not change a price or shorten the retention."""
+        """Returns the config, or None while it is broken: a typo must not change a price or the retention."""
         from bridgelog.config.mistakes import ConfigError
 
         try:

@@ -70,7 +70,7 @@ def histogram_of(durations: Iterable[float]) -> int:
 
 
 def figures_of(event: Event) -> int:
-    """What `AGGREGATES` gives for one row, packed into one number, so that adding two is one operation."""
+    """Returns what `AGGREGATES` gives for one row, packed into one integer so that adding two is one operation."""
     kind = event.kind
     figures = _OF_KIND.get(kind, _ONE["events"])
     for field, one, known in _OF_USAGE:
@@ -93,7 +93,7 @@ def figures_of(event: Event) -> int:
 
 
 def events_in(figures: int) -> int:
-    """The first count of a sum of packed figures."""
+    """Returns the first count, that of events, in a sum of packed figures."""
     return ((figures & 2**64 - 1) ^ 2**63) - 2**63
 
 
@@ -166,7 +166,7 @@ def _in_its_bin(ms: float) -> int:
 
 
 def _rounded(amount: float) -> int:
-    """As SQLite does it. Python would round a half to the even side."""
+    """Rounds a half up, as SQLite does. Python would round a half to the even side."""
     return int(amount + 0.5)
 
 

@@ -1,7 +1,7 @@
-"""How the processes that write the ledger take turns.
+"""The write lock that the worker and `bridgelog import` share.
 
-One that waits holds a shared lock on a file, so a long run of transactions can give way to it, and need not pause
-while there is none. Nobody ever blocks on that lock: a stopped process cannot hang the others.
+It is SQLite's own lock. A process that waits for it also holds a shared lock on a file, so that a long run of
+transactions can pause only when someone waits. Nobody blocks on the file: a stopped process cannot hang the others.
 """
 
 import fcntl
@@ -14,9 +14,9 @@ from pathlib import Path
 
 from bridgelog.store.database import transaction
 
-PATIENCE_MS = 60_000
-# Left to itself, SQLite looks ever more seldom, and the ledger would lie idle for up to 100 ms at each turn.
-_GLANCE_MS = 3
+TIMEOUT_MS = 60_000
+# SQLite's own retries back off, and would leave the ledger idle for up to 100 ms at each handover.
+_RETRY_MS = 3
 _LONGEST_PAUSE_SECONDS = 0.1
 
 
@@ -31,7 +31,7 @@ class WriteLock:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with ExitStack() as stack:
-            end = time.monotonic() + PATIENCE_MS / 1000
+            end = time.monotonic() + TIMEOUT_MS / 1000
             with self._waiting():
                 while True:
                     try:
@@ -51,18 +51,18 @@ class WriteLock:
         return False
 
     def yield_to_waiters(self) -> None:
-        """Between two transactions."""
+        """Pauses briefly while another writer waits. Call it between two transactions."""
         end = time.monotonic() + _LONGEST_PAUSE_SECONDS
         while self.has_waiters() and time.monotonic() < end:
-            time.sleep(_GLANCE_MS / 1000)
+            time.sleep(_RETRY_MS / 1000)
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:
         with suppress(BlockingIOError):
             fcntl.flock(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        self._database.execute(f"PRAGMA busy_timeout = {_GLANCE_MS}")
+        self._database.execute(f"PRAGMA busy_timeout = {_RETRY_MS}")
         try:
             yield
         finally:
             fcntl.flock(self._file, fcntl.LOCK_UN)
-            self._database.execute(f"PRAGMA busy_timeout = {PATIENCE_MS}")
+            self._database.execute(f"PRAGMA busy_timeout = {TIMEOUT_MS}")

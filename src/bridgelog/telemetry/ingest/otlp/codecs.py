@@ -1,4 +1,4 @@
-"""Where OTLP's two encodings differ: values, ids, and when a record is parsed."""
+"""Hides the differences between OTLP's protobuf and JSON encodings: values, ids, and when a record is parsed."""
 
 import re
 from abc import ABC, abstractmethod
@@ -27,24 +27,25 @@ class Codec(ABC):
     def request(self, signal: Signal, body: bytes) -> Any: ...
 
     @abstractmethod
-    def opener(self, shape: type) -> Callable[[Any], Any]: ...
+    def record_decoder(self, shape: type) -> Callable[[Any], Any]:
+        """Returns the function that decodes one record, which JSON leaves raw until then."""
 
     @abstractmethod
     def has(self, message: Any, field: str) -> bool: ...
 
     @abstractmethod
     def value(self, value: Any) -> Any:
-        """Bytes read as None, since nothing here has a use for them."""
+        """Converts an AnyValue to a plain value. Bytes become None, since no reader uses them."""
 
     @abstractmethod
     def hex(self, identifier: Any) -> str: ...
 
     @abstractmethod
     def attributes(self, pairs: Any) -> Attributes:
-        """Most values are text or whole numbers, which are worth taking without a call of `value`."""
+        """Converts key-value pairs to a dict. Text and integers, the common cases, skip the call of `value`."""
 
     def id(self, identifier: Any) -> str:
-        """One that is not valid counts as absent, as the specification has it."""
+        """Returns a trace or span id in hex. An invalid one is empty, as the specification asks."""
         if not identifier:
             return ""
         text = self.hex(identifier)
@@ -58,7 +59,7 @@ class _Protobuf(Codec):
         except DecodeError:
             raise Refusal(400, f"The body is not an OTLP {signal} request in protobuf.") from None
 
-    def opener(self, shape: type) -> Callable[[Any], Any]:
+    def record_decoder(self, shape: type) -> Callable[[Any], Any]:
         return lambda record: record
 
     def has(self, message: Any, field: str) -> bool:
@@ -94,7 +95,7 @@ class _Json(Codec):
         except (msgspec.DecodeError, RecursionError) as error:
             raise Refusal(400, f"The body is not an OTLP {signal} request in JSON: {error}.") from None
 
-    def opener(self, shape: type) -> Callable[[Any], Any]:
+    def record_decoder(self, shape: type) -> Callable[[Any], Any]:
         return _decoder(shape).decode
 
     def has(self, message: Any, field: str) -> bool:

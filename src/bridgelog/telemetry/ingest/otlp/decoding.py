@@ -1,4 +1,4 @@
-"""Walks an OTLP request and gives its records."""
+"""Walks an OTLP request and yields its records."""
 
 import gzip
 import io
@@ -35,7 +35,7 @@ def gunzip(body: bytes) -> bytes:
 
 
 class Decoder:
-    """For one request. A record with no time at all gets `arrived_ns`."""
+    """Decodes one request. A record with no time at all gets `arrived_ns`."""
 
     def __init__(self, encoding: Encoding, arrived_ns: int) -> None:
         self._codec = CODECS[encoding]
@@ -43,7 +43,7 @@ class Decoder:
         self.malformed = 0
 
     def runs(self, signal: Signal, body: bytes) -> Iterator[list[Record]]:
-        """The records, in runs that share a resource."""
+        """Yields the records, in runs that share a resource."""
         walks: dict[Signal, tuple[str, str, Callable[[Attributes, Any], list[Record]]]] = {
             "logs": ("logs", "log_records", self._logs),
             "traces": ("spans", "spans", self._spans),
@@ -59,32 +59,33 @@ class Decoder:
                         yield run
 
     def _logs(self, resource: Attributes, raws: Any) -> list[Record]:
-        return self._sound(partial(self._log, resource), self._opened(raws, json_messages.JsonLogRecord))
+        return self._read_each(partial(self._log, resource), self._decoded(raws, json_messages.JsonLogRecord))
 
     def _spans(self, resource: Attributes, raws: Any) -> list[Record]:
-        return self._sound(partial(self._span, resource), self._opened(raws, json_messages.JsonSpan))
+        return self._read_each(partial(self._span, resource), self._decoded(raws, json_messages.JsonSpan))
 
     def _points(self, resource: Attributes, raws: Any) -> list[Record]:
         points: list[Record] = []
-        for metric in self._opened(raws, json_messages.Metric):
+        for metric in self._decoded(raws, json_messages.Metric):
             for kind in ("sum", "gauge", "histogram", "exponential_histogram"):
                 if self._codec.has(metric, kind):
-                    given = self._opened(getattr(metric, kind).data_points or (), json_messages.DataPoint)
+                    given = self._decoded(getattr(metric, kind).data_points or (), json_messages.DataPoint)
                     recorded = [each for each in given if not (each.flags or 0) & _NO_RECORDED_VALUE]
-                    points += self._sound(partial(self._point, resource, metric, kind), recorded)
+                    points += self._read_each(partial(self._point, resource, metric, kind), recorded)
         return points
 
-    def _opened(self, raws: Iterable[Any], shape: type) -> list[Any]:
-        return self._sound(self._codec.opener(shape), raws)
+    def _decoded(self, raws: Iterable[Any], shape: type) -> list[Any]:
+        return self._read_each(self._codec.record_decoder(shape), raws)
 
-    def _sound(self, read: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        sound = []
+    def _read_each(self, read: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Reads each item, and skips and counts those that are malformed."""
+        valid = []
         for item in items:
             try:
-                sound.append(read(item))
+                valid.append(read(item))
             except _BROKEN:
                 self.malformed += 1
-        return sound
+        return valid
 
     def _log(self, resource: Attributes, log: Any) -> LogRecord:
         codec = self._codec

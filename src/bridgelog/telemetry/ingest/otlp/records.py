@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-# Plain values, typed as they were sent: CLIs mix strings and numbers. Of a repeated key, the last stands.
+# Plain values, typed as they were sent: CLIs mix strings and numbers. Of a repeated key, the last wins.
 Attributes = dict[str, Any]
 
 

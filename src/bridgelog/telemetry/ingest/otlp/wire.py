@@ -1,7 +1,15 @@
-"""What the daemon's own loop needs of OTLP: its limit, and its two replies, written without protobuf's library."""
+"""The size limit of an OTLP request, and the bodies of the replies."""
 
-import json
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
+from google.protobuf import json_format  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsPartialSuccess,
+    ExportLogsServiceResponse,
+)
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 Signal = Literal["logs", "traces", "metrics"]
 Encoding = Literal["application/x-protobuf", "application/json"]
@@ -10,11 +18,16 @@ BODY_BYTES = 64 * 1024 * 1024
 
 # From HTTP's statuses to google.rpc.Code.
 _CODES = {400: 3, 401: 16, 405: 12, 408: 4, 413: 8, 415: 3, 429: 8, 503: 14}
-_REJECTED = {"logs": "rejectedLogRecords", "traces": "rejectedSpans", "metrics": "rejectedDataPoints"}
+# Each signal's response, and the field that counts its rejected records.
+_RESPONSES: dict[Signal, tuple[Any, str]] = {
+    "logs": (ExportLogsServiceResponse, "rejected_log_records"),
+    "traces": (ExportTraceServiceResponse, "rejected_spans"),
+    "metrics": (ExportMetricsServiceResponse, "rejected_data_points"),
+}
 
 
 class Refusal(Exception):
-    """The whole request fails. `message` quotes none of it."""
+    """Rejects a whole request with an HTTP status. `message` quotes none of the request."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(status, message)
@@ -22,10 +35,14 @@ class Refusal(Exception):
         self.message = message
 
     def body(self, encoding: Encoding) -> bytes:
-        """A google.rpc.Status."""
+        """Encodes the refusal as a google.rpc.Status."""
+        code = _CODES[self.status]
         if encoding == "application/json":
-            return json.dumps({"code": _CODES[self.status], "message": self.message}).encode()
-        return _number_and_text(_CODES[self.status], self.message)
+            return msgspec.json.encode({"code": code, "message": self.message})
+        # opentelemetry-proto has no class for a Status. This one has the same two fields on the wire.
+        return ExportLogsPartialSuccess(
+            rejected_log_records=code, error_message=self.message
+        ).SerializeToString()
 
 
 def too_large() -> Refusal:
@@ -33,21 +50,10 @@ def too_large() -> Refusal:
 
 
 def success(signal: Signal, encoding: Encoding, rejected: int) -> bytes:
+    """Encodes the reply to an accepted request, of which `rejected` records were malformed."""
+    response_type, count = _RESPONSES[signal]
     why = "Malformed records were skipped. The others were accepted."
+    response = response_type(partial_success={count: rejected, "error_message": why} if rejected else None)
     if encoding == "application/json":
-        partial = {"partialSuccess": {_REJECTED[signal]: str(rejected), "errorMessage": why}}
-        return json.dumps(partial if rejected else {}).encode()
-    return b"\x0a" + _delimited(_number_and_text(rejected, why)) if rejected else b""
-
-
-def _number_and_text(number: int, text: str) -> bytes:
-    """Both a Status and a partial success have an integer as field 1 and a string as field 2."""
-    return b"\x08" + _varint(number) + b"\x12" + _delimited(text.encode())
-
-
-def _delimited(data: bytes) -> bytes:
-    return _varint(len(data)) + data
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+        return msgspec.json.encode(json_format.MessageToDict(response))
+    return bytes(response.SerializeToString())

@@ -1,4 +1,4 @@
-"""Lines of JSON in a file that may still be growing."""
+"""Reads whole lines of JSON from a file that may still be growing."""
 
 import os
 from codecs import BOM_UTF8
@@ -17,6 +17,7 @@ Block = bytes | memoryview
 
 
 def parsed(line: bytes, parse: Callable[[bytes], Any]) -> Any:
+    """Parses a line, and repairs it first if it does not parse as it is."""
     try:
         return parse(line)
     except ValueError:
@@ -24,14 +25,14 @@ def parsed(line: bytes, parse: Callable[[bytes], Any]) -> Any:
 
 
 def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
-    """None stands for a line over the limit. After each, and at the end, the file is where reading goes on."""
+    """Yields each complete line, or None for one over the limit. The file is left just after the last one yielded."""
     while line := file.readline(LONGEST_LINE + 1):
         if line.endswith(b"\n"):
             if not line.isspace():
                 yield line.removeprefix(BOM_UTF8)
             continue
         start = file.tell() - len(line)
-        if len(line) > LONGEST_LINE and _pass_over(file):
+        if len(line) > LONGEST_LINE and _skip_line(file):
             yield None
         elif len(line) <= LONGEST_LINE and _is_whole(line := line.removeprefix(BOM_UTF8)):
             yield line
@@ -41,7 +42,7 @@ def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
 
 
 def blocks(file: BinaryIO) -> Iterator[Block | None]:
-    """As `whole_lines`, but as many at a time as stay in the processor's cache."""
+    """Like `whole_lines`, but yields blocks of lines, each small enough for the processor's cache."""
     while block := file.read(_BLOCK_BYTES):
         whole = block.rfind(b"\n") + 1
         file.seek(whole - len(block), os.SEEK_CUR)
@@ -53,7 +54,7 @@ def blocks(file: BinaryIO) -> Iterator[Block | None]:
             return
 
 
-def _pass_over(file: BinaryIO) -> bool:
+def _skip_line(file: BinaryIO) -> bool:
     return any(rest.endswith(b"\n") for rest in iter(lambda: file.readline(2**20), b""))
 
 
