@@ -16,7 +16,7 @@ from bridgelog.host.home import Home
 from bridgelog.store.database import transaction
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.marks import marks
-from bridgelog.telemetry.ledger.events import Events
+from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries.askers import Asker
@@ -88,7 +88,7 @@ def fill(home: Home, size: int, now: float) -> None:
         ledger.database.execute(_FILL_FOLDERS, {"sessions": size // SESSION_EVENTS, **spread})
         for first in range(0, size, batch):
             with transaction(ledger.database):
-                events = Events(ledger.database, {}, now, opens_folders=False)
+                events = EventWriter(ledger.database, {}, now, opens_folders=False)
                 with events.changing(list(range(first + 1, first + batch + 1))):
                     ledger.database.execute(_FILL, {"first": first, "last": first + batch - 1, **spread})
                 events.finish()

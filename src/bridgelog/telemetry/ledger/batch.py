@@ -8,9 +8,8 @@ from itertools import islice
 import msgspec
 
 from bridgelog.telemetry.ledger.cleaning import clean
-from bridgelog.telemetry.ledger.evidence import Evidence, Identity, as_evidence
+from bridgelog.telemetry.ledger.evidence import Evidence, Identity, StoredObservation, as_evidence
 from bridgelog.telemetry.ledger.keys import SessionKey, digests
-from bridgelog.telemetry.ledger.record import Record
 from bridgelog.telemetry.observations import Fact, Measure, Observation
 
 _BATCH = 5000
@@ -30,7 +29,7 @@ class ObservationBatch(msgspec.Struct, array_like=True):
     # A session, the name of a part of it, and the subagent that the part is.
     parts: list[tuple[SessionKey, str, str | None]] = []
 
-    def note_sessions(self, records: list[Record]) -> None:
+    def note_sessions(self, records: list[StoredObservation]) -> None:
         for record in records:
             if not (session := record.session):
                 continue
@@ -42,7 +41,7 @@ class ObservationBatch(msgspec.Struct, array_like=True):
                 subagent = part if record.kind == "subagent" else None
                 self.parts.append(((session, record.agent_tool, self.person), part, subagent))
 
-    def gather(self, records: list[Record]) -> None:
+    def gather(self, records: list[StoredObservation]) -> None:
         """Sets `evidence`. Call it after `note_sessions`, since it clears the fields that that reads."""
         evidence: defaultdict[Identity, Evidence] = defaultdict(Evidence)
         for record in records:

@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.ledger.record import Record, known
+from bridgelog.telemetry.ledger.evidence import StoredObservation, known
 from bridgelog.telemetry.observations import (
     EARLIEST,
     LATEST,
@@ -27,7 +27,7 @@ _LENGTHS = {
 }
 # A round trip checks all fields in C, in a quarter of the time that a loop over them takes.
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[Record], strict=False).decode
+_decode = msgspec.msgpack.Decoder(list[StoredObservation], strict=False).decode
 
 
 def text(value: object, longest: int = LONGEST_NAME) -> str | None:
@@ -43,7 +43,7 @@ def moment(value: float) -> float | None:
     return float(value) if EARLIEST <= value <= LATEST else None
 
 
-def clean(observations: list[Observation], now: float) -> list[Record]:
+def clean(observations: list[Observation], now: float) -> list[StoredObservation]:
     """Returns the observations with every field checked against its type and bounds."""
     records = _bounded(observations)
     for field in _LABELS:
@@ -57,7 +57,7 @@ def clean(observations: list[Observation], now: float) -> list[Record]:
     return records
 
 
-def _bounded(observations: list[Observation]) -> list[Record]:
+def _bounded(observations: list[Observation]) -> list[StoredObservation]:
     try:
         return _decode(_encode(observations))
     except (ValueError, OverflowError):
@@ -66,10 +66,10 @@ def _bounded(observations: list[Observation]) -> list[Record]:
         return [record for observation in observations for record in _bounded([observation])]
 
 
-def _valid_fields(observation: Observation) -> Record:
+def _valid_fields(observation: Observation) -> StoredObservation:
     valid: dict[str, Any] = {}
     for field, value in known(observation).items():
         with suppress(ValueError, OverflowError):
             alone = {field: text(value, _LENGTHS[field]) if field in _LENGTHS else value}
             valid |= known(_decode(_encode([alone]))[0])
-    return Record(**valid)
+    return StoredObservation(**valid)

@@ -1,8 +1,32 @@
-"""All that has been heard of one key. Adding to it is commutative and idempotent, so order cannot matter."""
+"""All observations of one event key. Adding to them is commutative and idempotent, so order cannot matter."""
+
+from typing import Any, Literal
 
 import msgspec
 
-from bridgelog.telemetry.ledger.record import Record, known
+from bridgelog.telemetry.observations import Key, Kind, Name, Observation, Source
+
+
+class StoredObservation(Observation):
+    """An observation as evidence stores it. Defaults are not stored, so the fields of its key take no room."""
+
+    agent_tool: str = ""
+    kind: Kind | Literal[""] = ""  # type: ignore[assignment]
+    key: Key = ""
+    source: Source | Literal[""] = ""  # type: ignore[assignment]
+    session: Name = ""
+    # Unbounded, since it may be this machine's own clock.
+    at: float = 0
+    # In evidence this takes the place of `session`: when each of a fork's copies was recorded.
+    # The stored form always has it, and msgspec would leave out an empty one that `dict` made.
+    sessions: dict[str, float] = msgspec.field(default_factory={}.copy)
+
+
+def known(observation: Observation) -> dict[str, Any]:
+    """Returns the fields that differ from their defaults."""
+    fields: dict[str, Any] = msgspec.to_builtins(observation)
+    return fields
+
 
 # The person, the CLI, the kind and the key.
 Identity = tuple[int, str, str, str]
@@ -17,7 +41,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     """The observations of one key, by slot. A slot names one record of one source."""
 
     # One for each record of each source, with its repeats, snapshots and copies folded in.
-    records: dict[str, Record] = {}
+    records: dict[str, StoredObservation] = {}
     # The slots that each event was last made of, by its `seq`.
     events: dict[int, list[str]] = {}
     last_at: float = 0
@@ -25,9 +49,9 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     claims: dict[str, float] = {}
     lent: list[str] = []
     # The records that this key has on loan, by alias.
-    borrowed: dict[str, list[Record]] = {}
+    borrowed: dict[str, list[StoredObservation]] = {}
 
-    def add(self, slot: str, record: Record) -> bool:
+    def add(self, slot: str, record: StoredObservation) -> bool:
         """Folds a record into its slot, and returns whether anything changed."""
         at = record.at
         if before := self.records.get(slot):
@@ -54,14 +78,14 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
         claims = [key for key, at in other.claims.items() if self.claim(key, at)]
         return slots if slots or claims else None
 
-    def records_of(self, slots: list[str]) -> list[Record]:
+    def records_of(self, slots: list[str]) -> list[StoredObservation]:
         records = list(map(self.records.__getitem__, slots))
         if self.borrowed:
             records += [record for _, loan in sorted(self.borrowed.items()) for record in loan]
         return records
 
 
-def as_evidence(record: Record) -> str:
+def as_evidence(record: StoredObservation) -> str:
     """Clears the fields that a record's key or session already holds, so that copies fold. Returns its slot."""
     if record.session:
         record.sessions[record.session] = record.at
@@ -71,19 +95,19 @@ def as_evidence(record: Record) -> str:
     return f"~{slot}" if record.weak else slot
 
 
-def certainty(record: Record) -> tuple[bool, bool, int]:
+def certainty(record: StoredObservation) -> tuple[bool, bool, int]:
     """Ranks outcomes: a firm one beats a guess, and a denial beats the failure that other sources take it for."""
     return record.outcome is not None, not record.guessed, _OUTCOMES[record.outcome]
 
 
-def _fold(one: Record, other: Record) -> Record:
+def _fold(one: StoredObservation, other: StoredObservation) -> StoredObservation:
     ones, others = known(one), known(other)
     fields = ones | others
     for field in ones.keys() & others.keys() - {"sessions"}:
         earliest = field in ("at", "started_at") or (field == "ended_at" and one.source in _UNSTAMPED)
         # Counts only grow from one snapshot of a reply to the next, and snapshots may share a timestamp.
         fields[field] = (min if earliest else max)(ones[field], others[field])
-    folded, surest = Record(**fields), max(one, other, key=certainty)
+    folded, surest = StoredObservation(**fields), max(one, other, key=certainty)
     folded.provisional = one.provisional and other.provisional
     folded.outcome, folded.guessed = surest.outcome, surest.guessed
     copies = sorted((at, session) for record in (one, other) for session, at in record.sessions.items())

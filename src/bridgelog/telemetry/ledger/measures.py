@@ -6,7 +6,7 @@ from typing import Any
 from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.ledger.cleaning import moment, text
 from bridgelog.telemetry.ledger.event import Event
-from bridgelog.telemetry.ledger.events import Events
+from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey, digest
 from bridgelog.telemetry.ledger.periods import QUARTER
 from bridgelog.telemetry.observations import MOST_TOKENS, MOST_USD, Measure
@@ -18,7 +18,7 @@ _USAGE = f"events INDEXED BY usage_by_session WHERE kind = 'usage' AND {OF_SESSI
 
 
 class Measures:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: EventWriter) -> None:
         self._events = events
         self._execute = events.database.execute
         self._stale: defaultdict[SessionKey, set[int]] = defaultdict(set)

@@ -4,8 +4,7 @@ from operator import attrgetter
 from typing import Any
 
 from bridgelog.telemetry.ledger.event import AS_RECORDED, Event
-from bridgelog.telemetry.ledger.evidence import Identity, certainty
-from bridgelog.telemetry.ledger.record import Record, known
+from bridgelog.telemetry.ledger.evidence import Identity, StoredObservation, certainty, known
 from bridgelog.telemetry.observations import LONGEST_MS
 
 _OF_USAGE = (
@@ -27,7 +26,7 @@ _TIMES = _ranks("span", "log", "transcript", "bridge", "hook", "notify")
 _SESSION = _ranks("hook", "transcript", "log", "span", "notify", "bridge")
 
 
-def merge(identity: Identity, records: list[Record]) -> Event:
+def merge(identity: Identity, records: list[StoredObservation]) -> Event:
     """Merges the records of one event. They must come in an order that does not depend on their arrival."""
     sources: str
     if len(records) == 1:
@@ -48,21 +47,23 @@ def merge(identity: Identity, records: list[Record]) -> Event:
     )
 
 
-def _best_fields(records: list[Record]) -> Record:
+def _best_fields(records: list[StoredObservation]) -> StoredObservation:
     fields: dict[str, Any] = {}
     for record in reversed(_best_first(records, _NAMES)):
         fields |= known(record)
     if not fields.keys().isdisjoint(_OF_USAGE):
         for record in reversed(_best_first(records, _USAGE)):
             fields |= {field: value for field in _OF_USAGE if (value := getattr(record, field)) is not None}
-    best = Record(**fields)
+    best = StoredObservation(**fields)
     if best.span_id:
         # A span is found only in its own trace, and Gemini CLI's log of a call can name another.
         best.trace_id = next(record.trace_id for record in records if record.span_id == best.span_id)
     return best
 
 
-def _ending(best: Record, surest: Record, sources: str) -> tuple[str | None, int | None, str | None]:
+def _ending(
+    best: StoredObservation, surest: StoredObservation, sources: str
+) -> tuple[str | None, int | None, str | None]:
     """Returns the outcome, whether it is a guess, and the class of the error."""
     error_class = None if surest.outcome == "ok" else surest.error_class or best.error_class
     if surest.outcome:
@@ -73,11 +74,11 @@ def _ending(best: Record, surest: Record, sources: str) -> tuple[str | None, int
     return None, None, error_class
 
 
-def _best_first(records: list[Record], ranks: dict[str, int]) -> list[Record]:
+def _best_first(records: list[StoredObservation], ranks: dict[str, int]) -> list[StoredObservation]:
     return sorted(records, key=lambda record: (record.weak, ranks[record.source]))
 
 
-def _session(records: list[Record]) -> str | None:
+def _session(records: list[StoredObservation]) -> str | None:
     """Picks the session. Of a fork's copies, that is the one that another source saw, or else the earliest."""
     everywhere: set[str] = set()
     for record in records:
@@ -105,7 +106,7 @@ def _times(duration: float | None, clocks: list[_Clock]) -> tuple[float, float |
     return at, end if end and end >= at else None, duration
 
 
-def _clocks(records: list[Record]) -> list[_Clock]:
+def _clocks(records: list[StoredObservation]) -> list[_Clock]:
     """Returns each source's time, start and end, the best source first."""
     clocks: dict[int, _Clock] = {}
     for record in records:

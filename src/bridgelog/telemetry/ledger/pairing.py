@@ -3,14 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.ledger.evidence import certainty
-from bridgelog.telemetry.ledger.record import Record
+from bridgelog.telemetry.ledger.evidence import StoredObservation, certainty
 
 # A time, and a slot or an event's index.
 _Timed = tuple[float, Any]
 
 
-def pair(records: dict[str, Record]) -> list[list[str]]:
+def pair(records: dict[str, StoredObservation]) -> list[list[str]]:
     """Returns the slots of each event, in order of time.
 
     There are as many events as the fullest source saw. Clocks only choose the partners, never the number, since a
@@ -54,17 +53,17 @@ def pair(records: dict[str, Record]) -> list[list[str]]:
     return events
 
 
-def _input(records: list[Record], _is_event: bool) -> object:
+def _input(records: list[StoredObservation], _is_event: bool) -> object:
     return next((record.input_hash for record in records if record.input_hash), None)
 
 
-def _bad_outcome(records: list[Record], is_event: bool) -> object:
+def _bad_outcome(records: list[StoredObservation], is_event: bool) -> object:
     """Returns the outcome unless it is ok. An unfinished event counts as denied, so that a denial can match it."""
     outcome = max(records, key=certainty).outcome or ("denied" if is_event else None)
     return None if outcome == "ok" else outcome
 
 
-def _anything(_records: list[Record], _is_event: bool) -> object:
+def _anything(_records: list[StoredObservation], _is_event: bool) -> object:
     return True
 
 

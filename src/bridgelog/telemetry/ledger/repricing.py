@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from bridgelog.telemetry.ledger.event import SELECT_EVENTS, Event
-from bridgelog.telemetry.ledger.events import Events
+from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.prices import Rates, cost_of, plain_name
 
@@ -44,7 +44,7 @@ def is_stale(database: sqlite3.Connection, overrides: dict[str, Rates]) -> bool:
     return stored_overrides(database) != overrides or setting(database, "price_list") != _list_version()
 
 
-def reprice(events: Events) -> None:
+def reprice(events: EventWriter) -> None:
     database, before, now = events.database, stored_overrides(events.database), events.overrides
     changed = {model for model in {*before, *now} if before.get(model) != now.get(model)}
     is_new_list = setting(database, "price_list") != _list_version()

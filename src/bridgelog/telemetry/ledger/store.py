@@ -12,13 +12,13 @@ from bridgelog.host.home import Home
 from bridgelog.store.database import open_database
 from bridgelog.telemetry.ledger import repricing
 from bridgelog.telemetry.ledger.batch import ObservationBatch, batches
-from bridgelog.telemetry.ledger.events import Events
+from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.measures import Measures
-from bridgelog.telemetry.ledger.observations import add_observations
 from bridgelog.telemetry.ledger.periods import LEVELS, local_zone_name
 from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
+from bridgelog.telemetry.ledger.update import add_observations
 from bridgelog.telemetry.ledger.write_lock import TIMEOUT_MS, WriteLock
 from bridgelog.telemetry.observations import Fact
 
@@ -51,7 +51,7 @@ class Ledger:
         self._home = home
         # A daemon that runs as its own OS user opens no path that a client names.
         self._opens_folders = not location.shared_socket(str(home.path))
-        self._events: Events | None = None
+        self._events: EventWriter | None = None
         self.write_lock = WriteLock(self.database, home.ledger)
 
     @cached_property
@@ -118,7 +118,7 @@ class Ledger:
         )
 
     @contextmanager
-    def _writing(self) -> Iterator[Events]:
+    def _writing(self) -> Iterator[EventWriter]:
         if self._events:
             yield self._events
             return
@@ -126,7 +126,7 @@ class Ledger:
         _ = self.config
         with self.write_lock.transaction():
             overrides = self._overrides()
-            self._events = events = Events(self.database, overrides, time.time(), self._opens_folders)
+            self._events = events = EventWriter(self.database, overrides, time.time(), self._opens_folders)
             try:
                 if repricing.is_stale(self.database, overrides):
                     repricing.reprice(events)

@@ -33,7 +33,7 @@ _details = attrgetter(*_DETAILS)
 _indexed_fields = attrgetter(*(column for column in COLUMNS if column not in _DETAILS))
 
 
-class Events:
+class EventWriter:
     """Writes the events of one transaction, which `finish` completes."""
 
     def __init__(
