@@ -19,6 +19,7 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
+from tests.support.agent import DEADLINE
 from tests.support.bridge import Bridge
 from tests.support.waiting import eventually
 from tests.telemetry.claude_rows import lines, prompt, reply, result, row, use, write
@@ -297,6 +298,19 @@ def test_an_import_whose_pool_process_is_killed_says_so_and_the_next_goes_on(bri
     assert importer.returncode == 1
     bridge.run("import", bridge.project)
     assert by(bridge, "session")["s"]["requests"] == 3_601
+
+
+@pytest.mark.skipif(usable_cores() == 1, reason="On one core an import has no pool")
+def test_the_pool_ends_with_an_import_that_is_killed(bridge):
+    bridge.run("import", write(bridge.project / "first.jsonl", reply("s", "first", 1)))
+    append(bridge.project / "first.jsonl", lines({"type": "progress", "data": "x" * 33 * 2**20}))
+    with closing(sqlite3.connect(bridge.home / "ledger.db")) as other_writer:
+        other_writer.execute("BEGIN IMMEDIATE")
+        with bridge.spawn("import", bridge.project, stdout=subprocess.PIPE) as importer:
+            eventually(psutil.Process(importer.pid).children)
+            importer.kill()
+            # The pipe closes once every process that shares it has ended.
+            assert importer.communicate(timeout=DEADLINE)[0] == b""
 
 
 def test_ctrl_z_waits_until_the_ledger_is_free(tmp_path, monkeypatch):

@@ -263,6 +263,22 @@ def test_what_was_acknowledged_survives_a_crash_and_what_was_missed_is_caught_up
     assert totals(running, session)["requests"] == 3
 
 
+def test_hooks_that_a_stalled_daemon_has_not_read_yet_count_in_the_next_query(bridge):
+    bridge.run("start")
+    session, daemon = new_id(), bridge.daemon
+    daemon.suspend()
+    try:
+        for _ in range(5):
+            bridge.run("hook", "claude", input=hook_event(session))
+        with ThreadPoolExecutor(1) as asking:
+            row = asking.submit(totals, bridge, session)
+            time.sleep(1)
+            daemon.resume()
+    finally:
+        daemon.resume()
+    assert row.result()["tool_calls"] == 5
+
+
 def test_a_flood_goes_to_one_worker_and_counts_once(bridge):
     bridge.run("start")
     session = new_id()

@@ -148,7 +148,7 @@ def test_any_order_and_any_repetition_give_the_same_rows(new_books, seed):
 
 
 @pytest.mark.parametrize("count", [1, 31, 32, 33, 65])
-def test_each_field_of_a_sighting_reaches_its_column(books, count):
+def test_each_field_of_an_observation_reaches_its_column(books, count):
     columns = {name for (name,) in books.select("SELECT name FROM pragma_table_info('events')")}
     assert columns == set(event.COLUMNS)
     kinds = {
@@ -257,7 +257,7 @@ def test_a_request_in_a_batch_takes_over_the_number_of_its_other_id(books):
     ]
 
 
-def test_a_sighting_from_before_the_clock_was_set_is_merged_later(books, monkeypatch):
+def test_an_observation_from_before_the_clock_was_set_is_merged_later(books, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: 90 * DAY)
         books.add(replace(seen("tool", "t", "hook"), at=0))

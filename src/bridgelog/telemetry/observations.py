@@ -75,7 +75,7 @@ class Observation(msgspec.Struct, omit_defaults=True, gc=False):
     stands_in: bool = False
     # The call is over. If a hook saw it begin and no source has an outcome, it was blocked before it ran.
     returned: bool = False
-    # A name that other observations give as their session, but that is part of this one: a subagent's thread, or a trace.
+    # What other observations call a session, but is part of this one: a subagent's thread, or a trace.
     session_alias: Name | None = None
 
     started_at: Moment | None = None

@@ -40,9 +40,8 @@ class Refusal(Exception):
         if encoding == "application/json":
             return msgspec.json.encode({"code": code, "message": self.message})
         # opentelemetry-proto has no class for a Status. This one has the same two fields on the wire.
-        return ExportLogsPartialSuccess(
-            rejected_log_records=code, error_message=self.message
-        ).SerializeToString()
+        status = ExportLogsPartialSuccess(rejected_log_records=code, error_message=self.message)
+        return bytes(status.SerializeToString())
 
 
 def too_large() -> Refusal:
