@@ -2,13 +2,17 @@
 
 import multiprocessing
 import os
+import pickle
+import shutil
 import signal
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -68,14 +72,18 @@ def read_in_process(read: ReadBatch, jobs: list[Job]) -> Iterator[Batch]:
 def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[Batch]:
     """Yields what `read_in_process` does. This forks, so the calling process must have no other thread."""
     groups = _groups(jobs)
-    running: deque[Future[Batch]] = deque()
+    running: deque[Future[Path]] = deque()
     # A fork, since a new interpreter would take a third of a second to start.
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_pool_process) as pool:
+    fork = multiprocessing.get_context("fork")
+    with (
+        tempfile.TemporaryDirectory(prefix="bridgelog-import-") as folder,
+        ProcessPoolExecutor(processes, fork, _start_pool_process, (folder,)) as pool,
+    ):
 
-        def submit(group: list[Job]) -> Future[Batch]:
+        def submit(group: list[Job]) -> Future[Path]:
             # The pool's processes and threads inherit the mask, so only this thread gets Ctrl-C and Ctrl-Z.
             with signals_blocked(signal.SIGINT, signal.SIGTSTP):
-                return pool.submit(read, group)
+                return pool.submit(_read_to_file, read, group, folder)
 
         try:
             while True:
@@ -83,7 +91,9 @@ def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[B
                     running.append(submit(group))
                 if not running:
                     return
-                batch = running.popleft().result()
+                path = running.popleft().result()
+                batch: Batch = pickle.loads(path.read_bytes())
+                path.unlink()
                 if batch.remaining:
                     running.appendleft(submit(batch.remaining))
                 yield batch
@@ -117,13 +127,24 @@ def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
         yield group
 
 
-def _start_pool_process() -> None:
+def _read_to_file(read: ReadBatch, jobs: list[Job], folder: str) -> Path:
+    """Passes a batch back in a file. The pool hangs for ever if a process dies halfway through a long result."""
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            pickle.dump(read(jobs), file)
+    except OSError as error:
+        raise BridgelogError(f"Cannot write to {folder}: {error.strerror}. Import again to go on.") from None
+    return Path(file.name)
+
+
+def _start_pool_process(folder: str) -> None:
     os.nice(_NICENESS)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(folder,), daemon=True).start()
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(folder: str) -> None:
     # If the parent is killed, a pool's process would otherwise wait for work for ever.
     if parent := multiprocessing.parent_process():
         parent.join()
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
