@@ -10,9 +10,8 @@ from dataclasses import replace
 import asyncssh
 
 from bridgelog.connectors.contract import Job, Outcome, Output, Target
-from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
-from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.pool import Login, Pool
 from bridgelog.connectors.ssh.process import Process, find_shell
 from bridgelog.connectors.ssh.script import (
     CommandSpec,

@@ -9,7 +9,7 @@ from typing import cast
 import asyncssh
 
 from bridgelog.connectors.contract import StreamName
-from bridgelog.connectors.ssh.login_group import Login
+from bridgelog.connectors.ssh.pool import Login
 from bridgelog.connectors.ssh.script import PROBE_ANSWER, Dialect, Script, Shell
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.vault.secret import Secret

@@ -8,9 +8,8 @@ from contextlib import AsyncExitStack, suppress
 import asyncssh
 
 from bridgelog.connectors.contract import Detached, Outcome, StreamName, Target
-from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import SshOptions
-from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.pool import Login, Pool
 from bridgelog.connectors.ssh.process import Process, Sink, find_shell, finish
 from bridgelog.connectors.ssh.script import CommandSpec, Dialect, compose, inspect_request
 from bridgelog.core.calls import STOP_UNCONFIRMED, CallFailure, Cause

@@ -11,7 +11,6 @@ import asyncssh
 
 from bridgelog.connectors.contract import Escalation, Outcome, Output, Target
 from bridgelog.connectors.local_files import LocalFiles
-from bridgelog.connectors.ssh.login_group import Login
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.overwrite import (
     UNSUPPORTED,
@@ -20,7 +19,7 @@ from bridgelog.connectors.ssh.overwrite import (
     overwrite_by_shell,
     rename,
 )
-from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.pool import Login, Pool
 from bridgelog.connectors.ssh.script import Dialect
 from bridgelog.connectors.transfer.actions import DownloadEffects, normalised
 from bridgelog.connectors.transfer.copier import Copier

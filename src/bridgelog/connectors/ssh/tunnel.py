@@ -7,8 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import asyncssh
 
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.ssh.login_group import Login
-from bridgelog.connectors.ssh.pool import Pool
+from bridgelog.connectors.ssh.pool import Login, Pool
 from bridgelog.core.calls import CallFailure, Cause
 
 _CONNECT_SECONDS = 15
