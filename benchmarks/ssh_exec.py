@@ -1,5 +1,6 @@
 """A warm `ssh_exec` through the relay beside its peers and its floor, on loopback and over a slow link."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -21,6 +22,7 @@ CLIENTS = {
     FLOOR: ssh_clients.bare_asyncssh,
 }
 MOST_TIMES = 0.8
+PAUSE_SECONDS = 0.2
 ADDED_MILLISECONDS = 50
 
 Runner = Callable[[], object]
@@ -34,7 +36,37 @@ def measure() -> list[Table]:
         ours < timings[n].median for n in NPM
     )
     verdict = judge(f"at most {MOST_TIMES} times ControlMaster, and ahead of both npm servers", is_met)
-    return [compare(f"`{COMMAND}`, warm", timings, baseline=CONTROL_MASTER, verdict=verdict)]
+    back_to_back = compare(f"`{COMMAND}`, warm", timings, baseline=CONTROL_MASTER, verdict=verdict)
+    return [back_to_back, measure_spaced_reads()]
+
+
+def measure_spaced_reads() -> Table:
+    """Reads that come as an agent's do, with a pause in which the next shell can start."""
+    cases = [
+        ("Loopback", "", 0, 0.55),
+        ("With a start-up file that takes 90 ms", "sleep 0.09", 0, 0.1),
+        (f"{ADDED_MILLISECONDS} ms away", "", ADDED_MILLISECONDS, 0.55),
+    ]
+    rows, is_met = [], True
+    for name, start_up, added, target in cases:
+        with Sshd() as server, ExitStack() as stack:
+            with open(server.home / ".bashrc", "a") as file:
+                file.write(f"{start_up}\n")
+            port = server.port
+            if added:
+                link = stack.enter_context(delayed(port))
+                port, link.round_trip_seconds = link.port, added / 1000
+            contenders = {
+                each: checked(partial(stack.enter_context(CLIENTS[each](server, port)), COMMAND))
+                for each in (OURS, CONTROL_MASTER)
+            }
+            timings = interleave(contenders, rounds=15, warm_up=2, tidy=partial(time.sleep, PAUSE_SECONDS))
+        ours, theirs = timings[OURS].median, timings[CONTROL_MASTER].median
+        is_met &= ours <= target * theirs
+        rows.append([name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}", str(target)])
+    title = f"`{COMMAND}`, calls {PAUSE_SECONDS * 1000:.0f} ms apart"
+    header = [title, "`ssh_exec`, median ms", "ControlMaster, median ms", "Ratio", "Target"]
+    return Table(header, rows, judge("each ratio is at most its target", is_met))
 
 
 def measure_round_trips() -> list[Table]:

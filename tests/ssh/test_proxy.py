@@ -59,3 +59,10 @@ def test_a_proxy_ends_with_its_login(bridge, sshd, needing):
     assert running("sleep", "8641")
     bridge.run("stop")
     eventually(lambda: not running("sleep", "8641"))
+
+
+def test_a_proxy_s_stderr_is_quoted_without_escape_codes(bridge, sshd, needing):
+    needing(r"! printf '\033]0;title\007\033[1;31mToken\033(B\033[m expired\r\n\033[2K\010' >&2")
+    save(bridge, "app", sshd, target="app")
+    reply = bridge.agent().call("ssh_exec", connection="app", command="true")
+    assert reply["reason"].endswith("It said:\nToken expired\nUnable to locate credentials")

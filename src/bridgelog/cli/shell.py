@@ -22,9 +22,11 @@ def ssh(
 
     from bridgelog.cli.owner import Owner
     from bridgelog.connectors.catalog import Catalog
-    from bridgelog.connectors.ssh.connector import SshConnector
-    from bridgelog.connectors.ssh.interactive import run_shell
+    from bridgelog.connectors.ssh.connector import SshConnector, import_asyncssh
     from bridgelog.core.calls import CallFailure
+
+    import_asyncssh()
+    from bridgelog.connectors.ssh.interactive import run_shell
 
     catalog = Catalog(Home.current())
     target = catalog.target(name)

@@ -18,6 +18,7 @@ from bridgelog.connectors.ssh.script import (
     Dialect,
     Shell,
     compose,
+    compose_for_spare,
     compose_write,
     new_tag,
     stop_request,
@@ -71,17 +72,19 @@ class SshCommandJob(Job):
     async def run(self, output: Output) -> Outcome:
         deadline = time.monotonic() + self.timeout
         writes = not self.actions or any(action.effect is not Effect.READ for action in self.actions)
+        prestart = self._options.prestart and not (writes or self._options.raw)
 
         async def start(login: Login, commit: Callable[[], None]) -> Process:
             def before_sending() -> None:
-                if self._stopped:
-                    raise CallFailure(Cause.CANCELLED, "The command was stopped before it started.")
+                self._refuse_if_stopped()
                 commit()
                 self._sent, self.aftermath = process, ""
                 if script.report:
                     self._supervise(process)
 
             shell = await self._shell(login)
+            if prestart and (prestarted := await self._start_in_spare(login, shell, output, commit)):
+                return prestarted
             if writes and shell.supervises:
                 seconds = math.ceil(max(deadline - time.monotonic(), 0) + _SERVER_TIMER_MARGIN)
                 script = compose_write(self._request, shell.dialect, new_tag(), seconds)
@@ -98,7 +101,10 @@ class SshCommandJob(Job):
         self.waits_for_login, self.aftermath = True, "Nothing was sent."
         try:
             async with AsyncExitStack() as session:
-                process = await session.enter_async_context(self._pool.channel(self._target, start))
+                if writes:
+                    session.enter_context(self._pool.writing(self._target))
+                channel = self._pool.channel(self._target, start, prestart=prestart)
+                process = await session.enter_async_context(channel)
                 session.callback(process.close)
                 await process.settled.wait()
                 if self._write:
@@ -123,6 +129,30 @@ class SshCommandJob(Job):
             with suppress(asyncssh.Error, OSError):
                 return await self._stop(process)
         return False
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise CallFailure(Cause.CANCELLED, "The command was stopped before it started.")
+
+    async def _start_in_spare(
+        self, login: Login, shell: Shell, output: Output, commit: Callable[[], None]
+    ) -> Process | None:
+        """Returns None if no spare shell is ready, or if it did not accept the command.
+
+        A shell also refuses a first line with a syntax error, which a new shell then reports in its usual words.
+        """
+        self._refuse_if_stopped()
+        if not (spare := login.take_spare()):
+            return None
+        script = compose_for_spare(self._request, shell)
+        process = Process(login, script, self._request.encoding, output.write, self._password)
+        self._sent, self.waits_for_login, self.aftermath = process, False, ""
+        try:
+            await process.start_in(spare, commit)
+        finally:
+            if not spare.accepted:
+                self._sent, self.waits_for_login = None, True
+        return self._sent
 
     def _supervise(self, process: Process) -> None:
         assert process.login.shell

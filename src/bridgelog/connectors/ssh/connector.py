@@ -1,8 +1,8 @@
 """The SSH connector. Modules that import asyncssh are loaded on first use, which keeps the CLI quick."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
-from functools import cached_property
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,28 @@ from bridgelog.host import environment
 
 if TYPE_CHECKING:
     from bridgelog.connectors.ssh.pool import Pool
+
+
+@cache
+def import_asyncssh() -> None:
+    """Imports asyncssh in a way that works on a full disk. Call it before importing a module that uses asyncssh.
+
+    asyncssh looks for two optional libraries with `find_library`, whose last resort needs a temporary file.
+    """
+    import ctypes.util
+
+    find_library = ctypes.util.find_library
+
+    def find_if_possible(name: str) -> str | None:
+        with suppress(OSError):
+            return find_library(name)
+        return None
+
+    ctypes.util.find_library = find_if_possible
+    try:
+        import asyncssh  # noqa: F401
+    finally:
+        ctypes.util.find_library = find_library
 
 
 class SshConnector(Connector):
@@ -79,6 +101,7 @@ class SshConnector(Connector):
         return {"environment": saved.get("environment", {}) | variables} if variables else {}
 
     async def check(self, target: Target) -> str:
+        import_asyncssh()
         from bridgelog.connectors.ssh.login import log_in
 
         connection = await log_in(target, self.services.home)
@@ -109,31 +132,35 @@ class SshConnector(Connector):
         return f"{SCHEME}{resolve(parse_address(connection.target), options.ssh_config, variables)}"
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
+        pool = self._load_pool()
         from bridgelog.connectors.ssh.command import SshCommandJob
         from bridgelog.connectors.ssh.transfer import SftpTransferJob
 
         if isinstance(arguments, TransferArguments):
-            return SftpTransferJob(self._logins(), target, arguments, workspace)
+            return SftpTransferJob(pool, target, arguments, workspace)
         assert isinstance(arguments, ExecArguments)
-        job = SshCommandJob(self._logins(), target, arguments)
+        job = SshCommandJob(pool, target, arguments)
         job.actions = self.classify(job.facts, target.connection)
         return job
 
     def reattach(self, target: Target, state: Mapping[str, Any]) -> Detached:
+        pool = self._load_pool()
         from bridgelog.connectors.ssh.supervised import SupervisedWrite
 
-        return SupervisedWrite(self._logins(), target, **state)
+        return SupervisedWrite(pool, target, **state)
 
     def tunnel(self, target: Target, host: str, port: int) -> AbstractAsyncContextManager[int]:
+        pool = self._load_pool()
         from bridgelog.connectors.ssh.tunnel import open_tunnel
 
-        return open_tunnel(self._logins(), target, host, port)
+        return open_tunnel(pool, target, host, port)
 
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()
 
-    def _logins(self) -> "Pool":
+    def _load_pool(self) -> "Pool":
+        import_asyncssh()
         from bridgelog.connectors.ssh.pool import Pool
 
         self._pool = self._pool or Pool(self.services.home)

@@ -21,7 +21,7 @@ from bridgelog.connectors.ssh.host_keys import HostKeys
 from bridgelog.connectors.ssh.internals import accept_prompts_in_any_encoding
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.prompts import Responder
-from bridgelog.connectors.ssh.proxy import Proxy
+from bridgelog.connectors.ssh.proxy import Proxy, strip_control_codes
 from bridgelog.connectors.ssh.settings import Settings, resolve
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.core.errors import UsageError
@@ -267,7 +267,7 @@ def _explain(
     elif isinstance(error, OSError) and error.errno and error.errno > 0:
         detail = os.strerror(error.errno)
     else:
-        detail = str(error).rstrip(".")
+        detail = strip_control_codes(str(error)).rstrip(".")
     advice = "Nothing was run. Try again, or ask the user to look into it."
     if proxy_stderr is None:
         return CallFailure(Cause.UNREACHABLE, f"Cannot reach {server}: {detail}. {advice}")

@@ -16,6 +16,8 @@ class SshOptions(Section):
     encoding: str = "utf-8"
     # Sends commands untouched, for servers that have no Unix shell or that force a command.
     raw: bool = False
+    # Runs reads in a shell that was started in advance, so the server's log does not show their command lines.
+    prestart: bool = True
 
     @field_validator("encoding")
     @classmethod

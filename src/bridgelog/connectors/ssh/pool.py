@@ -1,7 +1,7 @@
 """The pool of SSH logins: opens channels on shared logins, queues calls, and retries where that is safe."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ import asyncssh
 from bridgelog.connectors.contract import Target
 from bridgelog.connectors.ssh.login import KEEPALIVE_SECONDS, Route, find_route, follow
 from bridgelog.connectors.ssh.script import Shell
+from bridgelog.connectors.ssh.spare import SpareShell
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.host.home import Home
 
@@ -34,6 +35,14 @@ class Login:
     # It takes no more calls, and closes after its last.
     retired: bool = False
     idle_timer: asyncio.TimerHandle | None = None
+    # Not counted in `busy`, so it keeps no login open.
+    spare: SpareShell | None = None
+    # Cleared once the server has refused a session while a spare may have held one.
+    has_room_for_spare: bool = True
+
+    @property
+    def is_dropbear(self) -> bool:
+        return "dropbear" in self.connection.get_extra_info("server_version")
 
     @property
     def takes_session(self) -> bool:
@@ -41,8 +50,32 @@ class Login:
 
         Some builds hide their version, so all get one session a login.
         """
-        is_dropbear = "dropbear" in self.connection.get_extra_info("server_version")
-        return not is_dropbear or self.busy == self.tunnels
+        return not self.is_dropbear or self.busy == self.tunnels
+
+    def start_spare(self) -> None:
+        """Starts a spare shell, unless there is one or this server is unfit for it.
+
+        A forced command must see each command line, and a restricted shell has no `exec`.
+        """
+        shell, last = self.shell, self.spare
+        if not shell or shell.forced or not shell.supervises or self.is_dropbear:
+            return
+        if self.has_room_for_spare and (not last or (last.closed and not last.failed)):
+            self.spare = SpareShell(self.connection, shell)
+
+    def take_spare(self) -> SpareShell | None:
+        if not (self.spare and self.spare.ready):
+            return None
+        spare, self.spare = self.spare, None
+        return spare
+
+    async def give_up_spares(self) -> None:
+        """Frees the spare shell's session for a call, and starts no more on this login."""
+        self.has_room_for_spare = False
+        if spare := self.spare:
+            spare.close()
+            await spare.wait_closed()
+            self.spare = None
 
 
 _Queue = deque[asyncio.Future[Login]]
@@ -50,7 +83,7 @@ _Queue = deque[asyncio.Future[Login]]
 
 class LoginGroup:
     def __init__(self, route: Route, home: Home) -> None:
-        self._route = route
+        self.route = route
         self._home = home
         self._channels = _CHANNELS
         self._waiting: _Queue = deque()
@@ -90,6 +123,16 @@ class LoginGroup:
     def release(self, login: Login) -> None:
         login.busy -= 1
         self._settle(login)
+
+    def start_spare(self, login: Login) -> None:
+        """Only the first login gets a spare shell, since the next call goes there."""
+        if self._usable()[:1] == [login] and self._channels == _CHANNELS and login.busy < _CHANNELS:
+            login.start_spare()
+
+    def close_spares(self) -> None:
+        for login in self._logins:
+            if login.spare:
+                login.spare.close()
 
     def limit_to(self, channels: int) -> None:
         """Learns the server's MaxSessions, which is too low to keep a channel spare."""
@@ -161,7 +204,7 @@ class LoginGroup:
                 if self._usable() and (refused or count >= _MOST_LOGINS + bool(self._urgent)):
                     continue
             try:
-                login = Login(await follow(self._route, self._home), self._route)
+                login = Login(await follow(self.route, self._home), self.route)
             except Exception as failure:
                 refused = isinstance(failure, CallFailure) and failure.cause is not Cause.UNREACHABLE
                 while not self._usable() and (queue := self._next_queue()):
@@ -187,15 +230,35 @@ class Pool:
         self._home = home
         self._groups: dict[Hashable, LoginGroup] = {}
         self._routes: dict[Hashable, asyncio.Task[Route]] = {}
+        # How many writes are running, by connection name.
+        self._writes: Counter[str] = Counter()
+
+    @contextmanager
+    def writing(self, target: Target) -> Iterator[None]:
+        """Keeps the connection without spare shells during a write, which may change what a new shell would load."""
+        for group in self._groups.values():
+            if group.route.target.name == target.name:
+                group.close_spares()
+        self._writes[target.name] += 1
+        try:
+            yield
+        finally:
+            self._writes -= Counter([target.name])
 
     @asynccontextmanager
     async def channel(
-        self, target: Target, opener: Opener[T], *, beside: Login | None = None, tunnel: bool = False
+        self,
+        target: Target,
+        opener: Opener[T],
+        *,
+        beside: Login | None = None,
+        tunnel: bool = False,
+        prestart: bool = False,
     ) -> AsyncIterator[T]:
         """What `opener` returns, on a login with room for it. The caller closes its channel before leaving.
 
         A channel `beside` a login is for a stop. It goes ahead of the others, and to that login's server,
-        wherever the ssh config points by now.
+        wherever the ssh config points by now. With `prestart`, a spare shell is started afterwards.
         """
         key = target.route
         urgent = beside is not None
@@ -217,6 +280,9 @@ class Pool:
                     if attempt.committed:
                         raise
                     if isinstance(error, asyncssh.ChannelOpenError) and not login.connection.is_closed():
+                        if login.spare:
+                            await login.give_up_spares()
+                            continue
                         # One refusal proves little: the server frees a closed channel a moment late.
                         if refused_by is login:
                             _make_room(group, login, target, error)
@@ -228,6 +294,8 @@ class Pool:
                 login.served = True
                 with group.as_tunnel(login) if tunnel else nullcontext():
                     yield opened
+                if prestart and not self._writes[target.name]:
+                    group.start_spare(login)
                 return
             finally:
                 group.release(login)

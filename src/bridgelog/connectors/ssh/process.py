@@ -11,6 +11,7 @@ import asyncssh
 from bridgelog.connectors.contract import StreamName
 from bridgelog.connectors.ssh.pool import Login
 from bridgelog.connectors.ssh.script import PROBE_ANSWER, Dialect, Script, Shell
+from bridgelog.connectors.ssh.spare import SpareShell
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.vault.secret import Secret
 
@@ -39,6 +40,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self._decoders = {"stdout": decoder("replace"), "stderr": decoder("replace")}
         self._held: dict[StreamName, bytes] = {"stdout": b"", "stderr": b""}
         self._linger: asyncio.Task[None] | None = None
+        self._before_sending: Callable[[], None] = lambda: None
         self._chunks = 0
         self._bulk_bytes = 0
         self._mid_bulk = False
@@ -73,6 +75,14 @@ class Process(asyncssh.SSHClientSession[bytes]):
     def started(self) -> bool:
         """Whether the shell, and sudo if it is used, got as far as the command."""
         return len(self.pids) == self.script.markers
+
+    async def start_in(self, spare: SpareShell, on_accept: Callable[[], None]) -> None:
+        """Sends the script to a shell that is ready. The process is closed unless that accepts it."""
+        try:
+            await spare.run(self, self.script.tag, on_accept)
+        finally:
+            if not spare.accepted:
+                self.close()
 
     async def start(self, before_sending: Callable[[], None] = lambda: None) -> None:
         """`before_sending` runs once the channel is open. If it raises, nothing is sent."""
@@ -257,5 +267,7 @@ async def _probe(login: Login, dialect: Dialect) -> Shell | None:
             "The server closed the login when asked which shell it has. Nothing was run. Try again; a device "
             "that allows one command a login needs `raw = true` in the user's config.toml.",
         )
-    answer = PROBE_ANSWER.search(said)
-    return Shell(dialect, answer["machine"], bool(answer["supervisor"])) if answer else None
+    if not (answer := PROBE_ANSWER.search(said)):
+        return None
+    name, forced = answer["name"] or "", bool(answer["forced"])
+    return Shell(dialect, answer["machine"], bool(answer["supervisor"]), name, forced)

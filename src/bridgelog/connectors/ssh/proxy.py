@@ -1,6 +1,7 @@
 """Runs a ProxyCommand. asyncssh's own support takes no environment, and mixes stderr into the protocol."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,6 +13,15 @@ from contextlib import suppress
 _KEPT_LINES = 8
 _LINE_BYTES = 1000
 _LAST_OUTPUT_SECONDS = 1
+# CSI sequences, strings such as a window title, other escapes, and control characters but for tab and newline.
+_CONTROL_CODES = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[]PX^_][^\a\x1b\n]*|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def strip_control_codes(text: str) -> str:
+    """Turns what a program or a server wrote for a terminal into plain text, to be quoted in an error."""
+    return _CONTROL_CODES.sub("", re.sub(r"\r+\n?", "\n", text))
 
 
 class Proxy:
@@ -43,7 +53,7 @@ class Proxy:
     def stderr(self) -> str:
         """The last lines that it wrote. It blocks until the command has ended, for a moment at most."""
         self._reader.join(_LAST_OUTPUT_SECONDS)
-        return b"".join(self._lines.copy()).decode(errors="replace").strip()
+        return strip_control_codes(b"".join(self._lines.copy()).decode(errors="replace")).strip()
 
     def _read_stderr(self) -> None:
         with self._process as process:

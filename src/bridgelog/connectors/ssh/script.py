@@ -5,6 +5,7 @@ The usual line is the command itself behind a few builtins, so it costs no proce
 reaches no children on any other.
 
 A write's line has the command too, for a bastion's log, and hands it to `supervise.sh`, which comes through stdin.
+A spare shell is started with a line that has no command, and is later sent a read's usual line through stdin.
 """
 
 import re
@@ -18,6 +19,9 @@ from shlex import quote
 _LONGEST_LINE = 8000
 # `read` takes one line and not a byte more, so the rest of stdin is left to the command.
 _LOADER = 'IFS= read -r bridgelog_script && eval "$(printf %b "$bridgelog_script")"'
+_CLOCK = "${SECONDS:-$(date +%s)}"
+# One program and its arguments, with no operator, substitution or comment.
+_SIMPLE_COMMAND = re.compile(r"(\w[\w.-]*)(?: [^;&|<>()`$#\\\n]*)?", re.ASCII)
 _UNSAFE_IN_LOADER = re.compile(rb"[^ -\[\]-~]")
 _QUIET = "PAGER=cat GIT_PAGER=cat SYSTEMD_PAGER=cat GIT_TERMINAL_PROMPT=0"
 _HOME = re.compile(r"(~[\w.-]*)(?:/|$)", re.ASCII)
@@ -34,13 +38,16 @@ _START_WRITE = (
     'bridgelog_script=$bridgelog_command; unset bridgelog_command bridgelog_folder; eval " $bridgelog_script"'
 )
 
-# Only a POSIX shell expands the first part to `posix`. The second fails where `supervise.sh` would: in a restricted
+# Only a POSIX shell expands the first part to `posix`. The last fails where `supervise.sh` would: in a restricted
 # shell, or without /bin/sh or its tools.
 _PROBE = (
     'echo "bridgelog-${BRIDGELOG_UNSET:-posix}'
+    "${BASH_VERSION:++bash}${ZSH_VERSION:++zsh}${SSH_ORIGINAL_COMMAND:++forced}"
     '$(exec /bin/sh -c "export PATH=\\$PATH:/usr/bin:/bin; echo +supervisor | head -n 1 | cat"):$(uname -n)"'
 )
-PROBE_ANSWER = re.compile(r"bridgelog-posix(?P<supervisor>\+supervisor)?:(?!\$)(?P<machine>.*)")
+PROBE_ANSWER = re.compile(
+    r"bridgelog-posix(?:\+(?P<name>bash|zsh))*(?P<forced>\+forced)?(?P<supervisor>\+supervisor)?:(?!\$)(?P<machine>.*)"
+)
 
 
 class Dialect(Enum):
@@ -58,6 +65,10 @@ class Shell:
     machine: str = ""
     # Whether `supervise.sh` can run there.
     supervises: bool = False
+    # "bash" or "zsh", which read start-up files before a command. Empty for other shells.
+    name: str = ""
+    # Whether the server runs a forced command, which is given each command line and may filter it.
+    forced: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +178,31 @@ def compose(request: CommandSpec, dialect: Dialect, tag: str | None = None) -> S
     elif len(line) > _LONGEST_LINE:
         line, preload = _LOADER.encode(), _for_loader(line)
     return Script(line, stdin, tag, 1 + request.sudo, preload, preamble.encode(encoding), prompt.encode())
+
+
+def spare_line(shell: Shell, tag: str) -> str:
+    """Prints `TAG:CLOCK` when it is ready. Then it reads a deadline by that clock, and a script to run before it."""
+    line = f'echo {tag}:{_CLOCK}; read -r bridgelog_deadline && [ {_CLOCK} -le "$bridgelog_deadline" ] && {_LOADER}'
+    if shell.dialect is Dialect.FOREIGN:
+        return f"exec /bin/sh -c '{line}'"
+    # Otherwise zsh calls itself `(eval)` in error messages.
+    return f"unsetopt eval_lineno; {line}" if shell.name == "zsh" else line
+
+
+def compose_for_spare(request: CommandSpec, shell: Shell) -> Script:
+    """The script of `compose`, with its line moved to stdin and made to behave under `eval` as under `-c`."""
+    script = compose(request, shell.dialect)
+    if script.preload:
+        return script
+    line = script.line
+    if not shell.name:
+        # dash would put `eval:` in its error messages. It has no start-up file whose functions would be lost.
+        line = b'exec "$0" -c ' + quote(line.decode("latin-1")).encode("latin-1")
+    elif not request.sudo and (simple := _SIMPLE_COMMAND.fullmatch(request.command)):
+        # Under `-c` a program replaces the shell unless a trap is set, so its death by a signal is reported as one.
+        replace_shell = f"case $(trap; command -v {simple[1]}) in /*) exec {request.command};; esac; "
+        line = script.preamble + (replace_shell + request.command).encode(request.encoding)
+    return replace(script, preload=_for_loader(line))
 
 
 def _enter(cwd: str | None) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from bridgelog.connectors.ssh.config_files import (
     expand_variables,
     top_files,
 )
+from bridgelog.connectors.ssh.proxy import strip_control_codes
 from bridgelog.core.calls import CallFailure, Cause
 
 _MEMORY_FOLDER = "/dev/shm"
@@ -105,7 +106,7 @@ def _ask(
     except subprocess.TimeoutExpired:
         raise ValueError(f"`ssh -G {address.host}` did not end in {_RESOLVE_SECONDS} s") from None
     if done.returncode:
-        complaints = [line.rstrip(".") for line in done.stderr.splitlines()[-3:]]
+        complaints = [line.rstrip(".") for line in strip_control_codes(done.stderr).splitlines()[-3:]]
         raise ValueError(copy.with_original_names("; ".join(complaints)) or "`ssh -G` failed")
     return re.findall(r"^(\w+) (.*)", done.stdout, re.MULTILINE)
 

@@ -35,7 +35,8 @@ class SupervisedWrite(Detached):
     async def follow(self, running: Callable[[], None], *, stop: bool) -> Outcome | CallFailure:
         if self.state["result"]:
             return read_result(self.state["result"])
-        result, machine = await self._inspect("abort" if stop else "follow", running)
+        with self._pool.writing(self._target):
+            result, machine = await self._inspect("abort" if stop else "follow", running)
         if result:
             return read_result(result)
         # Only now, since a write may have renamed its machine.

@@ -149,9 +149,10 @@ class SftpTransferJob(TransferJob):
 
     async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
         tree, local = await files.source()
-        async with self._remote() as (remote, block):
-            copier = Copier(local, remote, block, output.progress, all_or_none=files.pinned)
-            return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
+        with self._pool.writing(self._target):
+            async with self._remote() as (remote, block):
+                copier = Copier(local, remote, block, output.progress, all_or_none=files.pinned)
+                return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
 
     async def _download(self, effects: DownloadEffects, output: Output) -> Outcome:
         async with self._remote() as (remote, block):
