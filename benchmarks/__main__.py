@@ -18,6 +18,7 @@ from benchmarks import (
     soak,
     sql,
     ssh_exec,
+    stalls,
     startup,
 )
 from bridgelog.host.cpus import usable_cores
@@ -30,6 +31,7 @@ SUBJECTS = {
     "upload": partial(bulk.measure_transfer, "upload"),
     "download": partial(bulk.measure_transfer, "download"),
     "concurrency": concurrency.measure,
+    "stalls": stalls.measure,
     "idle": idle.measure,
     "relay": relay.measure,
     "startup": startup.measure,

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.sql.conftest import only, save
+from tests.support.agent import DEADLINE
 from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import eventually
 
@@ -191,3 +192,22 @@ def test_a_warm_read_is_one_round_trip(site, query, database):
         sent.clear()
         query("SELECT * FROM t", on="-counted")
     assert len(sent) == 1
+
+
+@only("mysql")
+def test_a_warm_read_replies_after_three_round_trips_and_before_its_reset(site, query, database):
+    sent, replied, reset = [], threading.Event(), b"\x01\0\0\0\x1f"
+
+    def intercept(data):
+        if data == reset and b"FROM t" in sent[-1]:
+            replied.wait(DEADLINE)
+        sent.append(data)
+        return data, b""
+
+    with relay(database.port, intercept) as port:
+        save(site, "mysql-counted", database.url(query="?ssl-mode=disabled", port=port))
+        query("SET @left = 1; SELECT 1", on="-counted")
+        assert query("SELECT @left FROM t LIMIT 1", on="-counted")["rows"] == [[None]]
+        # The first call's reset is three commands.
+        assert len(sent[sent.index(reset) + 3 :]) == 3
+        replied.set()
