@@ -19,16 +19,13 @@ from bridgelog.telemetry.insights.marks import marks
 from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Observation
-from bridgelog.telemetry.queries.askers import Asker
-from bridgelog.telemetry.queries.choices import choices
+from bridgelog.telemetry.queries.caller import Caller
 from bridgelog.telemetry.queries.events import events as events_behind
 from bridgelog.telemetry.queries.reading import reading
-from bridgelog.telemetry.queries.scope import Scope
-from bridgelog.telemetry.queries.series import series
-from bridgelog.telemetry.queries.sessions import sessions
-from bridgelog.telemetry.queries.stats import stats
+from bridgelog.telemetry.queries.scope import Scope, choices
+from bridgelog.telemetry.queries.sessions import sessions, waterfall
+from bridgelog.telemetry.queries.stats import series, stats
 from bridgelog.telemetry.queries.traces import ranked_turns
-from bridgelog.telemetry.queries.waterfall import waterfall
 
 MILLION, DAY, DAYS, SESSION_EVENTS = 1_000_000, 86400, 400, 250
 
@@ -120,7 +117,7 @@ def queries(now: float) -> dict[str, Query]:
         now - 90 * DAY, filters={"agent_tool": "cli-1", "tool_type": "bash", "project": "project-7"}
     )
     rare = Scope(filters={"bash_cli": "family-29", "project": "project-7"})
-    asker = Asker(1, "project-7", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
+    caller = Caller(1, "project-7", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
     ranges = {
         "1 hour": Scope(now - 3600),
         "24 hours": Scope(now - DAY),
@@ -150,7 +147,7 @@ def queries(now: float) -> dict[str, Query]:
         "Insights, all time": partial(findings, scope=everything),
         "Insights, one project, all time": partial(findings, scope=Scope(filters={"project": "project-7"})),
         "The slowest turns, all time": partial(
-            ranked_turns, asker=asker, asked=everything, session=None, rank="latency"
+            ranked_turns, caller=caller, asked=everything, session=None, rank="latency"
         ),
         "The filters' choices": partial(choices, person=None),
     }

@@ -20,8 +20,7 @@ from bridgelog.telemetry.observations import Measure, Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
-from bridgelog.telemetry.queries.series import series
-from bridgelog.telemetry.queries.stats import stats
+from bridgelog.telemetry.queries.stats import series, stats
 
 NOON = datetime.fromisoformat("2026-03-29T12:00Z").timestamp()
 DAY = 86400

@@ -10,11 +10,10 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries import grouping
-from bridgelog.telemetry.queries.choices import choices
 from bridgelog.telemetry.queries.events import FIGURE_COUNTERS, events
-from bridgelog.telemetry.queries.scope import Scope
+from bridgelog.telemetry.queries.scope import Scope, choices
+from bridgelog.telemetry.queries.sessions import waterfall
 from bridgelog.telemetry.queries.stats import stats
-from bridgelog.telemetry.queries.waterfall import waterfall
 
 NOW = int(time.time())
 START = NOW - 3600

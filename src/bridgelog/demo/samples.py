@@ -12,7 +12,7 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.observations import Kind, Observation
-from bridgelog.telemetry.queries.choices import SAMPLE
+from bridgelog.telemetry.queries.scope import SAMPLE
 
 _TRIES = 14
 _REQUEST: dict[str, Any] = {

@@ -8,12 +8,12 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import compare, findings, survey
 from bridgelog.telemetry.insights.advice import advice
 from bridgelog.telemetry.queries import grouping, traces
-from bridgelog.telemetry.queries.askers import Asker
+from bridgelog.telemetry.queries.caller import Caller
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.telemetry.insights.scripts import START, Script, record
 
-ASKER = Asker(1, "shop", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
+ASKER = Caller(1, "shop", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
 HOUR = 3600
 FIRST_HOUR = START // HOUR * HOUR
 

@@ -13,13 +13,10 @@ from bridgelog.api.responses import JsonRoute, Paged, query
 from bridgelog.api.services import Services
 from bridgelog.config.times import parse_since, parse_until
 from bridgelog.core.errors import UsageError
-from bridgelog.telemetry.queries.choices import Choices, choices
 from bridgelog.telemetry.queries.events import EventPage, events
-from bridgelog.telemetry.queries.scope import FILTERS, Scope
-from bridgelog.telemetry.queries.series import Series, series
-from bridgelog.telemetry.queries.sessions import SessionPage, sessions
-from bridgelog.telemetry.queries.stats import Stats, stats
-from bridgelog.telemetry.queries.waterfall import Waterfall, waterfall
+from bridgelog.telemetry.queries.scope import FILTERS, Choices, Scope, choices
+from bridgelog.telemetry.queries.sessions import SessionPage, Waterfall, sessions, waterfall
+from bridgelog.telemetry.queries.stats import Series, Stats, series, stats
 
 
 def scope_of(request: Request) -> Scope:

@@ -22,7 +22,7 @@ from bridgelog.masking.masker import Masker
 from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.insights.advice import advice, comparison
 from bridgelog.telemetry.insights.marks import LONGEST_TEXT
-from bridgelog.telemetry.queries.askers import THIS_SESSION, Asker
+from bridgelog.telemetry.queries.caller import THIS_SESSION, Caller
 from bridgelog.telemetry.queries.ranking import ranking
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.traces import Rank, ranked_turns, session_trace
@@ -48,7 +48,7 @@ class Ledger(Protocol):
         """Runs a module's function on a read-only connection, apart from the daemon's calls."""
 
 
-def asker_of(call: Call, rights: Rights) -> Asker:
+def asker_of(call: Call, rights: Rights) -> Caller:
     session, sees_all = call.session, rights.telemetry == "all"
     is_local = session.client is not None
     if not (is_local or sees_all or any(profile.project for profile in rights.profiles)):
@@ -59,7 +59,7 @@ def asker_of(call: Call, rights: Rights) -> Asker:
         )
     client = call.cli_call.agent_tool if call.cli_call else session.client
     agent_tool = client if client in _CLIS else None
-    return Asker(session.person.id, session.project.name, sees_all, agent_tool, call.cli_call, is_local)
+    return Caller(session.person.id, session.project.name, sees_all, agent_tool, call.cli_call, is_local)
 
 
 @contextmanager
@@ -214,29 +214,31 @@ class TelemetryTools:
         ]
 
     async def _query(self, call: Call, rights: Rights, arguments: Query) -> Reply:
-        asker, filters = asker_of(call, rights), dict[str, str | None](arguments.where or {})
+        caller, filters = asker_of(call, rights), dict[str, str | None](arguments.where or {})
         session = filters.pop("session", None) or arguments.session
         async with _querying(self._ledger):
             scope = Scope(_since(arguments, session), parse_until(arguments.until), filters)
             if scope.since and scope.until and scope.since >= scope.until:
                 raise UsageError(f"`since`, by default {_DEFAULT_RANGE}, must be before `until`.")
-            answer = await self._ledger.ask(ranking, asker, scope, session, arguments.by, arguments.sort)
+            answer = await self._ledger.ask(ranking, caller, scope, session, arguments.by, arguments.sort)
             return paged(scope, answer, arguments, default_limit=30)
 
     async def _trace(self, call: Call, rights: Rights, arguments: Trace) -> Reply:
-        asker = asker_of(call, rights)
+        caller = asker_of(call, rights)
         async with _querying(self._ledger):
             if arguments.rank and arguments.turn is None:
                 scope = Scope(_since(arguments, arguments.session))
-                answer = await self._ledger.ask(ranked_turns, asker, scope, arguments.session, arguments.rank)
+                answer = await self._ledger.ask(
+                    ranked_turns, caller, scope, arguments.session, arguments.rank
+                )
                 return paged(scope, answer, arguments, default_limit=10)
             session = arguments.session or THIS_SESSION
             scope = Scope(_since(arguments, session))
-            answer = await self._ledger.ask(session_trace, asker, scope, session, arguments.turn)
+            answer = await self._ledger.ask(session_trace, caller, scope, session, arguments.turn)
             return paged(scope, answer, arguments, default_limit=5 if arguments.turn is None else 100)
 
     async def _insights(self, call: Call, rights: Rights, arguments: Insights) -> Reply:
-        asker = asker_of(call, rights)
+        caller = asker_of(call, rights)
         filters: dict[str, str | None] = {"project": arguments.project} if arguments.project else {}
         async with _querying(self._ledger):
             if arguments.mark:
@@ -245,12 +247,12 @@ class TelemetryTools:
                 scope = Scope(_since(arguments, arguments.mark), filters=filters)
                 return paged(
                     scope,
-                    await self._ledger.ask(comparison, asker, scope, arguments.mark),
+                    await self._ledger.ask(comparison, caller, scope, arguments.mark),
                     arguments,
                     default_limit=30,
                 )
             scope = Scope(_since(arguments, arguments.session), filters=filters)
-            answer = await self._ledger.ask(advice, asker, scope, arguments.session, manifests())
+            answer = await self._ledger.ask(advice, caller, scope, arguments.session, manifests())
             # That kind names a connection, and a rule of it.
             answer["findings"] = [
                 each

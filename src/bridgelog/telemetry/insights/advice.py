@@ -10,7 +10,7 @@ from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.compare import compare
 from bridgelog.telemetry.insights.finding import FindingJson
 from bridgelog.telemetry.insights.marks import marks
-from bridgelog.telemetry.queries.askers import Asker, narrowed
+from bridgelog.telemetry.queries.caller import Caller, resolve_scope
 from bridgelog.telemetry.queries.scope import Scope
 
 _MOST_FINDINGS = 500
@@ -19,12 +19,12 @@ _MEASURE_COLUMNS = ("label", "unit", "before", "after", "change", "interval", "v
 
 
 def advice(
-    database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None, clis: Sequence[Manifest]
+    database: sqlite3.Connection, caller: Caller, asked: Scope, session: str | None, clis: Sequence[Manifest]
 ) -> dict[str, Any]:
-    scope, about = narrowed(database, asker, asked, session)
+    scope, about = resolve_scope(database, caller, asked, session)
     found = findings(database, scope, _MOST_FINDINGS, clis=clis)
     cuts = found["notes"] + ([f"Only {_MOST_FINDINGS} findings are kept."] if found["truncated"] else [])
-    latest = marks(database, Scope(person=asker.person), _MARKS_LISTED)
+    latest = marks(database, Scope(person=caller.person), _MARKS_LISTED)
     if found["since"] is not None and found["since"] != scope.since:
         about["from"] = timestamp(found["since"])
     return about | {
@@ -37,8 +37,8 @@ def advice(
     }
 
 
-def comparison(database: sqlite3.Connection, asker: Asker, asked: Scope, mark: str) -> dict[str, Any]:
-    scope, about = narrowed(database, asker, asked, None)
+def comparison(database: sqlite3.Connection, caller: Caller, asked: Scope, mark: str) -> dict[str, Any]:
+    scope, about = resolve_scope(database, caller, asked, None)
     found = compare(database, mark, scope)
     sizes = {
         group: {name: size for name, size in found[group].items() if name not in ("since", "until")}

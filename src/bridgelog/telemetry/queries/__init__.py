@@ -1,5 +1,5 @@
 """Queries of the ledger, on a read-only connection (`reading`) and within a `scope`.
 
-`grouping` tallies events for `stats`, `series` and `events`. `timeline` builds the turns that `waterfall` and
-`diagnosis` describe. `ranking` and `traces` answer an agent's tools, limited by `askers` to what it may see.
+`grouping` tallies events for `stats` and `events`. `timeline` builds the turns that `sessions` and `diagnosis`
+describe. `ranking` and `traces` answer an agent's tools, which `caller` limits to what that agent may see.
 """

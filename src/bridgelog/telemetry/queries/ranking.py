@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bridgelog.core.errors import UsageError
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import USAGE
-from bridgelog.telemetry.queries.askers import Asker, narrowed
+from bridgelog.telemetry.queries.caller import Caller, resolve_scope
 from bridgelog.telemetry.queries.scope import FIELDS, FILTERS, Scope, check_fields
 from bridgelog.telemetry.queries.stats import Row, stats
 
@@ -36,7 +36,7 @@ _MOST_LISTED = 30
 
 def ranking(
     database: sqlite3.Connection,
-    asker: Asker,
+    caller: Caller,
     asked: Scope,
     session: str | None,
     by: Sequence[str] | None,
@@ -51,7 +51,7 @@ def ranking(
     check_fields(asked.filters, FILTERS)
     if sort is not None and sort not in _FIGURES:
         raise UsageError(f"There is no figure {sort[:60]!r}. Sort by one of {', '.join(_FIGURES)}.")
-    scope, about = narrowed(database, asker, asked, session)
+    scope, about = resolve_scope(database, caller, asked, session)
     by = list(dict.fromkeys(["tool_type", *by] if "family" in by else by))
     [total] = stats(database, scope)["rows"]
     pages = _families(database, scope, by) if "family" in by else [stats(database, scope, by, _MOST_GROUPS)]
@@ -69,14 +69,14 @@ def ranking(
         answer["percentiles"] = "within 4%"
     if asked.filters and not total["events"]:
         # Zeros for a misspelt value, such as "shell" for "bash", would read as "there were none".
-        answer["known_values"] = {field: _values(database, asker, field) for field in asked.filters}
+        answer["known_values"] = {field: _values(database, caller, field) for field in asked.filters}
     if "mcp_server" in by:
-        answer[f"unused_here_with_calls_in_{_IDLE_DAYS}d"] = _idle_servers(database, asker, scope, rows)
+        answer[f"unused_here_with_calls_in_{_IDLE_DAYS}d"] = _idle_servers(database, caller, scope, rows)
     return answer
 
 
-def _values(database: sqlite3.Connection, asker: Asker, field: str) -> list[str]:
-    rows = stats(database, asker.scope(Scope()), [field], _MOST_LISTED)["rows"]
+def _values(database: sqlite3.Connection, caller: Caller, field: str) -> list[str]:
+    rows = stats(database, caller.scope(Scope()), [field], _MOST_LISTED)["rows"]
     return [row[field] for row in rows if row[field]]
 
 
@@ -110,11 +110,11 @@ def _figures_for(by: Sequence[str]) -> tuple[str, ...]:
 
 
 def _idle_servers(
-    database: sqlite3.Connection, asker: Asker, scope: Scope, rows: Sequence[Row]
+    database: sqlite3.Connection, caller: Caller, scope: Scope, rows: Sequence[Row]
 ) -> dict[str, int]:
     """The MCP servers that have no row, the least used first."""
     kept = {name: value for name, value in scope.filters.items() if name == "mcp_server"}
-    lately = asker.scope(Scope(since=time.time() - _IDLE_DAYS * 86400, filters=kept))
+    lately = caller.scope(Scope(since=time.time() - _IDLE_DAYS * 86400, filters=kept))
     used = {row["mcp_server"] for row in rows}
     known = stats(database, lately, ["mcp_server"], _MOST_GROUPS)["rows"]
     idle = [(row["mcp_server"], row["tool_calls"]) for row in known[::-1] if row["mcp_server"] not in used]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bridgelog.core.calls import timestamp
 from bridgelog.core.errors import NotFoundError
 from bridgelog.telemetry.ledger.keys import OF_SESSION
-from bridgelog.telemetry.queries.askers import Asker, narrowed
+from bridgelog.telemetry.queries.caller import Caller, resolve_scope
 from bridgelog.telemetry.queries.diagnosis import (
     health,
     milliseconds,
@@ -18,9 +18,9 @@ from bridgelog.telemetry.queries.diagnosis import (
 )
 from bridgelog.telemetry.queries.grouping import latest_part
 from bridgelog.telemetry.queries.scope import Scope
+from bridgelog.telemetry.queries.sessions import MOST_EVENTS, events_of
 from bridgelog.telemetry.queries.stats import Row
 from bridgelog.telemetry.queries.timeline import Event, TimelineSpan, Turn, split, turns_of
-from bridgelog.telemetry.queries.waterfall import MOST_EVENTS, events_of
 
 Rank = Literal["latency", "retries", "cost"]
 
@@ -72,9 +72,9 @@ _TOP = 10
 
 
 def ranked_turns(
-    database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None, rank: Rank
+    database: sqlite3.Connection, caller: Caller, asked: Scope, session: str | None, rank: Rank
 ) -> dict[str, Any]:
-    scope, about = narrowed(database, asker, asked, session)
+    scope, about = resolve_scope(database, caller, asked, session)
     scope, cut = latest_part(database, scope)
     cuts = [cut] if cut else []
     if cut and scope.since:
@@ -113,10 +113,10 @@ def _worst_first(
 
 
 def session_trace(
-    database: sqlite3.Connection, asker: Asker, asked: Scope, session: str, number: int | None
+    database: sqlite3.Connection, caller: Caller, asked: Scope, session: str, number: int | None
 ) -> dict[str, Any]:
     """Describes a session by its turns, slowest first, or the turn with that number by its spans."""
-    scope, about = narrowed(database, asker, asked, session)
+    scope, about = resolve_scope(database, caller, asked, session)
     found = _sessions(database, scope)
     events = events_of(database, found[0], _ALSO_READ) if found else []
     if len(events) == MOST_EVENTS:

@@ -15,7 +15,7 @@ THIS_SESSION = "this"
 _LONGEST_LEAD_SECONDS = 3600
 
 
-class Asker(msgspec.Struct, frozen=True):
+class Caller(msgspec.Struct, frozen=True):
     person: int
     project: str
     sees_all_projects: bool
@@ -33,34 +33,34 @@ class Asker(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(asked, filters=filters, person=self.person)
 
 
-def narrowed(
-    database: sqlite3.Connection, asker: Asker, asked: Scope, session: str | None
+def resolve_scope(
+    database: sqlite3.Connection, caller: Caller, asked: Scope, session: str | None
 ) -> tuple[Scope, dict[str, Any]]:
     """Returns the scope to query, and the fields that describe it in the reply."""
     if not session:
-        scope = asker.scope(asked)
+        scope = caller.scope(asked)
         return scope, {"project": scope.filters.get("project", "(all)")}
     found, how = (
-        _own_session(database, asker)
+        _own_session(database, caller)
         if session == THIS_SESSION
-        else (_named_session(database, asker, session), None)
+        else (_named_session(database, caller, session), None)
     )
     filters = {"agent_tool": found["agent_tool"], **asked.filters, "session": found["session"]}
     about = {name: found[name] for name in ("project", "session", "agent_tool")}
-    scope = msgspec.structs.replace(asked, filters=filters, person=asker.person)
+    scope = msgspec.structs.replace(asked, filters=filters, person=caller.person)
     return scope, about | ({"session_found_by": how} if how else {})
 
 
-def _named_session(database: sqlite3.Connection, asker: Asker, session: str) -> sqlite3.Row:
-    found = _latest(database, asker.scope(Scope(filters={"session": session})))
+def _named_session(database: sqlite3.Connection, caller: Caller, session: str) -> sqlite3.Row:
+    found = _latest(database, caller.scope(Scope(filters={"session": session})))
     if (
         found is None
-        and (reported := _reported_session(database, asker))
+        and (reported := _reported_session(database, caller))
         and reported[0]["session"] == session
     ):
         return reported[0]
     if found is None:
-        found = _session_by_prefix(database, asker.scope(Scope()), session)
+        found = _session_by_prefix(database, caller.scope(Scope()), session)
     if found is None:
         raise NotFoundError('You can see no such session. telemetry_query lists them, with by: ["session"].')
     return found
@@ -76,36 +76,36 @@ def _session_by_prefix(database: sqlite3.Connection, scope: Scope, start: str) -
     return found[0] if found else None
 
 
-def _own_session(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str]:
-    if reported := _reported_session(database, asker):
+def _own_session(database: sqlite3.Connection, caller: Caller) -> tuple[sqlite3.Row, str]:
+    if reported := _reported_session(database, caller):
         return reported
-    filters: dict[str, str | None] = {"project": asker.project}
-    if asker.agent_tool:
-        filters["agent_tool"] = asker.agent_tool
-    is_named = asker.call and asker.call.session
-    if not is_named and (found := _latest(database, Scope(filters=filters, person=asker.person))):
-        return found, f"a guess: the latest session of {asker.agent_tool or 'any CLI'} in this project"
+    filters: dict[str, str | None] = {"project": caller.project}
+    if caller.agent_tool:
+        filters["agent_tool"] = caller.agent_tool
+    is_named = caller.call and caller.call.session
+    if not is_named and (found := _latest(database, Scope(filters=filters, person=caller.person))):
+        return found, f"a guess: the latest session of {caller.agent_tool or 'any CLI'} in this project"
     raise NotFoundError(
         "The ledger has nothing of this session that you can see. If that lasts, ask the user to run "
         '`bridgelog doctor`. telemetry_query lists other sessions, with by: ["session"].'
     )
 
 
-def _reported_session(database: sqlite3.Connection, asker: Asker) -> tuple[sqlite3.Row, str] | None:
-    if (call := asker.call) is None:
+def _reported_session(database: sqlite3.Connection, caller: Caller) -> tuple[sqlite3.Row, str] | None:
+    if (call := caller.call) is None:
         return None
     event = database.execute(
         "SELECT session FROM events WHERE at >= ? AND key = ? AND kind = 'tool' AND agent_tool = ? "
         "AND person = ? ORDER BY at DESC LIMIT 1",
-        (time.time() - _LONGEST_LEAD_SECONDS, call.key, call.agent_tool, asker.person),
+        (time.time() - _LONGEST_LEAD_SECONDS, call.key, call.agent_tool, caller.person),
     ).fetchone()
     for session, how in (
         (event and event[0], "the id of this call"),
         (call.session, "your client's word"),
         (call.first_session, "the id that your client started with, which is an older one after /clear"),
     ):
-        scope = Scope(filters={"session": session, "agent_tool": call.agent_tool}, person=asker.person)
-        if session and (found := _latest(database, scope if asker.is_local else asker.scope(scope))):
+        scope = Scope(filters={"session": session, "agent_tool": call.agent_tool}, person=caller.person)
+        if session and (found := _latest(database, scope if caller.is_local else caller.scope(scope))):
             return found, how
     return None
 
