@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.timing import Table, interleave, judge
+from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.store.database import transaction
 from bridgelog.telemetry.insights import findings
@@ -143,9 +144,11 @@ def queries(now: float) -> dict[str, Query]:
         "No matching event, all time": partial(events_behind, scope=everything, figure="denied"),
         "50 sessions with a rare command, all time": partial(sessions, scope=rare),
         "One session's waterfall": partial(waterfall, session=f"{7:036}"),
-        "Insights, 7 days": partial(findings, scope=Scope(now - 7 * DAY)),
-        "Insights, all time": partial(findings, scope=everything),
-        "Insights, one project, all time": partial(findings, scope=Scope(filters={"project": "project-7"})),
+        "Insights, 7 days": partial(findings, clis=manifests(), scope=Scope(now - 7 * DAY)),
+        "Insights, all time": partial(findings, clis=manifests(), scope=everything),
+        "Insights, one project, all time": partial(
+            findings, clis=manifests(), scope=Scope(filters={"project": "project-7"})
+        ),
         "The slowest turns, all time": partial(
             ranked_turns, caller=caller, asked=everything, session=None, rank="latency"
         ),
