@@ -247,6 +247,14 @@ def test_a_reader_that_has_left_gets_no_complaint_and_the_import_stands(bridge, 
     assert by(bridge, "session")["piped"]["output_tokens"] == 5
 
 
+def test_json_that_is_nested_too_deeply_costs_only_its_own_line(bridge):
+    deep = b"[" * 100_000 + b"]" * 100_000
+    (bridge.project / "deep.json").write_bytes(deep)
+    (bridge.project / "deep.jsonl").write_bytes(deep + b"\n" + lines(reply("deep", "m1", 7)) + deep)
+    assert bridge.json("import", ".")["bad_lines"] == 1
+    assert by(bridge, "session")["deep"]["output_tokens"] == 7
+
+
 def test_an_older_gemini_chat_is_one_document_wherever_it_lies(bridge):
     at = row("", "")["timestamp"]
     message = {"id": "g1", "type": "gemini", "timestamp": at, "model": "gemini-2.5-pro", "content": ""}

@@ -5,7 +5,6 @@ import io
 import math
 import os
 import sqlite3
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
@@ -152,7 +151,7 @@ class _JsonFile:
         if job.path.suffix == ".jsonl" or job.size > LONGEST_LINE:
             return None
         try:
-            row = parsed(self._file.read(LONGEST_LINE).removeprefix(BOM_UTF8), msgspec.json.decode)
+            row = parsed(self._file.read(LONGEST_LINE), msgspec.json.decode)
         except ValueError:
             return None
         if not (cli := self._cli_of(row)):

@@ -1,8 +1,8 @@
 """Reads whole lines of JSON from a file that may still be growing."""
 
 import os
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
@@ -17,11 +17,13 @@ Block = bytes | memoryview
 
 
 def parsed(line: bytes, parse: Callable[[bytes], Any]) -> Any:
-    """Parses a line, and repairs it first if it does not parse as it is."""
+    """Parses a line, and repairs it first if it does not parse as it is. Raises `ValueError` for bad JSON."""
     try:
-        return parse(line)
-    except ValueError:
+        with suppress(ValueError):
+            return parse(line)
         return parse(well_formed(line))
+    except RecursionError:
+        raise ValueError("The JSON is nested too deeply.") from None
 
 
 def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
@@ -29,12 +31,12 @@ def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
     while line := file.readline(LONGEST_LINE + 1):
         if line.endswith(b"\n"):
             if not line.isspace():
-                yield line.removeprefix(BOM_UTF8)
+                yield line
             continue
         start = file.tell() - len(line)
         if len(line) > LONGEST_LINE and _skip_line(file):
             yield None
-        elif len(line) <= LONGEST_LINE and _is_whole(line := line.removeprefix(BOM_UTF8)):
+        elif len(line) <= LONGEST_LINE and _is_whole(line):
             yield line
         else:
             file.seek(start)
