@@ -42,8 +42,13 @@ class TargetArguments(Arguments):
 
     def as_shown(self) -> str:
         """The arguments as JSON, which the journal shows when no job could be made of them."""
-        given = self.model_dump(exclude=set(TargetArguments.model_fields), exclude_defaults=True)
-        return json.dumps(given, ensure_ascii=False)
+        given = {
+            name: value
+            for name, value in self
+            if name not in TargetArguments.model_fields and value != type(self).model_fields[name].default
+        }
+        # Unlike `dumps`, this lets go of the GIL while it works through a large value.
+        return "".join(json.JSONEncoder(ensure_ascii=False).iterencode(given))
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,10 @@ class Status(StrEnum):
 
     @property
     def final(self) -> bool:
-        return self not in (Status.RUNNING, Status.AWAITING_APPROVAL, Status.REQUESTED)
+        return self not in _UNFINISHED
+
+
+_UNFINISHED = frozenset((Status.RUNNING, Status.AWAITING_APPROVAL, Status.REQUESTED))
 
 
 class Cause(Enum):

@@ -339,7 +339,8 @@ class Recoveries:
 async def _wait_until_set_again(event: asyncio.Event, seconds: float) -> None:
     event.clear()
     with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _private(path: str, flags: int) -> int:

@@ -23,7 +23,7 @@ _PROBLEMS_LISTED = 5
 # Bounds are left out: no sensible call meets one, and the error for any other explains it.
 _SHOWN_KEYWORDS = ("type", "items", "enum", "description")
 # In characters and values. Arguments above this size can take seconds to classify and judge.
-_LARGE = 2000
+_LARGE = 8000
 # Shell syntax with which a short command can expand to one that is slow to classify.
 _EXPANDS = re.compile(
     r"""\(\s*\)\s*(?:[({\[]|if\b|case\b) | \b(?:function|do)\b  # a function or a loop
