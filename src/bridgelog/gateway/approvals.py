@@ -14,6 +14,7 @@ from bridgelog.core.calls import Call, CallFailure, Cause, Hold, Person, Status,
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recovery import Recovery
+from bridgelog.gateway.replies import Reply
 from bridgelog.guards.grants import Grant, Grants, offers
 from bridgelog.guards.guard import Verdict
 from bridgelog.guards.patterns import covers, suggest_pattern
@@ -202,7 +203,7 @@ class Approvals:
                     f"`{pattern}` does not cover any command of this call, so nothing was approved."
                 )
         held.answer.set_result(person.name)
-        self._grants.include(operation.target.name, actions)
+        await self._grants.include(operation.target.name, actions)
         if allow:
             await held.rechecked.wait()
         if not (allow and held.admitted):
@@ -220,7 +221,7 @@ class Approvals:
         self._grants.add(grant)
         return operation.call, grant
 
-    def deny(self, person: Person, call_id: str, reason: str) -> Call:
+    async def deny(self, person: Person, call_id: str, reason: str) -> Call:
         held = self._find(person, call_id)
         advice = (
             f"Their reason: {reason}"
@@ -230,20 +231,23 @@ class Approvals:
         held.answer.set_result(
             CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {advice}")
         )
-        self._exclude_from_grants(held.operation)
+        await self._exclude_from_grants(held.operation)
         return held.operation.call
 
-    def stopped_by_human(self, work: Operation | Recovery) -> None:
-        """Treats the human's stop of a write like a denial: no grant covers it if it is sent again."""
+    async def stop(self, work: Operation | Recovery) -> Reply:
+        """Stops a call for the human. As after a denial, no grant covers a stopped write that is sent again."""
+        work.stop(Cause.STOPPED)
         operation = work.operation if isinstance(work, Recovery) else work
         if operation and operation.call.writes is not False:
-            self._exclude_from_grants(operation)
+            await self._exclude_from_grants(operation)
+        return await work.stop_and_wait(Cause.STOPPED)
 
-    def _exclude_from_grants(self, operation: Operation) -> None:
+    async def _exclude_from_grants(self, operation: Operation) -> None:
         actions = operation.job.actions
         # A call of reads alone was held by an `ask` rule, which a grant also lifts.
         writes = [action for action in actions if action.effect is not Effect.READ]
-        self._grants.exclude(operation.target.name, writes or actions)
+        # Shielded, so that it takes effect even if the human's request is dropped.
+        await asyncio.shield(self._grants.exclude(operation.target.name, writes or actions))
 
     def _find(self, person: Person, call_id: str) -> PendingAnswer:
         held = self._pending.get(call_id)

@@ -66,7 +66,8 @@ class _Fingerprint(NamedTuple):
     """An action without its flags, quotes, letter case and word order."""
 
     verb: str
-    terms: Counter[str]
+    # Each with the number of times that it came before, so that a subset also compares how often they occur.
+    terms: frozenset[tuple[str, int]]
 
     def matches(self, other: "_Fingerprint") -> bool:
         """Whether the two are the same action, allowing for more or fewer operands."""
@@ -77,7 +78,7 @@ class _Fingerprint(NamedTuple):
 
 def _fingerprints(action: Action) -> list[_Fingerprint]:
     if action.statement:
-        return [_Fingerprint("", Counter(_SQL_TERM.findall(action.statement.casefold())))]
+        return [_Fingerprint("", _numbered(_SQL_TERM.findall(action.statement.casefold())))]
     found = []
     # The aliases have the command without its wrappers, and with full paths.
     for spelling in filter(None, (action.words, *action.aliases)):
@@ -86,8 +87,19 @@ def _fingerprints(action: Action) -> list[_Fingerprint]:
         if program == "kubectl":
             # `pod/web`, `pod web` and `pods web` are one object.
             operands = (part.removesuffix("s") for word in operands for part in word.split("/"))
-        found.append(_Fingerprint(posixpath.basename(program), Counter(operands)))
+        found.append(_Fingerprint(posixpath.basename(program), _numbered(operands)))
     return found
+
+
+def _numbered(terms: Iterable[str]) -> frozenset[tuple[str, int]]:
+    return frozenset((term, number) for term, count in Counter(terms).items() for number in range(count))
+
+
+async def _denials(connection: str, actions: Iterable[Action]) -> list[tuple[str, _Fingerprint]]:
+    """Fingerprints the actions in a thread, since a script may have tens of thousands."""
+    return await asyncio.to_thread(
+        lambda: [(connection, each) for action in actions for each in _fingerprints(action)]
+    )
 
 
 class Grants:
@@ -95,10 +107,13 @@ class Grants:
         self._changed = changed
         self._grants: dict[str, tuple[Grant, asyncio.TimerHandle]] = {}
         self._denied: deque[tuple[str, _Fingerprint]] = deque(maxlen=_MOST_DENIALS)
+        # The connections for which `exclude` is at work. No grant applies to them meanwhile.
+        self._excluding: list[str] = []
 
     def __iter__(self) -> Iterator[Grant]:
         # The timer's clock stands still while a laptop sleeps, so the wall clock is checked too.
-        return iter([grant for grant, _ in self._grants.values() if grant.expires_at > time.time()])
+        # The dictionary is copied first, because a large call is judged in another thread.
+        return iter([grant for grant, _ in list(self._grants.values()) if grant.expires_at > time.time()])
 
     def add(self, grant: Grant) -> None:
         timer = asyncio.get_running_loop().call_later(grant.expires_at - time.time(), self.end, grant.id)
@@ -121,16 +136,20 @@ class Grants:
             if grant.session is session:
                 self.end(grant.id)
 
-    def exclude(self, connection: str, actions: Iterable[Action]) -> None:
+    async def exclude(self, connection: str, actions: Iterable[Action]) -> None:
         """Keeps every grant from covering these actions, which the human denied or stopped."""
-        self._denied.extend(
-            (connection, each) for action in actions if action.grantable for each in _fingerprints(action)
-        )
+        self._excluding.append(connection)
+        try:
+            self._denied.extend(
+                await _denials(connection, (action for action in actions if action.grantable))
+            )
+        finally:
+            self._excluding.remove(connection)
 
-    def include(self, connection: str, actions: Iterable[Action]) -> None:
+    async def include(self, connection: str, actions: Iterable[Action]) -> None:
         """Undoes `exclude` for exactly these actions, which the human has now approved."""
         if self._denied:
-            approved = [(connection, each) for action in actions for each in _fingerprints(action)]
+            approved = set(await _denials(connection, actions))
             self._denied = deque((each for each in self._denied if each not in approved), _MOST_DENIALS)
 
     def granter(self, session: Session, connection: str, setting: object, action: Action) -> str | None:
@@ -141,5 +160,7 @@ class Grants:
         return None
 
     def _was_denied(self, connection: str, action: Action) -> bool:
-        denied = [each for name, each in self._denied if name == connection]
+        if connection in self._excluding:
+            return True
+        denied = [each for name, each in list(self._denied) if name == connection]
         return bool(denied) and any(own.matches(each) for own in _fingerprints(action) for each in denied)

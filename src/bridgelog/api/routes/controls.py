@@ -22,7 +22,7 @@ from bridgelog.api.models import (
 from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.services import Services
 from bridgelog.config.model import Pattern
-from bridgelog.core.calls import OWNER_ID, Cause, Person, Session, timestamp
+from bridgelog.core.calls import OWNER_ID, Person, Session, timestamp
 from bridgelog.core.errors import NotFoundError, UsageError
 from bridgelog.gateway.approvals import CardJson
 from bridgelog.guards.grants import Grant
@@ -130,15 +130,14 @@ def routes(services: Services) -> list[Route]:
 
     async def deny(request: Request) -> Empty:
         reason = (await body(request, _Denial)).reason or ""
-        call = approvals.deny(person_of(request), request.path_params["id"], reason.strip())
+        call = await approvals.deny(person_of(request), request.path_params["id"], reason.strip())
         services.note_on_call(person_of(request), "Call denied", call)
         return {}
 
     async def cancel(request: Request) -> Stopped:
         operation = services.pipeline.operations.live(person_of(request), request.path_params["id"])
         services.note_on_call(person_of(request), "Call stopped", operation.call)
-        approvals.stopped_by_human(operation)
-        reply = await operation.stop_and_wait(Cause.STOPPED)
+        reply = await approvals.stop(operation)
         return {"status": reply["status"], "reason": reply.get("reason")}
 
     async def end_grant(request: Request) -> Empty:
