@@ -20,7 +20,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class FileStatus:
     mode: int
     size: int
     owner: tuple[int, int] | None = None
@@ -64,10 +64,10 @@ class AgentFiles(ABC):
     def real(self, folder: Path, path: str | Path) -> Path:
         return Path(self.perform("real", str(folder), str(path)))
 
-    def status(self, path: str | Path) -> Entry:
+    def status(self, path: str | Path) -> FileStatus:
         return _entry(*self.perform("status", str(path)))
 
-    def find(self, path: str | Path) -> Entry | None:
+    def find(self, path: str | Path) -> FileStatus | None:
         try:
             return self.status(path)
         except (OSError, ValueError):
@@ -79,7 +79,7 @@ class AgentFiles(ABC):
     def is_file(self, path: str | Path) -> bool:
         return bool((found := self.find(path)) and found.is_file)
 
-    def list(self, folder: Path) -> dict[str, Entry]:
+    def list(self, folder: Path) -> dict[str, FileStatus]:
         """Lists a folder's entries, without following links."""
         entries = {name: _entry(*fields) for name, fields in self.perform("list", str(folder)).items()}
         # kubectl's copy of the files is built from these names, on the daemon's disk.
@@ -128,8 +128,8 @@ class _ProxiedFiles(AgentFiles):
         raise CallFailure(Cause.LOCAL_PATH, refusal)
 
 
-def _entry(mode: int, size: int, user: int, group: int) -> Entry:
-    return Entry(mode, size, (user, group))
+def _entry(mode: int, size: int, user: int, group: int) -> FileStatus:
+    return FileStatus(mode, size, (user, group))
 
 
 def _regular(descriptor: int) -> int:

@@ -37,7 +37,7 @@ from bridgelog.connectors.transfer.tool import TransferArguments
 from bridgelog.connectors.transfer.tree import walk
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
-from bridgelog.host.agent_files import Entry
+from bridgelog.host.agent_files import FileStatus
 
 
 class SftpFilesystem(Filesystem):
@@ -49,7 +49,7 @@ class SftpFilesystem(Filesystem):
         self._sftp = sftp
         self._run_script = run_script
 
-    async def locate(self, path: str) -> tuple[str, Entry | None]:
+    async def locate(self, path: str) -> tuple[str, FileStatus | None]:
         try:
             entry = _remote_entry(await self._sftp.lstat(path))
             if stat.S_ISLNK(entry.mode):
@@ -63,7 +63,7 @@ class SftpFilesystem(Filesystem):
         """Absolute, and with the links of its parent folders followed too."""
         return str(await self._sftp.realpath(path))
 
-    async def list(self, folder: str) -> dict[str, Entry]:
+    async def list(self, folder: str) -> dict[str, FileStatus]:
         entries = {str(each.filename): _remote_entry(each.attrs) async for each in self._sftp.scandir(folder)}
         return {name: entry for name, entry in entries.items() if name not in (".", "..")}
 
@@ -78,7 +78,7 @@ class SftpFilesystem(Filesystem):
         await file.close()
 
     @asynccontextmanager
-    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+    async def creating(self, path: str, like: FileStatus) -> AsyncIterator[Write]:
         file = await self._sftp.open(path, "xb", asyncssh.SFTPAttrs(permissions=0o600), block_size=0)
         yield file.write
         # Some file systems have no modes.
@@ -118,9 +118,9 @@ class SftpFilesystem(Filesystem):
         return None
 
 
-def _remote_entry(attrs: asyncssh.SFTPAttrs) -> Entry:
+def _remote_entry(attrs: asyncssh.SFTPAttrs) -> FileStatus:
     owner = None if attrs.uid is None or attrs.gid is None else (attrs.uid, attrs.gid)
-    return Entry(attrs.permissions or 0, attrs.size or 0, owner)
+    return FileStatus(attrs.permissions or 0, attrs.size or 0, owner)
 
 
 _LARGEST_BLOCK = 256 * 1024

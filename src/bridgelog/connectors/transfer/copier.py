@@ -22,7 +22,7 @@ from bridgelog.connectors.transfer.filesystem import (
 )
 from bridgelog.connectors.transfer.tree import Tree
 from bridgelog.core.calls import CallFailure, Cause
-from bridgelog.host.agent_files import Entry
+from bridgelog.host.agent_files import FileStatus
 
 _FILES_AT_ONCE = 16
 # OpenSSH's own window. More would only queue ahead of other calls on the same login.
@@ -38,7 +38,7 @@ _T = TypeVar("_T")
 class Item:
     source: str
     destination: str
-    entry: Entry
+    entry: FileStatus
 
 
 class Copier:
@@ -86,7 +86,7 @@ class Copier:
             place, existing = await self._destination.locate(destination)
         items = []
         if not existing and tree.top.entry.is_file and destination.endswith("/"):
-            items.append(Item("", place, Entry(stat.S_IFDIR | 0o755, 0)))
+            items.append(Item("", place, FileStatus(stat.S_IFDIR | 0o755, 0)))
             place = posixpath.join(place, tree.name)
         elif existing and existing.is_folder and tree.name not in (".", ".."):
             place = posixpath.join(place, tree.name)
@@ -143,10 +143,10 @@ class Copier:
             await self._give_name(temporary)
 
     async def _stage(
-        self, stack: AsyncExitStack, path: str, source: Entry, *, is_new: bool
+        self, stack: AsyncExitStack, path: str, source: FileStatus, *, is_new: bool
     ) -> tuple[str, Write]:
         """Creates the temporary file. That of a replacement stays private, and may be in a spare folder."""
-        like = source if is_new else Entry(stat.S_IFREG | 0o600, 0)
+        like = source if is_new else FileStatus(stat.S_IFREG | 0o600, 0)
         refusals: list[Exception] = []
         for folder in (posixpath.dirname(path), *(() if is_new else self._destination.spare_folders)):
             temporary = posixpath.join(folder, f".bridgelog-{secrets.token_hex(6)}.part")

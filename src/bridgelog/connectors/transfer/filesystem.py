@@ -10,7 +10,7 @@ from typing import BinaryIO, Protocol
 
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
-from bridgelog.host.agent_files import Entry
+from bridgelog.host.agent_files import FileStatus
 
 Read = Callable[[int, int], Awaitable[bytes]]
 Write = Callable[[bytes, int], Awaitable[object]]
@@ -30,7 +30,7 @@ class Replacement:
     """An existing file, and the whole of its new content in a staged copy."""
 
     path: str
-    old: Entry
+    old: FileStatus
     staged: str
     size: int
     state: State = State.UNTOUCHED
@@ -42,17 +42,17 @@ class Filesystem(Protocol):
     # Equal for sides that may reach the same files. Their overwrites take turns.
     machine: Hashable
 
-    async def locate(self, path: str) -> tuple[str, Entry | None]:
+    async def locate(self, path: str) -> tuple[str, FileStatus | None]:
         """Where the path leads, with links followed, and what is there. Other methods take only such paths."""
 
-    async def list(self, folder: str) -> dict[str, Entry]:
+    async def list(self, folder: str) -> dict[str, FileStatus]:
         """Links are not followed."""
 
     async def make_folder(self, path: str, mode: int) -> None: ...
 
     def reading(self, path: str) -> AbstractAsyncContextManager[Read]: ...
 
-    def creating(self, path: str, like: Entry) -> AbstractAsyncContextManager[Write]:
+    def creating(self, path: str, like: FileStatus) -> AbstractAsyncContextManager[Write]:
         """A new file that stays private until it is whole, and then gets the mode of `like`."""
 
     async def rename(self, source: str, destination: str) -> None:
@@ -84,14 +84,14 @@ class LocalFilesystem(Filesystem):
         self._replaceable = replaceable
         self.spare_folders = [str(workspace.session.cwd)]
 
-    async def locate(self, path: str) -> tuple[str, Entry | None]:
+    async def locate(self, path: str) -> tuple[str, FileStatus | None]:
         real = await self._resolve(path)
         try:
             return real, await self._agent_files.run(lambda: self._agent_files.status(real))
         except FileNotFoundError:
             return real, None
 
-    async def list(self, folder: str) -> dict[str, Entry]:
+    async def list(self, folder: str) -> dict[str, FileStatus]:
         return await asyncio.to_thread(lambda: self._agent_files.list(self._workspace.resolve(folder)))
 
     async def make_folder(self, path: str, mode: int) -> None:
@@ -111,7 +111,7 @@ class LocalFilesystem(Filesystem):
             yield read
 
     @asynccontextmanager
-    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+    async def creating(self, path: str, like: FileStatus) -> AsyncIterator[Write]:
         real = await self._resolve(path)
         with await self._agent_files.run(lambda: self._agent_files.create(real)) as file:
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bridgelog.connectors.transfer.filesystem import Filesystem, blaming, failure
 from bridgelog.core.calls import CallFailure, Cause
-from bridgelog.host.agent_files import Entry
+from bridgelog.host.agent_files import FileStatus
 
 _MOST_ENTRIES = 500_000
 
@@ -17,7 +17,7 @@ class Member:
     relative: str
     # Where it is read, with links followed.
     path: str
-    entry: Entry
+    entry: FileStatus
 
     def under(self, top: str) -> str:
         return posixpath.join(top, self.relative) if self.relative else top
@@ -75,7 +75,7 @@ async def _add_content(side: Filesystem, folder: Member, tree: Tree) -> None:
             tree.skipped.append(path)
 
 
-async def _follow(side: Filesystem, path: str, entry: Entry) -> tuple[str, Entry] | None:
+async def _follow(side: Filesystem, path: str, entry: FileStatus) -> tuple[str, FileStatus] | None:
     """A link inside a folder counts only if it leads to a file that may be read."""
     if not stat.S_ISLNK(entry.mode):
         return (path, entry) if entry.is_file or entry.is_folder else None

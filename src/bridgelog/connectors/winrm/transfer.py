@@ -27,7 +27,7 @@ from bridgelog.connectors.transfer.tree import walk
 from bridgelog.connectors.winrm.command import OpenSession
 from bridgelog.connectors.winrm.paths import check_names, is_credential, plain_path
 from bridgelog.guards.workspace import Workspace
-from bridgelog.host.agent_files import Entry
+from bridgelog.host.agent_files import FileStatus
 
 if TYPE_CHECKING:
     from bridgelog.connectors.winrm.session import PowerShellSession
@@ -52,13 +52,13 @@ class WindowsFilesystem(Filesystem):
         self.machine = session
         self._script = files(__package__).joinpath("files.ps1").read_text("utf-8")
 
-    async def locate(self, path: str) -> tuple[str, Entry | None]:
+    async def locate(self, path: str) -> tuple[str, FileStatus | None]:
         # A bare `C:` would mean the current folder of that drive.
         whole = path if path == "/" or path.endswith(":/") else path.rstrip("/")
         found = await self._step("locate", whole)
         return found["path"], _entry(found["entry"]) if "entry" in found else None
 
-    async def list(self, folder: str) -> dict[str, Entry]:
+    async def list(self, folder: str) -> dict[str, FileStatus]:
         return {each["name"]: _entry(each) for each in (await self._step("list", folder))["entries"]}
 
     async def make_folder(self, path: str, mode: int) -> None:
@@ -72,7 +72,7 @@ class WindowsFilesystem(Filesystem):
         yield read
 
     @asynccontextmanager
-    async def creating(self, path: str, like: Entry) -> AsyncIterator[Write]:
+    async def creating(self, path: str, like: FileStatus) -> AsyncIterator[Write]:
         async def write(data: bytes, offset: int) -> None:
             await self._step("write", path, Data=data, Offset=str(offset))
 
@@ -111,8 +111,8 @@ class WindowsFilesystem(Filesystem):
         return answer
 
 
-def _entry(found: dict[str, Any]) -> Entry:
-    return Entry(_MODES[found["kind"]], found["size"])
+def _entry(found: dict[str, Any]) -> FileStatus:
+    return FileStatus(_MODES[found["kind"]], found["size"])
 
 
 _BLOCK = 1024 * 1024
