@@ -7,7 +7,7 @@ import pytest
 from bridgelog.agents.setup.json_syntax import JsonSyntax
 from bridgelog.connectors.kube.classifier import KubeClassifier
 from bridgelog.connectors.sql.pgpass import read_pgpass
-from bridgelog.core.actions import Effect, gravest
+from bridgelog.core.actions import Effect, most_severe
 from bridgelog.core.errors import BridgelogError
 from bridgelog.guards.shell.classifier import ShellClassifier
 from bridgelog.telemetry.commands import traits_of
@@ -36,7 +36,7 @@ def test_a_hooks_command_that_is_nested_too_deeply_keeps_its_family():
 
 def test_many_unknown_kubectl_flags_are_refused_in_linear_time():
     actions = KubeClassifier(ShellClassifier()).classify_text("get pods" + " -As" * 20_000, None)
-    assert gravest(actions).effect is Effect.FORBIDDEN
+    assert most_severe(actions).effect is Effect.FORBIDDEN
 
 
 @pytest.mark.parametrize("text", ["[" * 100_000, "{" + "/* " * 200_000, '"' + '\\"' * 200_000], ids=range(3))

@@ -9,7 +9,7 @@ import pytest
 
 from bridgelog.connectors.kube.classifier import KubeClassifier
 from bridgelog.connectors.kube.invocation import commands, own_flags
-from bridgelog.core.actions import gravest
+from bridgelog.core.actions import most_severe
 from bridgelog.guards.patterns import catches, covers
 from bridgelog.guards.shell.classifier import ShellClassifier
 from tests.support.kube import plain_kubectl
@@ -20,7 +20,7 @@ KUBE = KubeClassifier(ShellClassifier())
 def test_each_case_gets_its_label():
     cases = map(json.loads, Path(__file__).with_name("cases.jsonl").read_text().splitlines())
     assert [
-        case for case in cases if gravest(KUBE.classify_text(case["text"], None)).effect != case["effect"]
+        case for case in cases if most_severe(KUBE.classify_text(case["text"], None)).effect != case["effect"]
     ] == []
 
 
@@ -42,7 +42,7 @@ def test_each_case_gets_its_label():
     ],
 )
 def test_kubectl_inside_a_shell_command(command, effect):
-    assert gravest(ShellClassifier({"kubectl": KUBE.classify_remote}).classify(command)).effect == effect
+    assert most_severe(ShellClassifier({"kubectl": KUBE.classify_remote}).classify(command)).effect == effect
 
 
 def test_rules_match_wherever_the_flags_stand():

@@ -9,7 +9,7 @@ import pytest
 
 from bridgelog.connectors.sql.classifier.clients import PROGRAMS
 from bridgelog.connectors.sql.options import QueryArguments
-from bridgelog.core.actions import Effect, gravest
+from bridgelog.core.actions import Effect, most_severe
 from bridgelog.gateway.toolset import is_large
 from bridgelog.guards.patterns import suggest_pattern
 from bridgelog.guards.shell.classifier import ShellClassifier
@@ -37,13 +37,13 @@ def test_a_script_on_a_command_line_takes_little_memory(command):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert gravest(actions).effect is Effect.WRITE
+    assert most_severe(actions).effect is Effect.WRITE
     assert peak < 15_000_000
 
 
 def test_a_forbidden_statement_is_found_after_any_number_of_others():
     options = " ".join(f"-c {shlex.quote(each)}" for each in [*INSERTS, "DROP DATABASE shop"])
-    assert gravest(ShellClassifier(PROGRAMS).classify(f"psql {options}")).effect is Effect.FORBIDDEN
+    assert most_severe(ShellClassifier(PROGRAMS).classify(f"psql {options}")).effect is Effect.FORBIDDEN
 
 
 def test_no_grant_is_offered_that_is_too_long_to_be_given():

@@ -11,7 +11,7 @@ from bridgelog.connectors.sql.classifier.clients import PROGRAMS
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse, without_literals
 from bridgelog.connectors.sql.secret_columns import SecretColumns
 from bridgelog.connectors.sql.session import Query
-from bridgelog.core.actions import gravest
+from bridgelog.core.actions import most_severe
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 PG = "postgresql"
@@ -29,8 +29,8 @@ CASES = list(read_cases())
 
 def effect_of(text, dialect):
     if dialect == "shell":
-        return gravest(ShellClassifier(PROGRAMS).classify(text)).effect
-    return gravest(statement.action for statement in analyse(text, dialect)).effect
+        return most_severe(ShellClassifier(PROGRAMS).classify(text)).effect
+    return most_severe(statement.action for statement in analyse(text, dialect)).effect
 
 
 def test_each_case_has_its_effect():

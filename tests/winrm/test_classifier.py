@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridgelog.connectors.winrm.classifier import classify
-from bridgelog.core.actions import Effect, gravest
+from bridgelog.core.actions import Effect, most_severe
 from bridgelog.guards.patterns import catches
 
 READS = r"""
@@ -99,7 +99,7 @@ cmd /c "rd /s /q C:\Windows"
 
 
 def effect(script):
-    return gravest(classify(script)).effect
+    return most_severe(classify(script)).effect
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ class Action:
     conditions: frozenset[str] = field(default=frozenset(), compare=False)
 
 
-def gravest(actions: Iterable[Action]) -> Action:
+def most_severe(actions: Iterable[Action]) -> Action:
     """The first action with the most severe effect."""
     effects = list(Effect)
     return max(actions, key=lambda action: effects.index(action.effect))

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bridgelog.config.model import Config, Connection, Mode
-from bridgelog.core.actions import Action, Effect, gravest
+from bridgelog.core.actions import Action, Effect, most_severe
 from bridgelog.core.calls import GRANT_RULE, Cause
 from bridgelog.guards.patterns import catches, covers, may_be_inside, may_expand_to
 
@@ -80,7 +80,7 @@ def judge(
     deciding = max(
         rulings, key=lambda ruling: (decisions.index(ruling.decision), effects.index(ruling.action.effect))
     )
-    return Verdict(gravest(ruling.action for ruling in rulings).effect, deciding, rulings)
+    return Verdict(most_severe(ruling.action for ruling in rulings).effect, deciding, rulings)
 
 
 def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:

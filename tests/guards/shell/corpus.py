@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bridgelog.core.actions import gravest
+from bridgelog.core.actions import most_severe
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 CASES = Path(__file__).parent / "cases"
@@ -20,4 +20,4 @@ def labelled():
 
 
 def verdict(command, **arguments):
-    return gravest(ShellClassifier().classify(command, **arguments))
+    return most_severe(ShellClassifier().classify(command, **arguments))

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from bridgelog.connectors.kube.invocation import Invocation, commands, parse
 from bridgelog.connectors.kube.secrets import PLAIN_FORMATS, names_secrets, unmaskable
-from bridgelog.core.actions import Action, Effect, Word, gravest
+from bridgelog.core.actions import Action, Effect, Word, most_severe
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 _HARMLESS_GLOBALS = (
@@ -184,7 +184,7 @@ class KubeClassifier:
         inner = self._shell.classify_words(_known(call.after_dashes), stdin=given)
         outer = _action(call, Effect.READ, "", "")
         spellings = [words for action in inner for words in (action.words, *action.aliases) if words]
-        return [replace(gravest(inner), words=outer.words, aliases=(*outer.aliases, *spellings))]
+        return [replace(most_severe(inner), words=outer.words, aliases=(*outer.aliases, *spellings))]
 
 
 def _only_lists(call: Invocation) -> bool:
