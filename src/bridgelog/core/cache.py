@@ -8,7 +8,7 @@ More = ParamSpec("More")
 T = TypeVar("T")
 
 
-def remembering(
+def cache_short_texts(
     *, texts: int, longest: int
 ) -> Callable[[Callable[Concatenate[str, More], T]], Callable[Concatenate[str, More], T]]:
     """Caches up to `texts` results, for texts of up to `longest` characters. A result must be immutable."""

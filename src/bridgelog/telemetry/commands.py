@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from bridgelog.core.cache import remembering
+from bridgelog.core.cache import cache_short_texts
 from bridgelog.guards.shell.outline import SHELLS, WRAPPERS, Invocation, invocations
 from bridgelog.guards.shell.syntax import ParseError
 
@@ -34,7 +34,7 @@ class CommandTraits(NamedTuple):
 
 
 # Each command comes in several records and hooks, one soon after the other.
-@remembering(texts=64, longest=4_000)
+@cache_short_texts(texts=64, longest=4_000)
 def traits_of(command: str) -> CommandTraits:
     """Returns what the ledger keeps of a shell command: its family, and a few flags."""
     start = _PLAIN_START.match(command)
