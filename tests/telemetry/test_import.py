@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from bridgelog.agents.readers import READERS
+from bridgelog.agents.registry import manifests
 from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
 from bridgelog.telemetry.hashing import Hasher
@@ -328,7 +328,7 @@ def test_ctrl_z_waits_until_the_ledger_is_free(tmp_path, monkeypatch):
     with closing(Ledger(home)) as ledger:
         before = signal.signal(signal.SIGTSTP, lambda *_: held.append(ledger.database.in_transaction))
         try:
-            import_paths(ledger, READERS, Hasher.of(home), [path], 1)
+            import_paths(ledger, manifests(), Hasher.of(home), [path], 1)
         finally:
             signal.signal(signal.SIGTSTP, before)
     assert held == [False]
