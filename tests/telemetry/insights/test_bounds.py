@@ -13,7 +13,7 @@ from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.telemetry.insights.scripts import START, Script, record
 
-ASKER = Caller(1, "shop", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
+CALLER = Caller(1, "shop", sees_all_projects=True, agent_tool=None, call=None, is_local=True)
 HOUR = 3600
 FIRST_HOUR = START // HOUR * HOUR
 
@@ -44,7 +44,7 @@ def test_insights_keep_to_the_latest_events_and_say_from_when(database, monkeypa
     whole = findings(database, Scope(), clis=manifests())
     assert (loops(whole), whole["notes"], whole["since"]) == ({"helm", "make"}, [], None)
     monkeypatch.setattr(grouping, "_MOST_EVENTS", 360)
-    reply = advice(database, ASKER, Scope(), None, manifests())
+    reply = advice(database, CALLER, Scope(), None, manifests())
     assert (loops(reply), reply["sample"]["events"]) == ({"make"}, 375)
     assert "latest 375 of this range's 400 events" in reply["cut"]
     assert reply["from"] == timestamp(FIRST_HOUR + HOUR)
@@ -61,10 +61,10 @@ def test_the_steps_that_are_read_go_to_the_worst_suspects(database, monkeypatch)
 
 @pytest.mark.parametrize(("rank", "worst"), [("latency", "slow"), ("retries", "loop"), ("cost", "stall")])
 def test_a_ranking_that_is_cut_has_the_same_top(database, monkeypatch, rank, worst):
-    whole = traces.ranked_turns(database, ASKER, Scope(), None, rank)
+    whole = traces.ranked_turns(database, CALLER, Scope(), None, rank)
     monkeypatch.setattr(traces, "_ALWAYS_BUILT", 1)
     monkeypatch.setattr(traces, "_TOP", 1)
-    cut = traces.ranked_turns(database, ASKER, Scope(), None, rank)
+    cut = traces.ranked_turns(database, CALLER, Scope(), None, rank)
     assert cut["rows"] == whole["rows"][:1]
     assert (cut["rows"][0]["session"], "cut" in whole) == (worst, False)
     assert cut["cut"].startswith("Of 16 sessions, the 1 with")

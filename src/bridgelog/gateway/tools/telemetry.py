@@ -48,7 +48,7 @@ class Ledger(Protocol):
         """Runs a module's function on a read-only connection, apart from the daemon's calls."""
 
 
-def asker_of(call: Call, rights: Rights) -> Caller:
+def caller_of(call: Call, rights: Rights) -> Caller:
     session, sees_all = call.session, rights.telemetry == "all"
     is_local = session.client is not None
     if not (is_local or sees_all or any(profile.project for profile in rights.profiles)):
@@ -214,7 +214,7 @@ class TelemetryTools:
         ]
 
     async def _query(self, call: Call, rights: Rights, arguments: Query) -> Reply:
-        caller, filters = asker_of(call, rights), dict[str, str | None](arguments.where or {})
+        caller, filters = caller_of(call, rights), dict[str, str | None](arguments.where or {})
         session = filters.pop("session", None) or arguments.session
         async with _querying(self._ledger):
             scope = Scope(_since(arguments, session), parse_until(arguments.until), filters)
@@ -224,7 +224,7 @@ class TelemetryTools:
             return paged(scope, answer, arguments, default_limit=30)
 
     async def _trace(self, call: Call, rights: Rights, arguments: Trace) -> Reply:
-        caller = asker_of(call, rights)
+        caller = caller_of(call, rights)
         async with _querying(self._ledger):
             if arguments.rank and arguments.turn is None:
                 scope = Scope(_since(arguments, arguments.session))
@@ -238,7 +238,7 @@ class TelemetryTools:
             return paged(scope, answer, arguments, default_limit=5 if arguments.turn is None else 100)
 
     async def _insights(self, call: Call, rights: Rights, arguments: Insights) -> Reply:
-        caller = asker_of(call, rights)
+        caller = caller_of(call, rights)
         filters: dict[str, str | None] = {"project": arguments.project} if arguments.project else {}
         async with _querying(self._ledger):
             if arguments.mark:
