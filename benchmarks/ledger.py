@@ -18,8 +18,8 @@ from bridgelog.store.database import transaction
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.marks import marks
 from bridgelog.telemetry.ledger.event_writer import EventWriter
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries.caller import Caller
 from bridgelog.telemetry.queries.events import events as events_behind
 from bridgelog.telemetry.queries.reading import reading

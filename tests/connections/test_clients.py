@@ -13,7 +13,7 @@ from bridgelog.gateway.shell_watch.commands import Script
 from bridgelog.guards.shell.outline import invocations
 from bridgelog.host.home import Home
 from bridgelog.masking.masker import Masker
-from bridgelog.telemetry.commands import REMOTE_PROGRAMS
+from bridgelog.telemetry.ingest.classify import REMOTE_PROGRAMS
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from bridgelog.connectors.sql.pgpass import read_pgpass
 from bridgelog.core.actions import Effect, most_severe
 from bridgelog.core.errors import BridgelogError
 from bridgelog.guards.shell.classifier import ShellClassifier
-from bridgelog.telemetry.commands import traits_of
+from bridgelog.telemetry.ingest.classify import traits_of
 from bridgelog.telemetry.ingest.otlp.decoding import Decoder
 
 

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
 from bridgelog.telemetry.ingest.reader import hook_readers, otlp_readers
 from bridgelog.telemetry.ingest.transcripts.run import import_paths

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bridgelog.agents.codex.otlp import CodexOtlp
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from tests.telemetry.codex_session import ROOT, Session, event, id_at, model_item, notify, row, usage
 from tests.telemetry.replaying import (
     MARKER,

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bridgelog.telemetry.commands import traits_of
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.ingest.classify import error_class, traits_of
+from bridgelog.telemetry.ledger.labels import label
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 import pytest
 
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 
 KEY = b"k" * 32
 

@@ -16,7 +16,7 @@ import pytest
 from bridgelog.agents.registry import manifests
 from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
 from tests.support.agent import DEADLINE

@@ -14,7 +14,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.telemetry import native
+from bridgelog.telemetry.ledger import native
 from tests.support.agent import DEADLINE
 from tests.telemetry.intake import (
     PROTOBUF,

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger import event
+from bridgelog.telemetry.ledger.observations import Measure, Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Measure, Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.reading import reading
 from bridgelog.telemetry.queries.scope import Scope

@@ -7,8 +7,8 @@ import pytest
 
 from bridgelog.demo.samples import sample_sessions
 from bridgelog.host.home import Home
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 from bridgelog.telemetry.queries import grouping
 from bridgelog.telemetry.queries.events import FIGURE_COUNTERS, events
 from bridgelog.telemetry.queries.scope import Scope, choices

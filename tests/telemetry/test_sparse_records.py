@@ -7,7 +7,7 @@ import pytest
 
 from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import OtlpRequest
 from bridgelog.telemetry.ingest.parsing import OtlpParser
 from bridgelog.telemetry.ingest.transcripts.run import import_paths

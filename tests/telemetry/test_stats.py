@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from bridgelog.host.home import Home
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 
 
 @pytest.fixture

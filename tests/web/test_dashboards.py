@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from bridgelog.demo import samples
 from bridgelog.host.home import Home
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 from tests.support.browser import get_as_page
 from tests.support.http import http_client
 from tests.telemetry.intake import hook_event

@@ -6,11 +6,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from bridgelog.telemetry.commands import traits_of
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class, traits_of
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Point
-from bridgelog.telemetry.observations import Measure, Observation, Quantity
+from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
 _LARGEST = 1e12
 

@@ -17,7 +17,7 @@ from bridgelog.core.errors import BridgelogError, NotFoundError
 from bridgelog.core.wording import counted
 from bridgelog.host import location
 from bridgelog.host.home import Home
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.transcripts.run import Summary, import_paths, own_folders, upload_paths
 from bridgelog.telemetry.ledger.store import Ledger
 

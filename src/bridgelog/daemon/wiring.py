@@ -33,8 +33,8 @@ from bridgelog.masking.masker import Masker
 from bridgelog.records.journal import Journal
 from bridgelog.records.writer import Records
 from bridgelog.telemetry.export.timer import ExportTimer
-from bridgelog.telemetry.hashing import Hasher
 from bridgelog.telemetry.ingest.client import LedgerClient
+from bridgelog.telemetry.ingest.hashing import Hasher
 
 
 def build_services(home: Home, port: int) -> Services:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from bridgelog.core.calls import OWNER_ID
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import marks
+from bridgelog.telemetry.ledger.observations import Kind, Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Kind, Observation
 from bridgelog.telemetry.queries.scope import SAMPLE
 
 _TRIES = 14

@@ -7,8 +7,8 @@ from typing import Any
 from bridgelog.core.calls import Call, Cause, CliCall, Session, Status
 from bridgelog.core.manifest import Manifest
 from bridgelog.host.protocol import FIRST_SESSION_KEY
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ledger.observations import Observation
 
 _DENIALS = (Cause.DENIED, Cause.EXPIRED, Cause.MODE, Cause.PROFILE, Cause.FORBIDDEN, Cause.DENY_RULE)
 _LONGEST_ID = 200

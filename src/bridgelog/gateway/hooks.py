@@ -28,8 +28,8 @@ from bridgelog.telemetry.ingest.json_repair import well_formed
 from bridgelog.telemetry.ingest.messages import Observations, Transcripts
 from bridgelog.telemetry.ingest.reader import MALFORMED, Row, hook_readers
 from bridgelog.telemetry.ledger.cleaning import clean, text
-from bridgelog.telemetry.native import NativeSource
-from bridgelog.telemetry.observations import LONGEST_KEY, Observation
+from bridgelog.telemetry.ledger.native import NativeSource
+from bridgelog.telemetry.ledger.observations import LONGEST_KEY, Observation
 
 _READ_SECONDS = 5
 

@@ -3,7 +3,7 @@
 import itertools
 import time
 
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 

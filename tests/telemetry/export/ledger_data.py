@@ -3,11 +3,11 @@
 import time
 from contextlib import closing
 
-from bridgelog.telemetry import native
 from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
+from bridgelog.telemetry.ledger import native
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 
 
 def call(key, source="hook", session="s", age=5, **fields):

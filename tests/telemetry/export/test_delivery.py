@@ -15,7 +15,7 @@ from bridgelog.telemetry.export.scheduler import Scheduler
 from bridgelog.telemetry.export.sender import Sender, flush
 from bridgelog.telemetry.ingest.otlp.records import Point, Span
 from bridgelog.telemetry.ingest.otlp.wire import Refusal
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 from tests.support.waiting import eventually
 from tests.telemetry.export.ledger_data import add, add_events, add_points, age_arrivals, call
 from tests.telemetry.export.receiver import Answer

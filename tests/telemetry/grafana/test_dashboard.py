@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 from tests.support.agent import DEADLINE
 from tests.support.http import http_client
 from tests.support.sshd import free_port

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from bridgelog.core.errors import BridgelogError
-from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.grafana.files import ensure_admin_password, write
 from bridgelog.telemetry.export.grafana.stack import Stack
+from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 
 CLOUD = {
     "GRAFANA_CLOUD_OTLP_ENDPOINT": "https://otlp.example/otlp",

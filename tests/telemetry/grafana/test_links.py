@@ -6,7 +6,7 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.export.feeds.events import EventsFeed
 from bridgelog.telemetry.export.feeds.feed import FeedRequest
 from bridgelog.telemetry.export.registry import Export
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 from tests.telemetry.export.ledger_data import add_events, call
 
 

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.observations import Observation
 
 START = 1_770_000_000
 

@@ -12,10 +12,10 @@ from bridgelog.agents.claude.events import (
     overruling,
 )
 from bridgelog.agents.reading import amount, text
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.observations import Kind, Observation
+from bridgelog.telemetry.ledger.observations import Kind, Observation
 
 
 def read_hook(hasher: Hasher, payload: Row, at: float) -> Iterator[Observation]:

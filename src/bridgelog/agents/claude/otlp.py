@@ -14,11 +14,11 @@ from bridgelog.agents.claude.events import (
     overruling,
 )
 from bridgelog.agents.reading import amount, count, json_object, succeeded, text
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
-from bridgelog.telemetry.observations import Kind, Measure, Observation, Quantity, Source
+from bridgelog.telemetry.ledger.observations import Kind, Measure, Observation, Quantity, Source
 
 PREFIX = "claude_code."
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from bridgelog.agents.reading import note_failure, text
-from bridgelog.telemetry.commands import traits_of
-from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ingest.classify import traits_of
+from bridgelog.telemetry.ingest.hashing import Hasher
+from bridgelog.telemetry.ledger.observations import Observation
 
 _SHELLS = frozenset({"Bash", "PowerShell"})
 # "Task" is the older name.

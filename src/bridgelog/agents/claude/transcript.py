@@ -22,11 +22,11 @@ from bridgelog.agents.claude.events import (
 from bridgelog.agents.claude.manifest import MANIFEST
 from bridgelog.agents.reading import amount, text
 from bridgelog.host.files import read_text
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import MALFORMED, JsonTranscript, Row
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.observations import Kind, Observation
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import Kind, Observation
 
 _Tokens = Annotated[int, msgspec.Meta(ge=0, lt=10**12)] | None
 NO_JSON = msgspec.Raw(b"null")

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex.manifest import MANIFEST
 from bridgelog.agents.reading import count
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.observations import Observation, Source
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import Observation, Source
 
 AGENT_TOOL = MANIFEST.agent_tool
 # As a rollout names them. Input includes the cache, and output includes reasoning.

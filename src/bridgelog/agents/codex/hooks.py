@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from bridgelog.agents.codex import events, tools
 from bridgelog.agents.codex.events import uuid_time
 from bridgelog.agents.reading import note_failure
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 _TITLE_ROLE = "title"
 _TITLE_REQUEST = re.compile(

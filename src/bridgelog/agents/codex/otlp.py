@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
 from bridgelog.agents.reading import amount, count, measures_of, succeeded
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.observations import Measure, Observation, Quantity
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
 _LOG_COUNTS = ("input_token_count", "cached_token_count", "cache_write_token_count", "output_token_count")
 _SPAN_COUNTS = tuple(

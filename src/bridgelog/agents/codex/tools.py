@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex.events import DEFAULT_ROLE
 from bridgelog.agents.reading import json_object, note_command, note_exit, note_failure
-from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ingest.hashing import Hasher
+from bridgelog.telemetry.ledger.observations import Observation
 
 SHELL = "exec_command"
 PATCH = "apply_patch"

@@ -11,7 +11,7 @@ from bridgelog.agents.codex import events, tools
 from bridgelog.agents.codex.manifest import MANIFEST
 from bridgelog.agents.codex.transcript_calls import Calls
 from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 _RECORD_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
 # A rollout's name ends in its thread's id.

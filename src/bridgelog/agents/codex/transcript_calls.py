@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
 from bridgelog.agents.reading import json_object, note_exit, note_failure, text
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import Observation
 
 # Calls whose answer never came, as after a crash, would otherwise pile up in the saved state.
 _MOST_OPEN_CALLS = 64

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from bridgelog.agents.gemini.manifest import MANIFEST
 from bridgelog.agents.reading import count, note_command, note_exit, note_failure, text
-from bridgelog.telemetry.hashing import Hasher
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ingest.hashing import Hasher
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import Observation
 
 AGENT_TOOL = MANIFEST.agent_tool
 _MCP_PREFIX = "mcp_"

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.events import note_reply
 from bridgelog.agents.reading import text
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 
 def read_hook(hasher: Hasher, payload: Row, arrived_at: float) -> Iterator[Observation]:

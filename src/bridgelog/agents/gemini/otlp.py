@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.events import note_reply
 from bridgelog.agents.reading import amount, json_object, measures_of, note_exit, succeeded
-from bridgelog.telemetry.failures import error_class
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.classify import error_class
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
-from bridgelog.telemetry.observations import Measure, Observation, Quantity
+from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
 _QUANTITIES: dict[str, Quantity] = {
     "input": "input_tokens",

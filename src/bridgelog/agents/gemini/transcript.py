@@ -13,7 +13,7 @@ from bridgelog.agents.gemini.events import note_reply
 from bridgelog.agents.gemini.manifest import MANIFEST
 from bridgelog.host.files import read_text
 from bridgelog.telemetry.ingest.reader import JsonTranscript, Row
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 _MCP_TITLE = re.compile(r".* \((.+) MCP Server\)")
 # What the CLI itself says in the user's name, and slash commands.

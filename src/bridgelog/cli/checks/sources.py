@@ -11,7 +11,7 @@ from bridgelog.agents.setup.plan import Plan
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry import native
+from bridgelog.telemetry.ledger import native
 from bridgelog.telemetry.queries.reading import reading
 
 # When each of the ledger's sources last brought news.

@@ -12,7 +12,7 @@ from bridgelog.guards.shell.syntax import ParseError
 from bridgelog.masking.heuristics import is_weak
 from bridgelog.masking.marker import MARKER_PREFIX, marker
 from bridgelog.masking.masker import Masker
-from bridgelog.telemetry.commands import is_remote
+from bridgelog.telemetry.ingest.classify import is_remote
 
 _MOST_REMOTES = 20
 _MARKER = rf"({re.escape(MARKER_PREFIX)}[\w-]+\])"

@@ -25,9 +25,9 @@ from bridgelog.host import location
 from bridgelog.identity.agents import Agents
 from bridgelog.identity.sessions import Sessions, clean_name, project_of, serves
 from bridgelog.masking.masker import Masker
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 _LONGEST_PATH = 4096
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bridgelog.core.calls import Call, Facts, Status
 from bridgelog.records.journal import Journal
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 # Longer than the ten minutes for which agent CLIs let a command run.
 _DEADLINE_SECONDS = 15 * 60

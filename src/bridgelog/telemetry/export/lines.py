@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from bridgelog.telemetry.attribute_policy import Value
-from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.ledger.attribute_policy import Value
+from bridgelog.telemetry.ledger.labels import label
 
 EVENTS_SERVICE = "claude-code-hooks"
 AUDIT_SERVICE = "bridgelog-audit"

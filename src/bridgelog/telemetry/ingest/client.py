@@ -12,7 +12,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.messages import Observations, Query, SendExports, Write
 from bridgelog.telemetry.ingest.worker_process import WorkerProcess
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 # The bridge's own calls are buffered and sent with the next request, so that they alone keep no worker alive.
 _HELD_SECONDS = 300

@@ -9,8 +9,8 @@ from typing import Any
 
 from bridgelog.telemetry.ingest.otlp.wire import Encoding, Signal
 from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader
-from bridgelog.telemetry.native import NativeSource
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.native import NativeSource
+from bridgelog.telemetry.ledger.observations import Observation
 
 LENGTH = struct.Struct("!Q")
 

@@ -6,15 +6,15 @@ from functools import partial
 from itertools import groupby
 
 from bridgelog.core.manifest import Manifest
-from bridgelog.telemetry import native
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import OtlpRequest
 from bridgelog.telemetry.ingest.otlp.decoding import Decoder, gunzip
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Record, Span
 from bridgelog.telemetry.ingest.reader import MALFORMED, OtlpReader, otlp_readers
-from bridgelog.telemetry.labels import label
-from bridgelog.telemetry.native import Kept, NativeSource
-from bridgelog.telemetry.observations import Fact
+from bridgelog.telemetry.ledger import native
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.native import Kept, NativeSource
+from bridgelog.telemetry.ledger.observations import Fact
 
 _MOST_SERVICES = 20
 

@@ -16,9 +16,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 
 from bridgelog.core.manifest import Manifest
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
-from bridgelog.telemetry.observations import Measure, Observation
+from bridgelog.telemetry.ledger.observations import Measure, Observation
 
 Row = dict[str, Any]
 Parsed = TypeVar("Parsed")

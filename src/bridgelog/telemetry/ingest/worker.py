@@ -21,8 +21,7 @@ from bridgelog.core.manifest import Manifest
 from bridgelog.host import crashes
 from bridgelog.host.home import Home
 from bridgelog.store.clock import may_expire
-from bridgelog.telemetry import native
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import (
     LENGTH,
     Observations,
@@ -38,6 +37,7 @@ from bridgelog.telemetry.ingest.messages import (
 from bridgelog.telemetry.ingest.otlp.wire import Refusal
 from bridgelog.telemetry.ingest.parsing import OtlpParser, Parsed
 from bridgelog.telemetry.ingest.transcripts.run import import_chunk, import_paths
+from bridgelog.telemetry.ledger import native
 from bridgelog.telemetry.ledger.batch import batches
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.reading import reading

@@ -12,8 +12,8 @@ from typing_extensions import TypedDict
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.host.home import Home
 from bridgelog.store.database import open_database
+from bridgelog.telemetry.ledger.observations import EARLIEST
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
-from bridgelog.telemetry.observations import EARLIEST
 from bridgelog.telemetry.queries.scope import Scope
 
 LONGEST_TEXT = 500

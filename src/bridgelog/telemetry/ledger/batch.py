@@ -10,7 +10,7 @@ import msgspec
 from bridgelog.telemetry.ledger.cleaning import clean
 from bridgelog.telemetry.ledger.evidence import Evidence, Identity, StoredObservation, as_evidence
 from bridgelog.telemetry.ledger.keys import SessionKey, digests
-from bridgelog.telemetry.observations import Fact, Measure, Observation
+from bridgelog.telemetry.ledger.observations import Fact, Measure, Observation
 
 _BATCH = 5000
 

@@ -6,9 +6,9 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.ledger.evidence import StoredObservation, known
-from bridgelog.telemetry.observations import (
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import (
     EARLIEST,
     LATEST,
     LONGEST_KEY,

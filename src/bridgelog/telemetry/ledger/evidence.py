@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from bridgelog.telemetry.observations import Key, Kind, Name, Observation, Source
+from bridgelog.telemetry.ledger.observations import Key, Kind, Name, Observation, Source
 
 
 class StoredObservation(Observation):

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.labels import label
 from bridgelog.telemetry.ledger.cleaning import moment, text
 from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey, digest
+from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.observations import MOST_TOKENS, MOST_USD, Measure
 from bridgelog.telemetry.ledger.periods import QUARTER
-from bridgelog.telemetry.observations import MOST_TOKENS, MOST_USD, Measure
 
 # A point with no session is taken to repeat any request of its CLI that is this near.
 _AROUND_SECONDS = 600

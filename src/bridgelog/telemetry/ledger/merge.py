@@ -5,7 +5,7 @@ from typing import Any
 
 from bridgelog.telemetry.ledger.event import AS_RECORDED, Event
 from bridgelog.telemetry.ledger.evidence import Identity, StoredObservation, certainty, known
-from bridgelog.telemetry.observations import LONGEST_MS
+from bridgelog.telemetry.ledger.observations import LONGEST_MS
 
 _OF_USAGE = (
     "input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens", "cost_usd",

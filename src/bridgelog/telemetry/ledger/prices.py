@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from bridgelog.telemetry.ledger.event import Event
-from bridgelog.telemetry.observations import MOST_USD
+from bridgelog.telemetry.ledger.observations import MOST_USD
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, TieredPrices

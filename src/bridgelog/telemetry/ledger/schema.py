@@ -1,7 +1,6 @@
 """The tables of `ledger.db`. Times are seconds since 1970, and NULL is unknown."""
 
-from bridgelog.telemetry import native
-from bridgelog.telemetry.ledger import bookmarks
+from bridgelog.telemetry.ledger import bookmarks, native
 
 # Read these two with plain SQL. Only `Ledger` writes them.
 _RECORDS = """

@@ -15,12 +15,12 @@ from bridgelog.telemetry.ledger.batch import ObservationBatch, batches
 from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import setting
 from bridgelog.telemetry.ledger.measures import Measures
+from bridgelog.telemetry.ledger.observations import Fact
 from bridgelog.telemetry.ledger.periods import LEVELS, local_zone_name
 from bridgelog.telemetry.ledger.prices import Rates
 from bridgelog.telemetry.ledger.schema import MIGRATIONS
 from bridgelog.telemetry.ledger.update import add_observations
 from bridgelog.telemetry.ledger.write_lock import TIMEOUT_MS, WriteLock
-from bridgelog.telemetry.observations import Fact
 
 if TYPE_CHECKING:
     from bridgelog.config.model import Config

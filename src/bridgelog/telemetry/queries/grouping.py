@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from typing_extensions import TypedDict
 
 from bridgelog.telemetry.ledger.keys import OF_SESSION
+from bridgelog.telemetry.ledger.observations import EARLIEST, LATEST
 from bridgelog.telemetry.ledger.periods import HOUR, LEVELS, cover, ledger_zone, period
 from bridgelog.telemetry.ledger.rollups import TOOL_FIELDS
 from bridgelog.telemetry.ledger.tally import (
@@ -24,7 +25,6 @@ from bridgelog.telemetry.ledger.tally import (
     durations_in,
     histogram_of,
 )
-from bridgelog.telemetry.observations import EARLIEST, LATEST
 from bridgelog.telemetry.queries.scope import Scope
 
 

@@ -5,8 +5,6 @@ import sqlite3
 
 import msgspec
 
-from bridgelog.telemetry import native
-from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
     Batch,
@@ -21,6 +19,8 @@ from bridgelog.telemetry.export.feeds.series import Aggregates
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
 from bridgelog.telemetry.ingest.otlp.wire import Signal
+from bridgelog.telemetry.ledger import native
+from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 from bridgelog.telemetry.queries.reading import reading
 
 _NATIVE = Table("native", "arrived_at")

@@ -9,11 +9,11 @@ from bisect import bisect_left
 
 import msgspec
 
-from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.feeds.feed import resource_of
 from bridgelog.telemetry.export.metrics import OTHER, LabelLimits
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import Point
+from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 
 _MOST_SERIES = 5000
 _MOST_WRITERS = 20_000

@@ -4,9 +4,9 @@ import json
 import textwrap
 from string import Template
 
-from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.grafana import stack as names
 from bridgelog.telemetry.export.grafana.stack import LOKI_PORT, LOOPBACK, OTLP_PORT, PROMETHEUS_PORT, Stack
+from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 
 _PIPELINE = Template("""\
 otelcol.receiver.otlp "agents" {

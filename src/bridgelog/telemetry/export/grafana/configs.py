@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from bridgelog.telemetry.attribute_policy import POLICY, Use
 from bridgelog.telemetry.export.grafana.compose import DASHBOARDS_IN_CONTAINER
 from bridgelog.telemetry.export.grafana.stack import (
     JOB,
@@ -15,6 +14,7 @@ from bridgelog.telemetry.export.grafana.stack import (
     TOKEN_IN_CONTAINER,
     Stack,
 )
+from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 
 _RETENTION = f"{RETENTION_DAYS * 24}h"
 

@@ -19,10 +19,10 @@ from msgspec.structs import replace
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.core.manifest import Manifest
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, pieces
 from bridgelog.telemetry.ledger.batch import ObservationBatch, make_batch
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 # Live events may have to wait while a batch is read and stored, so batches are small.
 _BATCH_OBSERVATIONS = 1_000

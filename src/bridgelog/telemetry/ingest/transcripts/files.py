@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from bridgelog.core.manifest import Manifest
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import (
     MALFORMED,
     JsonTranscript,
@@ -25,7 +25,7 @@ from bridgelog.telemetry.ingest.reader import (
 )
 from bridgelog.telemetry.ingest.transcripts.lines import LONGEST_LINE, Block, blocks, parsed, whole_lines
 from bridgelog.telemetry.ledger.bookmarks import Bookmark
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 _LINES_A_PIECE = 2_000
 _LINES_TO_RECOGNISE = 1_000

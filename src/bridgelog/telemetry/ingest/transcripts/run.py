@@ -14,7 +14,7 @@ import msgspec
 from bridgelog.core.manifest import Manifest
 from bridgelog.host.cpus import usable_cores
 from bridgelog.host.home import Home
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import transcript_readers
 from bridgelog.telemetry.ingest.transcripts.batches import (
     Batch,

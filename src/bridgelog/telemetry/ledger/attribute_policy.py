@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from bridgelog.telemetry.ingest.otlp.records import Attributes
-from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.ledger.labels import label
 
 Value = str | int | float | bool
 

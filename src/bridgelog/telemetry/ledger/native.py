@@ -9,10 +9,10 @@ from typing import NamedTuple
 import msgspec
 
 from bridgelog.store import bulk_insert
-from bridgelog.telemetry.attribute_policy import allowed
-from bridgelog.telemetry.hashing import Hasher
+from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Record, Span
-from bridgelog.telemetry.labels import label
+from bridgelog.telemetry.ledger.attribute_policy import allowed
+from bridgelog.telemetry.ledger.labels import label
 
 KEPT_DAYS = 30
 _MOST_SENDERS = 200
