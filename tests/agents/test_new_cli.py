@@ -25,7 +25,7 @@ MANIFEST = Manifest(
 TRANSCRIPT = """
 from bridgelog.agents.quill.manifest import MANIFEST
 from bridgelog.telemetry.ingest.reader import SqliteTranscript
-from bridgelog.telemetry.observations import Observation
+from bridgelog.telemetry.ledger.observations import Observation
 
 class QuillTranscript(SqliteTranscript):
     file_pattern = "quill*.db"
