@@ -202,8 +202,12 @@ class Approvals:
                 raise UsageError(
                     f"`{pattern}` does not cover any command of this call, so nothing was approved."
                 )
-        held.answer.set_result(person.name)
         await self._grants.include(operation.target.name, actions)
+        if not held.is_open:
+            # It was denied or withdrawn meanwhile.
+            await self._exclude_from_grants(operation)
+            raise _not_held(call_id)
+        held.answer.set_result(person.name)
         if allow:
             await held.rechecked.wait()
         if not (allow and held.admitted):
@@ -222,6 +226,8 @@ class Approvals:
         return operation.call, grant
 
     async def deny(self, person: Person, call_id: str, reason: str) -> Call:
+        await self._exclude_from_grants(self._find(person, call_id).operation)
+        # It may have been answered meanwhile.
         held = self._find(person, call_id)
         advice = (
             f"Their reason: {reason}"
@@ -231,7 +237,6 @@ class Approvals:
         held.answer.set_result(
             CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {advice}")
         )
-        await self._exclude_from_grants(held.operation)
         return held.operation.call
 
     async def stop(self, work: Operation | Recovery) -> Reply:
