@@ -64,7 +64,7 @@ def _speed(
             assert (reply := dbhub(next(texts))).count("@example.com") == ROWS, reply
 
         contenders = {OURS: ours, PEER: peer, FLOOR: lambda: direct.execute(next(texts).encode()).fetchall()}
-        # Part of the daemon's recording follows its reply, and must not run into the next one's time.
+        # What one contender does after its reply must not run into the next one's time.
         timings = interleave(contenders, rounds=rounds, warm_up=rounds // 3, tidy=lambda: time.sleep(0.002))
     is_met = timings[OURS].median <= most_times * timings[PEER].median
     verdict = judge(f"at most {most_times} times DBHub", is_met)
