@@ -5,7 +5,7 @@ import pytest
 
 from bridgelog.connectors.ssh import config_files, settings
 from bridgelog.connectors.ssh.address import SshAddress
-from bridgelog.connectors.ssh.aliases import list_aliases
+from bridgelog.connectors.ssh.config_files import list_aliases
 from bridgelog.core.calls import CallFailure
 from bridgelog.core.errors import BridgelogError
 

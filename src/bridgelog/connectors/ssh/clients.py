@@ -18,8 +18,7 @@ from bridgelog.connectors.clients import (
     port_of,
 )
 from bridgelog.connectors.ssh.address import USUAL_PORT, SshAddress, parse_address
-from bridgelog.connectors.ssh.aliases import list_aliases
-from bridgelog.connectors.ssh.config_files import Sources, directive, user_config
+from bridgelog.connectors.ssh.config_files import Sources, directive, list_aliases, user_config
 from bridgelog.connectors.ssh.options import EXEC
 from bridgelog.connectors.transfer.tool import TRANSFER
 from bridgelog.core.calls import CallFailure

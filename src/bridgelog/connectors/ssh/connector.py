@@ -20,8 +20,7 @@ from bridgelog.connectors.contract import (
     Tool,
 )
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
-from bridgelog.connectors.ssh.aliases import list_aliases, needed_variables
-from bridgelog.connectors.ssh.config_files import user_config
+from bridgelog.connectors.ssh.config_files import list_aliases, needed_variables, user_config
 from bridgelog.connectors.ssh.options import EXEC, ExecArguments, SshOptions
 from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
 from bridgelog.core.actions import Action
