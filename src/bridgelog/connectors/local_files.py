@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 from bridgelog.connectors.contract import LocalFile, Preview
-from bridgelog.connectors.transfer.filesystem import LocalFilesystem, Read, blaming, printable
+from bridgelog.connectors.transfer.filesystem import LocalFilesystem, Read, explaining_errors, printable
 from bridgelog.connectors.transfer.tree import Member, Tree, walk
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
@@ -102,7 +102,10 @@ class LocalFiles:
     ) -> tuple[int, bytes]:
         """Passes on the file in chunks, and returns its size and its last chunk."""
         size, last = 0, b""
-        with blaming("read", member.path, self._filesystem), self._filesystem.open(member.path) as file:
+        with (
+            explaining_errors("read", member.path, self._filesystem),
+            self._filesystem.open(member.path) as file,
+        ):
             for chunk in iter(partial(file.read, _CHUNK), b""):
                 if abandoned.is_set():
                     raise asyncio.CancelledError

@@ -16,7 +16,7 @@ import yaml
 from bridgelog.connectors.contract import LocalFile, Preview
 from bridgelog.connectors.kube.invocation import Flag, Invocation
 from bridgelog.connectors.local_files import FILES_SHOWN, TEXT_BYTES_A_FILE, TEXT_BYTES_IN_ALL
-from bridgelog.connectors.transfer.filesystem import LocalFilesystem, blaming, printable
+from bridgelog.connectors.transfer.filesystem import LocalFilesystem, explaining_errors, printable
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
 from bridgelog.masking.marker import MARKER_PREFIX
@@ -128,7 +128,7 @@ class Snapshot:
     def _folder(self, folder: str, flag: str, *, recursive: bool) -> None:
         """Takes what kubectl would: manifests by their ending, and for `--from-file` each regular file."""
         self._folders.add(folder)
-        with blaming("list", folder, self._filesystem):
+        with explaining_errors("list", folder, self._filesystem):
             entries = self._agent_files.list(self._workspace.resolve(folder))
         for name in sorted(entries):
             path = os.path.join(folder, name)
@@ -179,7 +179,7 @@ class Snapshot:
             raise CallFailure(
                 Cause.LOCAL_PATH, f"{printable(path)} is the kubeconfig, which no call may read."
             )
-        with blaming("read", path, self._filesystem), self._filesystem.open(path) as file:
+        with explaining_errors("read", path, self._filesystem), self._filesystem.open(path) as file:
             data = file.read(self._room + 1)
         self._room -= len(data)
         if self._room < 0:

@@ -30,7 +30,7 @@ from bridgelog.connectors.transfer.filesystem import (
     Replacement,
     State,
     Write,
-    blaming,
+    explaining_errors,
 )
 from bridgelog.connectors.transfer.job import TransferJob, describe_unfinished
 from bridgelog.connectors.transfer.tool import TransferArguments
@@ -90,11 +90,11 @@ class SftpFilesystem(Filesystem):
         await rename(self._sftp, source, destination)
 
     async def overwrite(self, files: Sequence[Replacement]) -> None:
-        with blaming("write", files[0].path, self):
+        with explaining_errors("write", files[0].path, self):
             await overwrite_by_shell(self._sftp, self._run_script, files)
         for file in files:
             if file.state is State.UNTOUCHED:
-                with blaming("write", file.path, self):
+                with explaining_errors("write", file.path, self):
                     await overwrite_by_sftp(self._sftp, file)
 
     async def discard(self, path: str) -> None:
@@ -160,7 +160,7 @@ class SftpTransferJob(TransferJob):
                 remote, LocalFilesystem(self._workspace, effects.replaced), block, output.progress
             )
             tree = await walk(remote, self._remote_path)
-            with blaming("read", self._remote_path, remote):
+            with explaining_errors("read", self._remote_path, remote):
                 real_top = await remote.real_path(tree.top.path)
             items = await copier.plan(tree, self._arguments.local_path)
             if await effects.grow(tree, real_top, (item.destination for item in items if item.entry.is_file)):

@@ -17,7 +17,7 @@ from bridgelog.connectors.transfer.filesystem import (
     Replacement,
     State,
     Write,
-    blaming,
+    explaining_errors,
     failure,
 )
 from bridgelog.connectors.transfer.tree import Tree
@@ -82,7 +82,7 @@ class Copier:
 
     async def plan(self, tree: Tree, destination: str) -> list[Item]:
         """Where each member would go, as with `scp -r`. Writes nothing."""
-        with blaming("write", destination, self._destination):
+        with explaining_errors("write", destination, self._destination):
             place, existing = await self._destination.locate(destination)
         items = []
         if not existing and tree.top.entry.is_file and destination.endswith("/"):
@@ -121,7 +121,7 @@ class Copier:
             await self._destination.discard_folder(self._new_folders.pop())
 
     async def _make_folder(self, path: str, mode: int) -> None:
-        with blaming("create", path, self._destination):
+        with explaining_errors("create", path, self._destination):
             path, existing = await self._destination.locate(path)
             if not existing:
                 await self._destination.make_folder(path, mode & 0o777 | 0o700)
@@ -130,7 +130,9 @@ class Copier:
                 raise failure(f"{path} exists and is not a folder")
 
     async def _copy_file(self, item: Item) -> None:
-        with blaming("copy", f"{item.source} to {item.destination}", self._source, self._destination):
+        with explaining_errors(
+            "copy", f"{item.source} to {item.destination}", self._source, self._destination
+        ):
             path, existing = await self._destination.locate(item.destination)
             if existing and not existing.is_file:
                 raise failure(f"{path} exists and is not a regular file")
@@ -162,7 +164,7 @@ class Copier:
         raise refusals[0]
 
     async def _give_name(self, temporary: str) -> None:
-        with blaming("write", self.partial[temporary], self._destination):
+        with explaining_errors("write", self.partial[temporary], self._destination):
             await self._destination.rename(temporary, self.partial[temporary])
         del self.partial[temporary]
         self._new_files += 1

@@ -134,7 +134,7 @@ class LocalFilesystem(Filesystem):
             real, staged = await self._resolve(file.path), await self._resolve(file.staged)
             if real not in self._replaceable:
                 raise _appeared(real)
-            with blaming("write", real, self):
+            with explaining_errors("write", real, self):
                 file.state = State.WRITING
                 try:
                     outcome = await asyncio.to_thread(self._agent_files.perform, "replace", staged, real)
@@ -175,7 +175,7 @@ def _appeared(path: str) -> CallFailure:
 
 
 @contextmanager
-def blaming(action: str, what: str, *sides: Filesystem) -> Iterator[None]:
+def explaining_errors(action: str, what: str, *sides: Filesystem) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -4,7 +4,7 @@ import posixpath
 import stat
 from dataclasses import dataclass
 
-from bridgelog.connectors.transfer.filesystem import Filesystem, blaming, failure
+from bridgelog.connectors.transfer.filesystem import Filesystem, explaining_errors, failure
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.host.agent_files import FileStatus
 
@@ -41,7 +41,7 @@ class Tree:
 
 
 async def walk(side: Filesystem, path: str) -> Tree:
-    with blaming("read", path, side):
+    with explaining_errors("read", path, side):
         real, top = await side.locate(path)
     if not top:
         raise failure(f"{path} does not exist")
@@ -58,7 +58,7 @@ async def walk(side: Filesystem, path: str) -> Tree:
 
 async def _add_content(side: Filesystem, folder: Member, tree: Tree) -> None:
     try:
-        with blaming("list", folder.path, side):
+        with explaining_errors("list", folder.path, side):
             entries = await side.list(folder.path)
     except CallFailure as refusal:
         if refusal.cause is not Cause.LOCAL_PATH:
@@ -80,7 +80,7 @@ async def _follow(side: Filesystem, path: str, entry: FileStatus) -> tuple[str, 
     if not stat.S_ISLNK(entry.mode):
         return (path, entry) if entry.is_file or entry.is_folder else None
     try:
-        with blaming("follow", path, side):
+        with explaining_errors("follow", path, side):
             real, linked = await side.locate(path)
     except CallFailure:
         return None

@@ -19,7 +19,7 @@ from bridgelog.connectors.transfer.filesystem import (
     Replacement,
     State,
     Write,
-    blaming,
+    explaining_errors,
 )
 from bridgelog.connectors.transfer.job import TransferJob
 from bridgelog.connectors.transfer.tool import TransferArguments
@@ -84,7 +84,7 @@ class WindowsFilesystem(Filesystem):
 
     async def overwrite(self, files: Sequence[Replacement]) -> None:
         for file in files:
-            with blaming("write", file.path, self):
+            with explaining_errors("write", file.path, self):
                 file.state = State.WRITING
                 try:
                     await self.rename(file.staged, file.path)
