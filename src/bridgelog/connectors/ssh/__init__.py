@@ -1,8 +1,11 @@
 """Commands and file transfers over SSH.
 
-`connector`, `address`, `aliases` and `options` load without asyncssh. `login` reaches a server with the help
-of `settings` (with `config_files`), `host_keys` and `credentials`, and `pool` shares logins. `command` runs
-what `script` composes, and `stop.sh` ends it. A write runs under `supervise.sh`, and `supervised` looks after it
-with `inspect.sh`. `copying` moves files to and from the server's side, which is in `sides`. `clients` and
-`matching` are for an `ssh` in an agent's own shell.
+- Without asyncssh: `connector`, `options`, `address`, `config_files` and `settings` (the ssh config), and `clients`
+  (an `ssh` in an agent's own shell).
+- Logging in: `login`, with `host_keys`, `credentials`, `prompts`, `algorithms` and `proxy`. `pool` shares logins.
+  `internals` has every use of asyncssh's private names.
+- Commands: `command` is the job, `script` composes its shell code, `process` is its channel, and `stop.sh` ends it.
+  A read may run in a `spare` shell. A write runs under `supervise.sh`; `supervised` follows it with `inspect.sh`.
+- Files: `transfer` copies over SFTP, and `overwrite` replaces existing files.
+- `tunnel` forwards a port for other connectors, and `interactive` is `bridgelog ssh`.
 """

@@ -56,7 +56,7 @@ class Matcher:
         return EndpointMatch.SERVES if serves and wanted.logs_in_as(saved) else EndpointMatch.SAME_HOST
 
     def _without_alias(self, place: Endpoint, config: str | None) -> Endpoint:
-        """Only a name that the user's config lists is given to `ssh`, never what else an agent has typed."""
+        """Resolves an alias. Only a name that the user's config lists is given to `ssh`, never other input."""
         file = Path(config).expanduser() if config else user_config()
         if not version_of(file):
             return place
@@ -82,8 +82,8 @@ _COPY_VALUED = {
     "sftp": "-B -b -c -D -F -i -J -l -o -P -R -S -s -X",
     "rsync": "-e --rsh -f --filter --exclude --include --exclude-from --include-from --files-from --port -B -T",
 }
-# Tunnels, jumps, another config and the like, which a call on the saved connection would leave out.
-_BEYOND_A_LOGIN = {
+# Tunnels, jumps, another config and other options, which a call on the saved connection would leave out.
+_UNSUPPORTED_OPTIONS = {
     *("-A", "-D", "-F", "-G", "-J", "-L", "-N", "-O", "-P", "-R", "-W", "-f", "-s", "-w"),
     *("proxyjump", "proxycommand", "localforward", "remoteforward", "dynamicforward", "setenv", "tag"),
 }
@@ -126,7 +126,7 @@ def _read(command: Invocation) -> ClientCommand:
     return {"ssh": _read_ssh, "sshpass": _read_sshpass}.get(command.program, _read_copy)(command)
 
 
-def _starting(words: list[str], outer: Invocation) -> Invocation:
+def _inner_invocation(words: list[str], outer: Invocation) -> Invocation:
     return replace(outer, program=os.path.basename(words[0]), arguments=words[1:])
 
 
@@ -137,7 +137,7 @@ def _read_sshpass(command: Invocation) -> ClientCommand:
         if flag == "-p":
             passwords.append(value)
         elif not flag:
-            inner = _starting(command.arguments[position:], command)
+            inner = _inner_invocation(command.arguments[position:], command)
             if inner.program in ("ssh", *_COPY_VALUED):
                 reach = _read(inner)
             break
@@ -146,7 +146,7 @@ def _read_sshpass(command: Invocation) -> ClientCommand:
 
 
 def _read_ssh(command: Invocation) -> ClientCommand:
-    """Of each setting the first value counts, be it from a flag, from `-o` or from the destination."""
+    """Parses an `ssh` command. Each setting's first value counts, from a flag, `-o` or the destination."""
     given: dict[str, str] = {}
     host, remote = None, ""
     for flag, value, position in options(command.arguments, _SSH_VALUED):
@@ -163,7 +163,7 @@ def _read_ssh(command: Invocation) -> ClientCommand:
             break
     host = given.get("hostname") or (host or "").strip("[]")
     reach = ClientCommand(Endpoint(host, port_of(given.get("port")), given.get("user", "")))
-    if remote and not given.keys() & _BEYOND_A_LOGIN and ("port" not in given or reach.place.port):
+    if remote and not given.keys() & _UNSUPPORTED_OPTIONS and ("port" not in given or reach.place.port):
         reach.tool, reach.arguments = EXEC.name, {"command": remote}
         if command.input and "-n" not in given:
             reach.arguments["stdin"] = command.input
@@ -183,7 +183,7 @@ def _read_copy(command: Invocation) -> ClientCommand:
         ssh = ["ssh", *(f"-o{value}" for flag, value, _ in words if flag == "-o")]
         ssh += ["-p", flags["-P"]] if "-P" in flags and not (url and url[2]) else []
     destination = url[0] if url else remote[1] if remote else "".join(paths[:1])
-    inner = _starting([*ssh, "--", destination, "copy"], command)
+    inner = _inner_invocation([*ssh, "--", destination, "copy"], command)
     login = _read_sshpass(inner) if inner.program == "sshpass" else _read_ssh(inner)
     reach = ClientCommand(login.place, login.passwords)
     local = [path for path in paths if not _REMOTE_PATH.fullmatch(path)]

@@ -137,7 +137,7 @@ class SshCommandJob(Job):
     async def _start_in_spare(
         self, login: Login, shell: Shell, output: Output, commit: Callable[[], None]
     ) -> Process | None:
-        """Returns None if no spare shell is ready, or if it did not accept the command.
+        """Starts the read in the spare shell. Returns None if none is ready, or if it did not accept.
 
         A shell also refuses a first line with a syntax error, which a new shell then reports in its usual words.
         """
@@ -201,11 +201,11 @@ class SshCommandJob(Job):
             )
         return shell
 
-    async def _kill(self, victim: Process) -> int | None:
+    async def _kill(self, process: Process) -> int | None:
         # A password that sudo has just refused is not tried again.
-        sudo = self._request.sudo and (victim.started or victim.sudo_prompts < 2)
-        script = stop_request(victim.script.tag, victim.pids)
-        killer = await run_script(self._pool, self._target, script, sudo=sudo, beside=victim.login)
+        sudo = self._request.sudo and (process.started or process.sudo_prompts < 2)
+        script = stop_request(process.script.tag, process.pids)
+        killer = await run_script(self._pool, self._target, script, sudo=sudo, beside=process.login)
         return killer.exit_code
 
     def _outcome(self, process: Process) -> Outcome:
@@ -270,7 +270,7 @@ def _validate(request: CommandSpec) -> None:
 
 
 async def _signal(process: Process) -> bool:
-    """All that can be done without a Unix shell."""
+    """Stops a command with signal requests, the only means without a Unix shell."""
     for signal in ("TERM", "KILL"):
         with suppress(OSError, TimeoutError):
             assert process.channel

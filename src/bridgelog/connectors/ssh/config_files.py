@@ -41,7 +41,7 @@ _NUMBERED = {keyword.lower(): keyword for keyword in (*PATH_KEYWORDS, *ALGORITHM
 }
 # Only Apple's ssh knows UseKeychain, and it may not be the first on the PATH.
 _DROPPED = ("sendenv", "usekeychain")
-_ASKS_THE_WORLD = re.compile(
+_VOLATILE_DIRECTIVE = re.compile(
     r"match .*\b(exec|localnetwork)\b|canonicalizehostname (?!no|false)", re.IGNORECASE
 )
 _WILDCARD = re.compile(r"[*?[]")
@@ -52,7 +52,7 @@ _Stamp = tuple[int, int, int] | None
 
 @dataclass(slots=True)
 class Sources:
-    """What an answer of `ssh -G` depends on."""
+    """The files that the output of `ssh -G` depends on, with their versions."""
 
     stamps: dict[Path, _Stamp] = field(default_factory=dict)
     # The answer can change while the files stay the same.
@@ -147,7 +147,7 @@ def _included(word: str, base: Path, sources: Sources) -> list[Path]:
 
 
 class ConfigCopy:
-    """Each line keeps its number, so that ssh's complaints fit the original."""
+    """A rewritten copy of the config. Each line keeps its number, so ssh's errors match the original."""
 
     def __init__(
         self, files: list[Path], folder: Path, variables: Mapping[str, str], sources: Sources
@@ -160,7 +160,7 @@ class ConfigCopy:
         self._copies = {file: folder / f"{index}.conf" for index, file in enumerate(by_file)}
         for file, lines in by_file.items():
             _write(self._copies[file], map(self._rewrite, lines))
-        # The one file that stands for all.
+        # The top file, which includes the others.
         self.path = folder / "config"
         _write(self.path, [self._include(files)])
 
@@ -170,7 +170,7 @@ class ConfigCopy:
         return message
 
     def _rewrite(self, line: Line) -> str:
-        self._sources.volatile |= bool(_ASKS_THE_WORLD.match(f"{line.keyword} {line.value}"))
+        self._sources.volatile |= bool(_VOLATILE_DIRECTIVE.match(f"{line.keyword} {line.value}"))
         if line.keyword == "include":
             return self._include(line.includes)
         if line.keyword in _NUMBERED and (words := line.words()):

@@ -35,14 +35,17 @@ async def gather_keys(
     variables: Mapping[str, str],
     cleanup: AsyncExitStack,
 ) -> Keys:
-    """Named keys come first, since a server allows few attempts. `cleanup` closes the link to the agent."""
+    """Loads the keys to offer, named ones first, since a server allows few attempts.
+
+    `cleanup` closes the link to the agent.
+    """
     keys = Keys()
-    held: Sequence[asyncssh.SSHKeyPair] = ()
+    agent_keys: Sequence[asyncssh.SSHKeyPair] = ()
     if socket := _agent_socket(settings, variables):
         try:
             async with asyncio.timeout(_AGENT_SECONDS):
                 agent = await cleanup.enter_async_context(asyncssh.connect_agent(socket))
-                held = await agent.get_keys()
+                agent_keys = await agent.get_keys()
         except (OSError, ValueError):
             keys.problems.append(
                 f"ssh-agent does not answer at {socket}; `bridgelog check` in the user's terminal finds it anew."
@@ -51,7 +54,7 @@ async def gather_keys(
     files = named or [path for path in settings.paths("IdentityFile", *_USUAL_KEYS) if path.exists()]
     for file in files:
         try:
-            keys.pairs += await asyncio.to_thread(_load, file, passphrase, held)
+            keys.pairs += await asyncio.to_thread(_load, file, passphrase, agent_keys)
         except OSError as error:
             keys.problems.append(f"The key {file} cannot be read: {error.strerror}.")
         except ValueError as error:
@@ -59,7 +62,7 @@ async def gather_keys(
             keys.locked |= bool(named) and "passphrase" in _explain(error, passphrase)
     if not identity and not settings.get("IdentitiesOnly"):
         offered = set(map(public_blob, keys.pairs))
-        others = [pair for pair in held if public_blob(pair) not in offered]
+        others = [pair for pair in agent_keys if public_blob(pair) not in offered]
         keys.pairs = keys.pairs + others if named else others + keys.pairs
     beside = [Path(f"{str(file).removesuffix('.pub')}-cert.pub") for file in files]
     keys.pairs[:0] = _certified(keys.pairs, settings.paths("CertificateFile") + beside)
@@ -74,7 +77,7 @@ def _agent_socket(settings: Settings, variables: Mapping[str, str]) -> str | Non
 
 
 def _load(
-    file: Path, passphrase: Secret | None, held: Sequence[asyncssh.SSHKeyPair]
+    file: Path, passphrase: Secret | None, agent_keys: Sequence[asyncssh.SSHKeyPair]
 ) -> Sequence[asyncssh.SSHKeyPair]:
     text = read_text(file, "replace")
     unlock = passphrase.reveal() if passphrase else None
@@ -85,7 +88,7 @@ def _load(
         for candidate in (file, f"{file}.pub"):
             with suppress(OSError, ValueError):
                 public = public_blob(asyncssh.read_public_key(candidate))
-                if pairs := [pair for pair in held if bare_public_blob(pair) == public]:
+                if pairs := [pair for pair in agent_keys if bare_public_blob(pair) == public]:
                     return pairs
         raise
 

@@ -1,4 +1,4 @@
-"""Which keys a host may show."""
+"""Reads and records the trusted and revoked keys of a host."""
 
 import shlex
 import subprocess
@@ -46,13 +46,13 @@ class HostKeys:
                     self._pinned_in.add(file)
                 else:
                     portless += keys
-        # As in OpenSSH, an entry without the port vouches only where none has it, and contradicts no key.
+        # As in OpenSSH, an entry without the port is trusted only where none has it, and contradicts no key.
         self.trusted = self.trusted or portless
         for file in settings.paths("RevokedHostKeys"):
             self.revoked += _revoked_by(file, self.trusted + self.authorities)
 
     def refusal(self, key: asyncssh.SSHKey, connection: str) -> CallFailure:
-        """Why a key that is not trusted ends the login."""
+        """The failure for a key that is new or has changed."""
         fingerprint = key.get_fingerprint()
         shown = f"{key.get_algorithm()} {fingerprint}"
         check = f"bridgelog check {shlex.quote(connection)}"
@@ -84,7 +84,7 @@ class HostKeys:
 
 
 def _revoked_by(file: Path, known: list[asyncssh.SSHKey]) -> list[asyncssh.SSHKey]:
-    """The file is a list of keys, or a KRL, which only ssh-keygen can be asked about."""
+    """Returns the keys that a file revokes. It is a list of keys, or a KRL, which only ssh-keygen can read."""
     if not file.read_bytes().startswith(_KRL_START):
         return list(asyncssh.read_public_key_list(file))
     ask = ["ssh-keygen", "-Q", "-f", str(file), "/dev/stdin"]

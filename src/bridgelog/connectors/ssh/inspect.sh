@@ -1,4 +1,4 @@
-# Defines inspect, which finds out what became of a write that supervise.sh runs.
+# Defines inspect, which follows, stops or cleans up a write that supervise.sh runs.
 
 # Sets $pids to the supervisor's processes, and fails if there are none. A saved pid could be another's by now.
 find_supervisor() {

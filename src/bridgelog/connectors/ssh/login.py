@@ -20,7 +20,7 @@ from bridgelog.connectors.ssh.credentials import Keys, gather_keys
 from bridgelog.connectors.ssh.host_keys import HostKeys
 from bridgelog.connectors.ssh.internals import accept_prompts_in_any_encoding
 from bridgelog.connectors.ssh.options import SshOptions
-from bridgelog.connectors.ssh.prompts import Responder
+from bridgelog.connectors.ssh.prompts import LoginClient
 from bridgelog.connectors.ssh.proxy import Proxy, strip_control_codes
 from bridgelog.connectors.ssh.settings import Settings, resolve
 from bridgelog.core.calls import CallFailure, Cause
@@ -53,7 +53,7 @@ class _Hop:
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """The way to a target, as the ssh config had it at one moment. The last hop is the target."""
+    """The hops to a target, as the ssh config had them at one moment. The last is the target."""
 
     target: Target
     hops: list[_Hop]
@@ -71,16 +71,19 @@ async def find_route(target: Target, home: Home) -> Route:
 
 
 async def log_in(target: Target, home: Home) -> asyncssh.SSHClientConnection:
-    return await follow(await find_route(target, home), home)
+    return await connect_route(await find_route(target, home), home)
 
 
-async def follow(route: Route, home: Home) -> asyncssh.SSHClientConnection:
-    """Raises `CallFailure` or `UntrustedPeer`. Closing the connection closes its jump hosts too."""
+async def connect_route(route: Route, home: Home) -> asyncssh.SSHClientConnection:
+    """Logs in to each hop. Raises `CallFailure` or `UntrustedPeer`.
+
+    Closing the connection closes its jump hosts too.
+    """
     target = route.target
     tunnel = None
     for hop in route.hops:
         try:
-            connection = await _enter(hop, tunnel, home, target.name)
+            connection = await _log_in_to_hop(hop, tunnel, home, target.name)
         except BaseException as error:
             if isinstance(error, LoginRefused) and hop.secrets is not target.secrets:
                 # What a jump host wants must not be saved as the target's.
@@ -129,7 +132,7 @@ def _hops(target: Target, home: Home) -> list[_Hop]:
     return route
 
 
-async def _enter(
+async def _log_in_to_hop(
     hop: _Hop, tunnel: asyncssh.SSHClientConnection | None, home: Home, name: str
 ) -> asyncssh.SSHClientConnection:
     try:
@@ -147,7 +150,7 @@ async def _enter(
         # At first only the kinds of host key that we know are asked for.
         known_kinds = bool(host_keys.trusted or host_keys.authorities)
         while True:
-            responder = Responder(host_keys, hop.secrets.get("password"))
+            client = LoginClient(host_keys, hop.secrets.get("password"))
             proxy = None
             try:
                 with ExitStack() as on_failure:
@@ -155,27 +158,25 @@ async def _enter(
                         proxy = Proxy(hop.settings.proxy_command, variables)
                         on_failure.callback(proxy.close)
                     async with asyncio.timeout(max(_LOGIN_SECONDS, hop.settings.get("ConnectTimeout") or 0)):
-                        connection = await _connect(
-                            hop, tunnel, proxy, keys, host_keys, known_kinds, responder
-                        )
+                        connection = await _connect(hop, tunnel, proxy, keys, host_keys, known_kinds, client)
                     on_failure.pop_all()
             except (asyncssh.Error, OSError, ValueError) as error:
-                if responder.untrusted_key:
-                    raise host_keys.refusal(responder.untrusted_key, name) from None
+                if client.untrusted_key:
+                    raise host_keys.refusal(client.untrusted_key, name) from None
                 dropped = isinstance(error, asyncssh.ConnectionLost | ConnectionResetError | BrokenPipeError)
                 if known_kinds and (
-                    responder.unknown_authority or isinstance(error, asyncssh.KeyExchangeFailed)
+                    client.unknown_authority or isinstance(error, asyncssh.KeyExchangeFailed)
                 ):
                     known_kinds = False
-                elif dropped and not responder.login_began and (pause := next(pauses, None)):
+                elif dropped and not client.login_began and (pause := next(pauses, None)):
                     # Past MaxStartups, a server drops new connections at random.
                     await asyncio.sleep(pause * random.uniform(0.5, 1.5))
                 else:
                     stderr = await asyncio.to_thread(proxy.stderr) if proxy else None
-                    raise _explain(error, hop, keys, responder, name, stderr) from None
+                    raise _explain(error, hop, keys, client, name, stderr) from None
             else:
-                if carrier := tunnel or proxy:
-                    responder.on_close = carrier.close
+                if transport := tunnel or proxy:
+                    client.on_close = transport.close
                 return connection
 
 
@@ -186,7 +187,7 @@ async def _connect(
     keys: Keys,
     host_keys: HostKeys,
     known_kinds: bool,
-    responder: Responder,
+    client: LoginClient,
 ) -> asyncssh.SSHClientConnection:
     settings = hop.settings
     extra: dict[str, Any] = {"encryption_algs": "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"}
@@ -202,7 +203,7 @@ async def _connect(
         extra["preferred_auth"] = f"publickey,{typed}" if named and keys.pairs else f"{typed},publickey"
     elif preferred := settings.get("PreferredAuthentications"):
         extra["preferred_auth"] = preferred
-    vouched = (host_keys.trusted, host_keys.authorities) if known_kinds else ([], [])
+    trusted = (host_keys.trusted, host_keys.authorities) if known_kinds else ([], [])
     compression = "zlib@openssh.com,zlib,none" if settings.get("Compression") else "none,zlib@openssh.com"
     return await asyncssh.connect(
         settings.host,
@@ -214,8 +215,8 @@ async def _connect(
         utf8_decode_errors="replace",
         family=settings.get("AddressFamily", socket.AF_UNSPEC),
         compression_algs=compression,
-        client_factory=lambda: responder,
-        known_hosts=(*vouched, host_keys.revoked),
+        client_factory=lambda: client,
+        known_hosts=(*trusted, host_keys.revoked),
         host_key_alias=settings.get("HostKeyAlias"),
         public_key_auth=settings.get("PubkeyAuthentication", True),
         client_keys=keys.pairs or None,
@@ -232,13 +233,13 @@ async def _connect(
 
 
 def _explain(
-    error: Exception, hop: _Hop, keys: Keys, responder: Responder, name: str, proxy_stderr: str | None
+    error: Exception, hop: _Hop, keys: Keys, client: LoginClient, name: str, proxy_stderr: str | None
 ) -> CallFailure:
     server = hop.settings
-    if responder.code_prompt is not None:
+    if client.code_prompt is not None:
         return CallFailure(
             Cause.LOGIN_REFUSED,
-            f"{server} asks {responder.code_prompt!r}, which is not a password prompt that Bridgelog knows. "
+            f"{server} asks {client.code_prompt!r}, which is not a password prompt that Bridgelog knows. "
             "A one-time code is unsupported: the user needs a key or a certificate that the server accepts alone.",
         )
     if isinstance(error, asyncssh.HostKeyNotVerifiable):
@@ -248,9 +249,9 @@ def _explain(
         )
     if isinstance(error, asyncssh.PermissionDenied) or "authentication failures" in str(error):
         notes = list(keys.problems)
-        if responder.password_expired:
+        if client.password_expired:
             notes.append("The password has expired.")
-        elif responder.password_wanted:
+        elif client.password_wanted:
             saved = "password" in hop.secrets
             notes.append(
                 "The saved password was refused." if saved else "It takes a password; none is saved."
@@ -260,7 +261,7 @@ def _explain(
         return LoginRefused(
             f"{server} refused the login. {' '.join(notes)}",
             f"Retrying will not help: the user can mend it with `bridgelog edit {name}`.",
-            wants="passphrase" if keys.locked else "password" if responder.password_wanted else None,
+            wants="passphrase" if keys.locked else "password" if client.password_wanted else None,
         )
     if isinstance(error, TimeoutError):
         detail = "it did not answer in time"

@@ -25,7 +25,7 @@ _CHUNK = 2 * 1024 * 1024
 
 
 async def overwrite_by_shell(sftp: asyncssh.SFTPClient, run: RunScript, files: Sequence[Replacement]) -> None:
-    """One script for all, which runs to its end without the link. Files that it cannot reach stay untouched."""
+    """Overwrites the files with one script, which outlives the link. Those it cannot reach stay untouched."""
     folders = list({posixpath.dirname(path) for file in files for path in (file.path, file.staged)})
     real = dict(
         zip(folders, await asyncio.gather(*(sftp.realpath(each or ".") for each in folders)), strict=True)
@@ -98,7 +98,7 @@ async def overwrite_by_sftp(sftp: asyncssh.SFTPClient, file: Replacement) -> Non
 
 
 async def rename(sftp: asyncssh.SFTPClient, source: str, destination: str) -> None:
-    """Without `posix-rename`, it fails if the destination exists."""
+    """Renames a file. Without `posix-rename`, it fails if the destination exists."""
     try:
         await sftp.posix_rename(source, destination)
     except UNSUPPORTED:
@@ -106,7 +106,7 @@ async def rename(sftp: asyncssh.SFTPClient, source: str, destination: str) -> No
 
 
 async def _open_for_writing(sftp: asyncssh.SFTPClient, file: Replacement) -> asyncssh.SFTPClientFile:
-    """Its owner may replace a read-only file."""
+    """Opens the file, making it writable for a moment if it is read-only and ours."""
     mode = stat.S_IMODE(file.old.mode)
     try:
         return await sftp.open(file.path, asyncssh.FXF_WRITE, encoding=None)

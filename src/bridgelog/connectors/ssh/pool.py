@@ -10,7 +10,7 @@ from typing import TypeVar
 import asyncssh
 
 from bridgelog.connectors.contract import Target
-from bridgelog.connectors.ssh.login import KEEPALIVE_SECONDS, Route, find_route, follow
+from bridgelog.connectors.ssh.login import KEEPALIVE_SECONDS, Route, connect_route, find_route
 from bridgelog.connectors.ssh.script import Shell
 from bridgelog.connectors.ssh.spare import SpareShell
 from bridgelog.core.calls import CallFailure, Cause
@@ -45,8 +45,10 @@ class Login:
         return "dropbear" in self.connection.get_extra_info("server_version")
 
     @property
-    def takes_session(self) -> bool:
-        """When a command exits, Dropbear 2022.82 to 2024.85 closes every session that has yet to start its own.
+    def can_open_session(self) -> bool:
+        """Whether another session may be opened, which on Dropbear needs all others to have ended.
+
+        When a command exits, Dropbear 2022.82 to 2024.85 closes every session that has yet to start its own.
 
         Some builds hide their version, so all get one session a login.
         """
@@ -82,6 +84,8 @@ _Queue = deque[asyncio.Future[Login]]
 
 
 class LoginGroup:
+    """The logins of one connection, and the calls that wait for a channel on them."""
+
     def __init__(self, route: Route, home: Home) -> None:
         self.route = route
         self._home = home
@@ -89,32 +93,32 @@ class LoginGroup:
         self._waiting: _Queue = deque()
         self._urgent: _Queue = deque()
         self._logins: list[Login] = []
-        self._growing: asyncio.Task[None] | None = None
+        self._adding_logins: asyncio.Task[None] | None = None
 
     @property
-    def spent(self) -> bool:
+    def is_unused(self) -> bool:
         closed = all(login.connection.is_closed() for login in self._logins)
-        return closed and self._growing is not None and self._growing.done()
+        return closed and self._adding_logins is not None and self._adding_logins.done()
 
     async def acquire(self, urgent: bool) -> Login:
         if login := self._take(urgent):
             return login
-        turn: asyncio.Future[Login] = asyncio.get_running_loop().create_future()
-        (self._urgent if urgent else self._waiting).append(turn)
-        if not self._growing or self._growing.done():
-            self._growing = asyncio.create_task(self._grow())
+        waiter: asyncio.Future[Login] = asyncio.get_running_loop().create_future()
+        (self._urgent if urgent else self._waiting).append(waiter)
+        if not self._adding_logins or self._adding_logins.done():
+            self._adding_logins = asyncio.create_task(self._add_logins())
         try:
-            return await turn
+            return await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled() and not turn.exception():
-                self.release(turn.result())
+            if not waiter.cancelled() and not waiter.exception():
+                self.release(waiter.result())
             raise
 
     @contextmanager
     def as_tunnel(self, login: Login) -> Iterator[None]:
         """Counts an acquired channel as a tunnel."""
         login.tunnels += 1
-        self._settle(login)
+        self._dispatch(login)
         try:
             yield
         finally:
@@ -122,10 +126,10 @@ class LoginGroup:
 
     def release(self, login: Login) -> None:
         login.busy -= 1
-        self._settle(login)
+        self._dispatch(login)
 
     def start_spare(self, login: Login) -> None:
-        """Only the first login gets a spare shell, since the next call goes there."""
+        """Starts a spare shell if this is the first login, which the next call will use, and it has room."""
         if self._usable()[:1] == [login] and self._channels == _CHANNELS and login.busy < _CHANNELS:
             login.start_spare()
 
@@ -142,11 +146,11 @@ class LoginGroup:
         for login in self._usable():
             login.retired = True
         for login in self._logins:
-            self._settle(login)
+            self._dispatch(login)
 
     async def close(self) -> None:
-        if self._growing:
-            self._growing.cancel()
+        if self._adding_logins:
+            self._adding_logins.cancel()
         for login in self._logins:
             login.connection.close()
         await asyncio.gather(*(login.connection.wait_closed() for login in self._logins))
@@ -159,7 +163,7 @@ class LoginGroup:
         limit = self._channels + (urgent and self._channels == _CHANNELS)
         # A login beyond the most was made for urgent channels, and stays free for them.
         logins = self._usable()[: _MOST_LOGINS + urgent]
-        login = next((login for login in logins if login.busy < limit and login.takes_session), None)
+        login = next((login for login in logins if login.busy < limit and login.can_open_session), None)
         if login:
             login.busy += 1
             if login.idle_timer:
@@ -168,7 +172,7 @@ class LoginGroup:
                 login.connection.set_keepalive(KEEPALIVE_SECONDS)
         return login
 
-    def _settle(self, login: Login) -> None:
+    def _dispatch(self, login: Login) -> None:
         while (queue := self._next_queue()) and (free := self._take(queue is self._urgent)):
             queue.popleft().set_result(free)
         if login.busy:
@@ -184,16 +188,16 @@ class LoginGroup:
 
     def _expire(self, login: Login) -> None:
         login.retired = True
-        self._settle(login)
+        self._dispatch(login)
 
     def _next_queue(self) -> _Queue:
-        """Empty if nobody waits."""
+        """The queue to serve next, which is empty if no call waits."""
         for queue in (self._urgent, self._waiting):
             while queue and queue[0].done():
                 queue.popleft()
         return self._urgent or self._waiting
 
-    async def _grow(self) -> None:
+    async def _add_logins(self) -> None:
         """Adds logins one at a time, each after a longer pause, in which short calls free their channels."""
         refused = False
         while self._next_queue():
@@ -204,14 +208,14 @@ class LoginGroup:
                 if self._usable() and (refused or count >= _MOST_LOGINS + bool(self._urgent)):
                     continue
             try:
-                login = Login(await follow(self.route, self._home), self.route)
+                login = Login(await connect_route(self.route, self._home), self.route)
             except Exception as failure:
                 refused = isinstance(failure, CallFailure) and failure.cause is not Cause.UNREACHABLE
                 while not self._usable() and (queue := self._next_queue()):
                     queue.popleft().set_exception(failure)
             else:
                 self._logins.append(login)
-                self._settle(login)
+                self._dispatch(login)
 
 
 # How long a channel may take to open: for a stop, on a login in use, and on one whose shell has yet to start.
@@ -255,7 +259,7 @@ class Pool:
         tunnel: bool = False,
         prestart: bool = False,
     ) -> AsyncIterator[T]:
-        """What `opener` returns, on a login with room for it. The caller closes its channel before leaving.
+        """Runs `opener` on a login with room and yields its result. The caller closes the channel on leaving.
 
         A channel `beside` a login is for a stop. It goes ahead of the others, and to that login's server,
         wherever the ssh config points by now. With `prestart`, a spare shell is started afterwards.
@@ -285,11 +289,11 @@ class Pool:
                             continue
                         # One refusal proves little: the server frees a closed channel a moment late.
                         if refused_by is login:
-                            _make_room(group, login, target, error)
+                            _handle_refused_channel(group, login, target, error)
                         refused_by = login
                     else:
                         losses += 1
-                        _drop_link(group, login, target, error, losses)
+                        _handle_lost_link(group, login, target, error, losses)
                     continue
                 login.served = True
                 with group.as_tunnel(login) if tunnel else nullcontext():
@@ -306,7 +310,7 @@ class Pool:
             await asyncio.wait_for(asyncio.gather(*(group.close() for group in groups)), 1)
 
     async def _route(self, key: Hashable, target: Target) -> Route:
-        """The last one found, unless the ssh config may have changed. Calls that come together share a search."""
+        """Returns the cached route, unless the ssh config may have changed. Concurrent calls share a search."""
         search = self._routes.get(key)
         if not search or (search.done() and (search.exception() or not search.result().is_current())):
             search = self._routes[key] = asyncio.create_task(find_route(target, self._home))
@@ -316,12 +320,14 @@ class Pool:
 
     def _group(self, key: Hashable, route: Route) -> LoginGroup:
         if key not in self._groups:
-            self._groups = {other: group for other, group in self._groups.items() if not group.spent}
+            self._groups = {other: group for other, group in self._groups.items() if not group.is_unused}
             self._groups[key] = LoginGroup(route, self._home)
         return self._groups[key]
 
 
 class _Attempt:
+    """One try at opening a channel. It has a deadline, and may be repeated, until it commits."""
+
     def __init__(self, login: Login, urgent: bool) -> None:
         self._login = login
         seconds = _COLD_SECONDS if not login.served else _URGENT_SECONDS if urgent else _WARM_SECONDS
@@ -337,7 +343,9 @@ class _Attempt:
         self._deadline.reschedule(None)
 
 
-def _make_room(group: LoginGroup, login: Login, target: Target, error: asyncssh.ChannelOpenError) -> None:
+def _handle_refused_channel(
+    group: LoginGroup, login: Login, target: Target, error: asyncssh.ChannelOpenError
+) -> None:
     if login.busy > 1:
         group.limit_to(login.busy - 1)
         return
@@ -351,7 +359,7 @@ def _make_room(group: LoginGroup, login: Login, target: Target, error: asyncssh.
         )
 
 
-def _drop_link(group: LoginGroup, login: Login, target: Target, error: Exception, losses: int) -> None:
+def _handle_lost_link(group: LoginGroup, login: Login, target: Target, error: Exception, losses: int) -> None:
     # What broke one link has likely broken the others. Calls that run on them are left to find out.
     group.retire_all()
     if losses > 1 or not login.served:

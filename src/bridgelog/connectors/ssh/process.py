@@ -50,7 +50,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.exit_code: int | None = None
         self.signal: str | None = None
         self.left_running = False
-        # A supervisor's word on how its command ended.
+        # The supervisor's report of how its command ended.
         self.report: str | None = None
         # Called before the supervisor is told that it may drop its own record.
         self.on_report: Callable[[str], None] = lambda _: None
@@ -85,7 +85,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
                 self.close()
 
     async def start(self, before_sending: Callable[[], None] = lambda: None) -> None:
-        """`before_sending` runs once the channel is open. If it raises, nothing is sent."""
+        """Opens a channel and sends the script. `before_sending` runs in between, and may raise to prevent it."""
         self._before_sending = before_sending
         try:
             await self.login.connection.create_session(
@@ -120,7 +120,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         if self.script.report:
             data = self._take_reports(stream, self._partial_reports[stream] + data)
         if not self.started:
-            data = self._sift(stream, self._held[stream] + data)
+            data = self._strip_markers(stream, self._held[stream] + data)
         self._emit(stream, data)
         if self.fully_reported:
             self._settle()
@@ -131,16 +131,16 @@ class Process(asyncssh.SSHClientSession[bytes]):
 
     def exit_status_received(self, status: int) -> None:
         self.exit_code = status
-        self._linger = asyncio.create_task(self._outwait_children())
+        self._linger = asyncio.create_task(self._close_after_linger())
 
     def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
         self.signal = signal
-        self._linger = asyncio.create_task(self._outwait_children())
+        self._linger = asyncio.create_task(self._close_after_linger())
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._end()
 
-    def _sift(self, stream: StreamName, data: bytes) -> bytes:
+    def _strip_markers(self, stream: StreamName, data: bytes) -> bytes:
         """Takes our own markers and prompts out of what comes before the command starts."""
         script = self.script
         self._held[stream] = b""
@@ -202,7 +202,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         if text := self._decoders[stream].decode(data, final):
             self._sink(stream, text)
 
-    async def _outwait_children(self) -> None:
+    async def _close_after_linger(self) -> None:
         end_of_queue, waited = self._bulk_bytes + _MOST_QUEUED, 0
         while waited < _LINGER_SECONDS:
             chunks, bulk_bytes = self._chunks, self._bulk_bytes
@@ -227,7 +227,7 @@ class Process(asyncssh.SSHClientSession[bytes]):
         self.ended.set()
 
 
-async def finish(process: Process) -> None:
+async def wait_and_close(process: Process) -> None:
     try:
         await process.ended.wait()
     finally:
@@ -244,14 +244,14 @@ async def find_shell(login: Login) -> Shell:
 
 
 async def _probe(login: Login, dialect: Dialect) -> Shell | None:
-    said = ""
+    stdout = ""
 
-    def keep(stream: StreamName, text: str) -> None:
-        nonlocal said
+    def collect(stream: StreamName, text: str) -> None:
+        nonlocal stdout
         if stream == "stdout":
-            said = (said + text)[-_LONGEST_HELD:]
+            stdout = (stdout + text)[-_LONGEST_HELD:]
 
-    process = Process(login, Script(dialect.value.encode(), b""), "utf-8", keep)
+    process = Process(login, Script(dialect.value.encode(), b""), "utf-8", collect)
     try:
         await process.start()
         await process.ended.wait()
@@ -267,7 +267,7 @@ async def _probe(login: Login, dialect: Dialect) -> Shell | None:
             "The server closed the login when asked which shell it has. Nothing was run. Try again; a device "
             "that allows one command a login needs `raw = true` in the user's config.toml.",
         )
-    if not (answer := PROBE_ANSWER.search(said)):
+    if not (answer := PROBE_ANSWER.search(stdout)):
         return None
     name, forced = answer["name"] or "", bool(answer["forced"])
     return Shell(dialect, answer["machine"], bool(answer["supervisor"]), name, forced)

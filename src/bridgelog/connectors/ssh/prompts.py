@@ -34,8 +34,8 @@ _CODE = re.compile(
 )
 
 
-class Responder(asyncssh.SSHClient):
-    """Also notes what happened, so that a failed login can be explained."""
+class LoginClient(asyncssh.SSHClient):
+    """Checks the host key and answers prompts. It records what happened, to explain a failed login."""
 
     def __init__(self, host_keys: HostKeys, password: Secret | None) -> None:
         self._host_keys = host_keys
@@ -92,7 +92,7 @@ class Responder(asyncssh.SSHClient):
         return self._password.reveal() if self._password and self._first(method) else None
 
     def _first(self, method: str) -> bool:
-        """Repeating a refused answer could only lock the account."""
+        """Whether this is the method's first use. Repeating a refused answer could lock the account."""
         first = method not in self._used
         self._used.add(method)
         return first

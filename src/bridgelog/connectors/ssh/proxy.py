@@ -25,12 +25,12 @@ def strip_control_codes(text: str) -> str:
 
 
 class Proxy:
-    """`socket` leads to the command's stdin and stdout."""
+    """A running ProxyCommand. `socket` leads to its stdin and stdout."""
 
     def __init__(self, command: str, variables: Mapping[str, str]) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
-            # The shell outlives the command, so the link ends only once its last complaint is written.
+            # The shell outlives the command, so the link ends only once its last error is written.
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", f"{command}\nexit"],
                 stdin=theirs.fileno(),

@@ -98,7 +98,7 @@ class Script:
 
 
 def _library(name: str) -> str:
-    """A file of shell functions, without the comments that a server would read a byte at a time."""
+    """Reads a file of shell functions, without the comments that a server would read a byte at a time."""
     lines = resources.files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
     return "".join(f"{code}\n" for line in lines if (code := line.strip()) and not code.startswith("#"))
 
@@ -117,7 +117,7 @@ def stop_request(tag: str, pids: list[int]) -> tuple[str, str]:
 
 
 def inspect_request(mode: str, tag: str) -> tuple[str, str]:
-    """The command and the stdin that look after a write. `inspect.sh` lists the modes."""
+    """The command and the stdin that follow, stop or clean up a write. `inspect.sh` lists the modes."""
     return f"exec /bin/sh -s {mode} {tag}", f'{_INSPECT}{{ inspect "$@" {_RESULT_FOLDERS}; }}\n'
 
 
@@ -155,7 +155,7 @@ def compose(request: CommandSpec, dialect: Dialect, tag: str | None = None) -> S
         return Script(request.command.encode(encoding), stdin)
     tag = tag or new_tag()
     marker = f"echo {tag}:$$; "
-    enter_home, enter_folder = _enter(request.cwd)
+    enter_home, enter_folder = _cd_commands(request.cwd)
     export = f"export BRIDGELOG_CALL={tag} {_QUIET}; "
     preamble, prompt = "", ""
     if request.sudo:
@@ -205,8 +205,11 @@ def compose_for_spare(request: CommandSpec, shell: Shell) -> Script:
     return replace(script, preload=_for_loader(line))
 
 
-def _enter(cwd: str | None) -> tuple[str, str]:
-    """Two steps, since under sudo `~` is the login's home and the rest may be open to root alone."""
+def _cd_commands(cwd: str | None) -> tuple[str, str]:
+    """Returns the `cd` to the home folder and the `cd` to the rest of the path.
+
+    They are apart since under sudo `~` is the login's home, and the rest may be open to root alone.
+    """
     path, enter_home = cwd or "", ""
     if home := _HOME.match(path):
         path, enter_home = path[home.end() :].lstrip("/"), f"cd {home[1]} || {_NO_FOLDER}; "
@@ -217,7 +220,7 @@ def _enter(cwd: str | None) -> tuple[str, str]:
 
 
 def _single_quoted(text: str) -> str:
-    """Easier to read in a log than what `quote` gives."""
+    """Quotes text for a shell, in a form that is easier to read in a log than `shlex.quote`'s."""
     return "'" + text.replace("'", "'\\''") + "'"
 
 

@@ -34,7 +34,7 @@ _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """How to reach and log in to a host. Forwardings, RemoteCommand, RequestTTY and the like are left out."""
+    """How to reach and log in to a host. Forwardings, RemoteCommand, RequestTTY and so on are left out."""
 
     host: str
     port: int
@@ -67,7 +67,7 @@ def resolve(address: SshAddress, file: str | None, variables: Mapping[str, str] 
             raise ValueError("it is read with OpenSSH's `ssh`, which is not installed")
         with tempfile.TemporaryDirectory(dir=_folder_in_memory()) as folder:
             copy = ConfigCopy(files, Path(folder), variables, sources)
-            printed = _ask(os.path.abspath(ssh), address, copy, variables)
+            printed = _run_ssh_g(os.path.abspath(ssh), address, copy, variables)
         applying = [
             copy.numbered[int(value)] for key, value in printed if key == "sendenv" and value.isdigit()
         ]
@@ -79,12 +79,15 @@ def resolve(address: SshAddress, file: str | None, variables: Mapping[str, str] 
 
 
 def _folder_in_memory() -> str | None:
-    """Logins must work while the disk is full. ssh needs files: it may read them twice, and inherits no descriptor."""
+    """Returns a folder in memory for the config's copy, so that logins work while the disk is full.
+
+    ssh needs files: it may read them twice, and inherits no descriptor.
+    """
     usable = os.access(_MEMORY_FOLDER, os.W_OK) and shutil.disk_usage(_MEMORY_FOLDER).free > _COPY_BYTES
     return _MEMORY_FOLDER if usable else None
 
 
-def _ask(
+def _run_ssh_g(
     ssh: str, address: SshAddress, copy: ConfigCopy, variables: Mapping[str, str]
 ) -> list[tuple[str, str]]:
     command = [ssh, "-G", "-T", "-F", str(copy.path)]
@@ -106,36 +109,36 @@ def _ask(
     except subprocess.TimeoutExpired:
         raise ValueError(f"`ssh -G {address.host}` did not end in {_RESOLVE_SECONDS} s") from None
     if done.returncode:
-        complaints = [line.rstrip(".") for line in strip_control_codes(done.stderr).splitlines()[-3:]]
-        raise ValueError(copy.with_original_names("; ".join(complaints)) or "`ssh -G` failed")
+        errors = [line.rstrip(".") for line in strip_control_codes(done.stderr).splitlines()[-3:]]
+        raise ValueError(copy.with_original_names("; ".join(errors)) or "`ssh -G` failed")
     return re.findall(r"^(\w+) (.*)", done.stdout, re.MULTILINE)
 
 
 def _settings(
     address: SshAddress,
-    said: dict[str, str],
+    config: dict[str, str],
     applying: list[tuple[str, list[str]]],
     variables: Mapping[str, str],
     sources: Sources,
 ) -> Settings:
-    tokens = _tokens(address, said)
+    tokens = _tokens(address, config)
 
     def expand(text: str) -> str:
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
 
-    timeout = said.get("connecttimeout", "")
+    timeout = config.get("connecttimeout", "")
     given: dict[str, Any] = {
-        "AddressFamily": _FAMILIES.get(said["addressfamily"]),
-        "BindAddress": said.get("bindaddress"),
-        "Compression": said["compression"] == "yes",
+        "AddressFamily": _FAMILIES.get(config["addressfamily"]),
+        "BindAddress": config.get("bindaddress"),
+        "Compression": config["compression"] == "yes",
         "ConnectTimeout": timeout.isdigit() and int(timeout),
-        "HostKeyAlias": said.get("hostkeyalias"),
-        "IdentitiesOnly": said["identitiesonly"] == "yes",
-        "PreferredAuthentications": said.get("preferredauthentications"),
-        "ProxyJump": expand(said.get("proxyjump", "")),
+        "HostKeyAlias": config.get("hostkeyalias"),
+        "IdentitiesOnly": config["identitiesonly"] == "yes",
+        "PreferredAuthentications": config.get("preferredauthentications"),
+        "ProxyJump": expand(config.get("proxyjump", "")),
     }
     values = {keyword: value for keyword, value in given.items() if value}
-    values["PubkeyAuthentication"] = said["pubkeyauthentication"] not in ("no", "false")
+    values["PubkeyAuthentication"] = config["pubkeyauthentication"] not in ("no", "false")
     for keyword, words in applying:
         paths = [expand(expand_variables(word, variables)) for word in words if word.lower() != "none"]
         if keyword in ALGORITHM_KEYWORDS:
@@ -148,26 +151,26 @@ def _settings(
             values.setdefault(keyword, f"${variable[1]}" if variable else next(iter(paths), None))
         else:
             values.setdefault(keyword, paths)
-    proxy_command = expand(said.get("proxycommand", "")) or None
-    return Settings(said["hostname"], int(said["port"]), said["user"], proxy_command, values, sources)
+    proxy_command = expand(config.get("proxycommand", "")) or None
+    return Settings(config["hostname"], int(config["port"]), config["user"], proxy_command, values, sources)
 
 
-def _tokens(address: SshAddress, said: dict[str, str]) -> dict[str, str]:
-    """`ssh -G` leaves these unexpanded."""
+def _tokens(address: SshAddress, config: dict[str, str]) -> dict[str, str]:
+    """The values of the `%` tokens, which `ssh -G` leaves unexpanded."""
     local_host = socket.gethostname()
     tokens = {
         "%": "%",
         "d": str(Path.home()),
-        "h": said["hostname"],
+        "h": config["hostname"],
         "i": str(os.getuid()),
         # The last jump's host alone.
-        "j": re.sub(r".*[,@]|:\d+$|[\[\]]", "", said.get("proxyjump", "")),
-        "k": said.get("hostkeyalias", address.host),
+        "j": re.sub(r".*[,@]|:\d+$|[\[\]]", "", config.get("proxyjump", "")),
+        "k": config.get("hostkeyalias", address.host),
         "L": local_host.partition(".")[0],
         "l": local_host,
         "n": address.host,
-        "p": said["port"],
-        "r": said["user"],
+        "p": config["port"],
+        "r": config["user"],
         "u": getpass.getuser(),
     }
     hashed = "".join(tokens[letter] for letter in "lhprj").encode()

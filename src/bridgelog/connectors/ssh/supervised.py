@@ -10,7 +10,7 @@ import asyncssh
 from bridgelog.connectors.contract import Detached, Outcome, StreamName, Target
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.pool import Login, Pool
-from bridgelog.connectors.ssh.process import Process, Sink, find_shell, finish
+from bridgelog.connectors.ssh.process import Process, Sink, find_shell, wait_and_close
 from bridgelog.connectors.ssh.script import CommandSpec, Dialect, compose, inspect_request
 from bridgelog.core.calls import STOP_UNCONFIRMED, CallFailure, Cause
 from bridgelog.vault.secret import Secret
@@ -73,23 +73,23 @@ class SupervisedWrite(Detached):
         self, mode: str, running: Callable[[], None] = lambda: None, beside: Login | None = None
     ) -> tuple[str | None, str]:
         """The write's result if there is one, and the name of the machine that answered."""
-        said = ""
+        stdout = ""
 
-        def listen(stream: StreamName, text: str) -> None:
-            nonlocal said
+        def collect(stream: StreamName, text: str) -> None:
+            nonlocal stdout
             if stream == "stdout":
-                said = (said + text)[-_LONGEST_ANSWER:]
-                if said.endswith(f"{self._tag}:running\n"):
+                stdout = (stdout + text)[-_LONGEST_ANSWER:]
+                if stdout.endswith(f"{self._tag}:running\n"):
                     running()
 
         name, script = self._target.name, inspect_request(mode, self._tag)
         try:
             process = await run_script(
-                self._pool, self._target, script, sudo=self._sudo, beside=beside, sink=listen
+                self._pool, self._target, script, sudo=self._sudo, beside=beside, sink=collect
             )
         except (asyncssh.Error, OSError) as error:
             raise CallFailure(Cause.UNREACHABLE, f"{name} did not run a command.") from error
-        if answer := re.search(rf"{self._tag}:(?:gone|(\w+\.[\w+-]+))\n", said):
+        if answer := re.search(rf"{self._tag}:(?:gone|(\w+\.[\w+-]+))\n", stdout):
             assert process.login.shell
             return answer[1], process.login.shell.machine
         if process.exit_code is None:
@@ -98,7 +98,7 @@ class SupervisedWrite(Detached):
 
 
 def read_result(result: str) -> Outcome | CallFailure:
-    """Takes what `supervise.sh` reports: how the command ended, and its exit code or signal."""
+    """Parses the result from `supervise.sh`: how the command ended, and its exit code or signal."""
     how, _, status = result.partition(".")
     if how == "unstarted":
         return CallFailure(
@@ -140,5 +140,5 @@ async def run_script(
         return process
 
     async with pool.channel(target, start, beside=beside) as process:
-        await finish(process)
+        await wait_and_close(process)
     return process

@@ -60,7 +60,7 @@ class SftpFilesystem(Filesystem):
         return path, entry
 
     async def real_path(self, path: str) -> str:
-        """Absolute, and with the links of its parent folders followed too."""
+        """Returns the absolute path, with the links of its parent folders followed too."""
         return str(await self._sftp.realpath(path))
 
     async def list(self, folder: str) -> dict[str, FileStatus]:
@@ -170,7 +170,7 @@ class SftpTransferJob(TransferJob):
 
     @asynccontextmanager
     async def _remote(self) -> AsyncIterator[tuple[SftpFilesystem, int]]:
-        """The server's side, and the size of block that it takes."""
+        """Yields the server's file system, and the block size that it takes."""
         self.waits_for_login = True
         async with self._pool.channel(self._target, self._open) as (login, sftp):
             self.waits_for_login = False

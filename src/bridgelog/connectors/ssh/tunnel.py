@@ -32,33 +32,35 @@ async def open_tunnel(pool: Pool, target: Target, host: str, port: int) -> Async
     # The first channel is opened ahead, so that a failure has its real cause and not the driver's guess.
     async with pool.channel(target, open_first, tunnel=True) as (login, first):
         unused = [first]
-        carrying: set[asyncio.Task[None]] = set()
+        forwarders: set[asyncio.Task[None]] = set()
 
-        async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             try:
                 with suppress(asyncssh.Error, OSError):
                     async with asyncio.timeout(_CONNECT_SECONDS):
-                        far = unused.pop() if unused else await login.connection.open_connection(host, port)
-                    await asyncio.gather(_copy(reader, far[1]), _copy(far[0], writer))
+                        remote = (
+                            unused.pop() if unused else await login.connection.open_connection(host, port)
+                        )
+                    await asyncio.gather(_copy(reader, remote[1]), _copy(remote[0], writer))
             finally:
                 writer.close()
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             # The loop holds a task only weakly, and the stream lets go of it once the driver hangs up.
-            task = asyncio.create_task(carry(reader, writer))
-            carrying.add(task)
-            task.add_done_callback(carrying.discard)
+            task = asyncio.create_task(forward(reader, writer))
+            forwarders.add(task)
+            task.add_done_callback(forwarders.discard)
 
         listener = await asyncio.start_server(accept, "127.0.0.1", 0)
         try:
             yield listener.sockets[0].getsockname()[1]
         finally:
             listener.close()
-            for _, far_writer in unused:
-                far_writer.close()
-            for task in carrying:
+            for _, remote_writer in unused:
+                remote_writer.close()
+            for task in forwarders:
                 task.cancel()
-            await asyncio.gather(*carrying, return_exceptions=True)
+            await asyncio.gather(*forwarders, return_exceptions=True)
 
 
 async def _copy(

@@ -18,7 +18,7 @@ _NAMED_ON_THE_CARD = 1000
 
 
 def normalised(remote_path: str) -> str:
-    """Without `.`, `..` and spare slashes, so that a rule for one folder cannot be led out of it."""
+    """Removes `.`, `..` and extra slashes, so that a path cannot escape a rule for one folder."""
     if remote_path == "~" or remote_path.startswith("~/"):
         return f"~/{posixpath.normpath('.' + remote_path[1:])}".removesuffix("/.")
     return posixpath.normpath(remote_path).replace("//", "/")
@@ -40,7 +40,7 @@ def upload_action(arguments: TransferArguments, is_folder: bool = False) -> Acti
 
 
 class DownloadEffects:
-    """Starts with what the arguments show, and grows by what the server reveals."""
+    """The guard's actions for a download: first from its arguments, then from the server's listing."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class DownloadEffects:
         )
 
     async def grow(self, tree: Tree, real_top: str, destinations: Iterable[str]) -> bool:
-        """Takes in what the download turns out to cover, and says whether the guard has yet to see some of it."""
+        """Adds what the listing shows, and returns whether any of it is new to the guard."""
         credentials = await asyncio.to_thread(self._find_credentials, tree, real_top)
         replaced = await asyncio.to_thread(self._existing, destinations)
         grew = not (credentials <= self._credentials and replaced <= self.replaced)
@@ -91,7 +91,7 @@ class DownloadEffects:
         return grew
 
     def _find_credentials(self, tree: Tree, real_top: str) -> set[str]:
-        """A file counts by the name that it is asked for by, and by the one that its links lead to."""
+        """Finds credential files, by the requested name and by the name that its links lead to."""
         if self._names_credential:
             return set()
         found = set()

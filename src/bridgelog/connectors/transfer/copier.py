@@ -1,4 +1,4 @@
-"""Copies a file or a folder from one side to the other."""
+"""Copies a file or a folder from one file system to another."""
 
 import asyncio
 import itertools
@@ -61,8 +61,8 @@ class Copier:
         self._block = block
         self._progress = progress
         self._all_or_none = all_or_none
-        self._lanes = max(1, _BYTES_IN_FLIGHT // block)
-        self._in_flight = asyncio.Semaphore(self._lanes)
+        self._parallel_blocks = max(1, _BYTES_IN_FLIGHT // block)
+        self._in_flight = asyncio.Semaphore(self._parallel_blocks)
         self._total_bytes = 0
         self._new_folders: list[str] = []
         self._new_files = 0
@@ -101,7 +101,7 @@ class Copier:
         await _for_each(files, self._copy_file)
         self._new_folders.clear()
         staged = {each.staged for each in self._replacements}
-        await _for_each([each for each in self.partial if each not in staged], self._give_name)
+        await _for_each([each for each in self.partial if each not in staged], self._rename_staged)
         if not self._replacements:
             return
         async with _OVERWRITE_LOCKS.setdefault(self._destination.machine, asyncio.Lock()):
@@ -138,11 +138,11 @@ class Copier:
                 raise failure(f"{path} exists and is not a regular file")
             async with self._source.reading(item.source) as read, AsyncExitStack() as stack:
                 temporary, write = await self._stage(stack, path, item.entry, is_new=not existing)
-                size = await self._pump(item, read, write)
+                size = await self._copy_content(item, read, write)
         if existing:
             self._replacements.append(Replacement(path, existing, temporary, size))
         elif not self._all_or_none:
-            await self._give_name(temporary)
+            await self._rename_staged(temporary)
 
     async def _stage(
         self, stack: AsyncExitStack, path: str, source: FileStatus, *, is_new: bool
@@ -163,20 +163,20 @@ class Copier:
                 refusals.append(error)
         raise refusals[0]
 
-    async def _give_name(self, temporary: str) -> None:
+    async def _rename_staged(self, temporary: str) -> None:
         with explaining_errors("write", self.partial[temporary], self._destination):
             await self._destination.rename(temporary, self.partial[temporary])
         del self.partial[temporary]
         self._new_files += 1
 
-    async def _pump(self, item: Item, read: Read, write: Write) -> int:
-        """Returns how many bytes the file had."""
+    async def _copy_content(self, item: Item, read: Read, write: Write) -> int:
+        """Copies one file's bytes, and returns how many it had."""
         size, block, copied = item.entry.size, self._block, 0
         # Files under /proc and /sys misstate their size, so a small one is read to its end.
         small = size <= block
         offsets = itertools.count(0, block) if small else iter(range(0, size, block))
 
-        async def lane() -> None:
+        async def copy_blocks() -> None:
             nonlocal copied
             while True:
                 async with self._in_flight:
@@ -195,7 +195,7 @@ class Copier:
                         return
                     raise failure(f"{item.source} shrank while it was being copied")
 
-        await _together(lane, 1 if small else min(self._lanes, size // block + 1))
+        await _run_workers(copy_blocks, 1 if small else min(self._parallel_blocks, size // block + 1))
         return copied
 
 
@@ -206,10 +206,10 @@ async def _for_each(values: Collection[_T], handle: Callable[[_T], Awaitable[Non
         for value in queue:
             await handle(value)
 
-    await _together(work, min(_FILES_AT_ONCE, len(values)))
+    await _run_workers(work, min(_FILES_AT_ONCE, len(values)))
 
 
-async def _together(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+async def _run_workers(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             for _ in range(count):

@@ -39,14 +39,14 @@ class Replacement:
 class Filesystem(Protocol):
     # Where to stage a replacement whose own folder is not writable.
     spare_folders: Sequence[str] = ()
-    # Equal for sides that may reach the same files. Their overwrites take turns.
+    # Equal for filesystems that may reach the same files. Their overwrites take turns.
     machine: Hashable
 
     async def locate(self, path: str) -> tuple[str, FileStatus | None]:
         """Where the path leads, with links followed, and what is there. Other methods take only such paths."""
 
     async def list(self, folder: str) -> dict[str, FileStatus]:
-        """Links are not followed."""
+        """Lists a folder, without following links."""
 
     async def make_folder(self, path: str, mode: int) -> None: ...
 
@@ -67,14 +67,14 @@ class Filesystem(Protocol):
     async def discard(self, path: str) -> None: ...
 
     async def discard_folder(self, path: str) -> None:
-        """Only if it is empty."""
+        """Removes a folder if it is empty."""
 
     def explain(self, error: Exception) -> str | None:
-        """Words an error that this side raised about a file. None for any other, such as a lost link."""
+        """Describes an error that this file system raised about a file. None for others, such as a lost link."""
 
 
 class LocalFilesystem(Filesystem):
-    """Replaces no file but those whose real paths are in `replaceable`."""
+    """The agent's files on this machine. It replaces only those whose real paths are in `replaceable`."""
 
     machine = "local"
 
@@ -98,7 +98,7 @@ class LocalFilesystem(Filesystem):
         await self._perform("make_folder", await self._resolve(path), mode)
 
     def open(self, path: str) -> BinaryIO:
-        """It may block."""
+        """Opens a file for reading. It may block."""
         return self._agent_files.open(self._workspace.resolve(path))
 
     @asynccontextmanager
@@ -175,18 +175,19 @@ def _appeared(path: str) -> CallFailure:
 
 
 @contextmanager
-def explaining_errors(action: str, what: str, *sides: Filesystem) -> Iterator[None]:
+def explaining_errors(action: str, what: str, *filesystems: Filesystem) -> Iterator[None]:
+    """Turns a file error of one of the file systems into a `CallFailure` that names the action."""
     try:
         yield
     except Exception as error:
-        for side in sides:
-            if explanation := side.explain(error):
+        for filesystem in filesystems:
+            if explanation := filesystem.explain(error):
                 raise failure(f"Cannot {action} {what}: {explanation}") from error
         raise
 
 
 def printable(text: str) -> str:
-    """File names need not be valid text."""
+    """Replaces what cannot be encoded, since file names need not be valid text."""
     return text.encode(errors="replace").decode()
 
 

@@ -40,9 +40,9 @@ class Tree:
         return [member for member in self.members if member.entry.is_file]
 
 
-async def walk(side: Filesystem, path: str) -> Tree:
-    with explaining_errors("read", path, side):
-        real, top = await side.locate(path)
+async def walk(filesystem: Filesystem, path: str) -> Tree:
+    with explaining_errors("read", path, filesystem):
+        real, top = await filesystem.locate(path)
     if not top:
         raise failure(f"{path} does not exist")
     if not top.is_file and not top.is_folder:
@@ -50,16 +50,16 @@ async def walk(side: Filesystem, path: str) -> Tree:
     tree = Tree(posixpath.basename(path.rstrip("/")), [Member("", real, top)], [])
     for folder in tree.members:
         if folder.entry.is_folder:
-            await _add_content(side, folder, tree)
+            await _add_content(filesystem, folder, tree)
         if len(tree.members) > _MOST_ENTRIES:
             raise failure(f"{real} holds over {_MOST_ENTRIES:,} entries, so pack it with tar first")
     return tree
 
 
-async def _add_content(side: Filesystem, folder: Member, tree: Tree) -> None:
+async def _add_content(filesystem: Filesystem, folder: Member, tree: Tree) -> None:
     try:
-        with explaining_errors("list", folder.path, side):
-            entries = await side.list(folder.path)
+        with explaining_errors("list", folder.path, filesystem):
+            entries = await filesystem.list(folder.path)
     except CallFailure as refusal:
         if refusal.cause is not Cause.LOCAL_PATH:
             raise
@@ -69,19 +69,19 @@ async def _add_content(side: Filesystem, folder: Member, tree: Tree) -> None:
         if not name or "/" in name or "\0" in name:
             raise failure(f"The server listed {name!r} in {folder.path}, which is no file name")
         path = posixpath.join(folder.path, name)
-        if found := await _follow(side, path, entries[name]):
+        if found := await _follow(filesystem, path, entries[name]):
             tree.members.append(Member(posixpath.join(folder.relative, name), *found))
         else:
             tree.skipped.append(path)
 
 
-async def _follow(side: Filesystem, path: str, entry: FileStatus) -> tuple[str, FileStatus] | None:
-    """A link inside a folder counts only if it leads to a file that may be read."""
+async def _follow(filesystem: Filesystem, path: str, entry: FileStatus) -> tuple[str, FileStatus] | None:
+    """Returns an entry's real path and status. A link counts only if it leads to a readable file."""
     if not stat.S_ISLNK(entry.mode):
         return (path, entry) if entry.is_file or entry.is_folder else None
     try:
-        with explaining_errors("follow", path, side):
-            real, linked = await side.locate(path)
+        with explaining_errors("follow", path, filesystem):
+            real, linked = await filesystem.locate(path)
     except CallFailure:
         return None
     return (real, linked) if linked and linked.is_file else None

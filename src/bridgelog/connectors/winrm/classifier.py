@@ -17,11 +17,11 @@ _SYSTEM = re.compile(
     r"(?:(?:c:|\$env:systemdrive|%systemdrive%)?/(?:windows(?:/system32)?)?"
     r"|(?:\$env:(?:systemroot|windir)|%(?:systemroot|windir)%)(?:/system32)?|\$env:systemdrive)/?(?:\*(?:\.\*)?)?"
 )
-_DEEPEST = 3
+_MAX_DEPTH = 3
 
 
 def rough_commands(script: str, depth: int = 0) -> list[list[str]]:
-    """The words of whatever looks like a command, also inside `cmd /c` and its like."""
+    """The words of whatever looks like a command, also inside wrappers such as `cmd /c`."""
     commands: list[list[str]] = [[]]
     for token in _TOKEN.findall(re.sub(r"`\r?\n", " ", script).translate(_PLAIN)):
         if token in ";|&(){}=\r\n":
@@ -32,7 +32,7 @@ def rough_commands(script: str, depth: int = 0) -> list[list[str]]:
     for name, *rest in filter(None, commands):
         name = re.sub(r"(?i)^.*[\\/]|\.(?:exe|com)$", "", name)
         found.append([name, *rest])
-        if name.lower() in _RUNNERS and depth < _DEEPEST:
+        if name.lower() in _RUNNERS and depth < _MAX_DEPTH:
             start = next((at for at, word in enumerate(rest) if not word.startswith(("-", "/"))), len(rest))
             found += rough_commands(" ".join(rest[start:]), depth + 1)
     return found
@@ -94,7 +94,7 @@ def classify(script: str) -> list[Action]:
         spellings = tuple(each for words in rough_commands(script) for each in _spellings(*words))
         return [Action(Effect.WRITE, "powershell.unparsed", why, (), spellings), *_forbidden(script)]
     lists_files = any(_cmdlet(command.name).lower() in ("get-childitem", "get-item") for command in commands)
-    actions = [_judge(command, lists_files) for command in commands]
+    actions = [_classify_command(command, lists_files) for command in commands]
     if any(action.effect is not Effect.READ for action in actions):
         # An earlier command can choose what a later one acts on: by a pipe, a variable or the current folder.
         reads = tuple(action.words for action in actions if action.effect is Effect.READ)
@@ -103,17 +103,17 @@ def classify(script: str) -> list[Action]:
     return actions or [Action(Effect.READ, "powershell.expression", "It only computes a value.")]
 
 
-def _judge(command: Command, lists_files: bool) -> Action:
+def _classify_command(command: Command, lists_files: bool) -> Action:
     name = _cmdlet(command.name)
     arguments = [None if each.text is None or "$" in each.text else each.text for each in command.arguments]
     words, spellings = (name, *arguments), _spellings(command.name, *arguments)
-    if objection := _objection(name.lower(), command, lists_files):
+    if objection := _write_reason(name.lower(), command, lists_files):
         rule, why = objection
         return Action(Effect.WRITE, f"powershell.{rule}", f"`{name}` {why}.", words, spellings)
     return Action(Effect.READ, "powershell.read", f"`{name}` only reads.", words, spellings)
 
 
-def _objection(name: str, command: Command, lists_files: bool) -> tuple[str, str] | None:
+def _write_reason(name: str, command: Command, lists_files: bool) -> tuple[str, str] | None:
     lists = _lists()
     if name not in lists.reading:
         return "unknown-command", "is not known to only read"
@@ -131,7 +131,7 @@ def _objection(name: str, command: Command, lists_files: bool) -> tuple[str, str
     if command.piped and (name not in lists.filters or (name == "select-string" and lists_files)):
         return "piped-target", "takes its files or computers from the pipeline, so they cannot be checked"
     if name in lists.names or name in lists.contents:
-        return _path_objection(_paths(name, command), shows_content=name in lists.contents)
+        return _path_write_reason(_paths(name, command), shows_content=name in lists.contents)
     return None
 
 
@@ -147,7 +147,7 @@ def _paths(name: str, command: Command) -> list[str | None]:
     return [each.text for each in arguments if not each.is_parameter]
 
 
-def _path_objection(paths: list[str | None], *, shows_content: bool) -> tuple[str, str] | None:
+def _path_write_reason(paths: list[str | None], *, shows_content: bool) -> tuple[str, str] | None:
     for path in paths:
         # A variable further in could join the letters around it into any name.
         if path is None or "$" in path[1:] or re.match(r"(?i)\$(?:null|true|false)[^\\/]*[\\/:]", path):
@@ -175,6 +175,6 @@ def _cmdlet(name: str) -> str:
 
 
 def _spellings(name: str, *arguments: Word) -> tuple[tuple[Word, ...], ...]:
-    """As typed, and as the cmdlet or program that an alias or a path stands for."""
+    """The command's names for rules: as typed, and as the cmdlet or program behind an alias or a path."""
     cmdlet = _cmdlet(re.sub(r"(?i)^.*[\\/]|\.exe$", "", name))
     return tuple((each, *arguments) for each in dict.fromkeys((name, cmdlet)))

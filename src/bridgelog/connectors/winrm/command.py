@@ -94,13 +94,13 @@ class _Console:
             for record in records:
                 self._output.write("stderr", f"{label}: {record.message}\n")
         for error in streams.error:
-            self._output.write("stderr", self._word(error) + "\n")
+            self._output.write("stderr", self._format_error(error) + "\n")
         if streams.progress:
             latest = streams.progress[-1]
             percent = f" ({latest.percent_complete}%)" if latest.percent_complete >= 0 else ""
             self._output.progress(f"{latest.activity}: {latest.description}{percent}")
 
-    def _word(self, error: Any) -> str:
+    def _format_error(self, error: Any) -> str:
         text = str(error.details_message or error).replace("\r\n", "\n")
         # PowerShell wraps each line of a program's stderr as an error. The program's exit code says if it failed.
         if (error.fq_error or "").startswith("NativeCommandError"):

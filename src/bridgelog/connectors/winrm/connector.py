@@ -76,7 +76,7 @@ class WinRmConnector(Connector):
         return PowerShellJob(partial(self._session, target), arguments.command)
 
     async def close(self) -> None:
-        """No session outlives its call."""
+        """Does nothing, since no session outlives its call."""
 
     @asynccontextmanager
     async def _session(self, target: Target) -> AsyncIterator["PowerShellSession"]:

@@ -17,8 +17,8 @@ class WinRmOptions(Section):
 
     @field_validator("ca_file")
     @classmethod
-    def _is_whole(cls, path: str | None) -> str | None:
-        """The daemon does not run in the folder where the path was typed."""
+    def _make_absolute(cls, path: str | None) -> str | None:
+        """Makes the path absolute, since the daemon does not run in the folder where it was typed."""
         return os.path.abspath(path) if path and not path.startswith("~") else path
 
 

@@ -23,14 +23,14 @@ _NO_FILE_NAME = re.compile(
 
 
 def is_credential(path: str) -> bool:
-    """Windows ignores case, a stream's name, and the dots and spaces that end a name."""
+    """Whether a path names credentials. Windows ignores case, stream names, and trailing dots and spaces."""
     path = re.sub(r"(?<=[^./])[. ]+(?=/|$)|::\$data$", "", path.replace("\\", "/").lower())
     path = posixpath.normpath(path)
     return bool(_CREDENTIALS.search(path)) or is_credential_path(re.sub(r"^[a-z]:", "", path))
 
 
 def plain_path(path: str) -> str:
-    """With `/`, and without `..` or `~`: a relative path starts in the user's profile folder."""
+    """Normalises a path to `/`, without `..` or `~`. A relative one starts in the user's profile folder."""
     path = path.replace("\\", "/")
     drive = path[:2] if _DRIVE.match(path) else ""
     rest = path[len(drive) :]
@@ -47,7 +47,7 @@ def plain_path(path: str) -> str:
 
 
 def check_names(paths: Sequence[str]) -> None:
-    r"""A local name such as `..\x` or `a:b` would land somewhere else, and `a` would overwrite `A`."""
+    r"""Refuses names that Windows would misplace: `..\x` or `a:b` lands elsewhere, and `a` overwrites `A`."""
     seen = set()
     for path in paths:
         if _NO_FILE_NAME.search(path):

@@ -33,7 +33,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """What one answer of the server held."""
+    """The output in one response of the server."""
 
     output: list[Any]
     streams: PSDataStreams
@@ -71,7 +71,7 @@ class PowerShellSession:
         self.route = route
         self._tunnel_port = tunnel_port
         self._worker = _Worker()
-        # A host hears of `exit`. With no user interface, whatever would prompt fails instead.
+        # Only a host is told of `exit`. With no user interface, whatever would prompt fails instead.
         self._host = PSHost(None, None, False, "Bridgelog", None, None, "1.0")
 
     async def open(self) -> None:
@@ -112,7 +112,7 @@ class PowerShellSession:
         await self._do(begin)
 
     async def batches(self) -> AsyncIterator[Batch]:
-        """Asks for more only once the last has been taken, so the server holds what is waiting."""
+        """Yields the output. It polls only once the last batch is taken, so the server buffers the rest."""
 
         def poll() -> Batch:
             self._script.poll_invoke(_POLL_SECONDS)
@@ -175,7 +175,7 @@ class PowerShellSession:
 
 
 def _unescape(text: str | None) -> str:
-    """A string as PowerShell serializes it. Each escape is one UTF-16 unit, which .NET need not have paired."""
+    """Decodes a serialized string. Each escape is one UTF-16 unit, which .NET need not have paired."""
     units = _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), text or "")
     return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 

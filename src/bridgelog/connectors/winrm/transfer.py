@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 _MODES = {"file": stat.S_IFREG | 0o644, "folder": stat.S_IFDIR | 0o755, "link": stat.S_IFLNK}
 
 
-class _Refusal(Exception):
-    """The server's file system said no."""
+class _RemoteFileError(Exception):
+    """An error from the server's file system."""
 
     def __init__(self, message: str, half_written: bool) -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ class _Refusal(Exception):
 
 
 class WindowsFilesystem(Filesystem):
-    """Modes and owners are not copied: a new file inherits the access list of its folder."""
+    """A Windows server's files. Modes and owners are not copied: a new file inherits its folder's ACL."""
 
     def __init__(self, session: "PowerShellSession") -> None:
         self._session = session
@@ -88,7 +88,7 @@ class WindowsFilesystem(Filesystem):
                 file.state = State.WRITING
                 try:
                     await self.rename(file.staged, file.path)
-                except _Refusal as refusal:
+                except _RemoteFileError as refusal:
                     file.state = State.WRITING if refusal.half_written else State.UNTOUCHED
                     raise
                 file.state = State.WRITTEN
@@ -97,17 +97,17 @@ class WindowsFilesystem(Filesystem):
         await self._step("discard", path)
 
     async def discard_folder(self, path: str) -> None:
-        with suppress(_Refusal):
+        with suppress(_RemoteFileError):
             await self._step("discard_folder", path)
 
     def explain(self, error: Exception) -> str | None:
-        return str(error).rstrip(". \r\n") if isinstance(error, _Refusal) else None
+        return str(error).rstrip(". \r\n") if isinstance(error, _RemoteFileError) else None
 
     async def _step(self, step: str, path: str, **parameters: Any) -> Any:
         [text] = await self._session.ask(self._script, Step=step, Path=path, **parameters)
         answer = json.loads(text)
         if "error" in answer:
-            raise _Refusal(answer["error"], answer["half_written"])
+            raise _RemoteFileError(answer["error"], answer["half_written"])
         return answer
 
 

@@ -132,6 +132,6 @@ def _root_cause(error: BaseException) -> BaseException:
 
 
 def _refuse_plain_answer(response: requests.Response, **_: Any) -> None:
-    """pypsrp would believe it, though anyone on the network could have written it."""
+    """Rejects an unencrypted response, which pypsrp would accept though anyone could have forged it."""
     if response.ok and response.content and "encrypted" not in response.headers.get("content-type", ""):
         raise WinRMError("the answer was not encrypted")
