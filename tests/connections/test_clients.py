@@ -8,8 +8,8 @@ import pytest
 
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import Endpoint, EndpointMatch
-from bridgelog.connectors.registry import Registry
-from bridgelog.gateway.shell_watch.commands import Script
+from bridgelog.connectors.registry import ConnectorRegistry
+from bridgelog.gateway.shell_watch.commands import ShellScript
 from bridgelog.guards.shell.outline import invocations
 from bridgelog.host.home import Home
 from bridgelog.masking.masker import Masker
@@ -18,7 +18,7 @@ from bridgelog.telemetry.ingest.classify import REMOTE_PROGRAMS
 
 @pytest.fixture
 def clients(tmp_path):
-    return Registry(Home(tmp_path)).clients
+    return ConnectorRegistry(Home(tmp_path)).clients
 
 
 @pytest.fixture
@@ -101,7 +101,9 @@ def test_psql_s_database_is_by_default_its_user_s_name(clients, read, database, 
     ],
 )
 def test_a_local_path_keeps_the_ending_that_says_what_is_copied(tmp_path, line, local_path):
-    [remote] = Script(line, "/shop", Masker(), Registry(Home(tmp_path)), reads_files=False).remotes
+    [remote] = ShellScript(
+        line, "/shop", Masker(), ConnectorRegistry(Home(tmp_path)), reads_files=False
+    ).remotes
     assert remote.reach.arguments["local_path"] == local_path
 
 
@@ -112,7 +114,7 @@ def test_a_local_path_keeps_the_ending_that_says_what_is_copied(tmp_path, line, 
 def test_the_current_context_is_unknown_once_a_script_may_have_switched_it(tmp_path, first, context):
     (tmp_path / "config").write_text("current-context: prod\n")
     line = f"export KUBECONFIG={tmp_path}/config; {first} && kubectl delete pod api"
-    [remote] = Script(line, "/", Masker(), Registry(Home(tmp_path)), reads_files=True).remotes
+    [remote] = ShellScript(line, "/", Masker(), ConnectorRegistry(Home(tmp_path)), reads_files=True).remotes
     assert remote.reach.place.host == context
 
 
@@ -133,6 +135,8 @@ def test_an_alias_follows_the_files_that_the_ssh_config_includes(clients, tmp_pa
 
 def test_a_short_password_does_not_hide_another_from_the_masker(tmp_path):
     line = "P={}; sshpass -p $P ssh web id; mysql --password={} -e status"
-    script = Script(line.format("sw", "plum"), "/", Masker(), Registry(Home(tmp_path)), reads_files=False)
+    script = ShellScript(
+        line.format("sw", "plum"), "/", Masker(), ConnectorRegistry(Home(tmp_path)), reads_files=False
+    )
     assert script.shown.startswith("P=[masked:password]; ")
     assert script.shown.endswith("=[masked:password] -e status")

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from bridgelog.config.model import Config, Connection
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.core.calls import Person, Project, Session
 from bridgelog.gateway import toolset
 from bridgelog.gateway.rights import Rights
@@ -74,7 +74,7 @@ def test_a_malformed_request_gets_an_error_and_the_session_goes_on(agent, method
 
 def test_a_tool_that_is_not_always_listed_needs_a_connection(tmp_path, monkeypatch):
     monkeypatch.setattr(toolset, "_ALWAYS_LISTED", ("ssh_exec",))
-    tools = toolset.Toolset(Registry(Home(tmp_path)), [])
+    tools = toolset.Toolset(ConnectorRegistry(Home(tmp_path)), [])
     session = Session("s", "a", "a", Project(tmp_path, tmp_path), tmp_path, "id", Person(1, "owner"), "cli")
 
     def listed(**connections):

@@ -9,7 +9,7 @@ import pytest
 from typer import Context, TyperException
 
 from bridgelog.config.store import ConfigStore
-from bridgelog.connectors.validation import find_mistakes
+from bridgelog.connectors.config_validation import find_mistakes
 from tests.manual.pages import PAGES, README, ROOT, commands_in
 from tests.surface import declared
 

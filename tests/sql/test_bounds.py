@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from bridgelog.connectors.sql.classifier.clients import PROGRAMS
+from bridgelog.connectors.sql.classifier.shell_commands import PROGRAMS
 from bridgelog.connectors.sql.options import QueryArguments
 from bridgelog.core.actions import Effect, most_severe
 from bridgelog.gateway.toolset import is_large

@@ -7,7 +7,7 @@ import pytest
 
 from bridgelog.connectors.contract import Column
 from bridgelog.connectors.sql.classifier import statements
-from bridgelog.connectors.sql.classifier.clients import PROGRAMS
+from bridgelog.connectors.sql.classifier.shell_commands import PROGRAMS
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, analyse, without_literals
 from bridgelog.connectors.sql.secret_columns import SecretColumns
 from bridgelog.connectors.sql.session import Query

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.core.errors import UsageError
 from bridgelog.host.home import Home
 from tests.sql.conftest import SERVERS, only, save
@@ -13,7 +13,7 @@ PG, MY = "postgresql://me@db:5432/shop", "mysql://me@db:3306/shop"
 
 @pytest.fixture
 def parse(tmp_path):
-    registry = Registry(Home(tmp_path))
+    registry = ConnectorRegistry(Home(tmp_path))
     return lambda text: registry.for_target(text).parse(text)
 
 

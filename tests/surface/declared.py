@@ -12,7 +12,7 @@ from bridgelog.api import app as http
 from bridgelog.api.routes import phone
 from bridgelog.cli.app import app
 from bridgelog.config.model import Config
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.host.home import Home
 
 
@@ -62,7 +62,7 @@ def routes():
 
 def connectors():
     # Building them does no I/O.
-    return Registry(Home(Path("unused")))
+    return ConnectorRegistry(Home(Path("unused")))
 
 
 def settings():

@@ -14,12 +14,12 @@ import typer
 from bridgelog.cli.output import say
 from bridgelog.cli.owner import Owner
 from bridgelog.cli.permissions import record_environment
-from bridgelog.connectors.admin import Admin, Change, Plan
+from bridgelog.connectors.admin import Admin, Change, ConnectionChangePlan
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import Trust, check_all, open_targets
+from bridgelog.connectors.config_validation import secret_names
 from bridgelog.connectors.contract import LoginRefused, Target, UntrustedPeer, WeakTls
 from bridgelog.connectors.tls import Tls
-from bridgelog.connectors.validation import secret_names
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
@@ -106,7 +106,9 @@ class Dialog:
             "warnings": list(dict.fromkeys(warning for plan in plans for warning in plan.warnings)),
         }
 
-    def _test_and_save(self, make_plan: Callable[[Change], Plan], change: Change) -> dict[str, Any]:
+    def _test_and_save(
+        self, make_plan: Callable[[Change], ConnectionChangePlan], change: Change
+    ) -> dict[str, Any]:
         plan = make_plan(change)
         record_environment(self.catalog.home)
         warnings = []
@@ -132,7 +134,7 @@ class Dialog:
         saved = {"connection": connection, "detail": result, "warnings": warnings + plan.warnings}
         return saved | _tls_field(plan.target.tls.found)
 
-    def _save(self, *plans: Plan) -> None:
+    def _save(self, *plans: ConnectionChangePlan) -> None:
         if self._accept_weak_tls:
             for plan in plans:
                 plan.target.tls.accept_next()

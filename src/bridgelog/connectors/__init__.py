@@ -1,4 +1,9 @@
 """Protocols. A connector supplies facts about a call and does its I/O; the gateway decides everything else.
 
 A new protocol is one folder that implements `contract.Connector`, and one line in `registry`.
+
+- Protocols: `ssh`, `sql`, `kube` and `winrm`. They share `transfer` (copying files), `local_files` (files that a call
+  sends), `tls` (the weakest TLS accepted) and `clients` (parsing `ssh` or `psql` in an agent's own shell).
+- Saved connections: `catalog` reads them, `admin` changes them, `checks` tests their logins, and `config_validation`
+  finds mistakes in their settings.
 """

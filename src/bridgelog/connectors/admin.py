@@ -13,8 +13,8 @@ from bridgelog.config import tables
 from bridgelog.config.mistakes import ConfigError
 from bridgelog.config.model import Config, Connection, Mode
 from bridgelog.connectors.catalog import Catalog, no_such_connection
+from bridgelog.connectors.config_validation import secret_names
 from bridgelog.connectors.contract import Connector, Draft, Target
-from bridgelog.connectors.validation import secret_names
 from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.masking.heuristics import is_weak
 from bridgelog.vault.secret import Secret
@@ -35,7 +35,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ConnectionChangePlan:
     """A valid change, cut down to what differs, and the target that it would make."""
 
     change: Change
@@ -71,7 +71,7 @@ class Admin:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def plan_add(self, change: Change) -> Plan:
+    def plan_add(self, change: Change) -> ConnectionChangePlan:
         config = self._config()
         _refuse_if_taken(change.name, config)
         if re.search(r"://|:.*@", change.name):
@@ -84,7 +84,7 @@ class Admin:
         keys = {"target": None, "mode": Mode.ASK.value, **change.keys}
         return self._plan(Change(change.name, keys, change.secrets), config, None)
 
-    def plan_edit(self, change: Change) -> Plan:
+    def plan_edit(self, change: Change) -> ConnectionChangePlan:
         config = self._config()
         return self._plan(change, config, self._catalog.connection(change.name))
 
@@ -95,7 +95,7 @@ class Admin:
             raise UsageError(f"--from takes {' or '.join(sources)}.")
         return sources[source].discover(file)
 
-    def save(self, *plans: Plan) -> None:
+    def save(self, *plans: ConnectionChangePlan) -> None:
         self._catalog.home.create()
         with self._catalog.store.edit() as document:
             # Another process may have written since the plan was made.
@@ -139,7 +139,7 @@ class Admin:
             raise ConfigError(str(problem))
         return self._catalog.config()
 
-    def _plan(self, change: Change, config: Config, before: Connection | None) -> Plan:
+    def _plan(self, change: Change, config: Config, before: Connection | None) -> ConnectionChangePlan:
         name, keys, secrets = change.name, dict(change.keys), dict(change.secrets)
         old = before.model_dump(mode="json", exclude_unset=True) if before else {}
         text = (old | keys)["target"].strip()
@@ -170,7 +170,7 @@ class Admin:
         tls = self._catalog.tls_record(name)
         tls.stage(connector.tls_server(connection), afresh="target" in keys or "via" in keys)
         target = Target(name, connection, kept | _without_none(secrets), via, tls)
-        return Plan(Change(name, keys, secrets), target, before is None, notes)
+        return ConnectionChangePlan(Change(name, keys, secrets), target, before is None, notes)
 
     def _accept(self, name: str, table: Mapping[str, Any], config: Config) -> Connection:
         """Validates one table beside those that it goes through, so that a bulk import stays linear."""

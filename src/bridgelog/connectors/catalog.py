@@ -6,10 +6,10 @@ from typing import Any
 
 from bridgelog.config.model import Config, Connection
 from bridgelog.config.store import ConfigStore
+from bridgelog.connectors.config_validation import find_mistakes
 from bridgelog.connectors.contract import Connector, Target
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.connectors.tls import TlsRecord
-from bridgelog.connectors.validation import find_mistakes
 from bridgelog.core.errors import NotFoundError
 from bridgelog.core.wording import suggest
 from bridgelog.host.home import Home
@@ -19,7 +19,7 @@ from bridgelog.vault.vault import Vault
 class Catalog:
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.registry = Registry(home)
+        self.registry = ConnectorRegistry(home)
         self.store = ConfigStore(home.config, partial(find_mistakes, self.registry))
         self.vault = Vault(home)
         self._tls_records = home.tls_records

@@ -26,7 +26,7 @@ _CONNECTORS: tuple[type[Connector], ...] = (
 _CACHED_TARGETS = 1024
 
 
-class Registry:
+class ConnectorRegistry:
     def __init__(self, home: Home) -> None:
         # Filled afterwards, because the two need each other: `kubectl exec` holds a shell command, and the reverse.
         shell_programs: dict[str, Delegate] = {}

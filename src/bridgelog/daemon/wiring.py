@@ -12,7 +12,7 @@ from bridgelog.gateway.approvals import Approvals
 from bridgelog.gateway.call_events import CallEvents
 from bridgelog.gateway.hooks import Hooks
 from bridgelog.gateway.notifications import DesktopNotifier, RemoteNotifier
-from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.operation_registry import Operations
 from bridgelog.gateway.pipeline import Pipeline
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.recovery import Recoveries

@@ -6,10 +6,13 @@ guard     `admission`: pauses, then the guard's verdict
 preview   `approvals`: the card that shows the human what the call would do
 approve   `approvals`: the human's answer, and any grant that comes with it
 run       `operation`: the connector's job, with its timeout and its stop
-mask      `capture` and `tables`: the only way from a job's output to the reply and the journal
+mask      `capture` and `result_tables`: the only way from a job's output to the reply and the journal
 record    `recorder`: the audit log and the history; `call_events`: the ledger
 
-An operation runs apart from the request that asked for it, so it can outlive the wait and the agent. `operations`
-finds it again, `recovery` follows a write that outlived its link, and `relay_link` reports its state to the relay.
-`tools` has the tools that need no target. `hooks` and `shell_watch` see remote commands in an agent's own shell.
+An operation runs apart from the request that asked for it, so it can outlive the wait and the agent.
+`operation_registry` finds it again, `recovery` follows a write that outlived its link, and `relay_link` reports its
+state to the relay. `replies` builds what the agent gets back, and `notifications` tells the human of a held call.
+
+`tools` has the tools that need no target. `hooks` receives hook events, in which `shell_watch` finds the remote
+commands of an agent's own shell. `transcripts` passes transcripts to the worker. `services` holds the shared objects.
 """

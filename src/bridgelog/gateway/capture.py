@@ -13,7 +13,7 @@ from typing import Any
 
 from bridgelog.connectors.contract import StreamName, Table, Tool
 from bridgelog.core.calls import OUTPUT_CHARACTERS, Call, Facts
-from bridgelog.gateway import tables
+from bridgelog.gateway import result_tables
 from bridgelog.gateway.replies import Excerpt
 from bridgelog.masking.masker import Masker
 from bridgelog.records.journal import COMMAND_CHARACTERS, UPDATE_SECONDS, Journal
@@ -65,7 +65,7 @@ class Capture:
         # Since the last rest. It adds up over writes, because one read from a socket may bring many.
         self._spent = 0.0
         self._finished = False
-        self._tables: list[tables.TableJson] = []
+        self._tables: list[result_tables.TableJson] = []
         self.reported: dict[str, Any] = {}
 
     def write(self, stream: StreamName, text: str) -> None:
@@ -84,7 +84,7 @@ class Capture:
     def table(self, table: Table) -> None:
         if not self._finished:
             self._steps.append(
-                partial(self._step_through, tables.masking(table, self._masker, self._tables.append))
+                partial(self._step_through, result_tables.masking(table, self._masker, self._tables.append))
             )
             self._work()
 
@@ -100,7 +100,7 @@ class Capture:
         return self._masker.mask(value) if isinstance(value, str) else value
 
     def table_fields(self, room: int) -> dict[str, Any]:
-        fitted = tables.fit(self._tables, room) if self._finished else []
+        fitted = result_tables.fit(self._tables, room) if self._finished else []
         return {"results": fitted} if len(fitted) > 1 else fitted[0] if fitted else {}
 
     def progress(self, text: str) -> None:
@@ -123,8 +123,8 @@ class Capture:
             self._steps.popleft()()
         self._finished = True
         if self._tables:
-            self._call.tables = tables.fit(self._tables, OUTPUT_CHARACTERS)
-            self._call.append_output("\n".join(map(tables.as_text, self._call.tables)))
+            self._call.tables = result_tables.fit(self._tables, OUTPUT_CHARACTERS)
+            self._call.append_output("\n".join(map(result_tables.as_text, self._call.tables)))
         for name in _STREAMS:
             if (state := self._streams.get(name)) and state.received:
                 self._show(state, state.masking.finish())

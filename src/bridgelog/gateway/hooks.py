@@ -36,7 +36,7 @@ _READ_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
-class _Header(BaseModel):
+class _HookHeader(BaseModel):
     cli: str
     at: float = Field(gt=0)
     size: int = Field(gt=0, le=MESSAGE_BYTES)
@@ -66,11 +66,11 @@ class Hooks:
         self, line: dict[str, Any], person: Person, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         """Serves one connection, whose first line has been read."""
-        receiving = self._receive(_Header.model_validate(line), person, reader, writer)
+        receiving = self._receive(_HookHeader.model_validate(line), person, reader, writer)
         await asyncio.wait([self._ledger.in_background(receiving)])
 
     async def _receive(
-        self, header: _Header, person: Person, stream: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self, header: _HookHeader, person: Person, stream: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         with (
             suppress(Full, TimeoutError, asyncio.IncompleteReadError, ConnectionError),

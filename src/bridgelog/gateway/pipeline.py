@@ -18,13 +18,13 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.operation import Operation
-from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.operation_registry import Operations
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.relay_link import RelayedCall
 from bridgelog.gateway.replies import Reply, basic_reply, fail
 from bridgelog.gateway.rights import Authority, Rights
 from bridgelog.gateway.toolset import Toolset, is_large, validate
-from bridgelog.guards.limits import CallRate, admit_in_flight
+from bridgelog.guards.rate_limits import CallRate, admit_in_flight
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.agent_files import AgentFiles
 from bridgelog.masking.masker import Masker

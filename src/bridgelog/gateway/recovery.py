@@ -1,4 +1,4 @@
-"""Writes that run on a target after their link or their daemon was lost, until their end is known."""
+"""Tracks the writes that keep running on a target after their link or daemon was lost, until they end."""
 
 import asyncio
 import logging

@@ -11,7 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from bridgelog.connectors.contract import Arguments, Tool
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.core.calls import Call, CallFailure, Cause
 from bridgelog.core.wording import suggest
 from bridgelog.gateway.replies import Reply
@@ -45,7 +45,7 @@ class BuiltinTool:
 class Toolset:
     """The connectors' tools and the built-in ones."""
 
-    def __init__(self, registry: Registry, builtin: Iterable[BuiltinTool]) -> None:
+    def __init__(self, registry: ConnectorRegistry, builtin: Iterable[BuiltinTool]) -> None:
         self._registry = registry
         self.builtin = {each.tool.name: each for each in builtin}
         self.by_name = registry.tools | {name: each.tool for name, each in self.builtin.items()}

@@ -3,5 +3,5 @@
 - `guard` turns a call's actions into a verdict, using `patterns` to match the user's rules.
 - `shell/` classifies a shell command into actions.
 - `grants` and `pauses` hold the user's temporary permissions and pauses.
-- `limits` bounds an agent's calls, and `workspace` the local paths that they may use.
+- `rate_limits` bounds an agent's calls, and `workspace` the local paths that they may use.
 """

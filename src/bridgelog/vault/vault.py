@@ -42,7 +42,7 @@ class _File(BaseModel):
 
 
 @dataclass(slots=True, repr=False)
-class _Snapshot:
+class _VaultSnapshot:
     """One version of the file, and as much of it as has been decrypted."""
 
     version: object
@@ -55,7 +55,7 @@ class Vault:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._path = home.vault
-        self._snapshot = _Snapshot(None, None)
+        self._snapshot = _VaultSnapshot(None, None)
         self._master: tuple[str, bytes] | None = None
 
     @property
@@ -128,13 +128,13 @@ class Vault:
                 with suppress(_DamagedSecret):
                     yield self._unseal(file, owner, name).reveal()
 
-    def _current(self) -> _Snapshot:
+    def _current(self) -> _VaultSnapshot:
         snapshot = self._snapshot
         if (version := version_of(self._path)) != snapshot.version:
-            self._snapshot = snapshot = _Snapshot(version, self._read())
+            self._snapshot = snapshot = _VaultSnapshot(version, self._read())
         return snapshot
 
-    def _open(self, snapshot: _Snapshot, owner: str) -> Mapping[str, Secret]:
+    def _open(self, snapshot: _VaultSnapshot, owner: str) -> Mapping[str, Secret]:
         file = snapshot.file
         if file is None or owner not in file.secrets:
             return {}

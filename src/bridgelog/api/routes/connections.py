@@ -20,7 +20,7 @@ from bridgelog.api.models import (
 )
 from bridgelog.api.responses import JsonRoute, UntrustedPeerError, body
 from bridgelog.config.model import Connection, Mode
-from bridgelog.connectors.admin import Admin, Change, Plan, keys_from
+from bridgelog.connectors.admin import Admin, Change, ConnectionChangePlan, keys_from
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check
 from bridgelog.connectors.contract import LoginRefused, UntrustedPeer, WeakTls
@@ -100,7 +100,7 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
         change = form.change(name, catalog.connection(name).options)
         return await save(await asyncio.to_thread(admin.plan_edit, change), form)
 
-    async def save(plan: Plan, form: _Form) -> SavedConnection:
+    async def save(plan: ConnectionChangePlan, form: _Form) -> SavedConnection:
         try:
             detail = (
                 await check(catalog, plan.target, form.trusts) if form.check and plan.needs_test else None

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.contract import Connector, Target
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.host import environment
 from bridgelog.host.home import Home
@@ -51,7 +51,7 @@ def trial_environment(home: Home) -> dict[str, str]:
 async def check_drivers() -> dict[str, CheckResult]:
     """Has each connector begin a login to a local listener, from a scratch home. Returns the results by type."""
     with tempfile.TemporaryDirectory(prefix="bridgelog-doctor-") as folder:
-        registry = Registry(Home(Path(folder, "home")))
+        registry = ConnectorRegistry(Home(Path(folder, "home")))
         return {connector.type: await _check(connector, Path(folder)) for connector in registry}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from urllib.parse import unquote
 
-from bridgelog.connectors.kube.invocation import Invocation, commands, parse
+from bridgelog.connectors.kube.invocation import KubectlInvocation, commands, parse
 from bridgelog.connectors.kube.secrets import PLAIN_FORMATS, names_secrets, unmaskable
 from bridgelog.core.actions import Action, Effect, Word, most_severe
 from bridgelog.guards.shell.classifier import ShellClassifier
@@ -47,7 +47,7 @@ _COMMANDS = {
 }
 
 
-def refusals(call: Invocation, stdin: str | None) -> Iterator[tuple[str, str]]:
+def refusals(call: KubectlInvocation, stdin: str | None) -> Iterator[tuple[str, str]]:
     """The reasons to refuse the call, each a rule's name and a sentence that quotes no flag's value."""
     if call.command in _COMMANDS:
         yield _COMMANDS[call.command]
@@ -79,21 +79,21 @@ def refusals(call: Invocation, stdin: str | None) -> Iterator[tuple[str, str]]:
         yield "secret-format", why
 
 
-def is_unknown(call: Invocation) -> bool:
+def is_unknown(call: KubectlInvocation) -> bool:
     """Whether it may be a plugin: kubectl runs `kubectl-foo` for `foo`, and `kubectl-create-foo` for `create foo`."""
     is_group = not call.command or any(each.startswith(f"{call.command} ") for each in commands())
     return is_group and bool(call.operands)
 
 
-def logs_requests(call: Invocation) -> bool:
+def logs_requests(call: KubectlInvocation) -> bool:
     return bool(call.values("vmodule")) or not all(re.fullmatch("[0-5]", level) for level in call.values("v"))
 
 
-def raw_segments(call: Invocation) -> set[str]:
+def raw_segments(call: KubectlInvocation) -> set[str]:
     return set(re.split("[/?#]", unquote(unquote(call.value("raw"))).lower()))
 
 
-def prints_secret(call: Invocation) -> str | None:
+def prints_secret(call: KubectlInvocation) -> str | None:
     if "secrets" in raw_segments(call) or {"serviceaccounts", "token"} <= raw_segments(call):
         return "`--raw` cannot be masked on Secrets and tokens. Use `get secret NAME -o json`."
     if call.has("resolve"):
@@ -101,7 +101,7 @@ def prints_secret(call: Invocation) -> str | None:
     return None
 
 
-def _wants_terminal(call: Invocation) -> bool:
+def _wants_terminal(call: KubectlInvocation) -> bool:
     inner = call.after_dashes
     is_shell = not inner or (len(inner) == 1 and posixpath.basename(inner[0]) in _SHELLS)
     return call.has("tty") and is_shell
@@ -139,7 +139,7 @@ class KubeClassifier:
             return [Action(Effect.WRITE, "kube.unparsed", f"The arguments could not be parsed: {error}.")]
         return self.classify(parse(without_program(arguments)), stdin or "")
 
-    def classify(self, call: Invocation, stdin: str) -> list[Action]:
+    def classify(self, call: KubectlInvocation, stdin: str) -> list[Action]:
         """Classifies a `kube_kubectl` call."""
         # Each action holds all the arguments, and one is enough to refuse the call.
         first = islice(refusals(call, stdin), _MOST_REFUSALS)
@@ -157,7 +157,7 @@ class KubeClassifier:
             actions.insert(0, _action(call, Effect.WRITE, *doubt))
         return actions
 
-    def _effects(self, call: Invocation, stdin: str | None) -> list[Action]:
+    def _effects(self, call: KubectlInvocation, stdin: str | None) -> list[Action]:
         name = f"`kubectl {call.command}`"
         if is_unknown(call):
             return [_action(call, Effect.WRITE, "plugin", "It is not one of kubectl's own commands.")]
@@ -178,7 +178,7 @@ class KubeClassifier:
             return [_action(call, Effect.READ, "dry-run", "A dry run changes nothing.")]
         return [_action(call, Effect.WRITE, "write", f"{name} can change the cluster or this machine.")]
 
-    def _exec(self, call: Invocation, stdin: str | None) -> list[Action]:
+    def _exec(self, call: KubectlInvocation, stdin: str | None) -> list[Action]:
         """Classifies `kubectl exec`. Allow rules must name it; ask and deny rules may name the inner command."""
         given = (stdin or None) if call.has("stdin") else ""
         inner = self._shell.classify_words(_known(call.after_dashes), stdin=given)
@@ -187,7 +187,7 @@ class KubeClassifier:
         return [replace(most_severe(inner), words=outer.words, aliases=(*outer.aliases, *spellings))]
 
 
-def _only_lists(call: Invocation) -> bool:
+def _only_lists(call: KubectlInvocation) -> bool:
     changes = any("=" in each or each.endswith("-") for each in call.operands)
     return (
         call.command in ("set env", "label", "annotate")
@@ -196,14 +196,14 @@ def _only_lists(call: Invocation) -> bool:
     )
 
 
-def _is_dry_run(call: Invocation) -> bool:
+def _is_dry_run(call: KubectlInvocation) -> bool:
     # `--raw` ignores the flag, and so did `replace --force` in older versions.
     if call.values("raw") or (call.command == "replace" and call.has("force")):
         return False
     return call.values("dry-run") in (["client"], ["server"], ["true"]) or call.values("local") == ["true"]
 
 
-def _remote_doubt(call: Invocation) -> tuple[str, str] | None:
+def _remote_doubt(call: KubectlInvocation) -> tuple[str, str] | None:
     outer = (
         call.arguments[: len(call.arguments) - len(call.after_dashes)]
         if call.verb == "exec"
@@ -232,7 +232,7 @@ def _known(words: Sequence[str]) -> tuple[Word, ...]:
     return tuple(None if word == _UNKNOWN else word for word in words)
 
 
-def _action(call: Invocation, effect: Effect, rule: str, why: str) -> Action:
+def _action(call: KubectlInvocation, effect: Effect, rule: str, why: str) -> Action:
     """Makes an action whose words are as typed, except that flags before the verb move to the end."""
     rest = [(at, word) for at, word in enumerate(call.arguments) if at not in call.command_positions]
     start = call.command_positions[0] if call.command_positions else 0

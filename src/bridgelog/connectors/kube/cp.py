@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridgelog.connectors.contract import Preview
-from bridgelog.connectors.kube.invocation import Invocation
+from bridgelog.connectors.kube.invocation import KubectlInvocation
 from bridgelog.connectors.local_files import LocalFiles
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
@@ -15,7 +15,7 @@ _CHUNK = 1024 * 1024
 
 
 class Copy:
-    def __init__(self, call: Invocation, workspace: Workspace) -> None:
+    def __init__(self, call: KubectlInvocation, workspace: Workspace) -> None:
         if sorted(":" in each for each in call.operands) != [False, True]:
             raise CallFailure(Cause.BAD_ARGUMENTS, "`cp` takes one local path and one `POD:PATH`.")
         self._call = call
@@ -29,7 +29,7 @@ class Copy:
         place = self._place()
         return Preview([f"It replaces {place} on this machine."] if place.is_file() else [])
 
-    async def stage(self, root: Path) -> Invocation:
+    async def stage(self, root: Path) -> KubectlInvocation:
         """The call to run, with an upload copied under `root`."""
         if not self._upload:
             return replace(self._call, before_dashes=(self._source, str(self._place())), after_dashes=())

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from bridgelog.connectors.contract import LocalFile, Preview
-from bridgelog.connectors.kube.invocation import Flag, Invocation
+from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation
 from bridgelog.connectors.local_files import FILES_SHOWN, TEXT_BYTES_A_FILE, TEXT_BYTES_IN_ALL
 from bridgelog.connectors.transfer.filesystem import LocalFilesystem, explaining_errors, printable
 from bridgelog.core.calls import CallFailure, Cause
@@ -51,7 +51,7 @@ def mirrored(root: Path, path: str | Path) -> Path:
 class Snapshot:
     """A copy of the files as they are now, and the call with its paths rewritten to the copy. Making one blocks."""
 
-    def __init__(self, call: Invocation, workspace: Workspace, kubeconfigs: list[Path]) -> None:
+    def __init__(self, call: KubectlInvocation, workspace: Workspace, kubeconfigs: list[Path]) -> None:
         self._workspace = workspace
         self._agent_files = workspace.files
         self._filesystem = LocalFilesystem(workspace)
@@ -91,7 +91,7 @@ class Snapshot:
         for path, data in self.contents.items():
             mirrored(root, path).write_bytes(data)
 
-    def _take_flag(self, flag: Flag, call: Invocation) -> Flag:
+    def _take_flag(self, flag: Flag, call: KubectlInvocation) -> Flag:
         name, value = flag.name, flag.value
         if not value:
             return flag
@@ -104,7 +104,7 @@ class Snapshot:
             value = f"{kind}={self._take(path, name, call)}"
         return replace(flag, value=value)
 
-    def _take_entry(self, entry: str, flag: str, call: Invocation) -> str:
+    def _take_entry(self, entry: str, flag: str, call: KubectlInvocation) -> str:
         if '"' in entry:
             raise CallFailure(
                 Cause.BAD_ARGUMENTS, f"`--{flag}` takes paths without quotes or commas in them."
@@ -112,7 +112,7 @@ class Snapshot:
         key, equals, path = entry.rpartition("=") if flag == "from-file" else ("", "", entry)
         return entry if (flag, entry) == ("filename", "-") else key + equals + self._take(path, flag, call)
 
-    def _take(self, given: str, flag: str, call: Invocation) -> str:
+    def _take(self, given: str, flag: str, call: KubectlInvocation) -> str:
         if given == _STDIN:
             return "-" if flag == "filename" else given
         cwd = self._workspace.session.cwd

@@ -24,7 +24,7 @@ class Filter(Protocol):
         """Returns the text that is still held back. Called only if kubectl ended by itself."""
 
 
-class Lines:
+class LineFilter:
     """Masks line by line: tables, `describe`, `diff` and errors, which quote whole objects and patches on one line."""
 
     def __init__(self, redactor: Redactor) -> None:
@@ -57,7 +57,7 @@ class Objects:
     def __init__(self, redactor: Redactor, *, as_yaml: bool) -> None:
         self._redactor = redactor
         self._as_yaml = as_yaml
-        self._messages = Lines(redactor)
+        self._messages = LineFilter(redactor)
         self._rest = ""
         self._lines: list[str] = []
         self._size = 0

@@ -33,7 +33,7 @@ class Flag:
 
 
 @dataclass(frozen=True, slots=True)
-class Invocation:
+class KubectlInvocation:
     arguments: tuple[str, ...]
     # Such as `rollout status`. Empty if the verb is not kubectl's own.
     command: str
@@ -98,7 +98,7 @@ def commands() -> list[str]:
     return list(_data()["flags"])
 
 
-def parse(arguments: Sequence[str]) -> Invocation:
+def parse(arguments: Sequence[str]) -> KubectlInvocation:
     """Parses kubectl's arguments. It never fails: what is not understood is marked as unknown."""
     words = dict(enumerate(arguments))
     command, positions = "", []
@@ -120,7 +120,9 @@ def parse(arguments: Sequence[str]) -> Invocation:
             flags += _read_flags(word, position, rest, command)
         else:
             before.append(word)
-    return Invocation(tuple(arguments), command, tuple(positions), tuple(flags), tuple(before), tuple(after))
+    return KubectlInvocation(
+        tuple(arguments), command, tuple(positions), tuple(flags), tuple(before), tuple(after)
+    )
 
 
 def _find(spelling: str, command: str) -> Spec | None:

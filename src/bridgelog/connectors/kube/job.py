@@ -8,8 +8,8 @@ from pathlib import Path
 from bridgelog.connectors.contract import Job, Outcome, Output, Preview, StreamName
 from bridgelog.connectors.kube.cp import Copy
 from bridgelog.connectors.kube.files import Snapshot, mirrored
-from bridgelog.connectors.kube.filters import Filter, Lines, Manifests, Objects
-from bridgelog.connectors.kube.invocation import Flag, Invocation
+from bridgelog.connectors.kube.filters import Filter, LineFilter, Manifests, Objects
+from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation
 from bridgelog.connectors.kube.process import Kubectl
 from bridgelog.connectors.kube.secrets import Redactor, may_hold_secret, names_secrets, unmaskable
 from bridgelog.core.calls import CallFailure, Cause
@@ -20,7 +20,9 @@ _RUN_IN_A_POD = ("exec", "run", "debug", "cp")
 
 
 class KubectlJob(Job):
-    def __init__(self, kubectl: Kubectl, call: Invocation, stdin: str | None, workspace: Workspace) -> None:
+    def __init__(
+        self, kubectl: Kubectl, call: KubectlInvocation, stdin: str | None, workspace: Workspace
+    ) -> None:
         self._kubectl = kubectl
         self._call = call
         self._stdin = stdin or ""
@@ -87,12 +89,12 @@ class KubectlJob(Job):
                     self._redactor.manifests(text)
         return snapshot, has_secrets
 
-    def _filtered(self, call: Invocation) -> tuple[Invocation, dict[StreamName, Filter]]:
-        stdout: Filter = Lines(self._redactor)
+    def _filtered(self, call: KubectlInvocation) -> tuple[KubectlInvocation, dict[StreamName, Filter]]:
+        stdout: Filter = LineFilter(self._redactor)
         wanted = call.format or ("yaml" if call.command == "apply view-last-applied" else "")
         if call.command == "kustomize":
             stdout = Manifests(self._redactor)
         elif wanted in ("json", "yaml"):
             call = replace(call, flags=(*call.flags, Flag("output", "json", len(call.arguments))))
             stdout = Objects(self._redactor, as_yaml=wanted == "yaml")
-        return call, {"stdout": stdout, "stderr": Lines(self._redactor)}
+        return call, {"stdout": stdout, "stderr": LineFilter(self._redactor)}

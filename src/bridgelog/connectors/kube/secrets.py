@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from bridgelog.connectors.kube.invocation import Flag, Invocation
+from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation
 from bridgelog.core.calls import Facts
 from bridgelog.masking.marker import marker
 
@@ -28,7 +28,7 @@ _MOST_REMEMBERED = 1000
 _LONGEST_PARSED = 128 * 1024
 
 
-def names_secrets(call: Invocation) -> bool:
+def names_secrets(call: KubectlInvocation) -> bool:
     if call.command.startswith("create secret"):
         return True
     if call.verb in ("exec", "cp", "logs", "explain", "auth", "help", "create", "run"):
@@ -43,7 +43,7 @@ def may_hold_secret(manifest: str) -> bool:
     return bool(_MENTION.search(manifest))
 
 
-def unmaskable(call: Invocation) -> str | None:
+def unmaskable(call: KubectlInvocation) -> str | None:
     """Why the output could not be masked, if the call involves Secrets."""
     if (
         call.format not in (*PLAIN_FORMATS, "json", "yaml")
@@ -125,7 +125,7 @@ class Redactor:
                 annotations[key] = MASK if _EMBEDDED_DATA.search(value) else own.text(value)
         return bool(fields) or any(annotations[key] is not before[key] for key in before)
 
-    def facts(self, call: Invocation, stdin: str | None) -> Facts:
+    def facts(self, call: KubectlInvocation, stdin: str | None) -> Facts:
         """The call as the journal shows it."""
         named = names_secrets(call) or "secrets" in call.value("raw")
         # Which kind a file holds is not known yet.
@@ -141,7 +141,9 @@ class Redactor:
             stdin = MASK if is_value else self.manifests(stdin)
         return Facts(shlex.join(["kubectl", *words]), input=stdin)
 
-    def _flag_value(self, flag: Flag, value: str, call: Invocation, patches_secret: bool) -> str | None:
+    def _flag_value(
+        self, flag: Flag, value: str, call: KubectlInvocation, patches_secret: bool
+    ) -> str | None:
         if flag.name == "from-literal" and call.command != "create configmap":
             key, equals, literal = value.partition("=")
             self.remember(literal)

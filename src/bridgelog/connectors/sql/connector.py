@@ -23,10 +23,10 @@ from bridgelog.connectors.contract import (
     Tool,
 )
 from bridgelog.connectors.sql import address, tls, url_parameters
-from bridgelog.connectors.sql.engines import catalogues
+from bridgelog.connectors.sql.engines import schema_queries
 from bridgelog.connectors.sql.options import QUERY, SCHEMA, QueryArguments, SchemaArguments, SqlOptions
 from bridgelog.connectors.sql.pgpass import read_pgpass
-from bridgelog.connectors.sql.pool import Pool
+from bridgelog.connectors.sql.pool import DatabasePool
 from bridgelog.connectors.sql.schema import SchemaJob
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, ServerError, not_connected
 from bridgelog.core.actions import Action, Effect
@@ -62,12 +62,12 @@ class _SqlConnector(Connector):
     type: ClassVar["Dialect"]
     tools = (QUERY, SCHEMA)
     options = SqlOptions
-    catalogue: ClassVar[catalogues.Catalogue]
+    catalogue: ClassVar[schema_queries.Catalogue]
     schemes: ClassVar[str]
 
     def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
-        self._pool = Pool(self._open)
+        self._pool = DatabasePool(self._open)
 
     def claims(self, target: str) -> bool:
         # SQLAlchemy's URLs name a driver after a plus.
@@ -163,7 +163,7 @@ class PostgresConnector(_ServerConnector):
     import_source = "pgpass"
     schemes = "postgres|postgresql|postgis|pgsql|psql|pgx5?"
     scheme = url_parameters.POSTGRESQL
-    catalogue = catalogues.POSTGRESQL
+    catalogue = schema_queries.POSTGRESQL
 
     def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
@@ -177,7 +177,7 @@ class PostgresConnector(_ServerConnector):
 
     def shell_programs(self) -> Mapping[str, Delegate]:
         # Those of all three engines.
-        from bridgelog.connectors.sql.classifier.clients import PROGRAMS
+        from bridgelog.connectors.sql.classifier.shell_commands import PROGRAMS
 
         return PROGRAMS
 
@@ -199,7 +199,7 @@ class MysqlConnector(_ServerConnector):
     example_target = "mysql://user@host:3306/db"
     schemes = "mysql2?|mariadb|trilogy|mysqlgis|mysql-connector"
     scheme = url_parameters.MYSQL
-    catalogue = catalogues.MYSQL
+    catalogue = schema_queries.MYSQL
 
     def claims(self, target: str) -> bool:
         return super().claims(target) or bool(address.GO_SERVER.search(target.strip()))
@@ -222,7 +222,7 @@ class SqliteConnector(_SqlConnector):
     example_target = "sqlite:///absolute/path"
     schemes = "sqlite|sqlite3"
     form = (_MASKED_COLUMNS,)
-    catalogue = catalogues.SQLITE
+    catalogue = schema_queries.SQLITE
 
     def parse(self, target: str) -> Draft:
         path = str(address.sqlite_path(target)).replace("%", "%25").replace("?", "%3F")

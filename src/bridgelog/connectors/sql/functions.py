@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from bridgelog.connectors.contract import Cell
-from bridgelog.connectors.sql.classifier.queries import Function, called_by
+from bridgelog.connectors.sql.classifier.queries import FunctionName, called_by
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 
@@ -36,18 +36,18 @@ _MYSQL = """
     WHERE routine_type = 'FUNCTION' AND LOCATE(JSON_QUOTE(LOWER(routine_name)), LOWER(?))"""
 
 
-async def only_read(functions: Collection[Function], dialect: Dialect, session: DatabaseSession) -> bool:
+async def only_read(functions: Collection[FunctionName], dialect: Dialect, session: DatabaseSession) -> bool:
     """Whether the functions, and all those that they call, are known to only read.
 
     Only the server knows which overload a call means, and under which search path, so every function of that name
     must pass. Nothing is cached, since a function may be replaced at any time.
     """
-    seen: set[Function] = set()
+    seen: set[FunctionName] = set()
     pending = set(functions)
     while pending:
         seen |= pending
         rows = await _definitions(pending, dialect, session) if len(seen) <= _MOST_FUNCTIONS else []
-        called: set[Function] = set()
+        called: set[FunctionName] = set()
         for function in pending:
             candidates = [row for row in rows if _is_named(row, function, dialect)]
             bodies = [
@@ -62,7 +62,7 @@ async def only_read(functions: Collection[Function], dialect: Dialect, session: 
 
 
 async def _definitions(
-    functions: Collection[Function], dialect: Dialect, session: DatabaseSession
+    functions: Collection[FunctionName], dialect: Dialect, session: DatabaseSession
 ) -> list[list[Cell]]:
     names = json.dumps(sorted({function.name for function in functions}), ensure_ascii=False)
     sql = _MYSQL if dialect == "mysql" else _POSTGRESQL
@@ -76,7 +76,7 @@ async def _definitions(
     return [] if query.truncated else query.rows
 
 
-def _is_named(row: Sequence[Cell], function: Function, dialect: Dialect) -> bool:
+def _is_named(row: Sequence[Cell], function: FunctionName, dialect: Dialect) -> bool:
     fold = str.lower if dialect == "mysql" else str
     schema, name = fold(str(row[0])), fold(str(row[1]))
     return name == fold(function.name) and fold(function.schema) in ("", schema)

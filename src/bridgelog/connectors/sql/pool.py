@@ -22,14 +22,14 @@ class _Group:
     """The logins of one connection, as it was configured when they were made."""
 
     key: Hashable
-    idle: list["Login"] = field(default_factory=list)
+    idle: list["PooledLogin"] = field(default_factory=list)
     count: int = 0
     waiting: int = 0
     freed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass(slots=True, eq=False)
-class Login:
+class PooledLogin:
     session: DatabaseSession
     cleanup: AsyncExitStack
     group: _Group
@@ -39,13 +39,13 @@ class Login:
     expiry: asyncio.TimerHandle | None = None
 
 
-class Pool:
+class DatabasePool:
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
         self._groups: dict[Hashable, _Group] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def acquire(self, target: Target, *, spare: bool = False) -> Login:
+    async def acquire(self, target: Target, *, spare: bool = False) -> PooledLogin:
         """Returns an idle login or a new one, and waits if the limit is reached.
 
         With `spare` it may go one over the limit, to ask why the other logins are blocked.
@@ -74,13 +74,13 @@ class Pool:
             group.waiting -= 1
             self._forget_if_unused(group)
 
-    def release(self, login: Login) -> None:
+    def release(self, login: PooledLogin) -> None:
         """Takes back a login that has been reset."""
         login.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.discard, login)
         login.group.idle.append(login)
         login.group.freed.set()
 
-    def discard(self, login: Login) -> None:
+    def discard(self, login: PooledLogin) -> None:
         group = login.group
         if login in group.idle:
             group.idle.remove(login)
@@ -103,13 +103,13 @@ class Pool:
         if self._closing:
             await asyncio.wait(self._closing, timeout=1)
 
-    async def _log_in(self, target: Target, group: _Group) -> Login:
+    async def _log_in(self, target: Target, group: _Group) -> PooledLogin:
         group.count += 1
         start = time.monotonic()
         try:
             async with AsyncExitStack() as cleanup:
                 session = await self._opener(target, cleanup)
-                return Login(session, cleanup.pop_all(), group, time.monotonic() - start)
+                return PooledLogin(session, cleanup.pop_all(), group, time.monotonic() - start)
         except BaseException:
             group.count -= 1
             group.freed.set()

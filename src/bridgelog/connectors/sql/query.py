@@ -13,7 +13,7 @@ from bridgelog.connectors.sql.classifier.statements import Dialect, analyse
 from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import QueryArguments, SqlOptions
-from bridgelog.connectors.sql.pool import Pool
+from bridgelog.connectors.sql.pool import DatabasePool
 from bridgelog.connectors.sql.runner import Runner
 from bridgelog.connectors.sql.script import bind, check_client_commands, check_length, check_transactions
 from bridgelog.connectors.sql.secret_columns import SecretColumns
@@ -39,7 +39,9 @@ class QueryJob(Job):
     streams = False
     read_timeout = READ_TIMEOUT_SECONDS
 
-    def __init__(self, pool: Pool, target: Target, arguments: QueryArguments, dialect: Dialect) -> None:
+    def __init__(
+        self, pool: DatabasePool, target: Target, arguments: QueryArguments, dialect: Dialect
+    ) -> None:
         self._new_runner = partial(Runner, pool, target)
         self._runner = self._new_runner(self)
         params = arguments.params or []

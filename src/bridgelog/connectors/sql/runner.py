@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from bridgelog.connectors.contract import Job, Target
-from bridgelog.connectors.sql.pool import Login, Pool
+from bridgelog.connectors.sql.pool import DatabasePool, PooledLogin
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, ServerError
 from bridgelog.core.calls import CallFailure, Cause
 
@@ -27,13 +27,13 @@ T = TypeVar("T")
 
 
 class Runner:
-    def __init__(self, pool: Pool, target: Target, job: Job | None = None) -> None:
+    def __init__(self, pool: DatabasePool, target: Target, job: Job | None = None) -> None:
         """`job`, if given, has its `waits_for_login` kept up to date."""
         self._job = job
         self._timeout = self._deadline = math.inf
         self._pool = pool
         self._target = target
-        self._login: Login | None = None
+        self._login: PooledLogin | None = None
         self._returned = asyncio.Event()
         self.stopped = False
         self._lost = False
@@ -87,7 +87,7 @@ class Runner:
                     raise self._link_lost(error) from None
                 retried = True
 
-    async def _use(self, login: Login, work: Callable[[DatabaseSession], Awaitable[T]]) -> T:
+    async def _use(self, login: PooledLogin, work: Callable[[DatabaseSession], Awaitable[T]]) -> T:
         self._login, session = login, login.session
         self._returned.clear()
         self._lost = clean = False

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from bridgelog.connectors.contract import Job, Outcome, Output, Target
-from bridgelog.connectors.sql.engines import catalogues
+from bridgelog.connectors.sql.engines import schema_queries
 from bridgelog.connectors.sql.options import SchemaArguments
-from bridgelog.connectors.sql.pool import Pool
+from bridgelog.connectors.sql.pool import DatabasePool
 from bridgelog.connectors.sql.runner import Runner
 from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, DatabaseSession, Query, ServerError
 from bridgelog.core.actions import Action, Effect
@@ -44,7 +44,11 @@ class SchemaJob(Job):
     read_timeout = READ_TIMEOUT_SECONDS
 
     def __init__(
-        self, pool: Pool, target: Target, arguments: SchemaArguments, catalogue: catalogues.Catalogue
+        self,
+        pool: DatabasePool,
+        target: Target,
+        arguments: SchemaArguments,
+        catalogue: schema_queries.Catalogue,
     ) -> None:
         self._runner = Runner(pool, target, self)
         self._arguments = arguments
@@ -86,7 +90,7 @@ class SchemaJob(Job):
             for name in _PART_CHARACTERS
         }
         await session.read(list(parts.values()))
-        if self._catalogue is catalogues.SQLITE and table.kind == "table":
+        if self._catalogue is schema_queries.SQLITE and table.kind == "table":
             table = table._replace(rows=await _sqlite_rows(session, table.bare))
         fields: Fields = _summary(table, comment=table.comment) | {"truncated": False}
         for name, query in parts.items():

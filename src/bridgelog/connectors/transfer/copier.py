@@ -35,7 +35,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class CopyItem:
     source: str
     destination: str
     entry: FileStatus
@@ -80,19 +80,19 @@ class Copier:
     def replacements(self, *states: State) -> list[Replacement]:
         return [each for each in self._replacements if each.state in states]
 
-    async def plan(self, tree: Tree, destination: str) -> list[Item]:
+    async def plan(self, tree: Tree, destination: str) -> list[CopyItem]:
         """Where each member would go, as with `scp -r`. Writes nothing."""
         with explaining_errors("write", destination, self._destination):
             place, existing = await self._destination.locate(destination)
         items = []
         if not existing and tree.top.entry.is_file and destination.endswith("/"):
-            items.append(Item("", place, FileStatus(stat.S_IFDIR | 0o755, 0)))
+            items.append(CopyItem("", place, FileStatus(stat.S_IFDIR | 0o755, 0)))
             place = posixpath.join(place, tree.name)
         elif existing and existing.is_folder and tree.name not in (".", ".."):
             place = posixpath.join(place, tree.name)
-        return items + [Item(member.path, member.under(place), member.entry) for member in tree.members]
+        return items + [CopyItem(member.path, member.under(place), member.entry) for member in tree.members]
 
-    async def copy(self, items: list[Item]) -> None:
+    async def copy(self, items: list[CopyItem]) -> None:
         files = [item for item in items if item.entry.is_file]
         self._total_bytes = sum(item.entry.size for item in files)
         for item in items:
@@ -129,7 +129,7 @@ class Copier:
             elif not existing.is_folder:
                 raise failure(f"{path} exists and is not a folder")
 
-    async def _copy_file(self, item: Item) -> None:
+    async def _copy_file(self, item: CopyItem) -> None:
         with explaining_errors(
             "copy", f"{item.source} to {item.destination}", self._source, self._destination
         ):
@@ -169,7 +169,7 @@ class Copier:
         del self.partial[temporary]
         self._new_files += 1
 
-    async def _copy_content(self, item: Item, read: Read, write: Write) -> int:
+    async def _copy_content(self, item: CopyItem, read: Read, write: Write) -> int:
         """Copies one file's bytes, and returns how many it had."""
         size, block, copied = item.entry.size, self._block, 0
         # Files under /proc and /sys misstate their size, so a small one is read to its end.

@@ -1,4 +1,4 @@
-"""What an `ssh_transfer` does on any kind of connection: its card, its copy, its stop and its reply."""
+"""The base job of `ssh_transfer` for every connector: it previews, runs and stops a copy, and builds its reply."""
 
 import asyncio
 from abc import abstractmethod
@@ -8,7 +8,7 @@ from typing import Any
 from bridgelog.connectors.contract import Job, Outcome, Output, Preview
 from bridgelog.connectors.local_files import LocalFiles
 from bridgelog.connectors.transfer.actions import DownloadEffects, upload_action
-from bridgelog.connectors.transfer.copier import Copier, Item
+from bridgelog.connectors.transfer.copier import Copier, CopyItem
 from bridgelog.connectors.transfer.filesystem import State, printable
 from bridgelog.connectors.transfer.tool import TransferArguments
 from bridgelog.connectors.transfer.tree import Tree
@@ -54,7 +54,7 @@ class TransferJob(Job):
     @abstractmethod
     async def _download(self, effects: DownloadEffects, output: Output) -> Outcome: ...
 
-    async def _copy(self, copier: Copier, items: list[Item], tree: Tree) -> Outcome:
+    async def _copy(self, copier: Copier, items: list[CopyItem], tree: Tree) -> Outcome:
         if self._stopped:
             raise CallFailure(Cause.CANCELLED, "The transfer was stopped before it started.")
         self._copier, self._copying = copier, asyncio.create_task(_copy_and_clean_up(copier, items))
@@ -93,7 +93,7 @@ def describe_unfinished(copier: Copier) -> str:
     )
 
 
-async def _copy_and_clean_up(copier: Copier, items: list[Item]) -> None:
+async def _copy_and_clean_up(copier: Copier, items: list[CopyItem]) -> None:
     try:
         await copier.copy(items)
     except CallFailure as failure:

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from bridgelog.connectors.winrm.paths import is_credential
-from bridgelog.connectors.winrm.syntax import Command, Unparsed, parse
+from bridgelog.connectors.winrm.syntax import PowerShellCommand, Unparsed, parse
 from bridgelog.core.actions import Action, Effect, Word
 
 _PLAIN = str.maketrans("\u2013\u2014\u2015\u2018\u2019\u201a\u201b\u201c\u201d\u201e", "---''''\"\"\"", "`")
@@ -64,7 +64,7 @@ _HARMLESS_MATCHES = re.compile(r"\.log$|^hk(?:lm|cu):.*\\uninstall\\\*$", re.IGN
 
 
 @dataclass(frozen=True)
-class _Lists:
+class _CmdletLists:
     reading: frozenset[str]
     filters: frozenset[str]
     names: frozenset[str]
@@ -74,14 +74,14 @@ class _Lists:
 
 
 @cache
-def _lists() -> _Lists:
+def _lists() -> _CmdletLists:
     table = tomllib.loads(files(__package__).joinpath("cmdlets.toml").read_text("utf-8"))
     filters, names, contents, others = (
         frozenset(table[key].lower().split()) for key in ("filters", "names", "contents", "others")
     )
     aliases = {alias: name for name, each in table["aliases"].items() for alias in each.split()}
     parameters = [f"-{name}" for name in table["parameters"].lower().split()]
-    return _Lists(filters | names | contents | others, filters, names, contents, parameters, aliases)
+    return _CmdletLists(filters | names | contents | others, filters, names, contents, parameters, aliases)
 
 
 def classify(script: str) -> list[Action]:
@@ -103,7 +103,7 @@ def classify(script: str) -> list[Action]:
     return actions or [Action(Effect.READ, "powershell.expression", "It only computes a value.")]
 
 
-def _classify_command(command: Command, lists_files: bool) -> Action:
+def _classify_command(command: PowerShellCommand, lists_files: bool) -> Action:
     name = _cmdlet(command.name)
     arguments = [None if each.text is None or "$" in each.text else each.text for each in command.arguments]
     words, spellings = (name, *arguments), _spellings(command.name, *arguments)
@@ -113,7 +113,7 @@ def _classify_command(command: Command, lists_files: bool) -> Action:
     return Action(Effect.READ, "powershell.read", f"`{name}` only reads.", words, spellings)
 
 
-def _write_reason(name: str, command: Command, lists_files: bool) -> tuple[str, str] | None:
+def _write_reason(name: str, command: PowerShellCommand, lists_files: bool) -> tuple[str, str] | None:
     lists = _lists()
     if name not in lists.reading:
         return "unknown-command", "is not known to only read"
@@ -135,7 +135,7 @@ def _write_reason(name: str, command: Command, lists_files: bool) -> tuple[str, 
     return None
 
 
-def _paths(name: str, command: Command) -> list[str | None]:
+def _paths(name: str, command: PowerShellCommand) -> list[str | None]:
     """Every value that may be a path. Only the pattern of `Select-String` is known not to be one."""
     arguments = list(command.arguments)
     if name == "select-string":

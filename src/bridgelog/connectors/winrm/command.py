@@ -13,7 +13,7 @@ from bridgelog.connectors.winrm.classifier import classify
 from bridgelog.core.calls import CallFailure, Cause, Facts
 
 if TYPE_CHECKING:
-    from bridgelog.connectors.winrm.session import Batch, PowerShellSession
+    from bridgelog.connectors.winrm.session import OutputBatch, PowerShellSession
 
 OpenSession = Callable[[], AbstractAsyncContextManager["PowerShellSession"]]
 
@@ -83,7 +83,7 @@ class _Console:
         if text := self._decoder.decode(b"".join(map(base64.b64decode, pieces))):
             self._output.write("stdout", text)
 
-    def show(self, batch: "Batch") -> None:
+    def show(self, batch: "OutputBatch") -> None:
         self.write(batch.output)
         streams = batch.streams
         for label, records in (

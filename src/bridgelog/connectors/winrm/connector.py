@@ -22,7 +22,7 @@ from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
 from bridgelog.connectors.winrm.address import SCHEME, parse_address
 from bridgelog.connectors.winrm.classifier import classify
 from bridgelog.connectors.winrm.command import PowerShellJob
-from bridgelog.connectors.winrm.options import EXEC, ExecArguments, WinRmOptions
+from bridgelog.connectors.winrm.options import EXEC, WinrmExecArguments, WinRmOptions
 from bridgelog.connectors.winrm.transfer import WinRmTransferJob
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import CallFailure, Cause, Facts
@@ -72,7 +72,7 @@ class WinRmConnector(Connector):
         _require_extra()
         if isinstance(arguments, TransferArguments):
             return WinRmTransferJob(partial(self._session, target), arguments, workspace)
-        assert isinstance(arguments, ExecArguments)
+        assert isinstance(arguments, WinrmExecArguments)
         return PowerShellJob(partial(self._session, target), arguments.command)
 
     async def close(self) -> None:

@@ -22,14 +22,14 @@ class WinRmOptions(Section):
         return os.path.abspath(path) if path and not path.startswith("~") else path
 
 
-class ExecArguments(TargetArguments):
+class WinrmExecArguments(TargetArguments):
     command: str = Field(min_length=1, max_length=256_000)
 
 
 EXEC = Tool(
     "winrm_exec",
     "Run PowerShell on a saved Windows server. Each call is a new session that cannot prompt.",
-    ExecArguments,
+    WinrmExecArguments,
     subject="PowerShell command",
     prompt="PS>",
 )

@@ -17,7 +17,7 @@ from pypsrp.powershell import PowerShell, PSDataStreams, RunspacePool
 from pypsrp.shell import SignalCode
 
 from bridgelog.connectors.contract import Target, Tunnel
-from bridgelog.connectors.winrm.transport import Route, describe
+from bridgelog.connectors.winrm.transport import WinrmEndpoint, describe
 from bridgelog.core.calls import CallFailure, Cause
 
 # pypsrp asks six times, so a silent server is given up after about 70 s.
@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class OutputBatch:
     """The output in one response of the server."""
 
     output: list[Any]
@@ -67,7 +67,7 @@ class PowerShellSession:
     _pool: RunspacePool
     _script: PowerShell
 
-    def __init__(self, route: Route, tunnel_port: int | None) -> None:
+    def __init__(self, route: WinrmEndpoint, tunnel_port: int | None) -> None:
         self.route = route
         self._tunnel_port = tunnel_port
         self._worker = _Worker()
@@ -111,12 +111,12 @@ class PowerShellSession:
 
         await self._do(begin)
 
-    async def batches(self) -> AsyncIterator[Batch]:
+    async def batches(self) -> AsyncIterator[OutputBatch]:
         """Yields the output. It polls only once the last batch is taken, so the server buffers the rest."""
 
-        def poll() -> Batch:
+        def poll() -> OutputBatch:
             self._script.poll_invoke(_POLL_SECONDS)
-            batch = Batch(self._script.output, self._script.streams)
+            batch = OutputBatch(self._script.output, self._script.streams)
             self._script.clear_streams()
             return batch
 
@@ -182,7 +182,7 @@ def _unescape(text: str | None) -> str:
 
 @asynccontextmanager
 async def open_session(target: Target, tunnel: Tunnel) -> AsyncIterator[PowerShellSession]:
-    route = Route.of(target)
+    route = WinrmEndpoint.of(target)
     async with AsyncExitStack() as stack:
         port = (
             await stack.enter_async_context(tunnel(target.via, route.host, route.port))

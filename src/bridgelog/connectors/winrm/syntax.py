@@ -51,27 +51,27 @@ class Argument:
 
 
 @dataclass(slots=True)
-class Command:
+class PowerShellCommand:
     name: str
     piped: bool
     arguments: list[Argument] = field(default_factory=list)
 
 
-def parse(script: str) -> list[Command]:
+def parse(script: str) -> list[PowerShellCommand]:
     """Every command, at any depth. Whatever else the script holds has no effect. Raises `Unparsed`."""
     if found := _DISGUISED.search(script):
         raise Unparsed(script[found.start() :])
-    parser = _Parser(script)
+    parser = _PowerShellParser(script)
     parser.statements("")
     return parser.commands
 
 
-class _Parser:
+class _PowerShellParser:
     def __init__(self, text: str) -> None:
         self._text = text
         self._at = 0
         self._depth = 0
-        self.commands: list[Command] = []
+        self.commands: list[PowerShellCommand] = []
 
     def statements(self, closer: str, *, keyed: bool = False) -> None:
         self._depth += 1
@@ -98,7 +98,7 @@ class _Parser:
             self._command(name[0], piped=True)
 
     def _command(self, name: str, *, piped: bool) -> None:
-        self.commands.append(command := Command(name, piped))
+        self.commands.append(command := PowerShellCommand(name, piped))
         while not self._next(_END):
             if parameter := self._take(_PARAMETER):
                 command.arguments.append(Argument(f"-{parameter[1]}", is_parameter=True))

@@ -22,7 +22,7 @@ _ACCESS_DENIED = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class WinrmEndpoint:
     target: Target
     options: WinRmOptions
     user: str
@@ -31,7 +31,7 @@ class Route:
     https: bool
 
     @classmethod
-    def of(cls, target: Target) -> "Route":
+    def of(cls, target: Target) -> "WinrmEndpoint":
         address = parse_address(target.connection.target)
         options = WinRmOptions.model_validate(target.connection.options)
         https = options.transport == "https" if options.transport else address.port != _HTTP_PORT

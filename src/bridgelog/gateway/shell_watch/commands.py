@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bridgelog.connectors.clients import ClientCommand
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.guards.shell.outline import Invocation, invocations
 from bridgelog.guards.shell.syntax import ParseError
 from bridgelog.masking.heuristics import is_weak
@@ -29,11 +29,11 @@ class RemoteCommand:
     reach: ClientCommand
 
 
-class Script:
+class ShellScript:
     """A parsed script: its remote commands, and its masked text."""
 
     def __init__(
-        self, text: str, folder: str | None, masker: Masker, registry: Registry, *, reads_files: bool
+        self, text: str, folder: str | None, masker: Masker, registry: ConnectorRegistry, *, reads_files: bool
     ) -> None:
         self._masker = masker
         self.remotes: list[RemoteCommand] = []

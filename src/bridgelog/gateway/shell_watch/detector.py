@@ -18,7 +18,7 @@ from bridgelog.core.calls import Call, CallFailure, Facts, Person, Project, Sess
 from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.rights import Authority
-from bridgelog.gateway.shell_watch.commands import RemoteCommand, Script
+from bridgelog.gateway.shell_watch.commands import RemoteCommand, ShellScript
 from bridgelog.gateway.shell_watch.entries import CliSession, ShellEntries
 from bridgelog.gateway.shell_watch.steering import Match, advice_for, matches_of
 from bridgelog.host import location
@@ -100,7 +100,7 @@ class ShellWatch:
             masker = self.masker()
         is_shared = bool(location.shared_socket(str(self.catalog.home.path)))
         script = await asyncio.to_thread(
-            Script, text, observation.folder, masker, self.catalog.registry, reads_files=not is_shared
+            ShellScript, text, observation.folder, masker, self.catalog.registry, reads_files=not is_shared
         )
         own, connected = self._sessions(cli_session, person, observation, is_shared=is_shared)
         session = connected[0] if len(connected) == 1 else own
@@ -147,7 +147,7 @@ class ShellWatch:
             )
         ]
 
-    async def _match(self, script: Script, session: Session) -> list[list[Match]]:
+    async def _match(self, script: ShellScript, session: Session) -> list[list[Match]]:
         """Returns the saved connections that match each remote command."""
         # Of two that lead to one place, the project's own is meant.
         saved = sorted(
@@ -167,7 +167,7 @@ class ShellWatch:
         except TimeoutError:
             return as_written
 
-    def _label(self, script: Script, remote: RemoteCommand) -> str:
+    def _label(self, script: ShellScript, remote: RemoteCommand) -> str:
         label = clean_name(script.mask(remote.reach.place.host) or remote.program)
         return f"{label} (not saved)" if label in self.catalog.config().connections else label
 

@@ -10,9 +10,9 @@ from typing import Any
 from bridgelog.agents.setup.edits import SERVER_NAME
 from bridgelog.config.model import Connection
 from bridgelog.connectors.clients import EndpointMatch
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.gateway.rights import Rights
-from bridgelog.gateway.shell_watch.commands import RemoteCommand, Script
+from bridgelog.gateway.shell_watch.commands import RemoteCommand, ShellScript
 from bridgelog.masking.marker import MARKER_PREFIX
 
 
@@ -23,7 +23,11 @@ class Match:
 
 
 def matches_of(
-    remote: RemoteCommand, connections: Mapping[str, Connection], registry: Registry, *, resolve: bool
+    remote: RemoteCommand,
+    connections: Mapping[str, Connection],
+    registry: ConnectorRegistry,
+    *,
+    resolve: bool,
 ) -> list[Match]:
     """Returns the saved connections that a command may reach, best first. With `resolve`, it may block."""
     typed = remote.reach.place
@@ -41,7 +45,7 @@ def matches_of(
 _KEEP_CONDITIONS = "Keep the script's order and conditions: make a call only if its command would have run."
 
 
-def advice_for(script: Script, matches: list[list[Match]], rights: list[Rights]) -> str | None:
+def advice_for(script: ShellScript, matches: list[list[Match]], rights: list[Rights]) -> str | None:
     """Returns the message that names the tool calls to make.
 
     Returns None unless every remote command of the script has a call that all of these rights allow.
@@ -76,6 +80,6 @@ def advice_for(script: Script, matches: list[list[Match]], rights: list[Rights])
     return "\n".join(filter(None, lines))
 
 
-def _masked(value: Any, script: Script) -> Any:
+def _masked(value: Any, script: ShellScript) -> Any:
     # A list is masked as one line, since a word can tell that the next is a password.
     return script.mask(value) if isinstance(value, str) else shlex.split(script.mask(shlex.join(value)))

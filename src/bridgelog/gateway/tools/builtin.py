@@ -12,7 +12,7 @@ from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import DEFAULT_WAIT_SECONDS, LONGEST_SECONDS, Arguments, Tool
 from bridgelog.core.calls import Call, Cause, timestamp
 from bridgelog.gateway.operation import Operation
-from bridgelog.gateway.operations import Operations
+from bridgelog.gateway.operation_registry import Operations
 from bridgelog.gateway.recovery import Recovery
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, json_length
 from bridgelog.gateway.rights import Rights
@@ -22,7 +22,7 @@ from bridgelog.identity.agents import Agent
 from bridgelog.records.audit import queries
 
 
-class _Search(Arguments):
+class _SearchArguments(Arguments):
     search: str = Field("", description="Part of a name or description")
 
 
@@ -35,7 +35,7 @@ class _OperationWait(_OperationId):
 
 
 def builtin_tools(catalog: Catalog, operations: Operations) -> list[BuiltinTool]:
-    async def list_connections(call: Call, rights: Rights, arguments: _Search) -> Reply:
+    async def list_connections(call: Call, rights: Rights, arguments: _SearchArguments) -> Reply:
         return _connections(catalog, rights, arguments.search)
 
     def find(call: Call, rights: Rights, arguments: _OperationId) -> Operation | Recovery | Reply:
@@ -63,7 +63,7 @@ def builtin_tools(catalog: Catalog, operations: Operations) -> list[BuiltinTool]
     listing = "List the servers and other targets that you can use. Call this first."
     getting = "Wait for a call that was `running`, `awaiting_approval` or `unknown`, and get its reply."
     return [
-        BuiltinTool(Tool("connections_list", listing, _Search, read_only=True), list_connections),
+        BuiltinTool(Tool("connections_list", listing, _SearchArguments, read_only=True), list_connections),
         BuiltinTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),
         BuiltinTool(
             Tool("operation_cancel", "Stop one of your calls that has not ended.", _OperationId), cancel

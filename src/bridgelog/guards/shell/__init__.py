@@ -7,4 +7,5 @@
   programs with a language of their own, and by `wrappers` and `find` for those that start others.
 - `forbidden` recognises what destroys a machine, and `credentials` the files that hold secrets.
 - `output` guesses what a command prints. `outline` lists a script's programs, without judging them.
+- `paths` resolves paths from their text, `datafiles` reads `data/`, and `limits` bounds the work on one command.
 """

@@ -73,7 +73,7 @@ class _Outliner:
         match node:
             case syntax.Simple():
                 yield from self._simple(node, variables, depth)
-            case syntax.Pipeline(stages):
+            case syntax.ShellPipeline(stages):
                 for number, stage in enumerate(stages):
                     for each in self.walk(stage, variables, depth):
                         yield replace(each, is_fed=True) if number else each

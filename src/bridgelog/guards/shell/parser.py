@@ -89,7 +89,7 @@ class _Parser(LineScanner):
         while self.take(_PIPE):
             self._newlines()
             stages.append(self._command())
-        return syntax.Pipeline(stages) if len(stages) > 1 else stages[0]
+        return syntax.ShellPipeline(stages) if len(stages) > 1 else stages[0]
 
     def _command(self) -> Node:
         if function := self.take(_FUNCTION):

@@ -72,7 +72,7 @@ class Simple:
 
 
 @dataclass(slots=True)
-class Pipeline:
+class ShellPipeline:
     stages: list[Node]
 
 
@@ -129,4 +129,4 @@ class Redirected:
     redirects: list[Redirect]
 
 
-Node = Simple | Pipeline | Chain | Block | Subshell | Choice | Loop | Function | Evaluation | Redirected
+Node = Simple | ShellPipeline | Chain | Block | Subshell | Choice | Loop | Function | Evaluation | Redirected

@@ -21,7 +21,7 @@ def walk(node: Node, context: Context) -> str:
     match node:
         case syntax.Simple():
             return _simple(node, context)
-        case syntax.Pipeline():
+        case syntax.ShellPipeline():
             output = walk(node.stages[0], context.branch(forked=True))
             for stage in node.stages[1:]:
                 output = walk(stage, context.branch(Input(output), forked=True))

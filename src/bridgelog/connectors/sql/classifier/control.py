@@ -1,4 +1,4 @@
-"""Classifies transaction control and session settings: BEGIN, COMMIT, SET, USE, PRAGMA and their kind."""
+"""Classifies transaction control and session settings, such as BEGIN, COMMIT, SET, USE and PRAGMA."""
 
 import re
 from typing import Literal

@@ -50,7 +50,7 @@ _SYNTAX_AFTER = {
 }
 
 
-class Function(NamedTuple):
+class FunctionName(NamedTuple):
     """A called function, with its names as the catalogue has them."""
 
     # Empty if the call names none.
@@ -64,7 +64,7 @@ class HiddenWrite(NamedTuple):
     rule: str
     why: str
     # Set when the only objection is to these, so the statement is a read if they all only read.
-    functions: frozenset[Function] = frozenset()
+    functions: frozenset[FunctionName] = frozenset()
 
 
 def main_verb(phrase: Phrase) -> int:
@@ -140,7 +140,7 @@ def unknown_call(phrase: Phrase, syntax: Container[str] = ()) -> HiddenWrite | N
     return HiddenWrite("function", why, frozenset(functions)) if why else None
 
 
-def _function(phrase: Phrase, at: int) -> Function | None:
+def _function(phrase: Phrase, at: int) -> FunctionName | None:
     """The function that is named here, if the catalogue can say whether it only reads."""
     start = at - 2 if phrase[at - 1] == "." else at
     if (
@@ -161,7 +161,7 @@ def _function(phrase: Phrase, at: int) -> Function | None:
         )
     if is_known(phrase.dialect, "effects", names[-1]):
         return None
-    return Function(names[0] if start < at else "", names[-1])
+    return FunctionName(names[0] if start < at else "", names[-1])
 
 
 def _called(phrase: Phrase, at: int) -> str | None:
@@ -209,7 +209,7 @@ _ALSO_FUNCTIONS = ("INSERT", "REPLACE", "TRUNCATE")
 _SYNTAX = {"RETURN", "IF", "ELSIF", "ELSEIF", "WHILE", "UNTIL", "QUERY", "TABLE", "DEFAULT", "ATOMIC"}
 
 
-def called_by(body: str, dialect: Dialect) -> frozenset[Function] | None:
+def called_by(body: str, dialect: Dialect) -> frozenset[FunctionName] | None:
     """The functions that a stored function's body calls, other than those known to only read.
 
     Returns None if the body may do more than read. It is checked because a server trusts the author's declaration.

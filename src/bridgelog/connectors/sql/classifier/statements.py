@@ -8,7 +8,7 @@ from typing import Literal
 
 from bridgelog.connectors.sql.classifier import changes
 from bridgelog.connectors.sql.classifier.control import Control
-from bridgelog.connectors.sql.classifier.queries import Function, HiddenWrite, main_verb, unknown_call
+from bridgelog.connectors.sql.classifier.queries import FunctionName, HiddenWrite, main_verb, unknown_call
 from bridgelog.connectors.sql.classifier.sources import WholeRows, source_names, whole_rows
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, Token, scan
 from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_database, judge, mentions_drop
@@ -94,7 +94,7 @@ class Statement:
     changes_rows: Literal["UPDATE", "DELETE"] | None = None
     lacks_where: bool = False
     # Set for a write that has the action `as_read` instead if the catalogue shows that these only read.
-    functions: frozenset[Function] = frozenset()
+    functions: frozenset[FunctionName] = frozenset()
     as_read: Action | None = None
     # What its result may be made from. None if that is unknown, and then all of it is masked.
     source_names: frozenset[str] | None = None

@@ -1,1 +1,5 @@
-"""One `DatabaseSession` for each kind of database, with its login, and the `catalogues` queries for `db_schema`."""
+"""One `DatabaseSession` for each kind of database: `postgresql`, `mysql` and `sqlite`.
+
+Modules with an engine's prefix hold its login, its socket and its value conversion. `schema_queries` has the SQL
+behind `db_schema`.
+"""

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from bridgelog.config.mistakes import Mistake, explain, unknown_key
 from bridgelog.config.model import BUILT_IN_PROFILES, Config, Connection
 from bridgelog.connectors.contract import Connector
-from bridgelog.connectors.registry import Registry
+from bridgelog.connectors.registry import ConnectorRegistry
 from bridgelog.core.errors import UsageError
 
 
@@ -17,7 +17,7 @@ def secret_names(connector: Connector) -> list[str]:
     return [field.name for field in connector.form if field.secret]
 
 
-def find_mistakes(registry: Registry, config: Config) -> Iterator[Mistake]:
+def find_mistakes(registry: ConnectorRegistry, config: Config) -> Iterator[Mistake]:
     for name in config.profiles.keys() & BUILT_IN_PROFILES.keys():
         yield Mistake(("profiles", name), "is built in. Give yours another name")
     if config.default_profile not in config.all_profiles:
@@ -38,7 +38,7 @@ def find_mistakes(registry: Registry, config: Config) -> Iterator[Mistake]:
         yield from _tunnel_mistakes(name, config, registry)
 
 
-def _tunnel_mistakes(name: str, config: Config, registry: Registry) -> Iterator[Mistake]:
+def _tunnel_mistakes(name: str, config: Config, registry: ConnectorRegistry) -> Iterator[Mistake]:
     connection = config.connections[name]
     connector, path = registry.for_target(connection.target), ("connections", name, "via")
     if connection.via and not connector.takes_via:
