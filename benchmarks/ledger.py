@@ -22,7 +22,7 @@ from bridgelog.telemetry.ledger.observations import Observation
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries.caller import Caller
 from bridgelog.telemetry.queries.events import events as events_behind
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from bridgelog.telemetry.queries.scope import Scope, choices
 from bridgelog.telemetry.queries.sessions import sessions, waterfall
 from bridgelog.telemetry.queries.stats import series, stats

@@ -8,7 +8,7 @@ from typer import Typer
 from typer.main import get_group
 
 from bridgelog import cli
-from bridgelog.cli.contents import ENTRIES
+from bridgelog.cli.command_table import ENTRIES
 
 
 def test_the_table_of_commands_agrees_with_the_modules():

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridgelog.cli.journal_feed import Feed
+from bridgelog.cli.journal_feed import JournalFeed
 from bridgelog.cli.journal_view import JournalView
 from bridgelog.cli.terminal import LONGEST_LINE, LineBuilder, Screen
 from tests.support.agent import DEADLINE
@@ -228,7 +228,7 @@ READY = ("ready", {})
 
 def transcript_of(*connections):
     """A connection's events are all of its snapshot, unless some follow `READY`."""
-    feed, transcript = Feed(None), JournalView(Screen(stream := io.StringIO()), lambda held: [])
+    feed, transcript = JournalFeed(None), JournalView(Screen(stream := io.StringIO()), lambda held: [])
     for events in connections:
         for update in feed.follow([("reset", {}), *events, *([] if READY in events else [READY])]):
             transcript.show(update)

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from bridgelog.records.audit import gaps, log
-from bridgelog.records.audit.chain import Chain
+from bridgelog.records.audit.chain import HashChain
 from bridgelog.records.audit.spill import Spill
 from bridgelog.records.databases import AUDIT_MIGRATIONS
 from bridgelog.store.database import open_database
@@ -89,7 +89,7 @@ def test_rows_beyond_what_may_wait_are_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(log, "_MOST_WAITING", 3)
     with closing(open_database(tmp_path / "audit.db", AUDIT_MIGRATIONS)) as database:
         audit = log.AuditLog(database, Spill(tmp_path / "audit.db"), lambda: 1e9)
-        audit.chain = Chain(database, b"key")
+        audit.chain = HashChain(database, b"key")
         database.execute("PRAGMA query_only = ON")
         for _ in range(10):
             # Four of these fill the spill file.

@@ -1,6 +1,6 @@
 import pytest
 
-from bridgelog.cli.card import visible
+from bridgelog.cli.approval_card import visible
 from bridgelog.config.model import Config, Connection
 from bridgelog.core.actions import Action, Effect
 from bridgelog.guards.guard import judge

@@ -12,7 +12,7 @@ import pytest
 from bridgelog.config.model import Config
 from bridgelog.core.calls import Call, Facts, Person, Project, Session, Status
 from bridgelog.host.home import Home
-from bridgelog.records.audit.chain import KEY_PURPOSE, Chain
+from bridgelog.records.audit.chain import KEY_PURPOSE, HashChain
 from bridgelog.records.databases import reading_audit
 from bridgelog.records.writer import Records
 from bridgelog.vault.vault import Vault
@@ -60,7 +60,7 @@ def tamper(bridge, sql):
 
 def problem(bridge):
     with reading_audit(home := Home(bridge.home)) as database:
-        return Chain(database, Vault(home).derive_key(KEY_PURPOSE)).verify().problem
+        return HashChain(database, Vault(home).derive_key(KEY_PURPOSE)).verify().problem
 
 
 def test_each_record_expires_at_its_own_age_and_the_chain_stays_whole(bridge):

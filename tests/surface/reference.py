@@ -7,7 +7,7 @@ from pathlib import Path
 
 from typer import Context
 
-from bridgelog.cli.contents import SECTIONS
+from bridgelog.cli.command_table import SECTIONS
 from tests.surface import declared
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"

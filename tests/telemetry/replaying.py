@@ -10,7 +10,7 @@ from itertools import combinations
 from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.reader import hook_readers, otlp_readers
 from bridgelog.telemetry.ingest.transcripts.run import import_paths
 from bridgelog.telemetry.ledger.store import Ledger
@@ -38,7 +38,7 @@ def span(name, start, end, attributes, failed=False):
 
 
 def point(name, second, value, attributes, cumulative=False):
-    return Point({}, attributes, name, ns(0), ns(second), value, cumulative)
+    return MetricPoint({}, attributes, name, ns(0), ns(second), value, cumulative)
 
 
 def write(path, rows):
@@ -66,7 +66,7 @@ def replay(folder, cli, deliveries, *groupings):
         dict: lambda payload: hook_readers(manifests())[cli](hasher, payload, time.time()),
         LogRecord: reader.log,
         Span: reader.span,
-        Point: reader.point,
+        MetricPoint: reader.point,
     }
     with closing(Ledger(home)) as ledger:
         with ledger.writing():

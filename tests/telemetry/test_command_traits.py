@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridgelog.telemetry.ingest.classify import error_class, traits_of
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 
 
 @pytest.mark.parametrize(

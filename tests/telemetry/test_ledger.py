@@ -18,7 +18,7 @@ from bridgelog.telemetry.ledger import event
 from bridgelog.telemetry.ledger.observations import Measure, Observation
 from bridgelog.telemetry.ledger.store import Ledger
 from bridgelog.telemetry.queries import grouping
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from bridgelog.telemetry.queries.scope import Scope
 from bridgelog.telemetry.queries.stats import series, stats
 

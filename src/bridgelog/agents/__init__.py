@@ -1,6 +1,6 @@
-"""The agent CLIs. Each is one folder with a `manifest.py`, and one line in `registry`.
+"""The agent CLIs: `claude`, `codex` and `gemini`. Each is one folder with a `manifest.py`, and one line in `registry`.
 
 A manifest names the CLI's other parts, which are all optional: `setup.py`, and the readers `hooks.py`, `otlp.py`
-and `transcript.py`. The package `setup` edits the CLIs' settings, `reading` has helpers for the readers, and
-`followed` records which transcripts the daemon reads by itself.
+and `transcript.py`. The package `setup` edits the CLIs' settings, the readers share `reader_helpers`, and
+`auto_import` records which transcripts the daemon reads by itself.
 """

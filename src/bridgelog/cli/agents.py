@@ -11,7 +11,7 @@ from bridgelog.config.times import parse_seconds
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.cli.owner import Owner
+    from bridgelog.cli.home_access import Owner
 
 commands = typer.Typer(help="List, add and revoke agents.", no_args_is_help=True)
 
@@ -22,7 +22,7 @@ Profile = Annotated[str, typer.Option(help="standard, read-only, or one from con
 
 
 def owner() -> "Owner":
-    from bridgelog.cli.owner import Owner
+    from bridgelog.cli.home_access import Owner
     from bridgelog.connectors.catalog import Catalog
 
     return Owner(Catalog(Home.current()))

@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command_name, get_group
 
 from bridgelog import __version__
-from bridgelog.cli.contents import ENTRIES, overview
+from bridgelog.cli.command_table import ENTRIES, overview
 from bridgelog.cli.output import discard_output, say
 from bridgelog.cli.permissions import admit
 from bridgelog.core.errors import BridgelogError, UsageError

@@ -123,7 +123,7 @@ def export(
 def verify(as_json: JsonFlag = False) -> None:
     """Check the chain of hashes, and name the first row that was changed or removed, and each gap."""
     from bridgelog.records.audit import gaps
-    from bridgelog.records.audit.chain import KEY_PURPOSE, Chain, Verification
+    from bridgelog.records.audit.chain import KEY_PURPOSE, HashChain, Verification
     from bridgelog.records.databases import reading_audit
     from bridgelog.vault.vault import Vault
 
@@ -134,7 +134,7 @@ def verify(as_json: JsonFlag = False) -> None:
             # Asking for the key would make a new one, and by that every row would look changed.
             if not _has_key(home) and database.execute("SELECT 1 FROM calls").fetchone():
                 raise BridgelogError(f"The log cannot be verified: {home.vault} and its key are missing.")
-            finding = Chain(database, Vault(home).derive_key(KEY_PURPOSE)).verify()
+            finding = HashChain(database, Vault(home).derive_key(KEY_PURPOSE)).verify()
             found = gaps.recorded(database)
     lines = [finding.problem, *(f"Gap {gap['id']}: {gap['reason']}." for gap in found), _unwritten(home)]
     problem = "\n".join(filter(None, lines)) or None

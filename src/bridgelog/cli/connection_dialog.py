@@ -11,8 +11,8 @@ from typing import Any
 
 import typer
 
+from bridgelog.cli.home_access import Owner
 from bridgelog.cli.output import say
-from bridgelog.cli.owner import Owner
 from bridgelog.cli.permissions import record_environment
 from bridgelog.connectors.admin import Admin, Change, ConnectionChangePlan
 from bridgelog.connectors.catalog import Catalog

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from bridgelog.cli.card import card_lines, visible
+from bridgelog.cli.approval_card import card_lines, visible
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import running_client, say_pauses

@@ -1,4 +1,4 @@
-"""`env` and `hook`: the two ways in for an agent CLI's telemetry."""
+"""`env` and `hook`: print the OpenTelemetry variables, and take a hook event from an agent CLI."""
 
 from typing import Annotated
 
@@ -29,5 +29,5 @@ def hook(
     steer: Annotated[bool, typer.Option("--steer", help="Wait briefly for an answer, and print it.")] = False,
 ) -> None:
     """Take one hook event from an agent CLI. It always exits 0, and never starts the daemon."""
-    # A right call never gets here: `__main__` runs it before anything is imported.
+    # A valid call never gets here: `__main__` runs it before anything is imported.
     raise UsageError(f"`hook` knows {', '.join(_CLIS)}, and not {name!r}.")

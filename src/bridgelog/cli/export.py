@@ -15,7 +15,7 @@ from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.telemetry.export.registry import Export, Registry
+    from bridgelog.telemetry.export.registry import Export, ExportRegistry
     from bridgelog.telemetry.export.reports import ExportJson, ExportStream
 
 commands = typer.Typer(
@@ -50,14 +50,14 @@ def add(
     from msgspec.structs import replace
 
     from bridgelog.telemetry.export import credentials
-    from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
+    from bridgelog.telemetry.export.registry import STREAMS, Export, ExportRegistry
     from bridgelog.telemetry.export.reports import report
     from bridgelog.vault.vault import Vault
 
     if history and kind != "events":
         raise UsageError("--history is for an export of events. Transcripts hold nothing else.")
     home, name = Home.current(), flags.checked_name("--name", name or kind)
-    registry, (base, in_url) = Registry(home), credentials.parse_url(url)
+    registry, (base, in_url) = ExportRegistry(home), credentials.parse_url(url)
     before = registry.find(name)
     if before and before.kind != kind:
         raise UsageError(f"{name} is an export of {before.kind}. Remove it, or choose another --name.")
@@ -156,9 +156,9 @@ def preview(
 
 def _saved_or_default(home: Home, name: str | None) -> list["Export"]:
     """The named exports, or unsaved ones of that kind, so that `preview` works before `add`."""
-    from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
+    from bridgelog.telemetry.export.registry import STREAMS, Export, ExportRegistry
 
-    registry = Registry(home)
+    registry = ExportRegistry(home)
     is_saved = any(name in (None, export.name, export.kind) for export in registry.all())
     defaults = [Export(kind, kind, "", streams) for kind, streams in STREAMS.items() if name in (None, kind)]
     return defaults if defaults and not is_saved else registry.chosen(name)
@@ -171,10 +171,10 @@ def flush(
     as_json: JsonFlag = False,
 ) -> None:
     """Send all that waits, now. It fails if some is still here, or the receiver refused some."""
-    from bridgelog.telemetry.export.registry import Registry
+    from bridgelog.telemetry.export.registry import ExportRegistry
 
     home = _flushed_home()
-    _flush(home, Registry(home).chosen(name), timeout, as_json)
+    _flush(home, ExportRegistry(home).chosen(name), timeout, as_json)
 
 
 @commands.command()
@@ -187,10 +187,10 @@ def resend(
     as_json: JsonFlag = False,
 ) -> None:
     """Send again what the receiver refused, and then flush."""
-    from bridgelog.telemetry.export.registry import Registry
+    from bridgelog.telemetry.export.registry import ExportRegistry
 
     home = _flushed_home()
-    registry = Registry(home)
+    registry = ExportRegistry(home)
     exports = registry.chosen(name)
     for export in exports:
         with _locked(registry, export.name):
@@ -201,9 +201,9 @@ def resend(
 @commands.command()
 def discard(name: Which = None, as_json: JsonFlag = False) -> None:
     """Give up on what the receiver refused. The ledger and the audit log keep their own rows."""
-    from bridgelog.telemetry.export.registry import Registry
+    from bridgelog.telemetry.export.registry import ExportRegistry
 
-    registry, counts = Registry(Home.current()), {}
+    registry, counts = ExportRegistry(Home.current()), {}
     for export in registry.chosen(name):
         with _locked(registry, export.name):
             count = counts[export.name] = registry.discard(export)
@@ -245,11 +245,11 @@ def _flush(home: Home, exports: list["Export"], timeout: float, as_json: bool) -
 def remove(name: Which = None, as_json: JsonFlag = False) -> None:
     """Stop an export, and forget its credentials and its place. With only one, it needs no name."""
     from bridgelog.telemetry.export import credentials
-    from bridgelog.telemetry.export.registry import Registry
+    from bridgelog.telemetry.export.registry import ExportRegistry
     from bridgelog.vault.vault import Vault
 
     home = Home.current()
-    registry = Registry(home)
+    registry = ExportRegistry(home)
     if not (exports := registry.chosen(name)):
         raise BridgelogError("There is no export to remove.")
     if len(exports) > 1:
@@ -270,7 +270,7 @@ def print_metrics_token(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the bearer token with which Prometheus reads /metrics."""
-    from bridgelog.telemetry.export.metrics_token import metrics_token
+    from bridgelog.telemetry.export.credentials import metrics_token
 
     token = metrics_token(Home.current(), rotate=rotate)
     if as_json:
@@ -280,7 +280,7 @@ def print_metrics_token(
 
 
 @contextmanager
-def _locked(registry: "Registry", name: str) -> Iterator[None]:
+def _locked(registry: "ExportRegistry", name: str) -> Iterator[None]:
     """Locks an export. A sender holds the lock until its receiver answers, so a long wait is explained."""
     text = f"Waiting for the receiver of {name} to answer the batch that is on its way, or to time out."
     notice = threading.Timer(_SILENT_SECONDS, say, [text])

@@ -63,15 +63,15 @@ def init(
 
 def _stack(home: Home, cloud: bool, desktop: bool, grafana_port: int) -> "Stack":
     from bridgelog.agents.setup.exporter import exporter_for, keep_port
+    from bridgelog.telemetry.export.credentials import metrics_token
     from bridgelog.telemetry.export.grafana.stack import Stack
-    from bridgelog.telemetry.export.metrics_token import metrics_token
-    from bridgelog.telemetry.export.registry import Export, Registry
+    from bridgelog.telemetry.export.registry import Export, ExportRegistry
 
     metrics_token(home)
     keep_port(home, daemon := exporter_for(home))
     owner = home.metrics_token.stat()
     # The dashboard's one filter must find a machine under the same name in Prometheus and in Loki.
-    of_events = (export for export in Registry(home).all() if export.kind == "events")
+    of_events = (export for export in ExportRegistry(home).all() if export.kind == "events")
     events = next(of_events, Export("events", "events", "", ()))
     return Stack(
         cloud=cloud,

@@ -29,7 +29,7 @@ def insights(
     """What wastes the most time and money, and what to change."""
     from bridgelog.cli.insights_text import print_findings
     from bridgelog.telemetry.insights import findings
-    from bridgelog.telemetry.queries.reading import reading
+    from bridgelog.telemetry.queries.read_only import reading
 
     scope = scope_of(since, until, agent_tool=agent_tool, project=project, session=session)
     catch_up(home := Home.current())
@@ -53,7 +53,7 @@ def mark(
     from bridgelog.cli.mask import masker_of
     from bridgelog.core.calls import OWNER_ID
     from bridgelog.telemetry.insights import marks
-    from bridgelog.telemetry.queries.reading import reading
+    from bridgelog.telemetry.queries.read_only import reading
 
     if bool(text) + lists + (remove is not None) != 1:
         raise UsageError('Give one of a text such as "shortened the deploy skill", --list and --remove.')
@@ -95,7 +95,7 @@ def compare(
     """Failures, tool mix, cost and time a turn, before and after a mark."""
     from bridgelog.cli.insights_text import print_comparison
     from bridgelog.telemetry.insights import compare as comparing
-    from bridgelog.telemetry.queries.reading import reading
+    from bridgelog.telemetry.queries.read_only import reading
 
     scope = scope_of(since, until, agent_tool=agent_tool, project=project, model=model, skill=skill)
     catch_up(home := Home.current())

@@ -12,10 +12,10 @@ from urllib.parse import urlencode
 
 import typer
 
-from bridgelog.cli.card import describe_hold
+from bridgelog.cli.approval_card import describe_hold
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.completion import connection_names
-from bridgelog.cli.journal_feed import Feed, Update, updates_of
+from bridgelog.cli.journal_feed import JournalFeed, Update, updates_of
 from bridgelog.cli.output import JsonFlag, discard_output, print_json, say
 from bridgelog.host.home import Home
 
@@ -71,7 +71,7 @@ def journal(connection: ConnectionFilter = None, as_json: JsonFlag = False) -> N
 def _follow(
     home: Home, connection: str | None, show: Callable[[Update], None], tell: Callable[[str], None]
 ) -> None:
-    feed = Feed(connection)
+    feed = JournalFeed(connection)
     is_waiting = False
     while True:
         with suppress(DaemonDown):

@@ -25,7 +25,7 @@ def updates_of(journal: dict[str, Any]) -> Iterator[Update]:
         yield {"event": "call", **call, "append": False, "output_skipped": call["output_dropped"]}
 
 
-class Feed:
+class JournalFeed:
     """Remembers how far each call has been reported, for as long as the journal holds the call."""
 
     def __init__(self, connection: str | None) -> None:

@@ -11,7 +11,7 @@ from bridgelog.cli.output import JsonFlag, print_json, print_table, say, say_if_
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.cli.owner import Owner
+    from bridgelog.cli.home_access import Owner
 
 commands = typer.Typer(help="Share this daemon with a team.", no_args_is_help=True)
 

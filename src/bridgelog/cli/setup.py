@@ -39,7 +39,7 @@ def setup(
     as_json: JsonFlag = False,
 ) -> None:
     """Register Bridgelog's tools, hooks and telemetry with an agent CLI."""
-    from bridgelog.agents.followed import follow_transcripts
+    from bridgelog.agents.auto_import import follow_transcripts
     from bridgelog.agents.setup.contract import setups
     from bridgelog.agents.setup.exporter import keep_port
     from bridgelog.agents.setup.plan import Plan, diff

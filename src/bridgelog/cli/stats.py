@@ -51,7 +51,7 @@ def stats(
     from bridgelog.records.audit import export
     from bridgelog.telemetry.queries import stats as queries
     from bridgelog.telemetry.queries.grouping import FIGURES
-    from bridgelog.telemetry.queries.reading import reading
+    from bridgelog.telemetry.queries.read_only import reading
     from bridgelog.telemetry.queries.scope import FILTERS
 
     if as_json and as_csv:

@@ -74,7 +74,7 @@ class Rules(Section):
     deny: tuple[Pattern, ...] = ()
 
 
-class Approvals(Section):
+class ApprovalSettings(Section):
     expire_minutes: float = Field(30, gt=0, le=7 * 24 * 60)
     notify: bool = True
     webhook: NotificationUrl | None = None
@@ -145,7 +145,7 @@ class Config(Section):
     version: int = FORMAT_VERSION
     allowed_folders: tuple[Folder, ...] = ()
     rules: Rules = Rules()
-    approvals: Approvals = Approvals()
+    approvals: ApprovalSettings = ApprovalSettings()
     limits: Limits = Limits()
     listen: Listen = Listen()
     history: bool = True

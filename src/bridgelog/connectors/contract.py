@@ -21,7 +21,7 @@ from bridgelog.core.calls import CallFailure, Cause, Facts
 from bridgelog.guards.shell.classifier import Delegate, ShellClassifier
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.home import Home
-from bridgelog.host.protocol import DEFAULT_WAIT_SECONDS as DEFAULT_WAIT_SECONDS
+from bridgelog.host.relay_protocol import DEFAULT_WAIT_SECONDS as DEFAULT_WAIT_SECONDS
 from bridgelog.vault.secret import Secret
 
 LONGEST_SECONDS = 7 * 24 * 3600

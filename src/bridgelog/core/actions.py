@@ -1,4 +1,4 @@
-"""What a classifier finds in a call. The policy turns these facts into a verdict."""
+"""What a classifier finds in a call. The guard turns these facts into a verdict."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field

@@ -13,7 +13,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
-from bridgelog.host.ports import DEFAULT_PORT, listen_on_tcp
+from bridgelog.host.sockets import DEFAULT_PORT, listen_on_tcp
 
 _HANDOVER_SECONDS = 30
 

@@ -28,7 +28,7 @@ from bridgelog.host import crashes, environment, location
 from bridgelog.host.connection_limits import bounded_http
 from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
-from bridgelog.host.ports import chosen_port
+from bridgelog.host.sockets import chosen_port
 from bridgelog.mcp.http.endpoint import McpEndpoint
 from bridgelog.mcp.stdio import AgentSocket
 

@@ -61,7 +61,7 @@ async def _call(client: Client, tool: str, arguments: Mapping[str, Any]) -> dict
     return dict((await client.call_tool(tool, dict(arguments))).structured_content)
 
 
-async def _run_step(client: Client, step: script.Step) -> str:
+async def _run_step(client: Client, step: script.ScriptedCall) -> str:
     reply = await _call(client, step.tool, step.arguments)
     # The user may pause or stop any step.
     while reply["status"] == Status.RUNNING or (reply["status"] == Status.AWAITING_APPROVAL != step.ends):
@@ -71,16 +71,16 @@ async def _run_step(client: Client, step: script.Step) -> str:
     return str(reply["id"])
 
 
-def _step_error(step: script.Step, reply: Mapping[str, Any]) -> BridgelogError:
+def _step_error(step: script.ScriptedCall, reply: Mapping[str, Any]) -> BridgelogError:
     details = " ".join(filter(None, (reply.get("reason"), reply.get("stderr")))).strip()
     return BridgelogError(f"The demo's step `{_describe(step)}` ended `{reply['status']}`. {details}")
 
 
-def _introduce(step: script.Step) -> str:
+def _introduce(step: script.ScriptedCall) -> str:
     return f"\n{step.agent}: {step.says}\n  {_describe(step)}"
 
 
-def _describe(step: script.Step) -> str:
+def _describe(step: script.ScriptedCall) -> str:
     if "command" in step.arguments:
         return f"{step.arguments['connection']} $ {step.arguments['command']}"
     if "sql" in step.arguments:

@@ -25,14 +25,14 @@ COMMAND = (sys.executable, "-P", "-m", "bridgelog")
 _STOP_SECONDS = 10
 
 
-class Client(Protocol):
+class ControlClient(Protocol):
     """Reaches a daemon through the control socket in its home."""
 
     def request(self, method: str, path: str, body: Any = None) -> Any: ...
 
 
 class Installation:
-    def __init__(self, folder: Path, client_for: Callable[[Home], Client]) -> None:
+    def __init__(self, folder: Path, client_for: Callable[[Home], ControlClient]) -> None:
         self.home = folder / "home"
         self._client = client_for(Home(self.home))
         self._user_home = folder / "user"

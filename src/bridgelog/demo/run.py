@@ -18,7 +18,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.demo import agents, orders, samples, script
 from bridgelog.demo.agents import Narrator
 from bridgelog.demo.hosts import HOSTS, Host
-from bridgelog.demo.installation import Client, Installation, wait_until_ready
+from bridgelog.demo.installation import ControlClient, Installation, wait_until_ready
 from bridgelog.demo.server import ScriptServer
 from bridgelog.host.home import Home
 
@@ -29,7 +29,7 @@ class Options:
     open_browser: bool
     fast: bool
     exit_when_done: bool
-    client_for: Callable[[Home], Client]
+    client_for: Callable[[Home], ControlClient]
 
 
 # Seconds: between scenes, between the frames of a command's output, and for a browser to come up.

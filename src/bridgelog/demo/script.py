@@ -14,7 +14,7 @@ PROJECT = "shop"
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ScriptedCall:
     agent: str
     says: str
     tool: str
@@ -22,12 +22,16 @@ class Step:
     ends: Status = Status.OK
 
 
-def _ssh(agent: str, host: str, says: str, command: str, ends: Status = Status.OK, **more: object) -> Step:
-    return Step(agent, says, "ssh_exec", {"connection": host, "command": command, **more}, ends)
+def _ssh(
+    agent: str, host: str, says: str, command: str, ends: Status = Status.OK, **more: object
+) -> ScriptedCall:
+    return ScriptedCall(agent, says, "ssh_exec", {"connection": host, "command": command, **more}, ends)
 
 
-def _sql(agent: str, says: str, sql: str, *params: object) -> Step:
-    return Step(agent, says, "db_query", {"connection": orders.NAME, "sql": sql, "params": list(params)})
+def _sql(agent: str, says: str, sql: str, *params: object) -> ScriptedCall:
+    return ScriptedCall(
+        agent, says, "db_query", {"connection": orders.NAME, "sql": sql, "params": list(params)}
+    )
 
 
 _RECENT_ORDERS = """\
@@ -58,8 +62,8 @@ done
 """
 
 # Scenes play one after another. The steps of one scene run at once.
-SCENES: tuple[tuple[Step, ...], ...] = (
-    (Step(ON_CALL, "Checkout answers 500. Which servers do I have?", "connections_list"),),
+SCENES: tuple[tuple[ScriptedCall, ...], ...] = (
+    (ScriptedCall(ON_CALL, "Checkout answers 500. Which servers do I have?", "connections_list"),),
     (_ssh(ON_CALL, "web-1", "First, the API's own log.", "tail -n 7 log/api.log", cwd="shop"),),
     (
         _ssh(ON_CALL, "web-1", "No space left. How full is it?", "sh bin/health", Status.ERROR, cwd="shop"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from bridgelog.core.calls import Call, Cause, CliCall, Session, Status
 from bridgelog.core.manifest import Manifest
-from bridgelog.host.protocol import FIRST_SESSION_KEY
+from bridgelog.host.relay_protocol import FIRST_SESSION_KEY
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ledger.observations import Observation
 

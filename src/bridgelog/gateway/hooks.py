@@ -15,13 +15,13 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel, Field
 
-from bridgelog.agents.followed import finished_transcripts
+from bridgelog.agents.auto_import import finished_transcripts
 from bridgelog.agents.registry import manifest, manifests
 from bridgelog.core.calls import Person
 from bridgelog.core.manifest import Manifest
 from bridgelog.gateway.shell_watch.detector import ShellWatch
 from bridgelog.host import location
-from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.host.relay_protocol import MESSAGE_BYTES
 from bridgelog.telemetry.ingest.backpressure import Backpressure, Full
 from bridgelog.telemetry.ingest.client import LedgerClient
 from bridgelog.telemetry.ingest.json_repair import well_formed

@@ -12,7 +12,7 @@ from contextlib import suppress
 import msgspec
 
 from bridgelog.core.calls import CallFailure, Cause
-from bridgelog.host.protocol import NOTE_KEY, STARTED, WAITING
+from bridgelog.host.relay_protocol import NOTE_KEY, STARTED, WAITING
 
 # A note waits only while its relay does not read, as when the agent is suspended.
 _SEND_SECONDS = 10

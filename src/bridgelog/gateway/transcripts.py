@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from bridgelog.agents.followed import Followed, followed
+from bridgelog.agents.auto_import import Followed, followed
 from bridgelog.agents.registry import manifests
 from bridgelog.core.calls import OWNER_ID, Person
 from bridgelog.core.errors import BridgelogError
@@ -15,7 +15,7 @@ from bridgelog.host import location
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.client import LedgerClient
 from bridgelog.telemetry.ingest.messages import TranscriptChunk, Transcripts
-from bridgelog.telemetry.ingest.transcripts.finding import candidates, file_stats
+from bridgelog.telemetry.ingest.transcripts.discovery import candidates, file_stats
 from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt
 
 # Live telemetry gets its turn between two such batches.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, field
 
 from bridgelog.core.calls import OWNER_ID, Person, Session
-from bridgelog.store.saving import Saver
+from bridgelog.store.retried_writes import Saver
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from bridgelog.core.manifest import Manifest
 from bridgelog.core.wording import suggest
 from bridgelog.identity.people import People, checked_name
 from bridgelog.identity.tokens import hash_of, new_token
-from bridgelog.store.saving import Saver
+from bridgelog.store.retried_writes import Saver
 
 TOKEN_PREFIX = "blt_"
 

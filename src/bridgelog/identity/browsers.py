@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 from bridgelog.core.calls import Person
 from bridgelog.identity.people import People
 from bridgelog.identity.tokens import hash_of, new_token
-from bridgelog.store.saving import Saver
+from bridgelog.store.retried_writes import Saver
 
 LINK_SECONDS = 10 * 60
 # A link for someone else has to last until they read their messages.

@@ -11,7 +11,7 @@ from bridgelog.identity.os_users import OsUsers
 from bridgelog.identity.people import People
 from bridgelog.identity.reserved_names import release_cli_identities
 from bridgelog.store.database import check_pages, open_database
-from bridgelog.store.saving import Saver
+from bridgelog.store.retried_writes import Saver
 from bridgelog.store.schema import MIGRATIONS
 
 

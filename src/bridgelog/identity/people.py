@@ -8,7 +8,7 @@ import time
 from bridgelog.core.calls import OWNER_ID, Person
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
 from bridgelog.core.wording import suggest
-from bridgelog.store.saving import Saver
+from bridgelog.store.retried_writes import Saver
 
 _PRESENT = "SELECT id, name FROM people WHERE removed_at IS NULL"
 

@@ -20,7 +20,7 @@ from bridgelog.gateway.relay_link import RelayedCall, RelayLink
 from bridgelog.gateway.replies import Reply, as_text, is_error
 from bridgelog.gateway.tools.telemetry import INSIGHTS
 from bridgelog.gateway.toolset import input_schema
-from bridgelog.host.protocol import ANSWERED_KEY, CALL_ID_KEY, DEADLINE_KEY, MOST_ANSWERED, REFUSAL_KEY
+from bridgelog.host.relay_protocol import ANSWERED_KEY, CALL_ID_KEY, DEADLINE_KEY, MOST_ANSWERED, REFUSAL_KEY
 from bridgelog.mcp import prompt
 
 INSTRUCTIONS = (

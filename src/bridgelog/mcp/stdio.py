@@ -15,8 +15,8 @@ from bridgelog.core.calls import Person, Project, Session
 from bridgelog.gateway.relay_link import RelayLink
 from bridgelog.gateway.services import GatewayServices
 from bridgelog.host import location
-from bridgelog.host.peer_credentials import peer_uid
-from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.host.relay_protocol import MESSAGE_BYTES
+from bridgelog.host.sockets import peer_uid
 from bridgelog.identity.os_users import user_name
 from bridgelog.identity.tokens import TelemetryTokens
 from bridgelog.mcp.file_proxy import RelayFileProxy

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from bridgelog.config.model import Config
-from bridgelog.records.audit.chain import Chain
+from bridgelog.records.audit.chain import HashChain
 from bridgelog.records.history import RESULT_SECONDS
 from bridgelog.store.database import transaction
 
@@ -12,7 +12,9 @@ DAY = 86400
 _BATCH = 500
 
 
-def expire_audit(database: sqlite3.Connection, chain: Chain, config: Config, now: float) -> Iterator[None]:
+def expire_audit(
+    database: sqlite3.Connection, chain: HashChain, config: Config, now: float
+) -> Iterator[None]:
     """Removes expired calls, tallies and activity lines. It yields between batches."""
     for name, days in (("ok", config.retention.ok_days), ("other", config.retention.error_days)):
         while True:

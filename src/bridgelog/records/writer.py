@@ -69,7 +69,7 @@ class Records:
         except BridgelogError as error:
             self.log.problem = str(error)
             return
-        self.log.chain = hashes.Chain(self._audit, chain_key)
+        self.log.chain = hashes.HashChain(self._audit, chain_key)
         self.log.flush()
         self._sweep_soon()
 
@@ -108,7 +108,7 @@ class Records:
         reason = f"{row['reason'] or 'It ended well'}. {advice}"
         return row["connection"], {"id": call_id, "status": row["status"], "reason": reason}
 
-    def note(self, line: activity.Line) -> None:
+    def note(self, line: activity.ActivityLine) -> None:
         try:
             activity.add(self._audit, line, self._clock())
         except sqlite3.Error:

@@ -6,7 +6,7 @@ import os
 import time
 
 from bridgelog.agents.registry import manifests
-from bridgelog.host.protocol import (
+from bridgelog.host.relay_protocol import (
     ANSWERED_KEY,
     CALL_ID_KEY,
     DEADLINE_KEY,

@@ -9,7 +9,7 @@ import time
 
 from bridgelog.agents import registry
 from bridgelog.host import location
-from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.host.relay_protocol import MESSAGE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,6 +84,6 @@ def _upload_transcripts(cli: str, payload: bytes) -> None:
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         _set_timeout(_UPLOAD_SECONDS)
-        from bridgelog.agents.followed import upload_finished
+        from bridgelog.agents.auto_import import upload_finished
 
         upload_finished(manifest, payload)

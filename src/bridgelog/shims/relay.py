@@ -14,7 +14,7 @@ import time
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import launcher, location
-from bridgelog.host.protocol import MESSAGE_BYTES, NOTE_KEY
+from bridgelog.host.relay_protocol import MESSAGE_BYTES, NOTE_KEY
 from bridgelog.shims import responses
 from bridgelog.shims.calls import STALLED, CallStates, ToolCall, UnrecordedCalls
 from bridgelog.shims.responses import INVALID, Responses

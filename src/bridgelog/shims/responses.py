@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from bridgelog import __version__
-from bridgelog.host.protocol import BATCHING_VERSION, MOST_IN_BATCH
+from bridgelog.host.relay_protocol import BATCHING_VERSION, MOST_IN_BATCH
 from bridgelog.shims.wire import encode, is_message
 
 TYPE_CHECKING = False

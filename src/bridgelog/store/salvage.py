@@ -41,7 +41,7 @@ def salvage(damaged: Path, new: Path, migrations: Sequence[str]) -> int:
                 # It is some other database.
                 return 0
             tables = [
-                _Table(database, name, migrations[:version])
+                _SalvagedTable(database, name, migrations[:version])
                 for name in tables_after(tuple(migrations[:version]))
             ]
             count, broken = 0, []
@@ -73,7 +73,7 @@ def _keep_sequence(database: sqlite3.Connection, row: list[Any]) -> None:
                 database.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", row)
 
 
-class _Table:
+class _SalvagedTable:
     def __init__(self, database: sqlite3.Connection, name: str, migrations: Sequence[str]) -> None:
         self.name = name
         self._database = database

@@ -13,7 +13,7 @@ from bridgelog.api.app import HttpServer
 from bridgelog.config.listen import Listen
 from bridgelog.daemon.listeners import tls_context
 from bridgelog.host import connection_limits
-from bridgelog.host.ports import listen_on_tcp
+from bridgelog.host.sockets import listen_on_tcp
 from tests.support.certificates import make_certificate
 
 

@@ -16,7 +16,7 @@ from bridgelog.guards.pauses import Pause
 from bridgelog.host.home import Home
 from bridgelog.mcp.http import sessions
 from bridgelog.mcp.http.endpoint import McpEndpoint
-from bridgelog.mcp.oauth.clients import Clients
+from bridgelog.mcp.oauth.clients import OAuthClientStore
 from bridgelog.store.schema import MIGRATIONS
 
 
@@ -115,7 +115,7 @@ def test_registrations_push_out_only_unused_ones():
             "INSERT INTO oauth_sessions (client_id, scope, issued_at, family_hash, refresh_hash, access_hash) "
             "VALUES ('0', '', 0, '', '', '')"
         )
-        clients = Clients(database)
+        clients = OAuthClientStore(database)
         for number in range(502):
             clients.register(OAuthClientInformationFull(client_id=str(number), redirect_uris=["app://back"]))
         assert [bool(clients.get(number)) for number in "012"] == [True, False, True]

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from bridgelog.telemetry.export.registry import STREAMS, Export, Registry
+from bridgelog.telemetry.export.registry import STREAMS, Export, ExportRegistry
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ledger import native
 from bridgelog.telemetry.ledger.observations import Observation
@@ -34,5 +34,5 @@ def age_arrivals(home, seconds):
 
 
 def add(home, receiver, kind="events", **settings):
-    Registry(home).save(export := Export(kind, kind, receiver.url, STREAMS[kind], **settings))
+    ExportRegistry(home).save(export := Export(kind, kind, receiver.url, STREAMS[kind], **settings))
     return export

@@ -10,7 +10,7 @@ import time
 from playwright.sync_api import expect
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.registry import Registry
+from bridgelog.telemetry.export.registry import ExportRegistry
 from tests.support.agent import DEADLINE
 from tests.support.browser import sign_in
 from tests.support.http import http_client
@@ -221,7 +221,7 @@ def test_a_wrong_url_is_explained_without_its_password(bridge):
 
 def test_remove_says_that_it_waits_for_a_batch(bridge, receiver):
     bridge.run("export", "add", "audit", receiver.url)
-    with Registry(Home(bridge.home)).lock("audit"):
+    with ExportRegistry(Home(bridge.home)).lock("audit"):
         removing = bridge.spawn("export", "remove", stderr=subprocess.PIPE, text=True)
         said = removing.stderr.readline() if select.select([removing.stderr], [], [], DEADLINE)[0] else ""
     assert "Removed" in removing.communicate(timeout=DEADLINE)[1]

@@ -9,11 +9,11 @@ from email.utils import formatdate
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from bridgelog.telemetry.export.registry import Export, Registry, Status
+from bridgelog.telemetry.export.registry import DeliveryStatus, Export, ExportRegistry
 from bridgelog.telemetry.export.reports import preview, report
 from bridgelog.telemetry.export.scheduler import Scheduler
 from bridgelog.telemetry.export.sender import Sender, flush
-from bridgelog.telemetry.ingest.otlp.records import Point, Span
+from bridgelog.telemetry.ingest.otlp.records import MetricPoint, Span
 from bridgelog.telemetry.ingest.otlp.wire import Refusal
 from bridgelog.telemetry.ledger.observations import Observation
 from tests.support.waiting import eventually
@@ -108,7 +108,9 @@ def test_flush_waits_out_a_short_pause(home, receiver):
 
 def test_flush_tries_no_further_stream_once_its_time_is_up(home, receiver):
     export = add(home, receiver, "native")
-    add_points(home, Span({}, {}, "turn", 1, 2, "ab" * 16, "cd" * 8), Point({}, {}, "used", 1, 2, 3, False))
+    add_points(
+        home, Span({}, {}, "turn", 1, 2, "ab" * 16, "cd" * 8), MetricPoint({}, {}, "used", 1, 2, 3, False)
+    )
     receiver.usually = Answer(None)
     assert flush(home, export, 1e-6).problem
     assert [post.path for post in receiver.posts] == ["/v1/traces"]
@@ -118,24 +120,24 @@ def test_a_hung_receiver_delays_no_other(home, receiver):
     scheduler = Scheduler(home, threading.Event(), print)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         hung = Export("a", "events", f"http://127.0.0.1:{listener.getsockname()[1]}", ("events",))
-        Registry(home).save(hung)
+        ExportRegistry(home).save(hung)
         add(home, receiver)
         for number in (1, 2):
             add_events(home, call(number))
             age_arrivals(home, 60)
             eventually(lambda count=number: scheduler.run_due() < math.inf and len(receiver.lines()) == count)
         # Its first request has not even timed out.
-        assert Registry(home).statuses(hung)["events"].failures == 0
-    eventually(lambda: Registry(home).statuses(hung)["events"].failures)
-    Registry(home).remove(hung)
+        assert ExportRegistry(home).statuses(hung)["events"].failures == 0
+    eventually(lambda: ExportRegistry(home).statuses(hung)["events"].failures)
+    ExportRegistry(home).remove(hung)
     eventually(lambda: scheduler.run_due() == math.inf)
     assert len(receiver.lines()) == 2
 
 
 def test_an_export_that_breaks_costs_no_other_its_round(home, receiver):
     broken, failed = Export("a", "events", receiver.url, ("events",)), []
-    Registry(home).save(broken)
-    Registry(home).record(broken, "events", Status(), b"a damaged cursor")
+    ExportRegistry(home).save(broken)
+    ExportRegistry(home).record(broken, "events", DeliveryStatus(), b"a damaged cursor")
     add(home, receiver)
     add_events(home, call(1))
     age_arrivals(home, 60)

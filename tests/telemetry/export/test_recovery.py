@@ -12,10 +12,10 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.registry import Export, Registry
+from bridgelog.telemetry.export.registry import Export, ExportRegistry
 from bridgelog.telemetry.export.reports import preview, report
 from bridgelog.telemetry.export.sender import Sender, flush
-from bridgelog.telemetry.ingest.otlp.records import Point, Span
+from bridgelog.telemetry.ingest.otlp.records import MetricPoint, Span
 from tests.released.freezing import HOMES, thaw
 from tests.support.waiting import eventually
 from tests.telemetry.export.ledger_data import add, add_events, add_points, call
@@ -60,7 +60,7 @@ def test_records_at_fault_are_found_and_can_be_sent_again(home, receiver, bad):
     receiver.poison = {b"poison": 500}
     assert retry(home, export, 6) == (100 - len(bad), len(bad), 0)
     receiver.poison = {}
-    assert Registry(home).resend(export) == len(bad)
+    assert ExportRegistry(home).resend(export) == len(bad)
     assert retry(home, export, 1) == (100, 0, 0)
     assert sorted(ids(receiver)) == list(range(1, 101))
 
@@ -96,9 +96,9 @@ def test_a_record_still_at_fault_can_be_discarded_after_a_resend(home, receiver)
     add_events(home, call(0, bash_cli="poison"), *map(call, range(1, 9)))
     receiver.poison = {b"poison": 500}
     retry(home, export, 6)
-    Registry(home).resend(export)
+    ExportRegistry(home).resend(export)
     assert retry(home, export, 1) == (8, 1, 0)
-    assert Registry(home).discard(export) == 1
+    assert ExportRegistry(home).discard(export) == 1
     assert retry(home, export, 1) == (8, 0, 0)
 
 
@@ -123,7 +123,7 @@ def test_a_lone_record_that_fails_waits_since_the_receiver_may_be_down(home, rec
 @pytest.mark.parametrize("status", [413, 500])
 def test_metrics_that_are_too_large_are_split(home, receiver, status):
     export = add(home, receiver, "native")
-    add_points(home, *(Point({}, {}, f"metric{n}", 1, 2, 3, False) for n in range(20)))
+    add_points(home, *(MetricPoint({}, {}, f"metric{n}", 1, 2, 3, False) for n in range(20)))
     receiver.answers = [Answer(status)] * 4
     assert retry(home, export, 3) == (20, 0, 0)
 
@@ -131,9 +131,9 @@ def test_metrics_that_are_too_large_are_split(home, receiver, status):
 def test_refused_metrics_are_made_good_by_the_next_totals(home, receiver):
     export = add(home, receiver, "native")
     receiver.answers = [Answer(400)]
-    add_points(home, Point({}, {}, "used", 1, 2, 3, False))
+    add_points(home, MetricPoint({}, {}, "used", 1, 2, 3, False))
     assert retry(home, export, 1) == (0, 1, 0)
-    add_points(home, Point({}, {}, "used", 2, 3, 4, False))
+    add_points(home, MetricPoint({}, {}, "used", 2, 3, 4, False))
     assert retry(home, export, 1) == (1, 0, 0)
     assert receiver.metrics()["used"].sum.data_points[0].as_double == 7
 
@@ -144,7 +144,7 @@ def test_a_partial_success_is_sent_again_whole(home, receiver):
     partial = ExportLogsServiceResponse(partial_success={"rejected_log_records": 1})
     receiver.answers = [Answer(200, body=partial.SerializeToString())]
     assert retry(home, export, 1) == (2, 1, 0)
-    Registry(home).resend(export)
+    ExportRegistry(home).resend(export)
     assert retry(home, export, 1) == (3, 0, 0)
     assert ids(receiver) == [1, 2, 3] * 2
 
@@ -166,7 +166,7 @@ def test_a_receiver_that_drips_meets_the_deadline(home, monkeypatch, start, pend
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, daemon=True).start()
         export = Export("events", "events", f"http://127.0.0.1:{listener.getsockname()[1]}", ("events",))
-        Registry(home).save(export)
+        ExportRegistry(home).save(export)
         assert retry(home, export, 1) == (1 - pending, 0, pending)
 
 
@@ -229,5 +229,5 @@ def test_a_released_export_keeps_its_place_and_counts(tmp_path, receiver):
     export = add(home, receiver, "audit")
     assert retry(home, export, 1) == (2, 4, 0)
     assert [line["seq"] for line in receiver.lines()] == [2]
-    Registry(home).resend(export, everything=True)
+    ExportRegistry(home).resend(export, everything=True)
     assert retry(home, export, 1) == (4, 0, 0)

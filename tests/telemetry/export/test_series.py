@@ -5,9 +5,9 @@ from contextlib import closing
 
 from bridgelog.telemetry.export.counters import exposition
 from bridgelog.telemetry.export.sender import flush
-from bridgelog.telemetry.ingest.otlp.records import Point
+from bridgelog.telemetry.ingest.otlp.records import MetricPoint
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from tests.telemetry.export.ledger_data import add, add_events, add_points, age_arrivals, call
 from tests.telemetry.export.receiver import plain
 
@@ -16,7 +16,7 @@ GIT = '{agent_tool="claude-code",bash_cli="git",tool="Bash",tool_type="bash"}'
 
 def point(session, second, value, cumulative=True, start=1, model="m", **more):
     resource = {"service.name": "codex", "session.id": session}
-    return Point(
+    return MetricPoint(
         resource,
         {"model": model, "user.email": "a@b.example"},
         "used",

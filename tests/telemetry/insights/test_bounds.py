@@ -6,10 +6,10 @@ from bridgelog.agents.registry import manifests
 from bridgelog.core.calls import timestamp
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import compare, findings, survey
-from bridgelog.telemetry.insights.advice import advice
+from bridgelog.telemetry.insights.tool_reply import advice
 from bridgelog.telemetry.queries import grouping, traces
 from bridgelog.telemetry.queries.caller import Caller
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.telemetry.insights.scripts import START, Script, record
 

@@ -6,7 +6,7 @@ import pytest
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import marks
 from bridgelog.telemetry.insights.compare import Sample, compare, critical_t, judge
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.telemetry.insights.scripts import START, Script, record
 

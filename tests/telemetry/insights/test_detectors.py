@@ -6,7 +6,7 @@ from bridgelog.agents.registry import manifests
 from bridgelog.host.home import Home
 from bridgelog.telemetry.insights import findings
 from bridgelog.telemetry.insights.live import going_on
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 from bridgelog.telemetry.queries.scope import Scope
 from tests.telemetry.insights.scripts import START, Script, record
 

@@ -1,7 +1,7 @@
 """What Claude Code's readers share: which prompts are the human's, and the keys of events that lack an id."""
 
 from bridgelog.agents.claude.manifest import MANIFEST
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Observation
 
 AGENT_TOOL = MANIFEST.agent_tool

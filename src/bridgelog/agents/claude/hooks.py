@@ -11,7 +11,7 @@ from bridgelog.agents.claude.events import (
     is_typed,
     overruling,
 )
-from bridgelog.agents.reading import amount, text
+from bridgelog.agents.reader_helpers import amount, text
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row

@@ -13,10 +13,10 @@ from bridgelog.agents.claude.events import (
     is_typed,
     overruling,
 )
-from bridgelog.agents.reading import amount, count, json_object, succeeded, text
+from bridgelog.agents.reader_helpers import amount, count, json_object, succeeded, text
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
 from bridgelog.telemetry.ledger.observations import Kind, Measure, Observation, Quantity, Source
 
@@ -135,7 +135,7 @@ class ClaudeOtlp(OtlpReader):
         # The desktop app adds a suffix. The name ending in "hooks" is that of Bridgelog's own export.
         return service.startswith(AGENT_TOOL) and not service.endswith("-hooks")
 
-    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+    def keeps(self, record: LogRecord | Span | MetricPoint) -> str | None:
         name = record.event_name if isinstance(record, LogRecord) else record.name
         return _kept_name(name) if len(name) <= _LONGEST_NAME else None
 
@@ -211,7 +211,7 @@ class ClaudeOtlp(OtlpReader):
                     yield view.observation("permission", None)
             yield call
 
-    def point(self, point: Point) -> Iterator[Measure]:
+    def point(self, point: MetricPoint) -> Iterator[Measure]:
         fields = point.attributes
         quantity: Quantity | None = None
         if point.name == f"{PREFIX}cost.usage":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bridgelog.agents.reading import note_failure, text
+from bridgelog.agents.reader_helpers import note_failure, text
 from bridgelog.telemetry.ingest.classify import traits_of
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ledger.observations import Observation

@@ -20,12 +20,12 @@ from bridgelog.agents.claude.events import (
     overruling,
 )
 from bridgelog.agents.claude.manifest import MANIFEST
-from bridgelog.agents.reading import amount, text
+from bridgelog.agents.reader_helpers import amount, text
 from bridgelog.host.files import read_text
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import MALFORMED, JsonTranscript, Row
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Kind, Observation
 
 _Tokens = Annotated[int, msgspec.Meta(ge=0, lt=10**12)] | None
@@ -36,7 +36,7 @@ class _Part(msgspec.Struct, omit_defaults=True, gc=False):
     pass
 
 
-class Block(_Part):
+class ContentBlock(_Part):
     type: str = ""
     id: str = ""
     name: str = ""
@@ -52,7 +52,7 @@ class _CacheCreation(_Part):
     ephemeral_1h_input_tokens: _Tokens = None
 
 
-class Usage(_Part):
+class TokenUsage(_Part):
     input_tokens: _Tokens = None
     cache_creation_input_tokens: _Tokens = None
     cache_read_input_tokens: _Tokens = None
@@ -64,9 +64,9 @@ class Message(_Part):
     id: str | None = None
     role: str | None = None
     model: str | None = None
-    content: str | list[Block] | None = None
+    content: str | list[ContentBlock] | None = None
     stop_reason: str | None = None
-    usage: Usage | None = None
+    usage: TokenUsage | None = None
 
 
 class Entry(_Part, rename="camel"):
@@ -122,7 +122,7 @@ def parse_row(line: bytes) -> Entry:
 _TYPED_SKILL = re.compile(r"\s*<command-message>[^<]*</command-message>\s*<command-name>([^<]+)<")
 # Claude Code runs these for itself, in files like a subagent's.
 _INTERNAL_SUBAGENTS = ("acompact-", "aprompt_suggestion-")
-_NO_USAGE = Usage()
+_NO_USAGE = TokenUsage()
 # The file beside a subagent's transcript that gives its type.
 _SUBAGENT_NOTE = ".meta.json"
 
@@ -236,7 +236,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         if (turn := self.state.get("turn")) and not self._named_subagent:
             self._event(row, at, "stop", turn)
 
-    def _request(self, row: Entry, message: Message, usage: Usage, at: float) -> None:
+    def _request(self, row: Entry, message: Message, usage: TokenUsage, at: float) -> None:
         state, request_id = self.state, row.request_id
         key = message.id or request_id or row.uuid or self.hasher([at, msgspec.to_builtins(usage)])
         request = self._event(row, at, "request", key)
@@ -269,7 +269,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         failure.outcome, failure.error_class = "failed", error_class(str(row.error))
         self.state["retries"] = self.state.get("retries", 0) + 1
 
-    def _call(self, row: Entry, at: float, block: Block, model: str | None) -> None:
+    def _call(self, row: Entry, at: float, block: ContentBlock, model: str | None) -> None:
         if not (name := block.name):
             raise ValueError("The call names no tool")
         call = self._event(row, at, "tool", block.id or self.hasher([at, name, block.input]))
@@ -308,7 +308,7 @@ class ClaudeTranscript(JsonTranscript[Entry]):
         if command := _TYPED_SKILL.match(content_text):
             self._event(row, at, "skill", turn).skill = tools.skill_name(command[1])
 
-    def _result(self, row: Entry, at: float, block: Block) -> None:
+    def _result(self, row: Entry, at: float, block: ContentBlock) -> None:
         if not block.tool_use_id:
             raise ValueError("The result names no call")
         call = self._event(row, at, "tool", block.tool_use_id)
@@ -361,7 +361,7 @@ def _logs_have_request_ids(version: str) -> bool:
     return [int(number) for number in re.findall(r"\d+", version)] >= [2, 1, 358]
 
 
-def _text_in(content: str | list[Block] | None) -> str:
+def _text_in(content: str | list[ContentBlock] | None) -> str:
     if not isinstance(content, list):
         return content or ""
     return "\n".join(

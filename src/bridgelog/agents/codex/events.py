@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.codex.manifest import MANIFEST
-from bridgelog.agents.reading import count
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.agents.reader_helpers import count
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Observation, Source
 
 AGENT_TOOL = MANIFEST.agent_tool

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
 from bridgelog.agents.codex.events import uuid_time
-from bridgelog.agents.reading import note_failure
+from bridgelog.agents.reader_helpers import note_failure
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.ledger.observations import Observation

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
-from bridgelog.agents.reading import amount, count, measures_of, succeeded
+from bridgelog.agents.reader_helpers import amount, count, measures_of, succeeded
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
 _LOG_COUNTS = ("input_token_count", "cached_token_count", "cache_write_token_count", "output_token_count")
@@ -48,9 +48,9 @@ class CodexOtlp(OtlpReader):
         # The name is the front end's: codex_exec, codex_cli_rs, codex_vscode, Codex Desktop.
         return service.lower().startswith("codex")
 
-    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+    def keeps(self, record: LogRecord | Span | MetricPoint) -> str | None:
         attributes = record.attributes
-        if isinstance(record, Point):
+        if isinstance(record, MetricPoint):
             return record.name if record.name.startswith(_KEPT_METRICS) else None
         if isinstance(record, LogRecord):
             name = record.event_name
@@ -125,7 +125,7 @@ class CodexOtlp(OtlpReader):
                 call.returned = call.tool_type in {"bash", "mcp"}
             yield call
 
-    def point(self, point: Point) -> Iterator[Measure]:
+    def point(self, point: MetricPoint) -> Iterator[Measure]:
         attributes = point.attributes
         if point.name != _TOKEN_METRIC or not (quantity := _QUANTITIES.get(attributes["token_type"])):
             return

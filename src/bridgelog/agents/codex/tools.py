@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.codex.events import DEFAULT_ROLE
-from bridgelog.agents.reading import json_object, note_command, note_exit, note_failure
+from bridgelog.agents.reader_helpers import json_object, note_command, note_exit, note_failure
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ledger.observations import Observation
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.codex import events, tools
-from bridgelog.agents.reading import json_object, note_exit, note_failure, text
+from bridgelog.agents.reader_helpers import json_object, note_exit, note_failure, text
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Observation
 
 # Calls whose answer never came, as after a crash, would otherwise pile up in the saved state.

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from bridgelog.agents.gemini.manifest import MANIFEST
-from bridgelog.agents.reading import count, note_command, note_exit, note_failure, text
+from bridgelog.agents.reader_helpers import count, note_command, note_exit, note_failure, text
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.observations import Observation
 
 AGENT_TOOL = MANIFEST.agent_tool

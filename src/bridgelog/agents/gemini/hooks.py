@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.events import note_reply
-from bridgelog.agents.reading import text
+from bridgelog.agents.reader_helpers import text
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import Row
 from bridgelog.telemetry.ledger.observations import Observation

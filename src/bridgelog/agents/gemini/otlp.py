@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from bridgelog.agents.gemini import events
 from bridgelog.agents.gemini.events import note_reply
-from bridgelog.agents.reading import amount, json_object, measures_of, note_exit, succeeded
+from bridgelog.agents.reader_helpers import amount, json_object, measures_of, note_exit, succeeded
 from bridgelog.telemetry.ingest.classify import error_class
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.reader import OtlpReader
 from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
@@ -36,7 +36,7 @@ class GeminiOtlp(OtlpReader):
     def sends_as(self, service: str) -> bool:
         return service == "gemini-cli"
 
-    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+    def keeps(self, record: LogRecord | Span | MetricPoint) -> str | None:
         name = record.event_name if isinstance(record, LogRecord) else record.name
         return name if _KEPT.fullmatch(name) else None
 
@@ -108,7 +108,7 @@ class GeminiOtlp(OtlpReader):
         # The status is OK for a call that failed, too.
         yield events.call(base, attributes["gen_ai.tool.name"])
 
-    def point(self, point: Point) -> Iterator[Measure]:
+    def point(self, point: MetricPoint) -> Iterator[Measure]:
         attributes = point.attributes
         if point.name != "gemini_cli.token.usage" or not (quantity := _QUANTITIES.get(attributes["type"])):
             return

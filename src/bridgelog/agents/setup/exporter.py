@@ -11,7 +11,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host import environment, location
 from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
-from bridgelog.host.ports import DEFAULT_PORT, chosen_port
+from bridgelog.host.sockets import DEFAULT_PORT, chosen_port
 from bridgelog.identity.tokens import TelemetryTokens
 
 _ANSWER_SECONDS = 10

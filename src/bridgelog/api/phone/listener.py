@@ -10,15 +10,15 @@ from pathlib import Path
 from bridgelog.api.access import HEADERS
 from bridgelog.api.app import HttpServer, shared_app
 from bridgelog.api.phone.address import PhoneAddress
-from bridgelog.api.phone.channels import Channels
+from bridgelog.api.phone.channel_registry import Channels
 from bridgelog.api.phone.pairing import Pairing
+from bridgelog.api.phone.routes import Site
 from bridgelog.api.phone.session import PhoneServices
-from bridgelog.api.phone.site import Site
 from bridgelog.api.routes.journal import state_for
 from bridgelog.api.services import Services
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.connection_limits import bounded_http
-from bridgelog.host.ports import listen_on_tcp
+from bridgelog.host.sockets import listen_on_tcp
 
 _FILES = Path(__file__).parent.parent / "static" / "phone"
 

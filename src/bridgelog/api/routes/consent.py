@@ -1,4 +1,4 @@
-"""The consent page's routes. They are under `/api/`, so the gate asks for a sign-in and our own Origin."""
+"""The consent page's routes. They are under `/api/`, so they need a sign-in and our own Origin."""
 
 import re
 import time

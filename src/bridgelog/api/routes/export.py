@@ -14,7 +14,7 @@ from bridgelog.api.models import (
 from bridgelog.api.responses import JsonRoute
 from bridgelog.api.services import Services
 from bridgelog.core.errors import NotFoundError
-from bridgelog.telemetry.export.registry import Export, Registry
+from bridgelog.telemetry.export.registry import Export, ExportRegistry
 from bridgelog.telemetry.export.reports import ExportJson, reports
 
 
@@ -23,7 +23,7 @@ class ExportList(TypedDict):
 
 
 def routes(services: Services) -> list[Route]:
-    registry = Registry(services.home)
+    registry = ExportRegistry(services.home)
 
     async def exports(request: Request) -> ExportList:
         require_owner(request)

@@ -12,7 +12,7 @@ from bridgelog.api.access import person_of
 from bridgelog.api.responses import JsonRoute, body
 from bridgelog.api.routes.telemetry import scope_of
 from bridgelog.api.services import Services
-from bridgelog.telemetry.ingest.notices import Notices
+from bridgelog.telemetry.ingest.live_notices import Notices
 from bridgelog.telemetry.insights import Insights, findings, marks
 from bridgelog.telemetry.insights.compare import Comparison, compare
 from bridgelog.telemetry.insights.live import LiveNotice

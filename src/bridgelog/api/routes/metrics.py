@@ -11,7 +11,7 @@ from bridgelog.core.errors import BridgelogError
 from bridgelog.host.connection_limits import mark_authenticated
 from bridgelog.identity.tokens import bearer_token
 from bridgelog.telemetry.export.counters import exposition
-from bridgelog.telemetry.export.metrics_token import is_metrics_token
+from bridgelog.telemetry.export.credentials import is_metrics_token
 
 
 def routes(services: Services) -> list[Route]:

@@ -1,4 +1,4 @@
-"""Bridgelog's entry in each agent CLI's settings."""
+"""Checks Bridgelog's entry in each agent CLI's settings."""
 
 import os
 import shutil

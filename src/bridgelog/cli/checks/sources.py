@@ -1,9 +1,9 @@
-"""Whether a CLI's hooks, OpenTelemetry and transcripts reach the ledger, and when each last did."""
+"""Checks whether a CLI's hooks, OpenTelemetry and transcripts reach the ledger, and when each last did."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
-from bridgelog.agents.followed import followed
+from bridgelog.agents.auto_import import followed
 from bridgelog.agents.setup.contract import Setup
 from bridgelog.agents.setup.edits import HookEntries
 from bridgelog.agents.setup.exporter import exporter_for
@@ -12,7 +12,7 @@ from bridgelog.cli.checks.result import CheckResult
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
 from bridgelog.telemetry.ledger import native
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 
 # When each of the ledger's sources last brought news.
 Deliveries = dict[str, float]

@@ -20,8 +20,8 @@ from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.host.home import Home
 from bridgelog.masking.masker import Masker
 from bridgelog.telemetry.insights import marks
-from bridgelog.telemetry.insights.advice import advice, comparison
 from bridgelog.telemetry.insights.marks import LONGEST_TEXT
+from bridgelog.telemetry.insights.tool_reply import advice, comparison
 from bridgelog.telemetry.queries.caller import THIS_SESSION, Caller
 from bridgelog.telemetry.queries.ranking import ranking
 from bridgelog.telemetry.queries.scope import Scope

@@ -15,7 +15,7 @@ from starlette.types import Message, Receive, Scope, Send
 from bridgelog.core.calls import Cause, Session
 from bridgelog.gateway.services import GatewayServices
 from bridgelog.host.connection_limits import is_stale, mark_authenticated
-from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.host.relay_protocol import MESSAGE_BYTES
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.sessions import remote_session
 from bridgelog.identity.tokens import bearer_token

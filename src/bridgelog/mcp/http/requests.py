@@ -16,7 +16,7 @@ from starlette.types import Message, Receive, Send
 
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.gateway.pipeline import ToolRequest
-from bridgelog.host.protocol import BATCHING_VERSION, MESSAGE_BYTES, MOST_IN_BATCH
+from bridgelog.host.relay_protocol import BATCHING_VERSION, MESSAGE_BYTES, MOST_IN_BATCH
 from bridgelog.mcp.http.sessions import HttpSession
 
 

@@ -25,7 +25,7 @@ _BROWSER_SCHEMES = (
 )
 
 
-class Client(OAuthClientInformationFull):
+class OAuthClient(OAuthClientInformationFull):
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         # RFC 8252, 7.3: a native app listens on whichever port is free.
         registered = map(_without_port, self.redirect_uris or ())
@@ -38,15 +38,15 @@ class Client(OAuthClientInformationFull):
         return (requested_scope or "").split()
 
 
-class Clients:
+class OAuthClientStore:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def get(self, client_id: str) -> Client | None:
+    def get(self, client_id: str) -> OAuthClient | None:
         row = self._database.execute(
             "SELECT metadata FROM oauth_clients WHERE id = ?", (client_id,)
         ).fetchone()
-        return Client.model_validate_json(row[0]) if row else None
+        return OAuthClient.model_validate_json(row[0]) if row else None
 
     def register(self, client: OAuthClientInformationFull) -> None:
         if not all(map(_is_safe, client.redirect_uris or ())):

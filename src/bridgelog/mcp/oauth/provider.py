@@ -16,7 +16,7 @@ from bridgelog.gateway.services import GatewayServices
 from bridgelog.identity.agents import Agent
 from bridgelog.identity.oauth_sessions import ACCESS_SECONDS, Tokens
 from bridgelog.identity.sessions import clean_name
-from bridgelog.mcp.oauth.clients import Clients
+from bridgelog.mcp.oauth.clients import OAuthClientStore
 from bridgelog.mcp.oauth.flows import Code, ConsentRequest, Flows
 
 
@@ -27,7 +27,7 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         self._services = services
         self._flows = flows
         self.origin = origin
-        self._clients = Clients(services.directory.database)
+        self._clients = OAuthClientStore(services.directory.database)
         self._agents = services.directory.agents
         self._sessions = services.directory.oauth_sessions
 

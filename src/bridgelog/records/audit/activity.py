@@ -22,7 +22,7 @@ _MOST_PROJECTS = 1000
 _SHOWN = ("text", "agent", "human", "project", "connection", "call_id")
 
 
-class Line(NamedTuple):
+class ActivityLine(NamedTuple):
     text: str
     human: str
     # A line about a call is visible only to this person and the owner.
@@ -38,24 +38,26 @@ def project_key(root: Path) -> str:
     return str(root).encode(errors="replace").decode()
 
 
-def by_agent(call: Call, *, held: bool = False) -> Line:
+def by_agent(call: Call, *, held: bool = False) -> ActivityLine:
     session, status = call.session, Status.REJECTED if held else status_if_lost(call)
     text, project = f"{call.subject} {_ENDINGS[status]}", project_key(session.project.root)
     if call.granted_by:
         text += f", under a grant from {call.granted_by}"
-    return Line(text, session.person.name, session.person.id, session.name, project, call.connection, call.id)
+    return ActivityLine(
+        text, session.person.name, session.person.id, session.name, project, call.connection, call.id
+    )
 
 
-def by_human(person: Person, text: str, connection: str | None = None) -> Line:
-    return Line(text, person.name, person.id, connection=connection)
+def by_human(person: Person, text: str, connection: str | None = None) -> ActivityLine:
+    return ActivityLine(text, person.name, person.id, connection=connection)
 
 
-def about_call(person: Person, text: str, call: Call) -> Line:
+def about_call(person: Person, text: str, call: Call) -> ActivityLine:
     project = project_key(call.session.project.root)
-    return Line(text, person.name, call.session.person.id, None, project, call.connection, call.id)
+    return ActivityLine(text, person.name, call.session.person.id, None, project, call.connection, call.id)
 
 
-def add(database: sqlite3.Connection, line: Line, at: float) -> None:
+def add(database: sqlite3.Connection, line: ActivityLine, at: float) -> None:
     database.execute(
         "INSERT INTO activity (at, text, human, person_id, agent, project, connection, call_id) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",

@@ -44,14 +44,14 @@ class Ends:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
-    """The result of `Chain.verify`: how many rows are intact, and the first problem if there is one."""
+    """The result of `HashChain.verify`: how many rows are intact, and the first problem if there is one."""
 
     rows: int
     problem: str | None = None
     id: str | None = None
 
 
-class Chain:
+class HashChain:
     def __init__(self, database: sqlite3.Connection, key: bytes) -> None:
         self._database = database
         self._keyed = hmac.new(key, digestmod="sha256")

@@ -4,7 +4,7 @@ import sqlite3
 from typing import Any
 
 from bridgelog.core.calls import OWNER_ID, new_call_id, timestamp
-from bridgelog.records.audit.activity import Line
+from bridgelog.records.audit.activity import ActivityLine
 from bridgelog.records.audit.rows import Row
 from bridgelog.records.audit.spill import Unsaved
 
@@ -12,7 +12,7 @@ from bridgelog.records.audit.spill import Unsaved
 _AGENT_ID = "bridgelog"
 
 
-def gap(reason: str, at: float) -> tuple[Row, Line]:
+def gap(reason: str, at: float) -> tuple[Row, ActivityLine]:
     row = {
         "id": new_call_id(),
         "at": at,
@@ -29,7 +29,7 @@ def gap(reason: str, at: float) -> tuple[Row, Line]:
         "reason": reason,
     }
     unknown = dict.fromkeys(("profile", "writes", "connection", "duration_ms", "rule", "approved_by"))
-    return row | unknown, Line(reason, "Bridgelog", OWNER_ID)
+    return row | unknown, ActivityLine(reason, "Bridgelog", OWNER_ID)
 
 
 def describe(count: int, unsaved: Unsaved) -> str:

@@ -11,7 +11,7 @@ import msgspec
 
 from bridgelog.core.calls import Cause, Status, new_call_id
 from bridgelog.records.audit import activity, gaps
-from bridgelog.records.audit.chain import Chain
+from bridgelog.records.audit.chain import HashChain
 from bridgelog.records.audit.rows import Row, result_of
 from bridgelog.records.audit.spill import Spill, Unsaved
 from bridgelog.store.database import is_damage, transaction
@@ -55,17 +55,17 @@ class AuditLog:
         self._database = database
         self._spill = spill
         self._clock = clock
-        self.chain: Chain | None = None
+        self.chain: HashChain | None = None
         self.problem: str | None = None
         # Each is called when rows have been added.
         self.listeners: list[Callable[[], None]] = []
         database.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
         # By call, in the order of writing.
-        self._waiting: dict[str, tuple[Row, activity.Line | None]] = {}
+        self._waiting: dict[str, tuple[Row, activity.ActivityLine | None]] = {}
         # The calls that only this process knows of.
         self._in_memory: set[str] = set()
         # The calls in progress whose notes are not in the database.
-        self._unnoted: dict[str, tuple[Row, activity.Line | None]] = {}
+        self._unnoted: dict[str, tuple[Row, activity.ActivityLine | None]] = {}
         for call_id, (row, line) in spill.found.items():
             if not self.knows(call_id):
                 self._waiting[call_id] = after_crash(row, clock()), line
@@ -78,7 +78,7 @@ class AuditLog:
         for noted, line in self._database.execute(f"SELECT row, line FROM {IN_FLIGHT} ORDER BY started_at"):
             row = after_crash(msgspec.json.decode(noted), self._clock())
             self._waiting.setdefault(
-                row["id"], (row, activity.Line(*msgspec.json.decode(line)) if line else None)
+                row["id"], (row, activity.ActivityLine(*msgspec.json.decode(line)) if line else None)
             )
 
     @property
@@ -95,7 +95,7 @@ class AuditLog:
                 return True
         return call_id in self._waiting
 
-    def note(self, row: Row, line: activity.Line | None) -> bool:
+    def note(self, row: Row, line: activity.ActivityLine | None) -> bool:
         """Keeps what is known of a call until its `end`, and says whether it is now in the database."""
         if self._waiting or self.chain is None:
             self.flush()
@@ -109,7 +109,7 @@ class AuditLog:
             self._unnoted.pop(row["id"], None)
         return self.problem is None
 
-    def end(self, row: Row, line: activity.Line | None) -> None:
+    def end(self, row: Row, line: activity.ActivityLine | None) -> None:
         call_id, row = row["id"], row | {"at": self._clock()}
         self._unnoted.pop(call_id, None)
         self._waiting[call_id] = row, line
@@ -122,7 +122,7 @@ class AuditLog:
             self._in_memory.remove(call_id)
             self._count_unsaved(lost=1)
 
-    def add_line(self, line: activity.Line) -> None:
+    def add_line(self, line: activity.ActivityLine) -> None:
         """Queues a line of the activity log that belongs to no call, with a placeholder row that has only an id."""
         self.end({"id": new_call_id()}, line)
 
@@ -140,7 +140,7 @@ class AuditLog:
             if self._needs_reset:
                 self._reset_spill(self.chain)
 
-    def _write_batch(self, chain: Chain, batch: list[tuple[Row, activity.Line | None]]) -> None:
+    def _write_batch(self, chain: HashChain, batch: list[tuple[Row, activity.ActivityLine | None]]) -> None:
         with transaction(self._database):
             for row, line in batch:
                 self._write(chain, row, line)
@@ -152,7 +152,7 @@ class AuditLog:
         for listener in self.listeners:
             listener()
 
-    def _reset_spill(self, chain: Chain) -> None:
+    def _reset_spill(self, chain: HashChain) -> None:
         for row, line in self._unnoted.values():
             self._put_in_flight(row, line)
         if (unsaved := self._spill.unsaved).lost:
@@ -164,7 +164,7 @@ class AuditLog:
         self._spill.reset()
         self._needs_reset = False
 
-    def _spill_row(self, row: Row, line: activity.Line | None) -> None:
+    def _spill_row(self, row: Row, line: activity.ActivityLine | None) -> None:
         self._needs_reset = True
         if not self._spill.add(row, line):
             self._in_memory.add(row["id"])
@@ -174,7 +174,7 @@ class AuditLog:
         before, now = self._spill.unsaved, max(0, int(self._clock()))
         self._spill.count(Unsaved(len(self._in_memory), before.lost + lost, before.first or now, now))
 
-    def _put_in_flight(self, row: Row, line: activity.Line | None) -> None:
+    def _put_in_flight(self, row: Row, line: activity.ActivityLine | None) -> None:
         self._database.execute(
             "INSERT OR REPLACE INTO in_flight VALUES (?, ?, ?)",
             (
@@ -184,7 +184,7 @@ class AuditLog:
             ),
         )
 
-    def _write(self, chain: Chain, row: Row, line: activity.Line | None) -> None:
+    def _write(self, chain: HashChain, row: Row, line: activity.ActivityLine | None) -> None:
         if line:
             activity.add(self._database, line, row["at"])
         if "tool" not in row:

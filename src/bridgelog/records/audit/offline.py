@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.records.audit.chain import KEY_PURPOSE, Chain
+from bridgelog.records.audit.chain import KEY_PURPOSE, HashChain
 from bridgelog.records.audit.log import AuditLog
 from bridgelog.records.audit.spill import Spill
 from bridgelog.records.databases import AUDIT_MIGRATIONS
@@ -45,11 +45,11 @@ def note_damage(home: Home, kept: Path) -> None:
 
 
 @contextmanager
-def _open_log(home: Home) -> Iterator[tuple[AuditLog, Chain]]:
+def _open_log(home: Home) -> Iterator[tuple[AuditLog, HashChain]]:
     try:
         with closing(open_database(home.audit, AUDIT_MIGRATIONS)) as database:
             log = AuditLog(database, Spill(home.audit), time.time)
-            log.chain = Chain(database, Vault(home).derive_key(KEY_PURPOSE))
+            log.chain = HashChain(database, Vault(home).derive_key(KEY_PURPOSE))
             yield log, log.chain
     except sqlite3.Error as error:
         raise explained(error, "write", home.audit) from error

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from bridgelog.records.audit.activity import Line
+from bridgelog.records.audit.activity import ActivityLine
 from bridgelog.records.audit.rows import Row
 
 _BYTES = 1024 * 1024
@@ -45,17 +45,17 @@ class Spill:
         lines = content.partition(b"\0")[0].split(b"\n")[:-1]
         self._end = sum(len(line) + 1 for line in lines)
         # By call, the latest of each.
-        self.found: dict[str, tuple[Row, Line | None]] = {}
+        self.found: dict[str, tuple[Row, ActivityLine | None]] = {}
         for text in lines:
             with suppress(ValueError, TypeError, KeyError):
                 row, line = msgspec.json.decode(text)
-                self.found[row["id"]] = row, Line(*line) if line else None
+                self.found[row["id"]] = row, ActivityLine(*line) if line else None
 
     @property
     def is_empty(self) -> bool:
         return not self._end and self.unsaved == Unsaved()
 
-    def add(self, row: Row, line: Line | None) -> bool:
+    def add(self, row: Row, line: ActivityLine | None) -> bool:
         """Appends a row, and says whether it was saved."""
         text = msgspec.json.encode([row, line and tuple(line)]) + b"\n"
         if self._end + len(text) > _BYTES or not self._write(text, self._end):

@@ -15,8 +15,8 @@ from bridgelog.host.files import write_atomically
 from bridgelog.host.home import Home
 from bridgelog.telemetry.export import metrics
 from bridgelog.telemetry.export.metrics import DURATION_BOUNDS, FAMILIES, TOKEN_TYPES, Family, LabelLimits
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.keys import setting
-from bridgelog.telemetry.ledger.labels import label
 
 _SETTLING_SECONDS = 3600
 # So that a scrape after a long pause stays within a query's deadline.

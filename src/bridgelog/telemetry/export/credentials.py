@@ -1,13 +1,17 @@
-"""Parses an export's address, and keeps its headers and proxy in the vault."""
+"""Parses an export's address, and keeps its headers, its proxy and the token of `/metrics`."""
 
 import base64
+import hmac
 import re
+import secrets
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from bridgelog.config import listen
 from bridgelog.core.errors import UsageError
+from bridgelog.host.files import locked, write_atomically
+from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 from bridgelog.vault.vault import Vault
 
@@ -125,3 +129,18 @@ def header_names(vault: Vault, export: str) -> list[str]:
 def _owner(export: str) -> str:
     # No connection's name has a space.
     return f"export {export}"
+
+
+def metrics_token(home: Home, *, rotate: bool = False) -> str:
+    """Returns the token, creating it if needed. Its file holds nothing else, so it can be a `credentials_file`."""
+    with locked(path := home.create().metrics_token):
+        if rotate or not path.exists():
+            write_atomically(path, f"blm_{secrets.token_hex(32)}\n".encode())
+        return path.read_text().strip()
+
+
+def is_metrics_token(home: Home, given: str) -> bool:
+    try:
+        return bool(given) and hmac.compare_digest(given.encode(), home.metrics_token.read_bytes().strip())
+    except FileNotFoundError:
+        return False

@@ -10,7 +10,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from bridgelog import __version__
 from bridgelog.telemetry.export.feeds.feed import Record
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 
 _FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
@@ -73,7 +73,7 @@ def _id(text: str, size: int) -> bytes:
     return bytes.fromhex(text) if len(text) == 2 * size else b""
 
 
-def _metrics(points: list[Point]) -> list[dict[str, Any]]:
+def _metrics(points: list[MetricPoint]) -> list[dict[str, Any]]:
     metrics: dict[tuple[str, str], dict[str, Any]] = {}
     for point in points:
         data: dict[str, Any] = {"aggregation_temporality": AGGREGATION_TEMPORALITY_CUMULATIVE}

@@ -53,7 +53,7 @@ class Disposition(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ReceiverReply:
     disposition: Disposition
     message: str = ""
     # How many records of an accepted batch were rejected.
@@ -61,7 +61,7 @@ class Reply:
     quiet_seconds: float = 0
 
 
-def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) -> Reply:
+def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) -> ReceiverReply:
     """Blocks for at most `_REQUEST_SECONDS`. Call it in a thread that has no event loop."""
     headers = httpx2.Headers(headers_in(secrets))
     headers.update({"Content-Type": _PROTOBUF, "Accept-Encoding": "identity"})
@@ -73,11 +73,11 @@ def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) 
             f"{base}/v1/{signal}", headers, body, proxy=proxy, seconds=_REQUEST_SECONDS
         )
     except TimeoutError:
-        return Reply(Disposition.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
+        return ReceiverReply(Disposition.UNANSWERED, f"The receiver did not answer in {_REQUEST_SECONDS} s.")
     except http_client.SEND_ERRORS as error:
         hung_up = isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError)
         cause = _sanitized(http_client.root_cause(error), secrets)
-        return Reply(
+        return ReceiverReply(
             Disposition.UNANSWERED if hung_up else Disposition.RETRY_LATER,
             f"The receiver cannot be reached: {cause}",
         )
@@ -86,16 +86,16 @@ def post(base: str, signal: Signal, body: bytes, secrets: Mapping[str, Secret]) 
 
 def _interpret(
     response: httpx2.Response, body: bytes, signal: Signal, secrets: Mapping[str, Secret]
-) -> Reply:
+) -> ReceiverReply:
     status = response.status_code
     media = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if 200 <= status < 300:
         if media == "text/html" and body:
-            return Reply(
+            return ReceiverReply(
                 Disposition.BLOCKED, "The answer is a web page. Check that the URL is an OTLP receiver's."
             )
         rejected, why = _partial_success(signal, media, body)
-        return Reply(
+        return ReceiverReply(
             Disposition.ACCEPTED,
             f"The receiver took only a part. {_sanitized(why, secrets)}".strip(),
             rejected,
@@ -103,16 +103,18 @@ def _interpret(
     message = f"The receiver answered {status}. {_sanitized(_error_message(media, body), secrets)}".strip()
     if status in (408, 429) or status >= 500:
         quiet = _quiet_seconds(response.headers.get("Retry-After", ""))
-        return Reply(
+        return ReceiverReply(
             Disposition.RETRY_LATER if quiet or status == 429 else Disposition.FAILED,
             message,
             quiet_seconds=quiet,
         )
     if status in _WRONG_LOGIN:
-        return Reply(Disposition.BLOCKED, f"{message} Check the credentials.")
+        return ReceiverReply(Disposition.BLOCKED, f"{message} Check the credentials.")
     if status in _WRONG_ADDRESS or status < 400:
-        return Reply(Disposition.BLOCKED, f"{message} Check that the URL takes {signal} over OTLP/HTTP.")
-    return Reply(Disposition.TOO_LARGE if status == 413 else Disposition.REFUSED, message)
+        return ReceiverReply(
+            Disposition.BLOCKED, f"{message} Check that the URL takes {signal} over OTLP/HTTP."
+        )
+    return ReceiverReply(Disposition.TOO_LARGE if status == 413 else Disposition.REFUSED, message)
 
 
 def _partial_success(signal: Signal, media: str, body: bytes) -> tuple[int, str]:

@@ -8,12 +8,12 @@ from typing import Literal
 
 import msgspec
 
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Record, Span
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint, Record, Span
 
 # A suspect has failed in a request of its own. What is `resending` was refused, and is being tried again.
 State = Literal["waiting", "suspect", "refused", "resending"]
 
-_RECORD_TYPES: dict[str, type[Record]] = {"traces": Span, "metrics": Point}
+_RECORD_TYPES: dict[str, type[Record]] = {"traces": Span, "metrics": MetricPoint}
 _STRIKES = 2
 _OF_STREAM = "name = :name AND stream = :stream"
 

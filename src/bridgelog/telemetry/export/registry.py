@@ -62,7 +62,7 @@ class Export(msgspec.Struct, frozen=True):
     history: bool = False
 
 
-class Status(msgspec.Struct):
+class DeliveryStatus(msgspec.Struct):
     """The results of one stream's requests."""
 
     sent: int = 0
@@ -89,7 +89,7 @@ class Status(msgspec.Struct):
     rechecks: int = 0
 
 
-class Registry:
+class ExportRegistry:
     def __init__(self, home: Home) -> None:
         self._home = home
 
@@ -122,7 +122,7 @@ class Registry:
         with self._open() as database, transaction(database):
             database.execute("REPLACE INTO exports VALUES (?, ?)", (export.name, msgspec.json.encode(export)))
             for stream in export.streams:
-                status = _statuses(database, export).get(stream, Status())
+                status = _statuses(database, export).get(stream, DeliveryStatus())
                 fresh = msgspec.structs.replace(status, problem=None, failures=0, retry_at=0, quiet_until=0)
                 database.execute(
                     "INSERT INTO streams VALUES (?, ?, ?, NULL) "
@@ -136,7 +136,7 @@ class Registry:
             database.execute("DELETE FROM streams WHERE name = ?", (export.name,))
             database.execute("DELETE FROM outbox WHERE name = ?", (export.name,))
 
-    def statuses(self, export: Export) -> dict[str, Status]:
+    def statuses(self, export: Export) -> dict[str, DeliveryStatus]:
         with self._open() as database:
             return _statuses(database, export)
 
@@ -156,7 +156,9 @@ class Registry:
             yield Outbox(database, export.name, stream)
 
     @contextmanager
-    def updating(self, export: Export, stream: str, status: Status, place: bytes | None) -> Iterator[Outbox]:
+    def updating(
+        self, export: Export, stream: str, status: DeliveryStatus, place: bytes | None
+    ) -> Iterator[Outbox]:
         """Saves `status` as the block leaves it, the place and the outbox's changes in one transaction."""
         with self._open() as database, transaction(database):
             yield Outbox(database, export.name, stream)
@@ -165,7 +167,7 @@ class Registry:
                 (msgspec.json.encode(status), place, export.name, stream),
             )
 
-    def record(self, export: Export, stream: str, status: Status, place: bytes | None) -> None:
+    def record(self, export: Export, stream: str, status: DeliveryStatus, place: bytes | None) -> None:
         with self.updating(export, stream, status, place):
             pass
 
@@ -209,6 +211,6 @@ class Registry:
             raise BridgelogError(f"Cannot use {self._home.exports}: {error}.") from error
 
 
-def _statuses(database: sqlite3.Connection, export: Export) -> dict[str, Status]:
+def _statuses(database: sqlite3.Connection, export: Export) -> dict[str, DeliveryStatus]:
     rows = database.execute("SELECT stream, status FROM streams WHERE name = ?", (export.name,))
-    return {stream: msgspec.json.decode(status, type=Status) for stream, status in rows}
+    return {stream: msgspec.json.decode(status, type=DeliveryStatus) for stream, status in rows}

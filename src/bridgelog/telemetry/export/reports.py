@@ -11,7 +11,7 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
 from bridgelog.telemetry.export.feeds.feed import FeedRequest, Record
-from bridgelog.telemetry.export.registry import Export, Kind, Registry, Status
+from bridgelog.telemetry.export.registry import DeliveryStatus, Export, ExportRegistry, Kind
 from bridgelog.vault.vault import Vault
 
 
@@ -50,11 +50,11 @@ class ExportJson(TypedDict):
 
 
 def report(home: Home, export: Export) -> ExportJson:
-    registry, now = Registry(home), time.time()
+    registry, now = ExportRegistry(home), time.time()
     statuses = registry.statuses(export)
     streams: list[ExportStream] = []
     for stream in export.streams:
-        status = statuses.get(stream, Status())
+        status = statuses.get(stream, DeliveryStatus())
         backlog = FEEDS[stream].backlog(FeedRequest(home, export, registry.place(export, stream)))
         with registry.outbox(export, stream) as outbox:
             (held, held_since), resendable = outbox.backlog(), outbox.count_refused()
@@ -93,7 +93,7 @@ def report(home: Home, export: Export) -> ExportJson:
 
 
 def reports(home: Home) -> list[ExportJson]:
-    return [report(home, export) for export in Registry(home).all()]
+    return [report(home, export) for export in ExportRegistry(home).all()]
 
 
 def advice_on_refused(export: ExportJson) -> str:
@@ -108,8 +108,8 @@ def advice_on_refused(export: ExportJson) -> str:
 
 def preview(home: Home, export: Export, stream: str, limit: int) -> dict[str, Any]:
     """The records that `flush` would encode next. The stream's place stays as it is."""
-    feed, place = FEEDS[stream], Registry(home).place(export, stream)
-    with Registry(home).outbox(export, stream) as outbox:
+    feed, place = FEEDS[stream], ExportRegistry(home).place(export, stream)
+    with ExportRegistry(home).outbox(export, stream) as outbox:
         held = outbox.oldest("suspect", limit + 1) + outbox.oldest("waiting", limit + 1)
         held += outbox.oldest("resending", limit + 1)
     records: list[Record] = [item.record for item in held]

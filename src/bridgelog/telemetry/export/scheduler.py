@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.registry import Export, Registry
+from bridgelog.telemetry.export.registry import Export, ExportRegistry
 from bridgelog.telemetry.export.sender import Sender
 
 _MOST_AT_ONCE = 32
@@ -21,7 +21,7 @@ class Scheduler:
     def __init__(
         self, home: Home, stopping: threading.Event, report: Callable[[Export, Exception], None]
     ) -> None:
-        self._registry = Registry(home)
+        self._registry = ExportRegistry(home)
         self._sender = Sender(home)
         self._stopping = stopping
         self._report = report

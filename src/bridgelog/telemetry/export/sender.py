@@ -22,10 +22,10 @@ from bridgelog.telemetry.export import credentials
 from bridgelog.telemetry.export.encoding import encode
 from bridgelog.telemetry.export.feeds.catalog import FEEDS
 from bridgelog.telemetry.export.feeds.feed import FeedRequest, Record, late_namespace
-from bridgelog.telemetry.export.otlp_client import Disposition, Reply, post
+from bridgelog.telemetry.export.otlp_client import Disposition, ReceiverReply, post
 from bridgelog.telemetry.export.outbox import Item, Outbox
-from bridgelog.telemetry.export.registry import BATCH_RECORDS, Export, Registry, Status
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
+from bridgelog.telemetry.export.registry import BATCH_RECORDS, DeliveryStatus, Export, ExportRegistry
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint
 from bridgelog.vault.vault import Vault
 
 _LONGEST_BACKOFF_SECONDS = 120
@@ -47,13 +47,13 @@ class Attempt:
 
     # When to send again, if anything is left.
     due_at: float = math.inf
-    reply: Reply | None = None
+    reply: ReceiverReply | None = None
     sent: int = 0
     refused: int = 0
 
 
 @dataclass(frozen=True, slots=True)
-class _Request:
+class _ExportRequest:
     items: list[Item]
     # The feed's place once the items are delivered or in the outbox, and when it has more.
     place: bytes | None
@@ -69,7 +69,7 @@ class _Request:
 class Sender:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._registry = Registry(home)
+        self._registry = ExportRegistry(home)
         self._vault = Vault(home)
 
     def send(self, export: Export, stream: str, *, immediate: bool = False) -> Attempt:
@@ -97,13 +97,13 @@ class Sender:
                 return dataclasses.replace(attempt, due_at=min(attempt.due_at, status.recheck_at))
             return attempt
 
-    def _send_next(self, feed_request: FeedRequest, stream: str, status: Status) -> Attempt:
+    def _send_next(self, feed_request: FeedRequest, stream: str, status: DeliveryStatus) -> Attempt:
         export, place = feed_request.export, feed_request.place
         try:
             request = self._choose(feed_request, stream, status)
             secrets = credentials.saved(self._vault, export.name) if request.items else {}
         except BridgelogError as error:
-            attempt = _back_off(status, Reply(Disposition.BLOCKED, str(error)))
+            attempt = _back_off(status, ReceiverReply(Disposition.BLOCKED, str(error)))
             self._registry.record(export, stream, status, place)
             return attempt
         if not request.items:
@@ -127,36 +127,38 @@ class Sender:
                 status.refused = 0
             return _settle(outbox, status, request, reply)
 
-    def _choose(self, feed_request: FeedRequest, stream: str, status: Status) -> _Request:
+    def _choose(self, feed_request: FeedRequest, stream: str, status: DeliveryStatus) -> _ExportRequest:
         """Chooses what to send: a suspect first, then the rest of the outbox, then the feed's next batch."""
         with self._registry.outbox(feed_request.export, stream) as outbox:
             suspects = outbox.oldest("suspect", BATCH_RECORDS if status.lone_failures >= _TRIES else 1)
             suspect = suspects[:1]
             if suspect and status.lone_failures < _TRIES:
-                return _Request(suspect, feed_request.place)
+                return _ExportRequest(suspect, feed_request.place)
             limit = 1 if suspect else status.limit
             if items := outbox.oldest("waiting", limit) or outbox.oldest("resending", limit):
-                return _Request(items, feed_request.place, is_probe=bool(suspect))
+                return _ExportRequest(items, feed_request.place, is_probe=bool(suspect))
             has_room = not suspect or outbox.backlog()[0] < _MOST_WAITING
         if has_room:
             batch = FEEDS[stream].next(feed_request)
             if batch.records or not suspect:
                 items = [Item(record) for record in batch.records]
                 has_more = suspect or status.limit < BATCH_RECORDS
-                return _Request(items, batch.place, 0 if items and has_more else batch.due_at, bool(suspect))
+                return _ExportRequest(
+                    items, batch.place, 0 if items and has_more else batch.due_at, bool(suspect)
+                )
         # Only suspects are left, and they take turns.
         others = suspects[1:] or suspects
-        return _Request([others[status.failures % len(others)]], feed_request.place, is_probe=True)
+        return _ExportRequest([others[status.failures % len(others)]], feed_request.place, is_probe=True)
 
 
-def _queue_recheck(outbox: Outbox, status: Status) -> None:
+def _queue_recheck(outbox: Outbox, status: DeliveryStatus) -> None:
     """Queues the records that were refused for their 5xx or 408, once the rest of the outbox has gone."""
     if not outbox.backlog()[0]:
         status.refused -= outbox.requeue_struck_out(_MOST_RECHECKED)
         status.recheck_at, status.rechecks = None, status.rechecks + 1
 
 
-def _should_wait(status: Status, request: _Request, reply: Reply) -> bool:
+def _should_wait(status: DeliveryStatus, request: _ExportRequest, reply: ReceiverReply) -> bool:
     """Whether the request is simply to be repeated later."""
     if reply.disposition is Disposition.FAILED and request.items[0].is_struck_out:
         return False
@@ -165,7 +167,9 @@ def _should_wait(status: Status, request: _Request, reply: Reply) -> bool:
     return reply.disposition in (Disposition.RETRY_LATER, Disposition.BLOCKED)
 
 
-def _settle(outbox: Outbox, status: Status, request: _Request, reply: Reply | None) -> Attempt:
+def _settle(
+    outbox: Outbox, status: DeliveryStatus, request: _ExportRequest, reply: ReceiverReply | None
+) -> Attempt:
     """Acts on the reply. With none, the batch was over the limit and has not been sent."""
     items = request.items
     if reply is None:
@@ -191,7 +195,9 @@ def _settle(outbox: Outbox, status: Status, request: _Request, reply: Reply | No
     return _finish(outbox, status, request, reply, 1)
 
 
-def _fail_alone(outbox: Outbox, status: Status, request: _Request, reply: Reply) -> Attempt:
+def _fail_alone(
+    outbox: Outbox, status: DeliveryStatus, request: _ExportRequest, reply: ReceiverReply
+) -> Attempt:
     [item] = request.items
     item.state, status.limit, status.problem = "suspect", 1, reply.message
     status.lone_failures += 1
@@ -203,7 +209,9 @@ def _fail_alone(outbox: Outbox, status: Status, request: _Request, reply: Reply)
     return _back_off(status, reply) if request.is_probe else Attempt(0, reply)
 
 
-def _finish(outbox: Outbox, status: Status, request: _Request, reply: Reply, refused: int) -> Attempt:
+def _finish(
+    outbox: Outbox, status: DeliveryStatus, request: _ExportRequest, reply: ReceiverReply, refused: int
+) -> Attempt:
     """Counts a request whose records are all either delivered or refused."""
     sent = max(sum(item.counted for item in request.items) - refused, 0)
     status.problem, status.failures, status.lone_failures, status.retry_at = None, 0, 0, 0
@@ -230,7 +238,7 @@ def _backoff_seconds(failures: int, longest: float) -> float:
     return min(2.0 ** min(failures, 10), longest) * random.uniform(1, 1.5)
 
 
-def _back_off(status: Status, reply: Reply) -> Attempt:
+def _back_off(status: DeliveryStatus, reply: ReceiverReply) -> Attempt:
     backoff = _backoff_seconds(status.failures, _LONGEST_BACKOFF_SECONDS)
     wait = _BLOCKED_SECONDS if reply.disposition is Disposition.BLOCKED else reply.quiet_seconds or backoff
     status.problem, status.failures, status.is_accepting = reply.message, status.failures + 1, False
@@ -241,7 +249,7 @@ def _back_off(status: Status, reply: Reply) -> Attempt:
 
 def _with_current_time(record: Record) -> Record:
     """Updates a record from the outbox to what its feed would make now, since receivers refuse old ones."""
-    if isinstance(record, Point):
+    if isinstance(record, MetricPoint):
         return replace(record, at_ns=time.time_ns())
     if isinstance(record, LogRecord) and (namespace := late_namespace(record.at_ns / 1e9)):
         return replace(record, resource={"service.namespace": namespace, **record.resource})
@@ -266,7 +274,7 @@ def flush(home: Home, export: Export, timeout: float) -> FlushResult:
 
     With 0, it still tries each stream once.
     """
-    registry, sender, flushed = Registry(home), Sender(home), FlushResult(export.name)
+    registry, sender, flushed = ExportRegistry(home), Sender(home), FlushResult(export.name)
     with registry.lock(export.name):
         registry.retry(export)
     remaining, blocked = list(export.streams), []

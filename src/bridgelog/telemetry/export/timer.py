@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.export.registry import Kind, Registry
+from bridgelog.telemetry.export.registry import ExportRegistry, Kind
 from bridgelog.telemetry.ingest.client import LedgerClient
 
 # Records that arrive within this time share a request.
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 class ExportTimer:
     def __init__(self, home: Home, ledger: LedgerClient, after_send: Callable[[], None]) -> None:
-        self._registry = Registry(home)
+        self._registry = ExportRegistry(home)
         self._ledger = ledger
         self._after_send = after_send
         self._kinds: set[Kind] = set()

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.ingest.messages import Observations, Query, SendExports, Write
+from bridgelog.telemetry.ingest.messages import LedgerQuery, Observations, SendExports, Write
 from bridgelog.telemetry.ingest.worker_process import WorkerProcess
 from bridgelog.telemetry.ledger.observations import Observation
 
@@ -54,7 +54,7 @@ class LedgerClient:
         self._release()
         self._queries += 1
         try:
-            return cast(Result, await self._worker.request(Query(function, arguments, keywords)))
+            return cast(Result, await self._worker.request(LedgerQuery(function, arguments, keywords)))
         finally:
             self._queries -= 1
 

@@ -55,7 +55,7 @@ class TranscriptChunk:
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class LedgerQuery:
     """A function to run on a read-only connection. The reply is its result."""
 
     function: Callable[..., Any]
@@ -69,11 +69,11 @@ class SendExports:
 
 
 Write = OtlpRequest | Observations | Transcripts | TranscriptChunk
-Request = Write | Query | SendExports
+Request = Write | LedgerQuery | SendExports
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class WorkerReply:
     """The result of the request with this number."""
 
     number: int
@@ -81,6 +81,6 @@ class Reply:
     error: Exception | None = None
 
 
-def framed(message: tuple[int, Request] | Reply) -> bytes:
+def framed(message: tuple[int, Request] | WorkerReply) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data

@@ -12,7 +12,7 @@ from bridgelog.telemetry.ingest.otlp.decoding import Decoder, gunzip
 from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Record, Span
 from bridgelog.telemetry.ingest.reader import MALFORMED, OtlpReader, otlp_readers
 from bridgelog.telemetry.ledger import native
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 from bridgelog.telemetry.ledger.native import Kept, NativeSource
 from bridgelog.telemetry.ledger.observations import Fact
 

@@ -17,7 +17,7 @@ import msgspec
 
 from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ledger.observations import Measure, Observation
 
 Row = dict[str, Any]
@@ -46,7 +46,7 @@ class OtlpReader(ABC):
         """Whether an OTLP `service.name` is this CLI's."""
 
     @abstractmethod
-    def keeps(self, record: LogRecord | Span | Point) -> str | None:
+    def keeps(self, record: LogRecord | Span | MetricPoint) -> str | None:
         """Returns the name under which a record is kept for export, or None for the CLI's internal records."""
 
     def log(self, record: LogRecord) -> Iterable[Observation]:
@@ -55,7 +55,7 @@ class OtlpReader(ABC):
     def span(self, span: Span) -> Iterable[Observation]:
         return ()
 
-    def point(self, point: Point) -> Iterable[Measure]:
+    def point(self, point: MetricPoint) -> Iterable[Measure]:
         return ()
 
 

@@ -24,13 +24,13 @@ from bridgelog.store.clock import may_expire
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.messages import (
     LENGTH,
+    LedgerQuery,
     Observations,
     OtlpRequest,
-    Query,
-    Reply,
     SendExports,
     TranscriptChunk,
     Transcripts,
+    WorkerReply,
     Write,
     framed,
 )
@@ -40,7 +40,7 @@ from bridgelog.telemetry.ingest.transcripts.run import import_chunk, import_path
 from bridgelog.telemetry.ledger import native
 from bridgelog.telemetry.ledger.batch import batches
 from bridgelog.telemetry.ledger.store import Ledger
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 
 if TYPE_CHECKING:
     from bridgelog.telemetry.export.registry import Export
@@ -83,7 +83,7 @@ class Worker:
                     if len(data := incoming.read(size)) < size:
                         break
                     number, request = pickle.loads(data)
-                    if isinstance(request, Query):
+                    if isinstance(request, LedgerQuery):
                         self._query_threads.submit(self._query, number, request)
                     elif isinstance(request, SendExports):
                         self._export_thread.submit(self._send_exports, number)
@@ -94,13 +94,13 @@ class Worker:
             self._ending.set()
             self._inbox.put(None)
 
-    def _query(self, number: int, query: Query) -> None:
+    def _query(self, number: int, query: LedgerQuery) -> None:
         try:
             with reading(self._home) as database:
                 value = query.function(database, *query.arguments, **query.keywords)
-            self._reply(Reply(number, value))
+            self._reply(WorkerReply(number, value))
         except Exception as error:
-            self._reply(Reply(number, error=_safe_error(error)))
+            self._reply(WorkerReply(number, error=_safe_error(error)))
 
     @cached_property
     def _exports(self) -> "Scheduler":
@@ -110,13 +110,13 @@ class Worker:
 
     def _send_exports(self, number: int) -> None:
         try:
-            self._reply(Reply(number, self._exports.run_due()))
+            self._reply(WorkerReply(number, self._exports.run_due()))
         except Exception as error:
             # Python starts no thread once it is exiting, and nobody waits for this reply then.
             if not self._ending.is_set():
-                self._reply(Reply(number, error=_safe_error(error)))
+                self._reply(WorkerReply(number, error=_safe_error(error)))
 
-    def _reply(self, reply: Reply) -> None:
+    def _reply(self, reply: WorkerReply) -> None:
         message = framed(reply)
         with self._sending, suppress(ConnectionError):
             self._daemon.sendall(message)
@@ -125,7 +125,7 @@ class Worker:
 class _Writer:
     """The one thread that writes the ledger. Writes that are waiting share a transaction."""
 
-    def __init__(self, home: Home, clis: Sequence[Manifest], reply: Callable[[Reply], None]) -> None:
+    def __init__(self, home: Home, clis: Sequence[Manifest], reply: Callable[[WorkerReply], None]) -> None:
         self._home = home
         self._reply = reply
         self._hasher = Hasher.of(home)
@@ -147,9 +147,9 @@ class _Writer:
                     senders = {request.sender.service: request.sender} if request.sender else {}
                     group[number] = Parsed(request.person, [*request.observations], senders=senders)
                 else:
-                    self._reply(Reply(number, self._import(request)))
+                    self._reply(WorkerReply(number, self._import(request)))
             except Exception as error:
-                self._reply(Reply(number, error=_safe_error(error)))
+                self._reply(WorkerReply(number, error=_safe_error(error)))
             if inbox.empty() or time.monotonic() > due:
                 self._commit(group)
                 group = {}
@@ -177,13 +177,13 @@ class _Writer:
             # A full disk or a lock fails them all. After any other error, each is tried alone.
             if len(group) == 1 or isinstance(error, sqlite3.OperationalError):
                 for number in group:
-                    self._reply(Reply(number, error=_safe_error(error)))
+                    self._reply(WorkerReply(number, error=_safe_error(error)))
             else:
                 for number, each in group.items():
                     self._commit({number: each})
         else:
             for number, each in group.items():
-                self._reply(Reply(number, sum(sender.malformed for sender in each.senders.values())))
+                self._reply(WorkerReply(number, sum(sender.malformed for sender in each.senders.values())))
 
     def _expire_if_due(self) -> None:
         if abs((now := time.time()) - self._expired_at) > _EXPIRY_SECONDS:

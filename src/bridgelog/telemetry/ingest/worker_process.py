@@ -11,7 +11,7 @@ from typing import Any
 
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.telemetry.ingest.messages import LENGTH, Reply, Request, framed
+from bridgelog.telemetry.ingest.messages import LENGTH, Request, WorkerReply, framed
 
 # Longer than the minute between an agent CLI's exports of metrics.
 _IDLE_SECONDS = 120
@@ -83,7 +83,7 @@ class _Process:
     async def _read_replies(self, reader: asyncio.StreamReader) -> None:
         while True:
             (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-            reply: Reply = pickle.loads(await reader.readexactly(size))
+            reply: WorkerReply = pickle.loads(await reader.readexactly(size))
             waiting = self._waiting.pop(reply.number)
             if not self._waiting:
                 self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)

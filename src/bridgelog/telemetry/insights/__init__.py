@@ -1,9 +1,9 @@
 """Finds what is worth changing in how agents work, and whether a change helped.
 
-Each detector takes a `Survey` of the ledger and yields `Finding`s. `loops` and `stalls` read a session's
-`steps` in order, and `live` runs them on the active sessions. `causes` has the advice for each class of
-failure. `marks` records changes, and `compare` tests their effect. `advice` shapes both results for the MCP
-tools.
+Each detector takes a `survey` of the ledger and yields `finding`s: `approvals`, `loops`, `mcp_servers`, `shell`,
+`skills`, `stalls`, `subagents` and `tool_families`. `loops` and `stalls` read a session's `steps` in order, and `live`
+runs them on the active sessions. `failure_causes` has the advice for each class of failure. `marks` records changes,
+and `compare` tests their effect. `tool_reply` formats both results for the MCP tools.
 """
 
 import sqlite3
@@ -12,7 +12,16 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from bridgelog.core.manifest import Manifest
-from bridgelog.telemetry.insights import approvals, families, loops, servers, shell, skills, stalls, subagents
+from bridgelog.telemetry.insights import (
+    approvals,
+    loops,
+    mcp_servers,
+    shell,
+    skills,
+    stalls,
+    subagents,
+    tool_families,
+)
 from bridgelog.telemetry.insights.finding import FindingJson
 from bridgelog.telemetry.insights.survey import Survey
 from bridgelog.telemetry.queries.scope import Scope
@@ -20,12 +29,12 @@ from bridgelog.telemetry.queries.scope import Scope
 _DETECTORS = (
     loops.detect,
     stalls.detect,
-    families.detect,
+    tool_families.detect,
     shell.detect_substitutes,
     shell.detect_remote,
     subagents.detect,
     skills.detect,
-    servers.detect,
+    mcp_servers.detect,
     approvals.detect,
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bridgelog.core.wording import counted
-from bridgelog.telemetry.insights.causes import advice_for, main_cause_note
+from bridgelog.telemetry.insights.failure_causes import advice_for, main_cause_note
 from bridgelog.telemetry.insights.finding import SESSION, Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.steps import Step
 from bridgelog.telemetry.insights.survey import Survey
@@ -32,7 +32,7 @@ _READ_ONLY_PROGRAMS = _PAUSES | {
 
 
 @dataclass(slots=True)
-class Loop:
+class FailureLoop:
     """The repeated failures of one call."""
 
     tries: list[Step]
@@ -54,9 +54,9 @@ class Loop:
         )
 
 
-def loops_in(steps: Sequence[Step]) -> list[Loop]:
-    loops: list[Loop] = []
-    open_loops: dict[object, Loop] = {}
+def loops_in(steps: Sequence[Step]) -> list[FailureLoop]:
+    loops: list[FailureLoop] = []
+    open_loops: dict[object, FailureLoop] = {}
     seen: set[object] = set()
     spent: defaultdict[str | None, float] = defaultdict(float)
     for step in steps:
@@ -64,7 +64,9 @@ def loops_in(steps: Sequence[Step]) -> list[Loop]:
         call = (step.subagent, step.name, step.input_hash)
         if step.outcome == "failed" and step.input_hash and step.error_class != "interrupted":
             if (loop := open_loops.get(call)) is None:
-                loops.append(loop := open_loops.setdefault(call, Loop([], cost, cost, step.name in _PAUSES)))
+                loops.append(
+                    loop := open_loops.setdefault(call, FailureLoop([], cost, cost, step.name in _PAUSES))
+                )
             loop.tries.append(step)
             loop.cost_after = cost
         elif step.worked and call in open_loops:
@@ -87,7 +89,7 @@ def _may_fix(step: Step, is_new: bool) -> bool:
 
 
 def detect(survey: Survey) -> Iterator[Finding]:
-    by_name: defaultdict[str, list[tuple[SessionRef, Loop]]] = defaultdict(list)
+    by_name: defaultdict[str, list[tuple[SessionRef, FailureLoop]]] = defaultdict(list)
     candidates = survey.select(
         SESSION,
         "outcome = 'failed' AND input_hash NOT NULL",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from sqlite3 import Row
 
-from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE
+from bridgelog.telemetry.insights.failure_causes import UNWANTED_FAILURE
 from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef
 from bridgelog.telemetry.insights.survey import Survey, total
 from bridgelog.telemetry.ledger.keys import OF_SESSION

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bridgelog.core.wording import counted
-from bridgelog.telemetry.insights.causes import PREDICATE_PROGRAMS
+from bridgelog.telemetry.insights.failure_causes import PREDICATE_PROGRAMS
 from bridgelog.telemetry.insights.finding import Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.steps import Step
 from bridgelog.telemetry.insights.survey import Survey

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE
+from bridgelog.telemetry.insights.failure_causes import UNWANTED_FAILURE
 from bridgelog.telemetry.insights.finding import SESSION, Finding, Impact, SessionRef
 from bridgelog.telemetry.insights.survey import Survey, total
 from bridgelog.telemetry.ledger.keys import OF_SESSION

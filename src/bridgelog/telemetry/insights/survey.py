@@ -1,4 +1,4 @@
-"""The part of the ledger that is being examined, and what several detectors need to know of it."""
+"""The detectors' input: the part of the ledger under analysis, and the queries that they share."""
 
 import json
 import sqlite3

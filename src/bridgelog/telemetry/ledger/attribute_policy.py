@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from bridgelog.telemetry.ingest.otlp.records import Attributes
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 
 Value = str | int | float | bool
 
@@ -31,7 +31,7 @@ class Shape(Enum):
     NUMBER = "number"
 
 
-class Rule(NamedTuple):
+class AttributeRule(NamedTuple):
     use: Use
     shape: Shape
 
@@ -86,7 +86,7 @@ _TABLE = (
     (Use.METADATA, Shape.NUMBER, "event.sequence"),
 )
 
-POLICY = {name: Rule(use, shape) for use, shape, names in _TABLE for name in names.split()}
+POLICY = {name: AttributeRule(use, shape) for use, shape, names in _TABLE for name in names.split()}
 
 _ID = re.compile(r"[\w#:.-]{1,160}", re.ASCII)
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,20})?", re.ASCII)

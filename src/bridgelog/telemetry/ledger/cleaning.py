@@ -1,13 +1,14 @@
-"""Bounds what a source supplies. An absurd value becomes unknown, and the rest of its fact is kept."""
+"""Bounds and checks what a source supplies. An absurd value or name becomes unknown, and the rest is kept."""
 
+import re
 from contextlib import suppress
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
 
 from bridgelog.telemetry.ledger.evidence import StoredObservation, known
-from bridgelog.telemetry.ledger.labels import label
 from bridgelog.telemetry.ledger.observations import (
     EARLIEST,
     LATEST,
@@ -17,6 +18,23 @@ from bridgelog.telemetry.ledger.observations import (
     Name,
     Observation,
 )
+
+_NAME = re.compile(r"[\w.:/@+\[\]()<>-]+(?: [\w.:/+()-]+){0,3}")
+_EMAIL_ADDRESS = re.compile(r"@[\w.-]+\.[A-Za-z]")
+_LONGEST = 120
+
+
+def label(value: object) -> str | None:
+    """Returns a plausible name as it is, "other" for any other text, and None for what is not text."""
+    if not isinstance(value, str) or not value:
+        return None
+    return _checked(value) if len(value) <= _LONGEST else "other"
+
+
+@lru_cache(maxsize=4096)
+def _checked(name: str) -> str:
+    return name if _NAME.fullmatch(name) and not _EMAIL_ADDRESS.search(name) else "other"
+
 
 _LABELS = ("model", "tool", "mcp_server", "bash_cli", "skill", "subagent_type", "error_class")
 _LENGTHS = {

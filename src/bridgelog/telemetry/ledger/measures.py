@@ -1,13 +1,12 @@
-"""Keeps metrics' points, and makes `usage` events of those that no known request accounts for."""
+"""Stores metric points, and derives `usage` events from those that no known request accounts for."""
 
 from collections import defaultdict
 from typing import Any
 
-from bridgelog.telemetry.ledger.cleaning import moment, text
+from bridgelog.telemetry.ledger.cleaning import label, moment, text
 from bridgelog.telemetry.ledger.event import Event
 from bridgelog.telemetry.ledger.event_writer import EventWriter
 from bridgelog.telemetry.ledger.keys import OF_SESSION, SessionKey, digest
-from bridgelog.telemetry.ledger.labels import label
 from bridgelog.telemetry.ledger.observations import MOST_TOKENS, MOST_USD, Measure
 from bridgelog.telemetry.ledger.periods import QUARTER
 

@@ -10,9 +10,9 @@ import msgspec
 
 from bridgelog.store import bulk_insert
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point, Record, Span
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint, Record, Span
 from bridgelog.telemetry.ledger.attribute_policy import allowed
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 
 KEPT_DAYS = 30
 _MOST_SENDERS = 200
@@ -46,7 +46,7 @@ CREATE TABLE senders (
 ) WITHOUT ROWID
 """
 
-_SHAPES: dict[str, type[Record]] = {"logs": LogRecord, "traces": Span, "metrics": Point}
+_SHAPES: dict[str, type[Record]] = {"logs": LogRecord, "traces": Span, "metrics": MetricPoint}
 _encode = msgspec.msgpack.Encoder().encode
 # The signal, the time, the digest, the CLI and the record.
 Kept = tuple[str, int, str, str, bytes]

@@ -1,4 +1,4 @@
-"""What is known of sessions: their parts, their projects, and their rows of `sessions`."""
+"""Tracks each session's parent and project, and writes its row of `sessions`."""
 
 import os
 import sqlite3

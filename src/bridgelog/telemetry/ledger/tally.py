@@ -1,4 +1,4 @@
-"""The figures of a set of events, in a form that adds up and can be taken apart again."""
+"""Aggregates a set of events into totals that can be added and subtracted."""
 
 import math
 import struct

@@ -9,32 +9,32 @@ from bridgelog.records.audit.rows import shown
 from bridgelog.records.databases import reading_audit
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
-    Batch,
-    Cursor,
+    FeedBatch,
+    FeedCursor,
     FeedRequest,
-    Table,
+    FeedTable,
     late_namespace,
     resource_of,
 )
-from bridgelog.telemetry.export.lines import AUDIT_SERVICE, INFO, WARN
+from bridgelog.telemetry.export.log_lines import AUDIT_SERVICE, INFO, WARN
 from bridgelog.telemetry.export.registry import Export
 from bridgelog.telemetry.ingest.otlp.records import LogRecord
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 
-_CALLS = Table("calls", "hash")
+_CALLS = FeedTable("calls", "hash")
 
 
 class AuditFeed:
     signal: Signal = "logs"
 
-    def next(self, feed_request: FeedRequest) -> Batch:
+    def next(self, feed_request: FeedRequest) -> FeedBatch:
         with reading_audit(feed_request.home) as database:
             cursor = _load(database, feed_request)
             query = "SELECT * FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
             rows = database.execute(query, (cursor.after, feed_request.limit)).fetchall()
             cursor.advance(database, _CALLS, rows[-1]["seq"] if rows else cursor.after)
         place = msgspec.json.encode(cursor)
-        return Batch(
+        return FeedBatch(
             [_line(feed_request.export, row) for row in rows],
             place,
             0 if len(rows) == feed_request.limit else math.inf,
@@ -46,8 +46,8 @@ class AuditFeed:
             return Backlog(*database.execute(query, (_load(database, feed_request).after,)).fetchone())
 
 
-def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> Cursor:
-    cursor = msgspec.json.decode(feed_request.place, type=Cursor) if feed_request.place else Cursor()
+def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> FeedCursor:
+    cursor = msgspec.json.decode(feed_request.place, type=FeedCursor) if feed_request.place else FeedCursor()
     last = database.execute("SELECT json_extract(ends, '$.seq') FROM chain_ends").fetchone()
     cursor.rewind_if_lost(database, _CALLS, last[0] if last else 0)
     return cursor

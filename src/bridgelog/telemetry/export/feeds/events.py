@@ -13,14 +13,14 @@ import msgspec
 
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
-    Batch,
-    Cursor,
+    FeedBatch,
+    FeedCursor,
     FeedRequest,
-    Table,
+    FeedTable,
     late_namespace,
     resource_of,
 )
-from bridgelog.telemetry.export.lines import (
+from bridgelog.telemetry.export.log_lines import (
     EVENTS_SERVICE,
     INFO,
     IS_EXPORTED,
@@ -35,7 +35,7 @@ from bridgelog.telemetry.ingest.otlp.records import LogRecord
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 from bridgelog.telemetry.ledger.keys import IN_LIST, listed, setting
 from bridgelog.telemetry.ledger.periods import QUARTER
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 
 # The CLIs send their logs and spans every five seconds.
 _MERGE_SECONDS = 15
@@ -46,13 +46,13 @@ _LAST_POINT_SECONDS = 60
 # The most events that are sorted by time together.
 _MOST_HELD = 10_000
 
-_EVENTS = Table("events", "arrived_at")
+_EVENTS = FeedTable("events", "arrived_at")
 _TIMES = f"seq, at, arrived_at, ended_at, kind, outcome, {IS_EXPORTED} AS is_exported"
 _WHOLE = f"*, {IS_EXPORTED} AS is_exported"
 _IMPORTED = "events INDEXED BY imported_events WHERE imported AND only_transcript ="
 
 
-class _Position(Cursor):
+class _Position(FeedCursor):
     # The live events up to the cursor that have not been sent.
     held: list[int] = msgspec.field(default_factory=list)
     # History is sent in passes, each over a range of `seq` and in time order.
@@ -81,7 +81,7 @@ class _Position(Cursor):
 class EventsFeed:
     signal: Signal = "logs"
 
-    def next(self, feed_request: FeedRequest) -> Batch:
+    def next(self, feed_request: FeedRequest) -> FeedBatch:
         with reading(feed_request.home) as database:
             place = _load(database, feed_request)
             events, due_at = _live(database, place, feed_request)
@@ -94,7 +94,7 @@ class EventsFeed:
             if event["imported"]:
                 place.mark_sent(event["seq"])
         lines = [_line(feed_request.export, event) for event in events if event["is_exported"]]
-        return Batch(lines, zlib.compress(msgspec.msgpack.encode(place), 1), due_at)
+        return FeedBatch(lines, zlib.compress(msgspec.msgpack.encode(place), 1), due_at)
 
     def backlog(self, feed_request: FeedRequest) -> Backlog:
         with reading(feed_request.home) as database:

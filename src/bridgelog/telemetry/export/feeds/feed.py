@@ -9,10 +9,10 @@ import msgspec
 
 from bridgelog.host.home import Home
 from bridgelog.telemetry.export.registry import Export
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Span
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 
-Record = LogRecord | Span | Point
+Record = LogRecord | Span | MetricPoint
 
 # Loki refuses a line that is an hour behind the newest of its stream.
 _LATE_SECONDS = 45 * 60
@@ -27,7 +27,7 @@ class FeedRequest(NamedTuple):
     immediate: bool = False
 
 
-class Batch(NamedTuple):
+class FeedBatch(NamedTuple):
     records: Sequence[Record]
     # The feed's position after these records.
     place: bytes
@@ -45,7 +45,7 @@ class Feed(Protocol):
     @property
     def signal(self) -> Signal: ...
 
-    def next(self, feed_request: FeedRequest) -> Batch: ...
+    def next(self, feed_request: FeedRequest) -> FeedBatch: ...
 
     def backlog(self, feed_request: FeedRequest) -> Backlog: ...
 
@@ -66,13 +66,13 @@ _DENSE_ROWS = 512
 _MOST_READ = 10_000
 
 
-class Table(NamedTuple):
+class FeedTable(NamedTuple):
     name: str
     # A column that never changes, and tells a row from a later one with the same `seq`.
     fingerprint: str
 
 
-class Cursor(msgspec.Struct):
+class FeedCursor(msgspec.Struct):
     """A position in a table that may lose its last rows, as at a power cut, and then reuse their numbers."""
 
     # Every row up to this `seq` has been read.
@@ -80,7 +80,7 @@ class Cursor(msgspec.Struct):
     # The fingerprints of some of those rows, by `seq`, oldest first.
     checkpoints: dict[int, str | float] = {}
 
-    def advance(self, database: sqlite3.Connection, table: Table, upto: int) -> None:
+    def advance(self, database: sqlite3.Connection, table: FeedTable, upto: int) -> None:
         """Moves to the last row at or before `upto`."""
         rows = database.execute(
             f"SELECT seq, {table.fingerprint} FROM {table.name} WHERE seq > ? AND seq <= ? ORDER BY seq DESC LIMIT ?",
@@ -94,7 +94,7 @@ class Cursor(msgspec.Struct):
                 if seq % 2 ** ((self.after - seq) // _DENSE_ROWS).bit_length() == 0
             }
 
-    def rewind_if_lost(self, database: sqlite3.Connection, table: Table, last_seq: int) -> bool:
+    def rewind_if_lost(self, database: sqlite3.Connection, table: FeedTable, last_seq: int) -> bool:
         """If rows that were read are lost, goes back to the newest checkpoint that still holds and returns True.
 
         `last_seq` is the last number that the table gave out. A missing row alone shows no loss: rows expire.

@@ -7,26 +7,26 @@ import msgspec
 
 from bridgelog.telemetry.export.feeds.feed import (
     Backlog,
-    Batch,
-    Cursor,
+    FeedBatch,
+    FeedCursor,
     FeedRequest,
+    FeedTable,
     Record,
-    Table,
     late_namespace,
     resource_of,
 )
 from bridgelog.telemetry.export.feeds.series import Aggregates
 from bridgelog.telemetry.export.registry import Export
-from bridgelog.telemetry.ingest.otlp.records import LogRecord, Point
+from bridgelog.telemetry.ingest.otlp.records import LogRecord, MetricPoint
 from bridgelog.telemetry.ingest.otlp.wire import Signal
 from bridgelog.telemetry.ledger import native
 from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
-from bridgelog.telemetry.queries.reading import reading
+from bridgelog.telemetry.queries.read_only import reading
 
-_NATIVE = Table("native", "arrived_at")
+_NATIVE = FeedTable("native", "arrived_at")
 
 
-class _Position(Cursor):
+class _NativePosition(FeedCursor):
     # Saved with the cursor, so that no point is added twice or lost.
     aggregates: Aggregates = msgspec.field(default_factory=Aggregates)
 
@@ -35,7 +35,7 @@ class NativeFeed:
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
 
-    def next(self, feed_request: FeedRequest) -> Batch:
+    def next(self, feed_request: FeedRequest) -> FeedBatch:
         with reading(feed_request.home) as database:
             place = _load(database, feed_request)
             rows = native.after(database, self.signal, place.after, feed_request.limit)
@@ -43,22 +43,26 @@ class NativeFeed:
             place.advance(database, _NATIVE, rows[-1].seq if has_more else native.last_seq(database))
         records: list[Record] = []
         for row in rows:
-            if isinstance(row.record, Point):
+            if isinstance(row.record, MetricPoint):
                 place.aggregates.add(row.record, row.digest, row.agent_tool)
             # A span without its ids is not valid, and would have its whole batch refused.
             elif isinstance(row.record, LogRecord) or (row.record.trace_id and row.record.span_id):
                 records.append(_for_export(feed_request.export, row))
         if self.signal == "metrics" and rows:
             records += place.aggregates.points(feed_request.export)
-        return Batch(records, msgspec.msgpack.encode(place), 0 if has_more else math.inf)
+        return FeedBatch(records, msgspec.msgpack.encode(place), 0 if has_more else math.inf)
 
     def backlog(self, feed_request: FeedRequest) -> Backlog:
         with reading(feed_request.home) as database:
             return Backlog(*native.waiting(database, self.signal, _load(database, feed_request).after))
 
 
-def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> _Position:
-    place = msgspec.msgpack.decode(feed_request.place, type=_Position) if feed_request.place else _Position()
+def _load(database: sqlite3.Connection, feed_request: FeedRequest) -> _NativePosition:
+    place = (
+        msgspec.msgpack.decode(feed_request.place, type=_NativePosition)
+        if feed_request.place
+        else _NativePosition()
+    )
     place.rewind_if_lost(database, _NATIVE, native.last_seq(database))
     return place
 

@@ -12,7 +12,7 @@ import msgspec
 from bridgelog.telemetry.export.feeds.feed import resource_of
 from bridgelog.telemetry.export.metrics import OTHER, LabelLimits
 from bridgelog.telemetry.export.registry import Export
-from bridgelog.telemetry.ingest.otlp.records import Point
+from bridgelog.telemetry.ingest.otlp.records import MetricPoint
 from bridgelog.telemetry.ledger.attribute_policy import POLICY, Use
 
 _MOST_SERIES = 5000
@@ -31,13 +31,13 @@ class _Reading(msgspec.Struct, array_like=True):
 
 
 class Aggregates(msgspec.Struct):
-    series: dict[str, Point] = {}
+    series: dict[str, MetricPoint] = {}
     # The last point of each cumulative series as it came, the stalest first.
     writers: dict[str, _Reading] = {}
     vocabulary: LabelLimits = msgspec.field(default_factory=LabelLimits)
     sent_ns: int = 0
 
-    def add(self, point: Point, digest: str, agent_tool: str) -> None:
+    def add(self, point: MetricPoint, digest: str, agent_tool: str) -> None:
         counts = (point.count or 0, *point.buckets)
         if (
             not all(0 <= each < _MOST_COUNTED for each in counts)
@@ -62,7 +62,7 @@ class Aggregates(msgspec.Struct):
                     buckets[bisect_left(total.bounds, bound)] += count
                 total.buckets = tuple(buckets)
 
-    def points(self, export: Export) -> list[Point]:
+    def points(self, export: Export) -> list[MetricPoint]:
         """Returns every series with the current time, since receivers refuse points from the past."""
         self.sent_ns = max(time.time_ns(), self.sent_ns + _STEP_NS)
         return [
@@ -72,7 +72,7 @@ class Aggregates(msgspec.Struct):
             for total in self.series.values()
         ]
 
-    def _total(self, point: Point, agent_tool: str) -> Point | None:
+    def _total(self, point: MetricPoint, agent_tool: str) -> MetricPoint | None:
         labels = {
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in point.attributes.items()
@@ -89,7 +89,7 @@ class Aggregates(msgspec.Struct):
             return None
         if key not in self.series:
             resource = {_SERVICE: labels.pop(_SERVICE)}
-            total = Point(
+            total = MetricPoint(
                 resource, dict(labels), point.name, time.time_ns(), 0, 0, True, point.unit, point.monotonic
             )
             if point.count is not None:
@@ -102,7 +102,7 @@ class Aggregates(msgspec.Struct):
             else None
         )
 
-    def _increase(self, point: Point, digest: str) -> _Reading | None:
+    def _increase(self, point: MetricPoint, digest: str) -> _Reading | None:
         reading = _Reading(point.at_ns, point.value, point.count or 0, point.buckets or (point.count or 0,))
         if not point.cumulative:
             return reading

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from bridgelog.telemetry.export import metrics
 from bridgelog.telemetry.export.grafana.stack import JOB, Stack
-from bridgelog.telemetry.export.lines import EVENTS_SERVICE
+from bridgelog.telemetry.export.log_lines import EVENTS_SERVICE
 from bridgelog.telemetry.export.metrics import Family
 
 Panel = dict[str, Any]
@@ -17,13 +17,13 @@ LOGS = {"type": "loki", "uid": "${logs}"}
 _GRID_WIDTH = 24
 
 
-class Column(NamedTuple):
+class PanelColumn(NamedTuple):
     title: str
     query: str
     unit: str = "short"
 
 
-def stat(figure: Column, color: str, description: str) -> Panel:
+def stat(figure: PanelColumn, color: str, description: str) -> Panel:
     return _panel("stat", figure.title, 4, 3, METRICS, [{"expr": figure.query, "instant": True}]) | {
         "description": description,
         "fieldConfig": {"defaults": {"unit": figure.unit, "noValue": "–", "color": _fixed(color)}},
@@ -31,7 +31,7 @@ def stat(figure: Column, color: str, description: str) -> Panel:
     }
 
 
-def bars(figure: Column, color: str, description: str, layers: Mapping[str, str] | None = None) -> Panel:
+def bars(figure: PanelColumn, color: str, description: str, layers: Mapping[str, str] | None = None) -> Panel:
     """`layers` gives the colour of each value of the label `type`."""
     target = {"expr": figure.query, "range": True, "legendFormat": "{{type}}" if layers else figure.title}
     style = {"drawStyle": "bars", "barAlignment": -1, "fillOpacity": 80, "stacking": {"mode": "normal"}}
@@ -47,7 +47,7 @@ def bars(figure: Column, color: str, description: str, layers: Mapping[str, str]
     }
 
 
-def table(title: str, label: str, columns: list[Column], sort_by: str) -> Panel:
+def table(title: str, label: str, columns: list[PanelColumn], sort_by: str) -> Panel:
     targets = [{"expr": column.query, "instant": True, "format": "table"} for column in columns]
     names = {
         f"Value #{letter}": column.title for letter, column in zip(ascii_uppercase, columns, strict=False)
@@ -207,8 +207,8 @@ def _panels() -> Iterator[Panel]:
     yield logs("Latest failures", feed('event=~"PostToolUseFailure|ApiError"'))
 
 
-def _figure(title: str, family: Family, window: str, by: str = "") -> Column:
-    return Column(title, count(family, window, by), _DOLLARS if family is metrics.COST else "short")
+def _figure(title: str, family: Family, window: str, by: str = "") -> PanelColumn:
+    return PanelColumn(title, count(family, window, by), _DOLLARS if family is metrics.COST else "short")
 
 
 def _described(family: Family) -> str:
@@ -218,13 +218,13 @@ def _described(family: Family) -> str:
 
 def _notes() -> Iterator[Panel]:
     for figure, description in (
-        (Column("Failed", failed_share(), "percentunit"), "The share of the calls that ran."),
+        (PanelColumn("Failed", failed_share(), "percentunit"), "The share of the calls that ran."),
         (_figure("Denied", metrics.TOOL_DENIALS, RANGE), _described(metrics.TOOL_DENIALS)),
-        (Column("p95 of calls", duration(0.95), "s"), "Estimated from a histogram."),
+        (PanelColumn("p95 of calls", duration(0.95), "s"), "Estimated from a histogram."),
         (_figure("Model requests", metrics.REQUESTS, RANGE), _described(metrics.REQUESTS)),
         (_figure("Unpriced requests", metrics.UNPRICED, RANGE), "Cost leaves these out."),
         (
-            Column("Daemons up", f'sum(up{{job="{JOB}", instance=~"$instance"}})'),
+            PanelColumn("Daemons up", f'sum(up{{job="{JOB}", instance=~"$instance"}})'),
             "0 means that /metrics cannot be scraped, so the figures here stand still.",
         ),
     ):
@@ -236,10 +236,10 @@ def _calls(
 ) -> Panel:
     only, (heading, family) = only or f'{label}!=""', counted
     columns = [
-        Column(heading, f"{count(family, RANGE, label, only)} > 0"),
-        Column("Failed", failed_share(label, only), "percentunit"),
-        Column("Median", duration(0.5, label, only), "s"),
-        Column("p95", duration(0.95, label, only), "s"),
+        PanelColumn(heading, f"{count(family, RANGE, label, only)} > 0"),
+        PanelColumn("Failed", failed_share(label, only), "percentunit"),
+        PanelColumn("Median", duration(0.5, label, only), "s"),
+        PanelColumn("p95", duration(0.95, label, only), "s"),
     ]
     return table(title, label, columns, heading)
 

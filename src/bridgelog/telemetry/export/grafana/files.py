@@ -61,13 +61,13 @@ _MANIFEST = ".bridgelog-init.json"
 State = Literal["created", "unchanged", "updated", "kept", "replaced"]
 
 
-class Outcome(NamedTuple):
+class WriteResult(NamedTuple):
     name: str
     state: State
     backup: str | None = None
 
 
-def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Outcome]:
+def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[WriteResult]:
     """Writes all of the files or none, since half of one stack and half of another would not run."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -119,7 +119,7 @@ def _state(path: Path, text: str, written: str | None, force: bool) -> State:
     return "kept" if wanted == written and not force else "replaced"
 
 
-def _put(path: Path, text: str, state: State) -> Outcome:
+def _put(path: Path, text: str, state: State) -> WriteResult:
     backup = None
     if state == "replaced":
         copies = (path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count())
@@ -128,4 +128,4 @@ def _put(path: Path, text: str, state: State) -> Outcome:
         write_atomically(path, text.encode())
         # Whatever the umask: each container reads its file as a user of its own.
         path.chmod(0o644)
-    return Outcome(path.name, state, backup)
+    return WriteResult(path.name, state, backup)

@@ -12,7 +12,7 @@ import msgspec
 
 from bridgelog.telemetry.ingest.otlp import json_messages
 from bridgelog.telemetry.ingest.otlp.codecs import CODECS
-from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, Point, Record, Span
+from bridgelog.telemetry.ingest.otlp.records import Attributes, LogRecord, MetricPoint, Record, Span
 from bridgelog.telemetry.ingest.otlp.wire import BODY_BYTES, Encoding, Refusal, Signal, too_large
 
 # JSON is meant to have numbers for these, but protobuf's own JSON writers give names.
@@ -118,13 +118,13 @@ class Decoder:
             span.status is not None and span.status.code in _ERROR,
         )
 
-    def _point(self, resource: Attributes, metric: Any, kind: str, given: Any) -> Point:
+    def _point(self, resource: Attributes, metric: Any, kind: str, given: Any) -> MetricPoint:
         data = getattr(metric, kind)
         is_number = kind in ("sum", "gauge")
         value = float((given.as_double or given.as_int if is_number else given.sum) or 0)
         if not math.isfinite(value):
             raise ValueError("A point's value is not finite")
-        point = Point(
+        point = MetricPoint(
             resource,
             self._codec.attributes(given.attributes),
             metric.name,

@@ -48,7 +48,7 @@ class JsonLogRecord(_Attributed):
     span_id: str | None = None
 
 
-class Status(_Message):
+class SpanStatus(_Message):
     code: int | str | None = None
 
 
@@ -60,7 +60,7 @@ class JsonSpan(_Attributed):
     kind: Any = None
     start_time_unix_nano: int | None = None
     end_time_unix_nano: int | None = None
-    status: Status | None = None
+    status: SpanStatus | None = None
 
 
 class DataPoint(_Attributed):
@@ -90,7 +90,7 @@ class Metric(_Message):
     exponential_histogram: Data | None = None
 
 
-class Scope(_Message):
+class InstrumentationScope(_Message):
     log_records: list[Raw] | None = None
     spans: list[Raw] | None = None
     metrics: list[Raw] | None = None
@@ -98,9 +98,9 @@ class Scope(_Message):
 
 class Origin(_Message):
     resource: _Attributed | None = None
-    scope_logs: list[Scope] | None = None
-    scope_spans: list[Scope] | None = None
-    scope_metrics: list[Scope] | None = None
+    scope_logs: list[InstrumentationScope] | None = None
+    scope_spans: list[InstrumentationScope] | None = None
+    scope_metrics: list[InstrumentationScope] | None = None
 
 
 class Request(_Message):

@@ -38,7 +38,7 @@ class Span(msgspec.Struct, gc=False):
     failed: bool = False
 
 
-class Point(msgspec.Struct, gc=False):
+class MetricPoint(msgspec.Struct, gc=False):
     resource: Attributes
     attributes: Attributes
     name: str
@@ -56,4 +56,4 @@ class Point(msgspec.Struct, gc=False):
     buckets: tuple[int, ...] = ()
 
 
-Record = LogRecord | Span | Point
+Record = LogRecord | Span | MetricPoint

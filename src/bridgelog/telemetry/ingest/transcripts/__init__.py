@@ -1,5 +1,5 @@
 """Reads transcripts into the ledger, and later only what is new in them.
 
-`run` drives an import. `finding` lists the files, `files` and `lines` read one from its bookmark, and `batches`
+`run` drives an import. `discovery` lists the files, `files` and `lines` read one from its bookmark, and `batches`
 prepares its observations, in a process pool if the import is large. `upload` serves a daemon of another OS user.
 """

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from bridgelog.core.errors import BridgelogError
 from bridgelog.core.manifest import Manifest
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, pieces
+from bridgelog.telemetry.ingest.transcripts.files import FileToRead, Piece, pieces
 from bridgelog.telemetry.ledger.batch import ObservationBatch, make_batch
 from bridgelog.telemetry.ledger.observations import Observation
 
@@ -34,18 +34,20 @@ _READ_AHEAD = 4
 _NICENESS = 10
 
 
-class Batch(NamedTuple):
+class TranscriptBatch(NamedTuple):
     # The pieces have bookmarks and counts. Their observations have moved into `facts`.
     pieces: list[Piece]
     facts: ObservationBatch
     # The jobs that did not fit, with the bookmarks from which to go on.
-    remaining: list[Job]
+    remaining: list[FileToRead]
 
 
-ReadBatch = Callable[[list[Job]], Batch]
+ReadBatch = Callable[[list[FileToRead]], TranscriptBatch]
 
 
-def read_batch(clis: Sequence[Manifest], hasher: Hasher, person: int, jobs: list[Job]) -> Batch:
+def read_batch(
+    clis: Sequence[Manifest], hasher: Hasher, person: int, jobs: list[FileToRead]
+) -> TranscriptBatch:
     """Reads the files in order, until they end or the batch is full."""
     read: list[Piece] = []
     observations: list[Observation] = []
@@ -59,17 +61,17 @@ def read_batch(clis: Sequence[Manifest], hasher: Hasher, person: int, jobs: list
             remaining[0] = replace(remaining[0], bookmark=piece.bookmark)
         if len(observations) >= _BATCH_OBSERVATIONS:
             break
-    return Batch(read, make_batch(observations, person), list(remaining))
+    return TranscriptBatch(read, make_batch(observations, person), list(remaining))
 
 
-def read_in_process(read: ReadBatch, jobs: list[Job]) -> Iterator[Batch]:
+def read_in_process(read: ReadBatch, jobs: list[FileToRead]) -> Iterator[TranscriptBatch]:
     for group in _groups(jobs):
         while group:
             yield (batch := read(group))
             group = batch.remaining
 
 
-def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[Batch]:
+def read_in_pool(read: ReadBatch, jobs: list[FileToRead], processes: int) -> Iterator[TranscriptBatch]:
     """Yields what `read_in_process` does. This forks, so the calling process must have no other thread."""
     groups = _groups(jobs)
     running: deque[Future[Path]] = deque()
@@ -80,7 +82,7 @@ def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[B
         ProcessPoolExecutor(processes, fork, _start_pool_process, (folder,)) as pool,
     ):
 
-        def submit(group: list[Job]) -> Future[Path]:
+        def submit(group: list[FileToRead]) -> Future[Path]:
             # The pool's processes and threads inherit the mask, so only this thread gets Ctrl-C and Ctrl-Z.
             with signals_blocked(signal.SIGINT, signal.SIGTSTP):
                 return pool.submit(_read_to_file, read, group, folder)
@@ -92,7 +94,7 @@ def read_in_pool(read: ReadBatch, jobs: list[Job], processes: int) -> Iterator[B
                 if not running:
                     return
                 path = running.popleft().result()
-                batch: Batch = pickle.loads(path.read_bytes())
+                batch: TranscriptBatch = pickle.loads(path.read_bytes())
                 path.unlink()
                 if batch.remaining:
                     running.appendleft(submit(batch.remaining))
@@ -113,9 +115,9 @@ def signals_blocked(*signals: signal.Signals) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+def _groups(jobs: Iterable[FileToRead]) -> Iterator[list[FileToRead]]:
     """Splits the jobs into groups of about one batch each."""
-    group: list[Job] = []
+    group: list[FileToRead] = []
     size = 0
     for job in jobs:
         group.append(job)
@@ -127,7 +129,7 @@ def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
         yield group
 
 
-def _read_to_file(read: ReadBatch, jobs: list[Job], folder: str) -> Path:
+def _read_to_file(read: ReadBatch, jobs: list[FileToRead], folder: str) -> Path:
     """Passes a batch back in a file. The pool hangs for ever if a process dies halfway through a long result."""
     try:
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:

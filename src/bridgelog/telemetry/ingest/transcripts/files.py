@@ -33,7 +33,7 @@ _SEALED_BYTES = 4_096
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 
-class Job(msgspec.Struct):
+class FileToRead(msgspec.Struct):
     """A file to read, and where to start."""
 
     path: Path
@@ -60,7 +60,7 @@ class Piece(msgspec.Struct):
         return bool(self.bookmark.stamp or self.error)
 
 
-def pieces(jobs: Iterable[Job], clis: Sequence[Manifest], hasher: Hasher) -> Iterator[Piece]:
+def pieces(jobs: Iterable[FileToRead], clis: Sequence[Manifest], hasher: Hasher) -> Iterator[Piece]:
     """Yields at least one piece for each job, in order."""
     readers = transcript_readers(clis)
     databases = {name: each for name, each in readers.items() if issubclass(each, SqliteTranscript)}
@@ -77,7 +77,9 @@ def pieces(jobs: Iterable[Job], clis: Sequence[Manifest], hasher: Hasher) -> Ite
             yield Piece(job.path, job.bookmark, error=str(error))
 
 
-def _database_pieces(job: Job, readers: dict[str, type[SqliteTranscript]], hasher: Hasher) -> Iterator[Piece]:
+def _database_pieces(
+    job: FileToRead, readers: dict[str, type[SqliteTranscript]], hasher: Hasher
+) -> Iterator[Piece]:
     """Reads the rows of a SQLite transcript that follow the bookmark's cursor."""
     with closing(sqlite3.connect(f"{job.path.as_uri()}?mode=ro", uri=True)) as database:
         database.row_factory = sqlite3.Row
@@ -108,14 +110,14 @@ def uploaded_piece(
 ) -> Piece:
     """Reads `data`, which follows the bookmark in a file that this process does not open."""
     readers = transcript_readers(clis)
-    return _JsonFile(Job(path, "", len(data), mark), io.BytesIO(data), readers, hasher).uploaded()
+    return _JsonFile(FileToRead(path, "", len(data), mark), io.BytesIO(data), readers, hasher).uploaded()
 
 
 class _JsonFile:
     """Reads a file of JSON lines, or one JSON document. `cli` is the name of the CLI that wrote it."""
 
     def __init__(
-        self, job: Job, file: BinaryIO, readers: dict[str, type[Transcript[Any]]], hasher: Hasher
+        self, job: FileToRead, file: BinaryIO, readers: dict[str, type[Transcript[Any]]], hasher: Hasher
     ) -> None:
         self._job = job
         self._file = file

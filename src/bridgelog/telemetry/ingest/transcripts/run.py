@@ -17,14 +17,14 @@ from bridgelog.host.home import Home
 from bridgelog.telemetry.ingest.hashing import Hasher
 from bridgelog.telemetry.ingest.reader import transcript_readers
 from bridgelog.telemetry.ingest.transcripts.batches import (
-    Batch,
+    TranscriptBatch,
     read_batch,
     read_in_pool,
     read_in_process,
     signals_blocked,
 )
-from bridgelog.telemetry.ingest.transcripts.files import Job, Piece, uploaded_piece
-from bridgelog.telemetry.ingest.transcripts.finding import candidates, database_patterns, file_stats
+from bridgelog.telemetry.ingest.transcripts.discovery import candidates, database_patterns, file_stats
+from bridgelog.telemetry.ingest.transcripts.files import FileToRead, Piece, uploaded_piece
 from bridgelog.telemetry.ingest.transcripts.upload import ChunkHeader, Receipt, upload
 from bridgelog.telemetry.ledger import bookmarks
 from bridgelog.telemetry.ledger.bookmarks import Bookmark
@@ -113,7 +113,7 @@ def import_paths(
 
 
 def _store(
-    ledger: Ledger, hasher: Hasher, first: Batch, more: Iterator[Batch], *, imported: bool
+    ledger: Ledger, hasher: Hasher, first: TranscriptBatch, more: Iterator[TranscriptBatch], *, imported: bool
 ) -> list[Piece]:
     """Stores batches in one transaction, until its time is up or another writer waits."""
     stored: list[Piece] = []
@@ -178,7 +178,7 @@ def upload_paths(home: Home, clis: Sequence[Manifest], paths: Sequence[Path]) ->
 
 def _jobs(
     ledger: Ledger, clis: Sequence[Manifest], hasher: Hasher, paths: Sequence[Path], summary: Summary
-) -> list[Job]:
+) -> list[FileToRead]:
     """Lists the files that have changed, oldest first, so that neighbours share rollups and index pages."""
     jobs = []
     for path in candidates(paths, clis, summary.note_unreadable):
@@ -192,7 +192,7 @@ def _jobs(
         stamp = "+".join(f"{each.st_ino}:{each.st_size}:{each.st_mtime_ns}" for each in stats)
         bookmark = bookmarks.load(ledger.database, _name(path, hasher))
         if bookmark.stamp != stamp:
-            jobs.append((stats[0].st_mtime, Job(path, stamp, stats[0].st_size, bookmark)))
+            jobs.append((stats[0].st_mtime, FileToRead(path, stamp, stats[0].st_size, bookmark)))
         elif bookmark.reader:
             summary.unchanged += 1
         else:

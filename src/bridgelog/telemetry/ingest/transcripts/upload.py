@@ -14,7 +14,7 @@ import msgspec
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.home import Home
-from bridgelog.host.protocol import MESSAGE_BYTES
+from bridgelog.host.relay_protocol import MESSAGE_BYTES
 
 _ANSWER_SECONDS = 120
 

@@ -1,4 +1,4 @@
-"""`ssh`: the human's own shell. It goes around the daemon, so no mode applies and the journal has none of it."""
+"""`ssh`: opens the human's own shell on a server. It bypasses the daemon, so no mode or journal applies."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ def ssh(
     """Open your own shell on a server, with the saved credential. It is not in the journal."""
     import asyncio
 
-    from bridgelog.cli.owner import Owner
+    from bridgelog.cli.home_access import Owner
     from bridgelog.connectors.catalog import Catalog
     from bridgelog.connectors.ssh.connector import SshConnector, import_asyncssh
     from bridgelog.core.calls import CallFailure

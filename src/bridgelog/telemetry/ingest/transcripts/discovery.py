@@ -1,4 +1,4 @@
-"""The files that may be transcripts."""
+"""Finds the files that may be transcripts."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from bridgelog.api.phone.address import PhoneAddress
 from bridgelog.api.phone.channel import Closed
-from bridgelog.api.phone.channels import Channels, TooManyAttempts
+from bridgelog.api.phone.channel_registry import Channels, TooManyAttempts
 from bridgelog.api.phone.noise import NoiseError
 from bridgelog.api.phone.pairing import UnknownPeer
 from bridgelog.core.errors import UsageError

@@ -3,7 +3,7 @@
 import sqlite3
 
 from bridgelog.telemetry.ledger.attribute_policy import Value
-from bridgelog.telemetry.ledger.labels import label
+from bridgelog.telemetry.ledger.cleaning import label
 
 EVENTS_SERVICE = "claude-code-hooks"
 AUDIT_SERVICE = "bridgelog-audit"

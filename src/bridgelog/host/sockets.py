@@ -1,7 +1,9 @@
-"""Reads the port that the user chose for the daemon, and binds TCP ports."""
+"""The daemon's chosen port, binding TCP ports, and the OS user at the other end of a Unix socket."""
 
 import os
 import socket
+import struct
+import sys
 
 from bridgelog.core.errors import UsageError
 from bridgelog.host import environment
@@ -25,3 +27,16 @@ def listen_on_tcp(host: str, port: int) -> socket.socket:
     # asyncio does not set this for a socket made so, and each body would wait 40 ms for the ACK of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+# macOS's, which Python does not name.
+_SOL_LOCAL = 0
+
+
+def peer_uid(link: socket.socket) -> int:
+    if sys.platform == "darwin":
+        # `struct xucred` starts with its version and the uid.
+        _, uid = struct.unpack_from("II", link.getsockopt(_SOL_LOCAL, socket.LOCAL_PEERCRED, 76))
+    else:
+        _, uid, _ = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return int(uid)

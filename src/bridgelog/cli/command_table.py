@@ -18,7 +18,7 @@ SECTIONS = {
         Command("edit", "connections", "Change a connection."),
         Command("remove", "connections", "Remove a connection and its secrets."),
         Command("check", "connections", "Log in to a connection, and say what answered."),
-        Command("ssh", "shell", "Open your own shell on a server, with the saved credential."),
+        Command("ssh", "ssh", "Open your own shell on a server, with the saved credential."),
     ],
     "Watch and steer": [
         Command("watch", "journal", "Show agents' calls live, with their output."),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bridgelog.telemetry.ingest.classify import error_class, traits_of
 from bridgelog.telemetry.ingest.hashing import Hasher
-from bridgelog.telemetry.ingest.otlp.records import Point
+from bridgelog.telemetry.ingest.otlp.records import MetricPoint
 from bridgelog.telemetry.ledger.observations import Measure, Observation, Quantity
 
 _LARGEST = 1e12
@@ -67,7 +67,7 @@ def note_exit(call: Observation, exit_code: int, output: str | None) -> None:
 
 
 def measures_of(
-    point: Point, hasher: Hasher, agent_tool: str, session: str | None, quantity: Quantity
+    point: MetricPoint, hasher: Hasher, agent_tool: str, session: str | None, quantity: Quantity
 ) -> Iterator[Measure]:
     """Yields the measures of a token metric, for a CLI whose count of input tokens includes the cache."""
     measure = Measure(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from sqlite3 import Row
 
-from bridgelog.telemetry.insights.causes import UNWANTED_FAILURE, advice_for, main_cause_note
+from bridgelog.telemetry.insights.failure_causes import UNWANTED_FAILURE, advice_for, main_cause_note
 from bridgelog.telemetry.insights.finding import SESSION, Finding, SessionRef
 from bridgelog.telemetry.insights.survey import FAMILY, Survey, total
 
