@@ -62,4 +62,9 @@ def test_a_daemon_from_before_an_upgrade_is_noticed(shared_bridge):
 
     assert "installed again" not in shared_bridge.run("status").stderr
     os.utime(Home(shared_bridge.home).daemon_state, (0, 0))
-    assert "installed again" in shared_bridge.run("status").stderr
+    for command in ("status", "start", "approvals", "history"):
+        done = shared_bridge.run(command, "--json")
+        assert done.stderr.count("installed again") == 1
+        assert json.loads(done.stdout)
+    shared_bridge.kill_daemon()
+    assert "installed again" not in shared_bridge.run("history").stderr

@@ -12,32 +12,22 @@ from typing import Annotated, Any
 
 import typer
 
-from bridgelog import __file__ as package_file
 from bridgelog import __version__
 from bridgelog.cli.client import Client, DaemonDown, DaemonHung
 from bridgelog.cli.output import JsonFlag, print_json, say
-from bridgelog.cli.permissions import record_environment
+from bridgelog.cli.permissions import record_environment, say_if_reinstalled
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import launcher
 from bridgelog.host.home import Home
 
 ANSWER_SECONDS = 10
-REINSTALLED = "Bridgelog was installed again after the daemon started."
 
 
 def say_if_outdated(report: dict[str, Any]) -> None:
     if report["version"] != __version__:
         say(f"Version {__version__} is installed. To use it, run `bridgelog stop` and `bridgelog start`.")
-    elif report["running"] and is_reinstalled(Home.current()):
-        say(f"{REINSTALLED} To use that, run `bridgelog stop` and `bridgelog start`.")
-
-
-def is_reinstalled(home: Home) -> bool:
-    """Since the daemon started. An upgrade from git need not change the version."""
-    try:
-        return home.daemon_state.stat().st_mtime < os.path.getmtime(package_file) < time.time()
-    except OSError:
-        return False
+    else:
+        say_if_reinstalled(Home.current())
 
 
 def say_pauses(report: dict[str, Any], label: str = "Paused") -> None:

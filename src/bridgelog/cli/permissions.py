@@ -1,9 +1,13 @@
-"""The checks before every command: whether this caller may run it, and on this home."""
+"""The checks before every command: whether this caller may run it, on this home and with this daemon."""
 
+import os
 import shlex
 import sys
+import time
 
+from bridgelog import __file__ as package_file
 from bridgelog.agents.registry import running_agent
+from bridgelog.cli.output import say
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import environment, location
 from bridgelog.host.home import Home
@@ -64,14 +68,35 @@ def refuse_other_users(command: str | None) -> None:
         raise BridgelogError(f"Bridgelog runs as its own OS user here. Use `{instead}`, which asks sudo.")
 
 
+REINSTALLED = "Bridgelog was installed again after the daemon started."
+# These report an outdated daemon themselves, end it, or do not use it.
+_WITHOUT_UPGRADE_NOTICE = frozenset({"demo", "doctor", "mask", "start", "status", "stop"})
+
+
+def is_reinstalled(home: Home) -> bool:
+    """Whether the package is newer than the daemon's start. An upgrade from git need not change the version."""
+    try:
+        return home.daemon_state.stat().st_mtime < os.path.getmtime(package_file) < time.time()
+    except OSError:
+        return False
+
+
+def say_if_reinstalled(home: Home) -> None:
+    """Asks for a restart. An older daemon may answer in another form, and refuses a database that was migrated."""
+    if is_reinstalled(home) and location.listens(str(home.path), location.CONTROL_SOCKET):
+        say(f"{REINSTALLED} To use that, run `bridgelog stop` and `bridgelog start`.")
+
+
 # These write to the home themselves. The daemon makes the same check for the commands that go through it.
 _CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "people", "remove", "setup", "ssh")
 
 
 def admit(command: str | None) -> None:
-    """Raises unless this caller may run the command."""
+    """Raises unless this caller may run the command, and points out a daemon from before an upgrade."""
     refuse_agents(command)
     refuse_other_users(command)
+    if command not in _WITHOUT_UPGRADE_NOTICE:
+        say_if_reinstalled(Home.current())
     if command in _CHANGING_THE_HOME:
         from bridgelog.daemon.versions import refuse_newer_home
 

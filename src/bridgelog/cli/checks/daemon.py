@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from bridgelog import __version__
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.cli.client import Client, DaemonDown
-from bridgelog.cli.daemon import ANSWER_SECONDS, REINSTALLED, is_reinstalled
+from bridgelog.cli.daemon import ANSWER_SECONDS
+from bridgelog.cli.permissions import REINSTALLED, is_reinstalled
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host import location
 from bridgelog.host.files import write_atomically
