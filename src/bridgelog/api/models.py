@@ -207,7 +207,7 @@ class _CommonState(Controls):
     problems: list[str]
 
 
-class State(_CommonState):
+class StateJson(_CommonState):
     """`history_connections` are those whose history a member may read, and null is all."""
 
     connections: list[ConnectionJson]
@@ -232,7 +232,7 @@ class _CommonEvents(TypedDict):
 class Events(_CommonEvents):
     """The data of each event of /api/events, by the event's name."""
 
-    state: State
+    state: StateJson
 
 
 class Welcome(TypedDict):

@@ -14,13 +14,13 @@ from bridgelog.core.calls import Call, Hold, Person, Status, timestamp
 COMMAND_CHARACTERS = 2_000
 
 
-class Column(TypedDict):
+class ColumnJson(TypedDict):
     name: str
     type: str
 
 
 class TableJson(TypedDict):
-    columns: list[Column]
+    columns: list[ColumnJson]
     rows: list[list[str | float | bool | None]]
     row_count: int
     rows_affected: int | None

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from bridgelog.api.models import ConnectionSummary, State
+from bridgelog.api.models import ConnectionSummary, StateJson
 from bridgelog.gateway.approvals import PendingAnswer
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.masker import Masker
@@ -40,7 +40,7 @@ def masked_card(held: PendingAnswer) -> dict[str, Any]:
     return shown | {"masked": _has_marker(shown) or any(file["content"] for file in card["files"])}
 
 
-def masked_state(state: State, masker: Masker) -> dict[str, Any]:
+def masked_state(state: StateJson, masker: Masker) -> dict[str, Any]:
     """Masks every part but those listed, so that a part added later is masked by default."""
     connections = [
         ConnectionSummary(name=each["name"], type=each["type"], target=each["target"], mode=each["mode"])

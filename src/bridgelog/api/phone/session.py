@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.types import ASGIApp
 
-from bridgelog.api.models import PhoneReply, State, Welcome
+from bridgelog.api.models import PhoneReply, StateJson, Welcome
 from bridgelog.api.phone.channel import Channel, Closed
 from bridgelog.api.phone.devices import Devices
 from bridgelog.api.phone.masked import masked_card, masked_state
@@ -34,7 +34,7 @@ class PhoneServices:
     journal: Journal
     approvals: Approvals
     api: ASGIApp
-    state: Callable[[Person], State]
+    state: Callable[[Person], StateJson]
     masker: Callable[[], Masker]
 
 

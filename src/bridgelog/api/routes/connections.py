@@ -29,7 +29,7 @@ from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.vault.secret import Secret
 
 
-class _Request(BaseModel):
+class _ConnectionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     name: str = ""
@@ -40,7 +40,7 @@ class _Request(BaseModel):
         return peer.fingerprint in self.trust or (self.accept_weak_tls and isinstance(peer, WeakTls))
 
 
-class _Form(_Request):
+class _Form(_ConnectionRequest):
     target: str = ""
     mode: Mode = Mode.ASK
     description: str = ""
@@ -123,7 +123,7 @@ def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:
 
     async def test(request: Request) -> CheckedConnection:
         require_owner(request)
-        asked = await body(request, _Request)
+        asked = await body(request, _ConnectionRequest)
         target = await asyncio.to_thread(catalog.target, asked.name)
         try:
             return {"detail": await check(catalog, target, asked.trusts)}

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from bridgelog.agents.registry import manifests
 from bridgelog.api.access import history_connections, person_of, signed_in
-from bridgelog.api.models import ConnectionJson, Empty, JournalSnapshot, State
+from bridgelog.api.models import ConnectionJson, Empty, JournalSnapshot, StateJson
 from bridgelog.api.responses import JsonRoute
 from bridgelog.api.routes.controls import controls_in_force
 from bridgelog.api.services import Services
@@ -70,7 +70,7 @@ def routes(services: Services) -> list[Route]:
     ]
 
 
-def state_for(services: Services, person: Person) -> State:
+def state_for(services: Services, person: Person) -> StateJson:
     catalog = services.catalog
     connected = {session.id: session for session in services.sessions if person.sees(session)}
     sessions = {call.session.id: call.session for call in services.journal.seen_by(person)} | connected

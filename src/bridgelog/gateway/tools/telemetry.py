@@ -96,7 +96,7 @@ class PagedArguments(Arguments):
     cursor: str | None = None
 
 
-class QueryArguments(PagedArguments):
+class TelemetryQueryArguments(PagedArguments):
     by: Annotated[list[str] | None, BeforeValidator(_split_commas)] = Field(
         None,
         description="family (default), tool_type, tool, mcp_server, bash_cli, skill, subagent_type, model, "
@@ -125,7 +125,7 @@ QUERY = Tool(
     "telemetry_query",
     "Count agents' tool calls, failures, latency, tokens and cost: which families fail most, "
     "which MCP servers dominate or idle.",
-    QueryArguments,
+    TelemetryQueryArguments,
     read_only=True,
 )
 TRACE = Tool(
@@ -213,7 +213,7 @@ class TelemetryTools:
             BuiltinTool(MARK, self._mark),
         ]
 
-    async def _query(self, call: Call, rights: Rights, arguments: QueryArguments) -> Reply:
+    async def _query(self, call: Call, rights: Rights, arguments: TelemetryQueryArguments) -> Reply:
         caller, filters = caller_of(call, rights), dict[str, str | None](arguments.where or {})
         session = filters.pop("session", None) or arguments.session
         async with _querying(self._ledger):

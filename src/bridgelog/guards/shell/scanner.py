@@ -38,7 +38,7 @@ _ANSI_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|u(00[0-7][0-9a
 _ESCAPED = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 
 
-class Scanner(ABC):
+class ShellScanner(ABC):
     """Reads words."""
 
     def __init__(self, text: str, depth: int = 0) -> None:
@@ -218,7 +218,7 @@ _REDIRECT = re.compile(r"([0-9]*+)(<<<|<<-?|<>|<&|>&|>>|>\||[<>](?!\())|()(&>>?)
 _DELIMITER = re.compile(r"""(?:[\w.+:@%^=/!-]+|'[^'\n]*'|"[^"\\$`\n]*"|\\\w)++\r?""" + WORD_END)
 
 
-class LineScanner(Scanner):
+class LineScanner(ShellScanner):
     """Adds blanks, comments, line ends, redirections and here-documents."""
 
     def __init__(self, text: str, depth: int = 0) -> None:
