@@ -30,6 +30,8 @@ def _dispatch() -> None:
     gc.set_threshold(50_000)
     from bridgelog.cli.app import run
 
+    # What is imported stays to the end, so later collections, and those at the exit, need not walk it.
+    gc.freeze()
     run()
 
 
