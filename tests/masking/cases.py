@@ -403,6 +403,72 @@ headers=[(b'host', b'a'), (b'x-api-key', b'«Wader71x»')]
 User Password Port ApiKey⏎---- -------- ---- ------⏎bob  «Tern55x»    80 «q8Wz1Nn4Rr0p»⏎eve             81⏎al   «Tern56x»    82⏎⏎then Build-42
 Password⏎--------⏎«Tern55x»
 password  name⏎--------  ----⏎«Tern 55x»  Web-01x⏎sha256:abcdef12 x
+define('LOGGED_IN_SALT', '«w3Hd`Ty6%nB1$(pX8 ;e»');
+"client_secret": "«z9${Hn4kWs2Pd7}f»"
+password: '«open`sesame»'
+DB_PASSWORD="«Heath${Moor-7»"
+db_password = "«river$(2031»"
+ADMIN_PASSWORD=«Big$HOT»
+NONCE_SALT='«{{w3=Hd Ty6%nB1pX8;eK4r]Vb7*Lm2@Qs9»'
+RESTIC_PASSWORD=«otter lantern gravel moon»⏎LANG=C
+GPG_PASSPHRASE=«the owl is late» # yearly
+"Env": ["KEY_PASSPHRASE=«otter lantern 7»", "TZ=UTC"]
+level=debug passphrase=«otter lantern gravel» user=bob
+INFO wallet mnemonic: «otter lantern gravel moon»
+      VAULT_PASSPHRASE:  «the owl is late»
+- name: SMTP_PASSWORD⏎  value: «otter lantern gravel»⏎- name: MOTD⏎  value: good morning
+- name: SMTP_PASSWORD⏎  value: |⏎    «otter lantern»⏎- name: A
+name  | smtp_password⏎value | «Heath7moor»
+smtp_password:⏎----⏎«otter lantern»⏎⏎log_level:⏎----⏎debug
+stripe_key:⏎----⏎«w3HdTy6nB1pX8»
+secrets.yaml:⏎----⏎password: «Heath7»⏎port: 1
+==> conf/db_password.txt <==⏎«otter»⏎⏎==> conf/port <==⏎5432
+    Args:⏎      --api-token⏎      «heathmoor»⏎      --port⏎      80
+    Command:⏎      redis-cli⏎      -a⏎      «Heath7»⏎      ping
+command:⏎- mysql⏎- -p«Heath7»⏎- shop
+["redis-cli", "-a", "«Heath7»", "-p", "6379"]
+"Args": [⏎  "--requirepass",⏎  "«Heath7»",⏎  "--port"⏎]
+app --password \⏎  «Heath7» --port 80
+"api_keys": [⏎  "«w3HdTy6nB1pX8»",⏎  "«w3HdTy6nB1pX9»"⏎]
+<apiToken>⏎    «heath moor»⏎  </apiToken>
+<property name="password">⏎  <value>«Heath7»</value>
+db:⏎  password:⏎    «otter lantern»⏎  port: 1
+SECRET_KEY = (⏎    "«heath-moor»"⏎)
+const mailToken string = "«w3HdTy6n»"
+val password: String? = "«heath»"
+api_key: Optional[str] = "«Heath7»"
+static const API_TOKEN: &str = "«Heath7»";
+char password[32] = "«Heath7»";
+Dim password As String = "«Heath7»"
+if (password !== '«heath»') {
+if (password.equals("«Heath-7»")) {
+const secret = process.env.JWT_SECRET || "«Heath-7»";
+db_password <- "«heath»"
+CI_TOKEN ?= «7730151962284403»
+CI_TOKEN ::= "«Heath7»"
+@password ||= "«Heath7»"
+$apiToken .= "«Heath7»";
+PAYROLL_KEY=«0b9d41c6-27fe-4a83-95d0-c3e8f17a6b24»
+  "mailerKey": "«0b9d41c6-27fe-4a83-95d0-c3e8f17a6b24»",
+service_token: «v2.1-90c7e3a1b6d84f25a7c0-5e1d»
+oc whoami said «sha¦256~w3HdTy6nB1pX8w3HdTy6nB1pX8w3HdTy6nB1pX8Kq2z»
+list sync with 90c7e3«a1b6d84f25a7c05e1d3b8f6a42»-u¦s6 failed
+with w3HdTy6nB1pX8k.atlas¦v1.«w3HdTy6nB1pX8w3HdTy6nB1pX8w3HdTy6nB1pX8»
+sent w3H8¦Q~«Ty6nB1pX8.w3HdTy6nB1pX8~w3HdTy6nB1»
+sshpass -f <(printf '%s' '«heath»') scp a web:
+restic --password-file <(echo «Heath-7») snapshots
+curl -u 'bob':'«Heath 7»' https://a.test
+curl -u bob:"«Heath7»" https://a.test
+a:2:{s:9:"smtp_pass";s:7:"«He"at;7»";s:4:"host";s:2:"mx";}
+'a:1:{s:7:\"api_key\";s:6:\"«Heath7»\";}'
+create user a identified by «Heath_7»;
+openssl enc -aes-256-cbc -k «Heath7» -in a
+sqlplus  -s scott/«Heath7»@db
+DB_PASSWORD=«w3H&d=Ty6*nB1»⏎API_TOKEN=«`w3Hd>Ty6nB1»⏎password = «#w3HdTy6nB1»
+args: [--requirepass, «Heath7», --port, 80]
+# admin password⏎«Heath-7-moor»
+The passphrase is «otter lantern gravel».
+password := []byte("«Heath7»")
 """
 
 _WITHOUT = r"""
@@ -529,6 +595,28 @@ password reset requested for user1234
 token set to expire in 3600s
 id,token_count,name⏎1,Abc12345,x
 echo "bob" | grep passwd /etc/nsswitch.conf
+passwd:   sss files⏎group:    sss files
+  -twopass      Encode the video twice⏎  --token     Sets the bearer
+  --password⏎        Prompts before connecting
+mysql --password⏎Welcome
+Never pass '--force' here. Pass 'ctx' to it.
+each disk is identified by slot_17c, a volume identified by vol_2024a
+db->password = dup_text(cfg->password);⏎cols_per_pass = COLS_OF(x, pass);
+token = parts[n + 1]⏎secret = base64.b64decode(raw)⏎my $token = shift;
+function sign(secretKey: Uint8Array, token: AccessToken) {
+FunctionPass *createLoopPass(int n);⏎#define sk_X509_NAME_new_null()
+if token == "comma":⏎    pass
+def parse(token: Token = NO_TOKEN, password=None):
+Bad activity token: android.os.BinderProxy@41c07be token=Token{5d1e0a7 u0}
+<link accesskey="u" href="up.html">
+openssl x509 -req -key ca.key -keyform PEM -in a.csr
+jdbc:oracle:thin:@//ora.test:1521/shop jdbc:oracle:thin:@ora.test:1521/shop
+level=info job_key=0b9d41c6-27fe-4a83-95d0-c3e8f17a6b24 done
+password: '${DB_PASSWORD}'⏎token: "$(cat /run/token | tr -d x)"⏎secret: $(API_SECRET)
+["docker", "run", "-p", "8080:80", "-u", "1000:1000", "mysql"]
+The passphrase is needed for each key
+$token = $self->$reader($line);
+token = word⏎secret = &v1.Secret{⏎key = xmlSecKeyReadFile(xmlSecKeyDataId, path);
 """
 
 

@@ -2,7 +2,9 @@ import base64
 import json
 import os
 import random
+import string
 import subprocess
+import textwrap
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -52,6 +54,16 @@ def test_masking_twice_changes_nothing(masker):
         "PASSWORD=«abc1»$(rm x) TOKEN=«abc1»$rest SECRET=«abc1»`rm x` KEY_PASS=«abc1»<(rm x) ls",
         'PASSWORD="«abc1»$(echo "a"; rm x)" ls',
         "PASSWORD='«a;b&c»' ls",
+        "PASSWORD='«w3`Hd$(T y;6»' ls",
+        "mysql -p'«w3${Hd»' shop",
+        "PASSWORD='«w3»$(rm x)' ls",
+        'PASSWORD="«w3HdTy6nB1»$(R=1 rm x)" ls',
+        "eval PASSWORD='«w3»$(R=1 rm x)'",
+        "cat <<E\nPASSWORD='«w3»$(R=1 rm x)'\nE",
+        "ls \"a PASSWORD='«w3»$(R=1 rm x)'\"",
+        "PASSPHRASE=«otter» reboot now",
+        "ls --password\nreboot",
+        "sshpass -f <(echo «Heath7»; rm x) ssh web",
         "bash -c 'TOKEN=«abc1»;rm x'",
         "echo 'password='; rm x; echo 'y'",
         "echo 'password='«x»;reboot;echo'y'",
@@ -99,6 +111,30 @@ def test_vault_values_go_as_a_shell_prints_them(value, locale):
     masked = Masker([value]).mask(printed)
     assert masked.count("[masked:vault]") == 4
     assert "Zq" not in masked
+
+
+@pytest.mark.parametrize("wrap", ["\n", "\r\n", "\n    ", "\\n", " "])
+@pytest.mark.parametrize("width", [64, 76])
+def test_a_vault_value_in_wrapped_base64_goes_at_every_offset(masker, wrap, width):
+    for offset in range(60):
+        encoded = base64.b64encode(f"{'.' * offset}{VAULT_VALUE}{'.' * 60}".encode()).decode()
+        text = wrap.join(textwrap.wrap(encoded, width))
+        masked = masker.mask(text)
+        before, after = masked.replace(wrap, "").split("[masked:vault]")
+        assert len(before) <= offset * 4 // 3 + 1
+        assert len(after) <= 84
+        assert streamed(masker, text) == masked
+
+
+@pytest.mark.parametrize(
+    "line", ["define('NONCE_KEY', '{}');", "AUTH_SALT='{}'", '"password": "{}",', 'secret_key: "{}"']
+)
+def test_generated_salts_go_whole(masker, line):
+    # WordPress's alphabet.
+    alphabet = string.ascii_letters + string.digits + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
+    chooser = random.Random(0)
+    salts = ("".join(chooser.choices(alphabet, k=64)) for _ in range(1000))
+    assert {blot(masker.mask(line.format(salt))) for salt in salts} == {line.format("█")}
 
 
 def test_a_plain_word_in_the_vault_goes_only_whole():

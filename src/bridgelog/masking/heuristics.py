@@ -12,18 +12,23 @@ _STATES = words_of(
     removed required revoked same-origin scram-sha-256 sensitive set str string success tbd text todo true
     undefined unknown unset valid varchar yes"""
 )
-_PROSE = words_of(
-    """a after already an and are argument as at authentication be been by can cannot changed command could does
-    enter field files flag for from has have if in instead is it may must no of option or parameter please should
-    sorry such switch that the this to too unable unchanged updated value was when will with without you your"""
+_MESSAGE_WORDS = _STATES | words_of(
+    """already argument arguments authentication cannot changed command could description enter field files flag
+    instead must option options parameter parameters please respectively should sorry switch unable unchanged
+    updated value"""
+)
+_PROSE = _MESSAGE_WORDS | words_of(
+    """a after an and are as at be been by can does for from has have if in is it may of or such that the this to
+    too was when will with without you your"""
 )
 _PLACEHOLDER = re.compile(
     r"""
     [\W_]{1,3} | [*•#.?_-]+ | x{3,} | \d{1,3} | -\d+ | \d+(?:ms|[smhd]) | [\w-]{0,8}\*{3,}[\w-]{0,4}
     | <[^<>]*>(?:`.*)? | <[a-z_-]+ | \[?\{\\*["'].* | \d+[ ]bytes | 0x[0-9a-f]{1,16}
-    | [\^~v]?(?:\d:)?\d{1,3}(?:\.\d{1,3})+(?:[+~-][\w.+~-]+)? | n?(?:var)?char2?\(\d+\) | id_(?:rsa|ecdsa|ed25519)
+    | [\^~v]?(?:\d:)?\d{1,3}(?:\.\d{1,3})+(?:[+~-](?!.*[a-z0-9]{13})[\w.+~-]{1,32})?
+    | &(?:lt|\#x3c|\#60);.* | \#[0-9a-f]{6} | n?(?:var)?char2?\(\d+\) | id_(?:rsa|ecdsa|ed25519)
     | [a-z-]+-(?:tls|cert|creds|credentials)
-    | \{\{.* | \{%.* | <%.* | [#%]\{.* | \{[a-z_.]*\}? | %(?:\(\w+\))?[sdvq] | %[a-z_]+% | %env\(.*
+    | \{\{.* | \{%.* | <%.* | [#%]\{.* | \{[a-z_.]*(?:![rs])?\}? | %(?:\(\w+\))?[sdvq] | %[a-z_]+% | %env\(.*
     | [(\[*_]+(?:redacted|hidden|filtered|sensitive|none|null|empty|not|unset|set|known|masked|removed)\b.*
     | your[_ -][a-z_ -]+ | [a-z_-]+[_-]here | \$\d | @@?[a-z_]+@@? | -----BEGIN.* | !(?:vault|ref|sub|secret|env)\b.*
     | [a-z][a-z0-9+]*://.* | arn:aws.* | (?:vault|env|file|ref\+\w+):.* | \d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]*)?
@@ -33,14 +38,28 @@ _PLACEHOLDER = re.compile(
 _PATH = re.compile(
     r"(?:~|\.{1,2})?(?:/[\w.@-]*)+|[A-Za-z]:\\.*|[\w./-]+\.(?:pem|key|crt|json|txt|p12|jks|ya?ml)"
 )
+_PART = r"(?:[A-Za-z]++\d{0,4}+){1,2}+"
 _CALL = re.compile(
     r"(?:[a-z_][A-Za-z_]*+|(?:[A-Z][a-z]++)++|ENV)(?:(?:\.|::|->)\w++)*+"
-    r"""[(\[](?:["'$:)\]]|[A-Za-z_.]*+(?:[(),=\[\]]|$)|\d+\)[,;]?$)"""
+    r"""[(\[](?:["'$:)\]]|[A-Za-z_.]*+(?:[(),=\[\]]|->|$)|\d+[)\]](?:[,;]?$|[.\[,])|\d,$)"""
+    # A name of several parts is a function's, whatever its arguments are.
+    rf"|_*+{_PART}(?:(?:_++|\._*+|::|->){_PART})++[(\[]"
 )
 _ATTRIBUTE = re.compile(
     r"(?:self|this|os|process|config|conf|cfg|settings|env|var|local|data|module|args|opts|options|req|request"
-    r"|params|secrets|user|form|Rails|random_password)(?:\.[A-Za-z_]\w*)+!?"
+    r"|params|secrets|user|form|Rails|random_password|cls|ctx|props|\w+Type)(?:\.[A-Za-z_]\w*)+!?"
+    r"|[a-z_]+(?:(?:->|::)[A-Za-z_]+)+"
 )
+_TYPE = re.compile(
+    r"(?:Uint|Int|Float)\d+Array\b|(?:[A-Z][a-z]+)+<[A-Za-z]+(?:[>,<]|$)|\([a-z_]\w*\??:$|\((?:await|new)$"
+    r"|(?:[a-z]+\.)*[A-Za-z]*(?:Key|Token|Types?|Buffer|String|Str|Bytes|Info|Result|Function)[,;)]+:?$"
+    r"|&?[a-z]\w*\.(?:[A-Z][a-z]+)+\{$|(?:\[\]byte|(?:[A-Z][a-z]+)+)\(b?[\"']"
+    # A declared pointer or reference.
+    r"|[*&]{1,2}(?:\)[A-Za-z]+_|[a-z][A-Za-z]{3,}(?:\((?:[a-z]+|\);)?$|[),;]+$)|[A-Za-z]{3,}_[A-Za-z]{3})"
+    # An object as Java prints it.
+    r"|(?:(?:[a-z]\w*\.)+[A-Z][\w$]+|\[[BC])@[0-9a-f]{5,8}\b|(?:[A-Z][a-z]+)+\{[0-9a-f]{5,8}$"
+)
+_RUNS = re.compile(r"[A-Z][a-z]{2,}|[a-z]+|[A-Z]+|\d+")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _IDENTIFIER = re.compile(
     r"[a-z0-9]++(?:[-_.:/@=,]++[a-z0-9]++)++|[A-Z0-9]++(?:[-_./][A-Z0-9]++)++|(?:[A-Z]?[a-z]++)++\d?"
@@ -57,9 +76,9 @@ def is_placeholder(value: str) -> bool:
     """Whether it is a status word, a placeholder, a path or a marker, rather than a secret."""
     return (
         not value.strip()
-        or value.lower().rstrip(".,!") in _STATES
+        or value.lower().rstrip(".,!):") in _STATES
         or MARKER_PREFIX in value
-        or _PLACEHOLDER.fullmatch(value) is not None
+        or (_PLACEHOLDER.fullmatch(value) is not None and not (value[0] in "<{%#" and looks_random(value)))
         or is_path(value)
     )
 
@@ -70,13 +89,27 @@ def is_path(value: str) -> bool:
 
 
 def is_code(text: str) -> bool:
-    """Whether unquoted text starts with an expression, such as `os.environ["X"]` or `get_token()`."""
-    return bool(_CALL.match(text) or _ATTRIBUTE.fullmatch(text.rstrip(",;)}")))
+    """Whether unquoted text starts with an expression or a type, such as `os.environ["X"]` or `get_token()`."""
+    is_like_code = _CALL.match(text) or _ATTRIBUTE.fullmatch(text.rstrip(",;)}"))
+    return bool(_TYPE.match(text) or (is_like_code and not looks_random(re.split(r"""\(\w?["']""", text)[0])))
 
 
 def is_prose(text: str) -> bool:
+    return _starts_with_any(text, _PROSE)
+
+
+def is_message(text: str) -> bool:
+    """A stricter test than `is_prose`, since a passphrase may be a sentence too."""
+    return _starts_with_any(text, _MESSAGE_WORDS)
+
+
+def _starts_with_any(text: str, known: frozenset[str]) -> bool:
     words = [word.strip(".,:;!?()") for word in text.lower().split(maxsplit=4)]
-    return bool(words) and words[0].isalpha() and any(word in _PROSE or word in _STATES for word in words[:4])
+    return bool(words) and words[0].isalpha() and not known.isdisjoint(words[:4])
+
+
+def is_uuid(value: str) -> bool:
+    return _UUID.fullmatch(value) is not None
 
 
 def is_assignment(text: str) -> bool:
@@ -98,9 +131,17 @@ def looks_like_a_password(value: str) -> bool:
     return _PASSWORD.fullmatch(value) is not None
 
 
+def looks_random(value: str) -> bool:
+    """Whether small letters, capitals and digits alternate too often for words, whatever signs are between them."""
+    sample = value[:_SAMPLE_LENGTH]
+    runs = _RUNS.findall(sample)
+    has_both_cases = sample.lower() != sample != sample.upper()
+    return has_both_cases and len(runs) >= 6 and 2 * len(runs) > sum(map(len, runs))
+
+
 def looks_generated(value: str) -> bool:
     """Whether it looks random, as a key or a token does, rather than like a name or an identifier."""
-    if len(value) < 10 or " " in value or _UUID.fullmatch(value):
+    if len(value) < 10 or " " in value or is_uuid(value):
         return False
     if len(value) > _SAMPLE_LENGTH:
         value = value[:_SAMPLE_LENGTH].rstrip("-_.:/@=,")

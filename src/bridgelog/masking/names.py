@@ -28,7 +28,8 @@ STEMS = (
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(
     r"\w*(?:password|passwd|passphrase|passcode|passwort)|pwd?|pswd|psk"
-    r"|(?!(?:by|(?:en)?com|sur|tres|over|under|multi|high|low|band|sub|ask|no)pass)\w*pass"
+    r"|(?!(?:by|(?:en)?com|sur|tres|over|under|multi|high|low|band|sub|ask|no|one|two|first|second|single"
+    r"|last|next|pre|post|all|re|out|im|render|ras)pass)\w*pass"
     r"|(?:db|root|bind|admin|user|unicode|rcon)pwd?|masterauth|rediscliauth|authtok"
 )
 _SECRET = re.compile(r"\w*(?:secret|token)|mnemonic|pepper|jwt|bearer|dockerconfigjson|dockercfg")
@@ -79,7 +80,10 @@ _NOT_SECRET = words_of(
     """allow ask automount continuation disable enable existing forgot has hide idempotency is max min next no num
     page pagination pull require show skip use"""
 )
-_OTHER_PASSES = words_of("by fastcgi first grpc memcached render scgi second tests uwsgi")
+_OTHER_PASSES = words_of(
+    """by compiler current each fastcgi final first function grpc high in last loop low memcached module multi one
+    per render scgi second single tests third this two uwsgi"""
+)
 _OTHER_TOKENS = words_of("bos cancellation eos pad per stop unexpected unk")
 _OTHER_KEYS = words_of(
     """cache dedup duplicate foreign gpg group hash host issue kms label lock lookup message meta object parameter
@@ -90,6 +94,11 @@ _OTHER_KEYS = words_of(
 def is_secret_name(name: str) -> bool:
     """Whether a column or field of this name holds a secret, whatever its value looks like."""
     return secrecy_of(name) in (Secrecy.SECRET, Secrecy.PASSWORD)
+
+
+def is_phrase_name(name: str) -> bool:
+    """Whether a secret of this name usually has several words."""
+    return re.search(r"(?i)phrase|mnemonic", name) is not None
 
 
 @lru_cache(maxsize=2048)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from bridgelog.masking.cursor import Cursor
-from bridgelog.masking.heuristics import is_placeholder, looks_generated
+from bridgelog.masking.cursor import LOOK_BACK, Cursor
+from bridgelog.masking.heuristics import is_placeholder, looks_generated, looks_random
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.names import STEMS, Secrecy
 
@@ -31,15 +31,33 @@ _END_IN_OUTPUT = re.compile(
 )
 _END_IN_COMMAND = re.compile(r"""(?<!\\)[;&|<>()]|\\{0,7}["']|\\n|\\$|,(?=$|[\w.-]+=)""")
 _MAY_END = re.compile(r"""[;&,|\\"'<>()]""")
+_RANDOM_TAIL = re.compile(r"""(?!.[\w.-]{3,}[=:]|</|.&?[a-z]{2,}$)(?=.*[!#^*~`@<>?(){}]..)[^"'\\]{4,64}""")
 _OPERATOR = re.compile(r"[;&|<>]")
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 _MOST_REFERENCES = 16
-_SUBSTITUTION = r"\$\([^()\"'`]*\)|`[^`]*`|\$\{[^{}]*\}|(?:\$[({]|[<>]\(|`).*"
-_REFERENCE_IN_COMMAND = re.compile(rf"{_SUBSTITUTION}|(?<!\\)\$[A-Za-z_]\w*|^\$[\d@*]$")
+_REFERENCE_IN_COMMAND = re.compile(
+    r"\$\([^()\"'`]*\)|`[^`]*`|\$\{[^{}]*\}|(?:\$[({]|[<>]\(|`).*|(?<!\\)\$[A-Za-z_]\w*|^\$[\d@*]$"
+)
+# Output runs nowhere, so only a well-formed reference counts there. It may be unclosed where a blank ended the value.
 _REFERENCE_IN_OUTPUT = re.compile(
-    rf"{_SUBSTITUTION}|^\$(?:env:\w+|[A-Za-z_]+\d?(?:(?:->|\.)\w+|\[.*)*)(?![\w$@!#%^*+])"
-    r"|(?<![\\$])\$[A-Z_][A-Z0-9_]{2,}(?![\w$@!#%^*+])"
+    r"""
+    ^(?:\$\(|<\(|`) [ ]? (?:[a-z_./][\w./-]+(?:[ ].*|$) | [<($].* | $) | ^\$\{(?:\{.* | [A-Za-z_][\w.]*(?:[:\[(].*)?$)
+    | \$\((?:[A-Z_][A-Z\d_]+|[a-z][a-z\d_.-]+(?:[ ][^()]*)?)\) | `[a-z][a-z\d_-]+[ ][^`]*`
+    | \$\{[A-Za-z_](?:[^{}]|\{[^{}]*\})*\} | ^\$\{\d\} | ^\$\(\w+\) | ^`[a-z]+`$ | \$\([a-z]{2,}$
+    | ^\$(?:env:\w+|[A-Za-z_]+\d?(?:\.\w+|\[.*|->.*|(?<=[a-z]{3})\($)*)(?![\w$@!#%^*+])
+    | (?:^|(?<=[:/_.-])|(?<![\\$])(?=\$[A-Z]+_))\$[A-Z_][A-Z0-9_]{2,}(?![\w$@!#%^*+])
+    """,
+    re.VERBOSE,
+)
+_AROUND_REFERENCES = re.compile(r"[\w ./:@=,;+-]*")
+# Shell text that ends by opening single quotes, with no comment or expanding here-document before them.
+_OPENS_SINGLE_QUOTES = re.compile(
+    r"""(?:[^'"\\`#<]|<<-? ?(?=['"])|<(?!<)|\\.|'[^']*'|"[^"\\`$]*")*+'""", re.DOTALL
+)
+# With one of these, a shell may read quoted text a second time.
+_READS_AGAIN = re.compile(
+    r"\b(?:eval|\w*sh|su|sudo|watch|xargs|parallel|trap|alias|echo|printf)\b| -\w*c\b|<<<"
 )
 
 
@@ -75,8 +93,11 @@ def read_value(cursor: Cursor) -> Value:
     if may_close and text[:1] in " \t;|&),":
         return Value("", quote)
     if cursor.options.is_command and (operator := _OPERATOR.search(text)):
+        is_literal = _is_shell_literal(cursor, quote, text)
         is_unclosed = not cursor.sees(quote, len(quote) + len(text))
-        if may_close or is_unclosed or " " in text or is_in_quotes(cursor.behind(), quote):
+        if is_unclosed or (
+            not is_literal and (may_close or " " in text or is_in_quotes(cursor.behind(), quote))
+        ):
             text = text[: operator.start()]
     cursor.at += len(quote)
     return Value(text, quote)
@@ -87,11 +108,21 @@ def unquoted(cursor: Cursor, text: str) -> str:
     ending = _END_IN_COMMAND if cursor.options.is_command else _END_IN_OUTPUT
     # A search for one class of characters is ten times quicker than one for alternatives.
     if (first := _MAY_END.search(text)) and (end := ending.search(text, first.start())):
+        if not cursor.options.is_command and _goes_on_at_random(text, end.start()):
+            return text
         opens_substitution = end[0] == "(" and text.endswith("$", 0, end.start())
         text = text[: end.end() if opens_substitution else end.start()]
+    # The backtick closes a template string or Markdown's code span.
+    if "`" in text and not cursor.options.is_command and cursor.line_behind().count("`") % 2:
+        text = text.rpartition("`")[0]
     bare = text.rstrip(")]}")
     closers = text[len(bare) :]
     return text if closers and _CLOSERS[closers[0]] in bare else bare
+
+
+def _goes_on_at_random(word: str, end: int) -> bool:
+    """Whether what looks like the start of the next field or command is more of a generated password."""
+    return _RANDOM_TAIL.fullmatch(word, end) is not None and looks_random(word)
 
 
 def hide(cursor: Cursor, value: str, kind: str, offset: int = 0) -> None:
@@ -99,11 +130,7 @@ def hide(cursor: Cursor, value: str, kind: str, offset: int = 0) -> None:
     if value not in cursor.options.weak_values and is_placeholder(value):
         return
     start, at = cursor.at + offset, 0
-    references = _REFERENCE_IN_COMMAND if cursor.options.is_command else _REFERENCE_IN_OUTPUT
-    gaps = [match.span() for match in references.finditer(value)]
-    if len(gaps) > _MOST_REFERENCES and not cursor.options.is_command:
-        # If it were left unmasked, it would be read again from each label inside it.
-        gaps = []
+    gaps = _find_references(cursor, value)
     # What follows a leading reference is mostly a path or a suffix.
     is_literal = not gaps or gaps[0][0] > 0
     for gap_start, gap_end in (*gaps, (len(value), len(value))):
@@ -111,6 +138,39 @@ def hide(cursor: Cursor, value: str, kind: str, offset: int = 0) -> None:
         if piece and (is_literal or looks_generated(piece)):
             cursor.hide(start + at - cursor.at, len(piece), kind)
         at = gap_end
+
+
+def _find_references(cursor: Cursor, value: str) -> list[tuple[int, int]]:
+    """Returns the spans of the value that a shell or a template would expand."""
+    references = _REFERENCE_IN_COMMAND if cursor.options.is_command else _REFERENCE_IN_OUTPUT
+    gaps = [match.span() for match in references.finditer(value)]
+    if not gaps:
+        return []
+    if cursor.options.is_command:
+        return [] if _is_shell_literal(cursor, "", value) else gaps
+    is_literal = (
+        # If it were left unmasked, it would be read again from each label inside it.
+        len(gaps) > _MOST_REFERENCES
+        or (gaps[0][0] > 0 and cursor.behind().endswith("'"))
+        or not _AROUND_REFERENCES.fullmatch(references.sub("", value))
+        or looks_random(value)
+    )
+    return [] if is_literal else gaps
+
+
+def _is_shell_literal(cursor: Cursor, quote: str, value: str) -> bool:
+    """Whether a command's value is certainly in single quotes, and holds nothing that reads as a substitution.
+
+    `quote` is its opening quote, if the cursor has not passed that yet.
+    """
+    before = cursor.behind() + quote
+    return (
+        cursor.start < LOOK_BACK
+        and "'" not in value
+        and _OPENS_SINGLE_QUOTES.fullmatch(before) is not None
+        and not _READS_AGAIN.search(before)
+        and not re.search(r"(?:\$[({]|`)[a-z_./ ]{3}|^\$[\w{(]+[)}]?$", value)
+    )
 
 
 def hide_next(cursor: Cursor, kind: str, only_if: Callable[[str], bool] = bool) -> None:

@@ -4,11 +4,18 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from bridgelog.masking.cursor import BLANKS, WORD, Cursor, Reader, Rule
-from bridgelog.masking.heuristics import is_assignment, is_prose, looks_generated, looks_handmade
+from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Reader, Rule
+from bridgelog.masking.heuristics import (
+    is_assignment,
+    is_code,
+    is_prose,
+    looks_generated,
+    looks_handmade,
+    looks_random,
+)
 from bridgelog.masking.names import STEMS, Secrecy, secrecy_of
 from bridgelog.masking.rules.http import hide_cookies
-from bridgelog.masking.values import hide, hide_next, read_value
+from bridgelog.masking.values import Value, hide, hide_next, read_value
 
 _FLAG = re.compile(r"[\w-]*+")
 _BETWEEN_ARGUMENTS = re.compile(r"[ \t=]*+")
@@ -16,7 +23,12 @@ _PIPE = re.compile(r"""["']?[ \t]*+(?:\|[^|;&\r\n]*+)?""")
 _UP_TO_COMMAND = re.compile(r"""(?:(?:[^'"\\;|&\n]++|'[^'\n]*+'|"[^"\n]*+"|\\\r?\n|['"\\])*+[;|&\n])*+""")
 _ECHO_OPTION = re.compile(r"""-[ne]+|["']?%s(?:\\n)?["']?""")
 _PORTS = re.compile(r"[\d.]+(?::\d+)+(?:/\w+)?")
-_METAVARIABLE = re.compile(r"[A-Z_]+|\[.*")
+_TO_NEXT_ITEM = re.compile(r"""\\*+["']?,?[ \t]*+\\?(?:\r?\n?[ \t]*+)?""")
+_LIST_DASH = re.compile(r"(?:- ?)?")
+_ITEM_LINES = re.compile(r"(?:\n *(?:- )?\S+\r?)*\n[^\n]*\Z")
+_LIST_SIGNS = re.compile(r"""[\s"'\[,]+(?:- )?""")
+_DESCRIPTION = re.compile(r"[A-Za-z][a-z]*(?: [a-z]+){2}")
+_METAVARIABLE = re.compile(r"[A-Z_]+")
 
 
 def _next_argument(cursor: Cursor) -> None:
@@ -26,6 +38,12 @@ def _next_argument(cursor: Cursor) -> None:
         "password",
         lambda value: not ((is_apart and value.startswith("-")) or _PORTS.fullmatch(value)),
     )
+
+
+def _separate_argument(cursor: Cursor) -> None:
+    """For a program whose long flags have one dash, so that `-key` is not `-k ey`."""
+    if cursor.peek(_BETWEEN_ARGUMENTS):
+        _next_argument(cursor)
 
 
 def _attached(cursor: Cursor) -> None:
@@ -39,8 +57,15 @@ def _after(separator: str) -> Reader:
 
     def read(cursor: Cursor) -> None:
         cursor.skip(_BETWEEN_ARGUMENTS)
-        user, found, password = read_value(cursor).text.partition(separator)
-        if found and not user.endswith("("):
+        login = read_value(cursor)
+        user, found, password = login.text.partition(separator)
+        # The two may be quoted apart: `"user":"password"`, `user:'password'`.
+        if not login.quote and password.startswith(("'", '"')):
+            login, password = Value(user + found, ""), ""
+        if not password and (apart := _password_apart(cursor, login, separator)):
+            cursor.at += apart
+            hide_next(cursor, "password")
+        elif found and not user.endswith("(") and not (separator == "/" and "@" in user):
             if separator == "/":
                 password = password.rpartition("@")[0] or password
             elif not password and looks_generated(user):
@@ -48,6 +73,15 @@ def _after(separator: str) -> Reader:
             hide(cursor, password, "password", len(user) + 1)
 
     return read
+
+
+def _password_apart(cursor: Cursor, login: Value, separator: str) -> int:
+    """Returns how far ahead a password starts that is outside the user's quotes, or 0."""
+    end = len(login.text) + len(login.quote)
+    rest = cursor.peek(WORD, end)
+    if rest.startswith(separator):
+        return end + 1
+    return end if login.text.endswith(separator) and re.match(r"[\"']?\w", rest) else 0
 
 
 def _cookies(cursor: Cursor) -> None:
@@ -67,7 +101,7 @@ _PROGRAMS: dict[str, dict[str, Reader]] = {
     r"snmp(?:walk|get|set|bulkwalk|getnext)": dict.fromkeys(("-c", "-A", "-X"), _next_argument),
     r"secret set": {"-b": _next_argument},
     r"ssh-keygen": dict.fromkeys(("-N", "-P"), _next_argument),
-    r"openssl": {"-k": _next_argument, "-K": _next_argument},
+    r"openssl": dict.fromkeys(("-k", "-K"), _separate_argument),
     r"curl|etcdctl": dict.fromkeys(("-u", "-U", "--user", "--proxy-user"), _after(":")) | {"-b": _cookies},
     r"https?|xh": {"-a": _after(":")},
     r"lftp": {"-u": _after(",")},
@@ -99,9 +133,30 @@ def _short_flag(cursor: Cursor) -> None:
         read(cursor)
 
 
+def _short_flag_in_list(cursor: Cursor) -> None:
+    """A short flag among the items of a JSON or YAML list, or on its own line in `kubectl describe`."""
+    flag = cursor.pass_cue()[-2:]
+    items = _ITEM_LINES.search("\n" + cursor.behind())
+    read = _flags_in(_LIST_SIGNS.sub(" ", items[0] if items else "")).get(flag)
+    if read and (read is _attached or _pass_to_next_item(cursor)):
+        read(cursor)
+
+
+def _pass_to_next_item(cursor: Cursor) -> str:
+    """Moves from the end of one argument to the start of the next, and returns what is between them."""
+    gap = cursor.skip(_TO_NEXT_ITEM)
+    if "\n" in gap and cursor.peek(_LIST_DASH) == "- ":
+        cursor.at += 2
+        gap += "- "
+    return gap
+
+
 def _flags_at_cursor(cursor: Cursor) -> dict[str, Reader]:
-    """Returns the flags of the nearest known program before the cursor."""
-    command = _UP_TO_COMMAND.sub("", cursor.behind(), count=1)
+    return _flags_in(_UP_TO_COMMAND.sub("", cursor.behind(), count=1))
+
+
+def _flags_in(command: str) -> dict[str, Reader]:
+    """Returns the flags of the last known program in the text."""
     words = ["", *command.split()[-_MOST_WORDS_BACK:]]
     for at in range(len(words) - 1, 0, -1):
         if words[at][0] != "-":
@@ -113,20 +168,39 @@ def _flags_at_cursor(cursor: Cursor) -> dict[str, Reader]:
 
 def _named_flag(cursor: Cursor) -> None:
     """`--token x`, also as two items of a list. `--token=x` is an assignment like any other."""
-    previous = cursor.behind()[-1:]
+    before = cursor.line_behind()
+    previous = before[-1:]
     flag = cursor.skip(_FLAG)
-    cursor.pass_cue()
     found = secrecy_of(flag)
     if previous.isalnum() or found is Secrecy.NONE or flag.startswith("--with"):
         return
     # `mysql -pMyPass shop` has its password attached, however much that reads like a flag's name.
     if flag.startswith("-p") and flag not in ("-pw", "-password") and "-p" in _flags_at_cursor(cursor):
         return
-    cursor.skip(BLANKS)
+    gap = _pass_to_next_item(cursor)
+    is_line_item = "\n" in gap and "," not in gap and "\\" not in gap
+    # The lines of a list are indented alike. In a help text, what follows a flag is its description.
+    if is_line_item and (
+        (cursor.options.is_command and "-" not in gap) or cursor.line_behind() != before.rstrip("\"'")
+    ):
+        return
     value = read_value(cursor)
     text = value.text
-    if not value.quote and (text.startswith("-") or is_prose(text) or _METAVARIABLE.fullmatch(text)):
-        return
+    if not value.quote:
+        if (
+            text.startswith("-")
+            or (text.startswith(("(", "[")) and not looks_random(text))
+            or is_prose(text)
+            or _METAVARIABLE.fullmatch(text)
+            or is_code(value.word)
+        ):
+            return
+        if is_line_item and not cursor.options.is_command:
+            text = cursor.peek(REST_OF_LINE).rstrip()
+        is_help = "\n" not in gap and (len(gap) > 1 or gap == "\t") and text.isalpha()
+        is_name = "," in gap and not (looks_handmade(text) and "[" in before)
+        if is_name or text.endswith(":") or (is_help and _DESCRIPTION.match(cursor.peek(REST_OF_LINE))):
+            return
     if flag in ("--auth", "--creds", "--credentials") and ":" in text:
         hide(cursor, text.partition(":")[2], "password", text.index(":") + 1)
     elif found is Secrecy.POSSIBLE or flag == "--secret":
@@ -147,11 +221,22 @@ def _piped(cursor: Cursor) -> None:
     if "chpasswd" in receiver and ":" in text:
         hide(cursor, text.partition(":")[2], "password", text.index(":") + 1)
     elif re.search(
-        r"sudo (?:-\w+ )*-\w*S|--(?:password-stdin|with-token)"
+        r"sudo (?:-\w+ )*-\w*S|--(?:password-stdin|with-token)|pass[\w-]*[ =](?:-f )?(?:/dev/)?stdin"
         r"|\| *(?:sudo )?(?:smb)?passwd |\| *sshpass (?!-[pef])|\b(?:kinit|cryptsetup)\b|--passphrase-fd",
         receiver,
     ):
         hide(cursor, text.removesuffix("\\n"), "password")
+
+
+def _substituted(cursor: Cursor) -> None:
+    """`sshpass -f <(echo x)`, `PASSWORD=$(printf %s x)`."""
+    is_file = "<(" in cursor.pass_cue()
+    while _ECHO_OPTION.fullmatch(option := cursor.peek(WORD)):
+        cursor.at += len(option)
+        cursor.skip(BLANKS)
+    text = read_value(cursor).text.removesuffix("\\n")
+    if is_file or looks_handmade(text) or looks_generated(text):
+        hide(cursor, text, "password")
 
 
 def _positional(only_if: Callable[[str], bool] = bool) -> Reader:
@@ -169,6 +254,7 @@ def _login_after_cue(cursor: Cursor) -> None:
 
 def _oracle_login(cursor: Cursor) -> None:
     cursor.pass_cue()
+    cursor.skip(BLANKS)
     if "/" in cursor.peek(WORD)[1:]:
         _after("/")(cursor)
 
@@ -177,7 +263,13 @@ _ARGUMENT = r"[^\s;|&-][^\s;|&]* +"
 
 RULES = (
     Rule(r"[ \t](?:-[sSfkLiv]*[uU]|-[pPawcAXNkKb]|--(?:proxy-)?user[ =])", _short_flag),
-    Rule(rf"""\B--?(?:[a-zA-Z][\w-]*)?{STEMS}[\w-]*(?:[ \t]|\\*["'],|["']?\r?\n *- )""", _named_flag),
+    Rule(rf"""\B--?(?:[a-zA-Z][\w-]*)?{STEMS}[\w-]*(?:[ \t]|\\*["']?,|["']?\r?\n)""", _named_flag),
+    Rule(r"""(?:\n +(?:- )?["']?|\n- ["']?|["'], ?["'])-[pPawuU]""", _short_flag_in_list),
+    Rule(
+        r"""(?:sshpass +-[fp] *|(?i:pass(?:word|wd|phrase)?|secret|token)(?:[_-](?i:file))?[= ]|-stdin +< *)"""
+        r""""?[<$]\((?:echo|printf) """,
+        _substituted,
+    ),
     Rule(r"\b(?:echo|printf) ", _piped),
     Rule(
         rf"\b(?:htpasswd +(?:-\w+ +)*-(?:\w*n\w*b\w* +|\w*b\w*n\w* +|\w*b\w* +(?:-\w+ +)*{_ARGUMENT}){_ARGUMENT}"
@@ -186,13 +278,13 @@ RULES = (
         r"|mysqladmin +(?:[^\s;|&]+ +)*?password +|openssl +passwd +(?:-salt +\S+ +)?-(?:[156]|apr1) +"
         r"|[xw]l?freerdp\d? (?:[^\s;|&]+ )*?/p:|(?:k3s|rke2) (?:[^\s;|&]+ )*?-t +"
         r"|secret +set +(?:[^\s;|&]+ +)+?--body +"
-        r"|(?:sudo +-\w*S|password-stdin|kinit )[^\n;|&<]*<<< *"
+        r"|(?:sudo +-\w*S|password-stdin|kinit |sshpass +-d)[^\n;|&<]*<<< *"
         r"|ConvertTo-SecureString +(?:-String +)?|stats +auth +[\w-]+:)",
         _positional(),
     ),
     Rule(
         r"""\b(?:AUTH"?(?: default| PLAIN| LOGIN)?|vault (?:login|operator unseal)) """,
-        _positional(looks_handmade),
+        _positional(lambda value: looks_handmade(value) and not is_code(value)),
     ),
     Rule(
         rf"\b(?:net +user +{_ARGUMENT}|net +use .*?/user:{_ARGUMENT}|redis-cli +(?:[^\s;|&]+ +)*?auth +)",

@@ -3,13 +3,13 @@
 import re
 
 from bridgelog.masking.cursor import BLANKS, Cursor, Rule
-from bridgelog.masking.heuristics import looks_generated, looks_like_a_password
+from bridgelog.masking.heuristics import is_code, looks_generated, looks_like_a_password
 from bridgelog.masking.names import Secrecy, secrecy_of
+from bridgelog.masking.rules.labels import hide_spaced_value
 from bridgelog.masking.values import (
     LABEL,
     QUOTE,
     hide,
-    hide_next,
     is_secret_under,
     kind_of,
     read_name,
@@ -18,8 +18,10 @@ from bridgelog.masking.values import (
 )
 
 _UP_TO_TAG = re.compile(r"[^<\r\n]*+")
+_WHITESPACE = re.compile(r"\s*+", re.ASCII)
 _CDATA = re.compile(r"(?:<!?\[?[A-Z]{0,5}\[?)?")
 _UP_TO_BRACKET = re.compile(r"[^\]\r\n]*+")
+_UP_TO_STRING_END = re.compile(r'(?:[^"\r\n]++|"(?!;))*+')
 _CALLED = re.compile(r"\w\( ?\\*[\"']$")
 _IN_TUPLE = re.compile(r"\(b?[\"']$")
 
@@ -52,14 +54,17 @@ def _element(cursor: Cursor) -> None:
 def _hide_content(cursor: Cursor, found: Secrecy) -> None:
     if found is Secrecy.NONE:
         return
+    cursor.skip(_WHITESPACE)
     if cursor.peek(_CDATA) == "<![CDATA[":
         cursor.at += len("<![CDATA[")
         text = cursor.peek(_UP_TO_BRACKET)
     else:
-        text = cursor.peek(_UP_TO_TAG, beyond=1)
+        text = cursor.peek(_UP_TO_TAG)
+        end = len(text) + len(cursor.peek(_WHITESPACE, len(text), beyond=1))
         # Without a closing tag it is a placeholder, as in `login <password> --now`.
-        if not cursor.sees("</", len(text)):
+        if not cursor.sees("</", end) or (cursor.options.is_command and end > len(text)):
             return
+        text = text.rstrip()
     if cursor.options.is_command:
         text = unquoted(cursor, text)
     if is_secret_under(found, text):
@@ -68,23 +73,45 @@ def _hide_content(cursor: Cursor, found: Secrecy) -> None:
 
 def _pair(cursor: Cursor) -> None:
     """A name in one field and its value in the next or inside it, as in Kubernetes, .NET and Terraform."""
-    found = secrecy_of(read_name(cursor)[1])
+    name = read_name(cursor)[1]
+    found = secrecy_of(name)
     if cursor.pass_cue().endswith(">"):
         _hide_content(cursor, found)
     elif found is not Secrecy.NONE:
+        before = cursor.line_behind().rstrip(": ").removesuffix("value")
         cursor.skip(BLANKS)
-        hide_next(cursor, kind_of(found), looks_generated if found is Secrecy.POSSIBLE else bool)
+        value = read_value(cursor)
+        if not before.strip() and not value.quote and found is not Secrecy.POSSIBLE:
+            hide_spaced_value(cursor, before, name, ":", value)
+        elif is_secret_under(found, value.text) and not is_code(value.word):
+            hide(cursor, value.text, kind_of(found))
+
+
+def _serialized(cursor: Cursor) -> None:
+    """PHP's `s:8:"password";s:5:"value";`."""
+    found = secrecy_of(read_name(cursor)[1])
+    quote = cursor.pass_cue().rpartition(":")[2]
+    if found is Secrecy.NONE:
+        return
+    text = cursor.peek(_UP_TO_STRING_END, beyond=2).removesuffix(quote[:-1])
+    if cursor.options.is_command:
+        text = unquoted(cursor, text)
+    if is_secret_under(found, text):
+        hide(cursor, text, kind_of(found))
 
 
 # The fields that may stand between a name and its value.
 _ABOUT_VALUE = r"""(?:"(?i:type|sensitive)": ?"?\w+)"""
 
+_VALUE_ELEMENT = r'(?:</\w+|"?)>\s*<(?:[\w-]*[Vv]alue|string)>'
+
 RULES = (
     Rule(rf"{LABEL}{QUOTE},", _argument),
     Rule(rf"""{LABEL}(?:{QUOTE})?(?: [\w:]+="[^"<>\n]*")*>""", _element),
     Rule(
-        rf"""{LABEL}(?:</\w+>\s*<(?:value|string)>|(?:"?: ?[{{\r\n])?(?:[\s,"'\\+]|\\n|{_ABOUT_VALUE})+"""
-        rf"(?:Parameter)?[Vv]alue(?:{QUOTE})? *[:=])",
+        rf"""{LABEL}(?:{_VALUE_ELEMENT}|(?:"?: ?[{{\r\n])?(?:[\s,"'\\+]|\\n|{_ABOUT_VALUE})+"""
+        rf"(?:Parameter)?[Vv]alue(?:{QUOTE})? *[:=]|\r?\nvalue +\|)",
         _pair,
     ),
+    Rule(rf'{LABEL}\\*";s:\d+:\\*"', _serialized),
 )

@@ -7,18 +7,23 @@ from bridgelog.masking.heuristics import is_prose, looks_handmade, looks_like_a_
 from bridgelog.masking.values import hide, hide_next, read_value, unquoted
 
 _UP_TO_QUOTE = re.compile(r"""[^\s\0"']*+""")
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|be|been|being|[a-z]+ly)\s+$")
+_ACCOUNT_STATEMENT = re.compile(r"(?i)\b(?:(?:create|alter)\s+(?:user|role)|grant|connect\s+to)\s[^;]*$")
 _ACCOUNT = r"""[ "'](?:admin|administrator|root|elastic|postgres|guest|user)\b"""
 
 
 def _sql_password(cursor: Cursor) -> None:
+    is_sentence = _PASSIVE.search(cursor.behind())
     cue = cursor.pass_cue()
+    if is_sentence and cue[0] == "i":
+        return
     cursor.skip(BLANKS)
     value = read_value(cursor)
     # Oracle takes a bare word, but "identified by name" is English.
     is_bare_password = cue.startswith("IDENTIFIED") and value.text not in ("PASSWORD", "RANDOM", "VALUES")
-    if value.quote or (
-        (is_bare_password or (cue[0] == "i" and looks_handmade(value.text))) and not is_prose(value.text)
-    ):
+    if cue[0] == "i" and _ACCOUNT_STATEMENT.search(cursor.behind()):
+        is_bare_password = looks_handmade(value.text)
+    if value.quote or (is_bare_password and not is_prose(value.text)):
         hide(cursor, value.text, "password")
 
 

@@ -3,16 +3,20 @@
 import re
 from functools import partial
 
-from bridgelog.masking.cursor import BLANKS, LINE_BREAK, REST_OF_LINE, WORD, Cursor, Rule
+from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Rule
 from bridgelog.masking.heuristics import (
     is_assignment,
     is_code,
+    is_message,
+    is_placeholder,
     is_prose,
+    is_uuid,
     looks_generated,
     looks_handmade,
-    looks_like_a_password,
+    looks_random,
 )
-from bridgelog.masking.names import Secrecy, is_secret_name, secrecy_of, words_of
+from bridgelog.masking.names import Secrecy, is_phrase_name, is_secret_name, secrecy_of, words_of
+from bridgelog.masking.rules import next_line
 from bridgelog.masking.values import (
     LABEL,
     QUOTE,
@@ -26,7 +30,7 @@ from bridgelog.masking.values import (
     unquoted,
 )
 
-_REST_OF_SIGN = re.compile(r"[=>:]?=?")
+_REST_OF_SIGN = re.compile(r"[=>:]?:?=?")
 _DEFAULT = re.compile(r"[^}\s]*+")
 _UP_TO_BACKTICK = re.compile(r"[^`\r\n]*+")
 _COMMAND = re.compile(r"^(?:cat|echo|pass|pwgen|vault|aws|gcloud|op|uuidgen)\b(?: |$)| [-/|<$~.]")
@@ -35,14 +39,27 @@ _UP_TO_SEMICOLON = re.compile(r"""[^;"'\r\n]*+""")
 # What may precede a key that has its line to itself: an indent, a list's dash, a comment's, diff's or grep's mark.
 _LINE_START = re.compile(r"(?:[\w./-]+:)?(?:\d+[:-])?[\s#;>+<-]*")
 _COMMENT_OR_FIELD = re.compile(r"\s+(?:[#;]|//|[\w.-]+[:=]|[|&(\[-]|\\$)|,\s|\s\s|\s+$")
-_BLOCK_SCALAR = re.compile(r"[|>][+-]?\d?")
-_TYPED = re.compile(r"(?:str|string|String|&str|bytes|SecretStr) ?= ?(?=[\"'])")
+_WHITESPACE = re.compile(r"\s*+", re.ASCII)
+_CONTINUATION = re.compile(r"[(\\]?")
+_ANNOTATION = re.compile(r"[&A-Za-z][\w.\[\]<>?]*(?: \| \w+)*(?: = |=(?=[\"']))")
+_DECLARATION = re.compile(r"(?:\b(?:const|let|var|val|my|our|type|using|auto) [$*&]?|->|\w\[)$")
+_EXPRESSION = re.compile(r"\(?[A-Za-z_][A-Za-z_.]* (?:[+*%]|\|\||&&|\?\??|<<|if(?= .* else )) ")
+_ANNOTATED = re.compile(r"(?:self\.|[(,] ?)\w+: $")
+_IDENTIFIER = re.compile(r"[(*&!]*[A-Za-z_][A-Za-z_.]*")
+_LATER_WORDS = re.compile(r"(?: (?:[^\W_][\w'!?,.-]*+)?)*+")
+_PROGRAMS = words_of(
+    """ansible ansible-playbook aws bash borg bundle cargo curl docker duplicity env exec gh git go gpg helm java
+    kubectl make mariadb mongosh mysql mysqladmin mysqldump node npm npx openssl pg_basebackup pg_dump pg_dumpall
+    pg_restore php pnpm psql python python3 rails rake redis-cli restic ruby sh ssh sshpass sudo terraform vault
+    yarn"""
+)
+_COMPARISON = re.compile(r"\.(?:[Ee]quals|compareTo)$")
+_CREDENTIAL = re.compile(r"(?i).key$|(?:auth|credentials?|pat|salt)$|token|secret(?!.?id)")
+_NAME_SERVICES = words_of("cache compat db files ldap nis nisplus sss systemd winbind")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _DIRECTIVES = words_of("auth_pass auth-pass bindpw rootpw wpa-psk")
 _DECLARED = re.compile(r"(?:\b(?:ENV|(?i:setenv|setx)|fastcgi_param|set(?: -\w+)?) +\$?)$")
-_CONNECTIVE = re.compile(
-    r"(?:is|was|to|as|set|now|has|been|changed|reset):?|[a-z]+ed:|\([\w-]+\):|[|│→]|->|[?+]="
-)
+_CONNECTIVE = re.compile(r"(?:is|was|to|as|set|now|has|been|changed|reset):?|[a-z]+ed:|\([\w-]+\):|[|│→]|->")
 _MOST_CONNECTIVES = 4
 
 
@@ -69,7 +86,7 @@ def _assignment(cursor: Cursor) -> None:
         hide_next(cursor, "password", looks_generated)
         return
     # Not a label: a scope, a file that grep names, a test's verdict.
-    if sign == "::" or (is_bare_colon and (before.endswith("/") or name == "PASS")):
+    if sign in ("::", ":::") or (is_bare_colon and (before.endswith("/") or name == "PASS")):
         return
     # `PASSWORD= ls` and `token= user=bob` are empty.
     if gap and joint == sign == "=" and not cursor.peek(WORD).startswith(("'", '"')):
@@ -80,31 +97,35 @@ def _assignment(cursor: Cursor) -> None:
         ):
             hide_next(cursor, kind_of(found))
         return
-    if cursor.sees("[") and cursor.peek(WORD).startswith(('["', "['")):
+    if cursor.sees("[") and cursor.peek(WORD)[:2] in ("[", '["', "['"):
         cursor.at += 1
         _list_item(found, cursor)
         return
-    if cursor.sees("`") and not cursor.options.is_command:
+    if cursor.sees("`") and not cursor.options.is_command and not _is_stray_backtick(cursor.peek(WORD)):
         _in_backticks(cursor, found, is_spaced=bool(gap))
         return
-    if cursor.sees(("\r", "\n")):
-        _on_the_next_line(found, cursor)
+    continuation = cursor.peek(_CONTINUATION)
+    if cursor.sees(("\r", "\n"), len(continuation)):
+        cursor.at += len(continuation)
+        has_own_line = not before.strip(' \t-"')
+        next_line.read_next_line(found, len(before.rstrip('"')) if has_own_line else None, cursor)
         return
 
     value = read_value(cursor)
-    if name.lower() == "pin" and not value.text.isdigit():
+    is_comparison = sign.startswith("==") or joint.endswith("!=")
+    if _is_other_setting(name, value.text):
         return
     if scheme := _SCHEME.match(value.text):
         hide(cursor, value.text[scheme.end() :], "token", scheme.end())
-    elif found is Secrecy.POSSIBLE:
-        if _looks_secret(before, name, value.text) and (value.quote or not is_code(value.word)):
+    elif found is Secrecy.POSSIBLE or (is_comparison and found is Secrecy.SECRET and value.quote):
+        if _looks_secret(before, name, value) and (value.quote or not is_code(value.word)):
             hide(cursor, value.text, "secret")
     elif value.quote or value.text in cursor.options.weak_values:
         hide(cursor, value.text, kind_of(found))
-    elif sign.startswith("==") or is_code(value.word):
+    elif is_comparison or is_code(value.word):
         return
     elif gap:
-        _spaced_value(cursor, before, name, sign, value)
+        hide_spaced_value(cursor, before, name, sign, value)
     elif sign == ":":
         # As in `arn:aws:secretsmanager:…:secret:name`, or a match that grep found in a file called `token`.
         if not before.endswith(":") and (
@@ -116,7 +137,40 @@ def _assignment(cursor: Cursor) -> None:
     elif before.endswith(";") and not cursor.options.is_command:
         hide(cursor, _in_connection_string(cursor, value), kind_of(found))
     elif not _is_variable(value, is_spaced=False):
-        hide(cursor, value.text, kind_of(found))
+        hide(cursor, _with_later_words(cursor, before, name, value), kind_of(found))
+
+
+def _is_other_setting(name: str, value: str) -> bool:
+    """Whether the name has another meaning here: an APT pin, an HTML shortcut or a database of nsswitch.conf."""
+    return (
+        (name.lower() == "pin" and not value.isdigit())
+        or (name.lower() == "accesskey" and len(value) == 1)
+        or (name == "passwd" and value in _NAME_SERVICES)
+    )
+
+
+def _with_later_words(cursor: Cursor, before: str, name: str, value: Value) -> str:
+    """Extends an unquoted value over the rest of a passphrase, as `env` or `docker inspect` prints one."""
+    is_whole_item = before.endswith('"') or _LINE_START.fullmatch(before) is not None
+    may_have_words = is_phrase_name(name) or (is_whole_item and name != "token")
+    if cursor.options.is_command or not may_have_words or not value.text or value.text != value.word:
+        return value.text
+    later = cursor.peek(_LATER_WORDS, len(value.text))
+    end = len(value.text) + len(later)
+    if cursor.sees(("=", ":"), end) and is_phrase_name(name):
+        # The last word is the next field's name.
+        later = later.rpartition(" ")[0]
+    elif cursor.peek(WORD, end)[:1] not in ("", '"', "#"):
+        return value.text
+    words = later.split()
+    is_sentence = not name.isupper() and not is_phrase_name(name) and looks_handmade(value.text)
+    if not words or words[0] in _PROGRAMS or is_sentence or is_message(later) or is_placeholder(value.text):
+        return value.text
+    return value.text + later.rstrip()
+
+
+def _is_stray_backtick(word: str) -> bool:
+    return not word.rstrip(",;)}").endswith("`") and looks_random(word)
 
 
 def _in_backticks(cursor: Cursor, found: Secrecy, *, is_spaced: bool) -> None:
@@ -129,47 +183,29 @@ def _in_backticks(cursor: Cursor, found: Secrecy, *, is_spaced: bool) -> None:
         hide(cursor, text, kind_of(found), 1)
 
 
-def _on_the_next_line(found: Secrecy, cursor: Cursor) -> None:
-    """Masks a value on the line after its name, or in a YAML list.
-
-    It must be alone on the line, since most such lines are nested keys.
-    """
-    cursor.skip(LINE_BREAK)
-    cursor.skip(BLANKS)
-    word = cursor.peek(WORD)
-    if is_item := word == "-":
-        cursor.at += 1
-        cursor.skip(BLANKS)
-        word = cursor.peek(WORD)
-    value = word.removesuffix(",").strip("\"'")
-    is_alone = not cursor.sees((" ", "\t"), len(word))
-    if not is_alone or cursor.options.is_command:
-        return
-    end = cursor.at + len(word)
-    # An item with a label of its own is left for that label's rule.
-    is_bare_item = is_item and word and not is_assignment(value) and ":" not in value
-    if (is_bare_item and looks_generated(value)) or (
-        found is not Secrecy.POSSIBLE and looks_like_a_password(value)
-    ):
-        hide(cursor, value, kind_of(found), word.index(value))
-    if is_bare_item:
-        cursor.at, cursor.then = end, cursor.then or partial(_on_the_next_line, found)
-
-
 def _list_item(found: Secrecy, cursor: Cursor) -> None:
-    cursor.skip(BLANKS)
+    cursor.skip(_WHITESPACE)
     value = read_value(cursor)
     end = cursor.at + len(value.text) + len(value.quote)
     has_next = value.quote and cursor.sees(",", end - cursor.at)
-    if value.quote and is_secret_under(found, value.text):
+    is_key = cursor.sees(":", end - cursor.at)
+    if value.quote and not is_key and is_secret_under(found, value.text):
         hide(cursor, value.text, kind_of(found))
     if has_next:
         cursor.at, cursor.then = end + 1, partial(_list_item, found)
 
 
-def _looks_secret(before: str, name: str, value: str) -> bool:
+def _looks_secret(before: str, name: str, labelled: Value) -> bool:
+    value = labelled.text
+    if labelled.quote and len(value) >= 32 and name.lower() != "key" and looks_random(value):
+        return True
     if is_assignment(value):
         return False
+    if is_uuid(value) or (value.isdigit() and len(value) >= 16):
+        # In a log's fields these are ids. In a setting they are keys.
+        is_setting = name.isupper() or _LINE_START.fullmatch(before.removesuffix('"')) is not None
+        if is_setting and _CREDENTIAL.search(name):
+            return True
     if name.upper().endswith("ERLANG_COOKIE"):
         return True
     if name.isupper() and "_" in name and not name.endswith("SESSION_ID"):
@@ -197,51 +233,66 @@ def _in_connection_string(cursor: Cursor, value: Value) -> str:
     return field if is_closed and re.fullmatch(r"\S+(?: \w+)+", field) else value.text
 
 
-def _spaced_value(cursor: Cursor, before: str, name: str, sign: str, value: Value) -> None:
-    """An unquoted value after `name: ` or `name = `, where prose and code look much like settings."""
+def hide_spaced_value(cursor: Cursor, before: str, name: str, sign: str, value: Value) -> None:
+    """Masks an unquoted value after `name: ` or `name = `, where prose and code look much like settings."""
     kind = kind_of(secrecy_of(name))
     if _is_variable(value, is_spaced=True) or name.startswith("self.") or value.word in ("await", "new"):
         return
+    # A parser's token, since no service issues a short word as one.
+    if name == "token" and sign == "=" and re.fullmatch(r"[a-z_.]{1,12}", value.text):
+        return
+    if _ANNOTATED.search(before) and _IDENTIFIER.fullmatch(value.text):
+        return
+    if (
+        sign != ":"
+        and _IDENTIFIER.fullmatch(value.text)
+        and (_DECLARATION.search(before) or value.word.endswith((";", ",")))
+    ):
+        return
     has_own_line = _LINE_START.fullmatch(before) is not None
-    is_word = value.text.rstrip(".:").isalpha() and not looks_handmade(value.text)
-    if not has_own_line and not is_word and not _BLOCK_SCALAR.fullmatch(value.word):
+    is_word = value.text.removeprefix("&").rstrip(".:?").isalpha() and not looks_handmade(value.text)
+    if not has_own_line and not is_word and not next_line.BLOCK_SCALAR.fullmatch(value.word):
         if not value.text.endswith(":"):
             hide(cursor, value.text, kind)
         return
 
     line = cursor.peek(REST_OF_LINE)
-    if _BLOCK_SCALAR.fullmatch(line.rstrip()):
+    if next_line.BLOCK_SCALAR.fullmatch(line.rstrip()):
         cursor.at += len(line)
-        cursor.then = partial(_block_line, len(before), kind)
-    elif typed := _TYPED.match(line):
-        cursor.at += typed.end()
-        hide_next(cursor, kind)
+        cursor.then = partial(next_line.read_block_line, len(before), kind)
+    elif (sign == ":" and _ANNOTATION.match(line)) or (sign == "=" and _EXPRESSION.match(line)):
+        return
     elif has_own_line:
         text = line[: end.start()] if (end := _COMMENT_OR_FIELD.search(line)) else line
         if value.text != value.word or cursor.options.is_command:
             text = unquoted(cursor, text).rstrip()
-        if not (is_word and is_prose(text)) and not text.startswith(("#", "{ ", "[ ")):
+        is_comment = text.startswith("#") and not looks_random(value.word)
+        is_setting = is_phrase_name(name) or (name.isupper() and "_" in name)
+        is_sentence = is_word and (is_message(text) if is_setting else is_prose(text))
+        if not (is_sentence or is_comment or text.startswith(("{ ", "[ "))):
             hide(cursor, text, kind)
+    elif is_phrase_name(name) and not is_prose(line):
+        hide(cursor, _with_later_words(cursor, before, name, value), kind)
     elif not is_prose(value.text) and (
         sign != ":" or value.text != value.word or re.fullmatch(r"\S+(?:\s*|\s+[\w-]+[:=] ?\S+)", line)
     ):
         hide(cursor, value.text, kind)
 
 
-def _block_line(key_indent: int, kind: str, cursor: Cursor) -> None:
-    """One line of a YAML block scalar."""
-    if not cursor.skip(LINE_BREAK) or len(cursor.skip(BLANKS)) <= key_indent:
+def _literal_in_code(cursor: Cursor) -> None:
+    """A string after a type or an operator: `token string = "x"`, `password.equals("x")`, `env.TOKEN || "x"`."""
+    found = secrecy_of(_COMPARISON.sub("", read_name(cursor)[1]))
+    is_assigned = cursor.pass_cue().rstrip().endswith(("=", "<-"))
+    if found is Secrecy.NONE:
         return
-    line = cursor.peek(REST_OF_LINE)
-    end = cursor.at + len(line)
-    if line.startswith(("-----BEGIN", "$ANSIBLE_VAULT")):
-        return
-    # To a shell the `|` is a pipe, and this line a command.
-    if cursor.options.is_command and (" " in line or not looks_handmade(line)):
-        return
-    hide(cursor, unquoted(cursor, line) if cursor.options.is_command else line, kind)
-    cursor.at = end
-    cursor.then = cursor.then or partial(_block_line, key_indent, kind)
+    cursor.skip(BLANKS)
+    text, quote, _ = read_value(cursor)
+    if (
+        quote
+        and is_secret_under(found, text)
+        and (is_assigned or looks_handmade(text) or looks_generated(text))
+    ):
+        hide(cursor, text, kind_of(found))
 
 
 def _after_a_blank(cursor: Cursor) -> None:
@@ -271,11 +322,25 @@ def _after_a_blank(cursor: Cursor) -> None:
     if name.lower() in _DIRECTIVES or _DECLARED.search(before):
         is_secret = not is_prose(text)
     elif found is Secrecy.SECRET:
-        is_secret = looks_generated(text) and not is_code(text)
+        is_secret = looks_generated(text) and not is_code(value.word or text)
+    elif name.lower() == "pass":
+        # Mostly the verb.
+        is_secret = looks_handmade(text) and text[0].isalnum() and " " not in text and not is_code(value.word)
     else:
         is_secret = bool(value.quote) or (looks_handmade(text) and not is_code(value.word))
     if is_secret or (text in cursor.options.weak_values and not is_prose(text)):
         hide(cursor, text if value.quote else text.removesuffix("."), kind_of(found))
+
+
+def _spoken_passphrase(cursor: Cursor) -> None:
+    """`The passphrase is a b c`, and `ssl_passphrase a b c`."""
+    cursor.pass_cue()
+    if cursor.options.is_command:
+        return
+    line = cursor.peek(REST_OF_LINE).rstrip(". ")
+    words = line.split()
+    if len(words) >= 3 and all(word.isalnum() and not is_prose(word) for word in words):
+        hide(cursor, line, "password")
 
 
 def _directive(cursor: Cursor) -> None:
@@ -292,8 +357,20 @@ _SURE_LABEL = (
 # Keeps the rule from running at each "Failed password for" in a log.
 _NO_PLAIN_WORD = r"(?:[a-z]*(?:[^a-z\s]|[\r\n]|$)|(?:is|was|to|as|has|set|changed|reset) )"
 
+_TYPE = r"(?:: ?[&A-Za-z][\w.\[\]<>?]*(?: \| \w+| str)?| +(?:As |constant )?(?i:string|text|n?varchar2?(?:\(\w+\))?))"
+_CONVERSION = (
+    r"(?: \[\]byte)? ?:?= ?(?:\[\]byte|new String|SecretStr|Secret(?:String)?::(?:new|from)|String::from)\("
+)
+_OPERATOR = r" (?:<-|<>|-?eq|-?ne|\|\||\?\?|\?:|or)|\.(?:[Ee]quals|compareTo)\("
+
 RULES = (
-    Rule(rf"{LABEL}(?:{QUOTE})?\]?[ \t]*[:=]", _assignment),
+    Rule(rf"{LABEL}(?:{QUOTE})?\]?[ \t]*(?::|(?:[?+!]|\?\?|\|\|| \.)?=)", _assignment),
+    Rule(
+        rf"{LABEL}(?:(?:{_TYPE}|\[\w*\]) *:?=|{_CONVERSION}|(?:{QUOTE})?[\])]?(?:{_OPERATOR}))",
+        _literal_in_code,
+    ),
+    Rule(r"[Pp]assphrase is |(?m:^)[ \t]*\w+_passphrase[ \t]+", _spoken_passphrase),
+    *next_line.RULES,
     Rule(rf"{_SURE_LABEL}[ \t]+{_NO_PLAIN_WORD}", _after_a_blank),
     Rule(r"\b(?:requirepass|masterauth|login[ \t]+\S+\s+password|r[ow]community)[ \t]", _directive),
 )

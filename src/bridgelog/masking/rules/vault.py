@@ -16,6 +16,12 @@ from bridgelog.masking.scanner import ascii_bytes
 _CUE_LENGTH = 6
 # A longer value is found in pieces, which share one marker.
 _PIECE = 1024
+# Where `base64`, MIME or YAML wraps a line, and what a JSON string or `echo` makes of that. A line of hex digits
+# does not count, or a stream would hold back the end of each line that ends in a hash.
+_WRAP = re.compile(r"(?<=[\w+/-]{16})(?<![0-9a-f]{16})(?:\s{1,34}+|\\(?:r\\?)?n?)", re.ASCII)
+_LAST_WRAP = re.compile(rf"{_WRAP.pattern}(?=\S{{0,{_CUE_LENGTH}}}\Z)", re.ASCII)
+_LONGEST_TAIL = 34 + _CUE_LENGTH
+_WRAP_IN_CUE = r"(?:\s|\\[rn])*"
 _URL_SAFE = str.maketrans("+/", "-_")
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 _ANSI_C_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
@@ -25,33 +31,56 @@ _INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<! -[a-zA-Z])(?<!%[0
 
 def vault_rule(values: Collection[str]) -> Rule:
     words = frozenset(filter(is_plain_word, values))
-    pieces = {piece for value in values for form in _forms(value) for piece in _pieces(form)}
-    by_cue: dict[str, list[str]] = {}
-    for piece in sorted(pieces, key=len, reverse=True):
-        by_cue.setdefault(piece[:_CUE_LENGTH], []).append(piece)
-    starts = {cue[:end] for cue in by_cue for end in range(1, _CUE_LENGTH)}
+    plain = {piece for value in values for form in _forms(value) for piece in _pieces(form)}
+    encoded = {piece for value in values for form in _in_base64(value) for piece in _pieces(form)}
+    by_start: dict[str, list[str]] = {}
+    for piece in sorted(plain | encoded, key=len, reverse=True):
+        by_start.setdefault(piece[0], []).append(piece)
+    starts = {piece[:end] for piece in plain | encoded for end in range(1, _CUE_LENGTH)}
 
     def read(cursor: Cursor) -> None:
         text, at = cursor.text, cursor.at
-        for piece in by_cue.get(text[at : at + _CUE_LENGTH], ()):
-            end = at + len(piece)
-            if piece.startswith(text[at:end]):
-                cursor.need(len(piece) + (piece in words))
-            if piece in words and (_INSIDE_A_WORD.match(text, at) or text[end : end + 1].isalnum()):
-                continue
-            if text.startswith(piece, at) and piece not in marker("vault"):
+        for piece in by_start.get(text[at], ()):
+            length = _match(cursor, piece, may_wrap=piece in encoded)
+            if length and piece in words:
+                cursor.need(length + 1)
+                if _INSIDE_A_WORD.match(text, at) or text[at + length : at + length + 1].isalnum():
+                    continue
+            if length and piece not in marker("vault"):
                 # The cursor stays, since another value may start inside this one.
-                cursor.spans.append(SecretSpan(at, end, "vault"))
+                cursor.spans.append(SecretSpan(at, at + length, "vault"))
                 return
 
     def unfinished(text: str) -> int:
-        for length in range(min(len(text), _CUE_LENGTH - 1), 0, -1):
-            if text[-length:] in starts:
-                return length
+        # The end of the text, as what stands before a possible wrap and what stands after it.
+        endings = [(len(text), "")]
+        if wrap := _LAST_WRAP.search(text, max(0, len(text) - _LONGEST_TAIL)):
+            endings.insert(0, (wrap.start(), text[wrap.end() :]))
+        for end, after in endings:
+            for start in range(max(0, end - _CUE_LENGTH + 1), end):
+                if text[start:end] + after in starts:
+                    return len(text) - start
         return 0
 
-    cues = ("".join(rf"\x{byte:02x}" for byte in ascii_bytes(cue)) for cue in sorted(by_cue))
-    return Rule("|".join(cues), read, unfinished)
+    cues = {_cue(piece, "") for piece in plain} | {_cue(piece, _WRAP_IN_CUE) for piece in encoded}
+    return Rule("|".join(sorted(cues)), read, unfinished)
+
+
+def _cue(piece: str, between: str) -> str:
+    return between.join(rf"\x{byte:02x}" for byte in ascii_bytes(piece[:_CUE_LENGTH]))
+
+
+def _match(cursor: Cursor, piece: str, *, may_wrap: bool) -> int:
+    """Returns the length of the text at the cursor that spells the piece, or 0."""
+    length = 0
+    for character in piece:
+        cursor.need(length + 1)
+        if may_wrap and not cursor.sees(character, length):
+            length += len(cursor.peek(_WRAP, length))
+        if not cursor.sees(character, length):
+            return 0
+        length += 1
+    return length
 
 
 def _pieces(form: str) -> Iterator[str]:
@@ -71,6 +100,10 @@ def _forms(value: str) -> Iterator[str]:
             in_json.translate(_GO_ESCAPES),
             json.dumps(in_json)[1:-1],
         )
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    data = value.encode(errors="surrogateescape")
     for lead in range(3):
         # Inside longer data, the first and last characters also carry bits of the bytes around the value.
         encoded = base64.b64encode(bytes(lead) + data).decode()

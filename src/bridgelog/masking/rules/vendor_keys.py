@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from bridgelog.masking.cursor import Cursor, Rule
+from bridgelog.masking.cursor import Cursor, Reader, Rule
 
 
 class _Format(NamedTuple):
@@ -17,7 +17,24 @@ _FORMATS = (
     _Format("key", "AKIA ASIA ABIA ACCA", r"[A-Z0-9]{16}\b"),
     _Format("key", "AIza", r"[\w-]{30,}"),
     _Format("key", "LTAI AKCp", r"[A-Za-z0-9]{16,}"),
-    _Format("key", "sk- sk_", r"[\w-]{16,}"),
+    _Format("key", "sk-", r"[\w-]{16,}"),
+    # OpenSSL has hundreds of functions such as `sk_X509_new_null`.
+    _Format("key", "sk_", r"(?:[a-z]+_){0,2}(?![A-Za-z]+_)[A-Za-z0-9]{16}[\w-]*"),
+    _Format("key", "ABSK AQVN", r"[\w+/=-]{35,}"),
+    _Format("key", "A3-", r"[A-Z0-9]{6}-[A-Z0-9-]{27,}"),
+    _Format(
+        "key",
+        "api_org_ rk_prod_ lsv2_pt_ lsv2_sk_ tvly- fw_ csk- esecret_ ak_live_ phx_ NRII- NRAA-",
+        r"[\w-]{24,}",
+    ),
+    _Format("token", "sha256~", r"[\w-]{40,}"),
+    _Format("token", "EAAA EAAB EAAC EAAG EAAM", r"(?=[A-Za-z0-9]*+(?![+/=]))(?!.*AAAA)[A-Za-z0-9]{60,}"),
+    _Format(
+        "token", "glimt- glagent- glft- glffct- sqa_ sgp_ pnu_ rnd_ CFPAT- dnkey- tfp_ fio-u-", r"[\w-]{20,}"
+    ),
+    _Format("token", "SWMTKN-1- K10", r"[\w:-]{50,}"),
+    _Format("token", "dp.sa. dp.ct. xoxe.xoxp- xoxe.xoxb- pat-na1- pat-eu1- sk.eyJ", r"[\w.-]{24,}[\w-]"),
+    _Format("token", "cmVmdGtuOj", r"[\w+/=]{40,}"),
     _Format(
         "key", "rk_live_ rk_test_ whsec_ gsk_ xai- pplx- r8_ hf_ re_ key- lin_api_ sbp_ pcsk_", r"\w{20,}"
     ),
@@ -67,7 +84,7 @@ _LONGEST_PREFIX = max(map(len, _PREFIXES))
 _ESCAPE = r"\\[nt]|%3[AD]|%2[02]"
 _ESCAPED = re.compile(f"(?:{_ESCAPE})?")
 _MAY_START = re.compile(r"(?:(?<!\w)|(?<=\\[nt])|(?<=%3[AD])|(?<=%2[02]))\w|[$*{]", re.ASCII)
-_RUN = re.compile(r"(?:\{\w*+\}?|\*)?[\w.+/=$:,-]*+", re.ASCII)
+_RUN = re.compile(r"(?:\{\w*+\}?|\*)?[\w.+/=$:,~-]*+", re.ASCII)
 _MATCHERS = [
     (
         re.compile(
@@ -109,11 +126,33 @@ def _cue() -> str:
     return rf"(?:(?:\b|{_ESCAPE})(?:{words})|{signs})(?:[\w.+/=$:,-]{{10}}|[\w.+/=$:,-]*$)"
 
 
-def _bot_token(cursor: Cursor) -> None:
-    """Masks a Telegram bot token, after the bot's number."""
-    cursor.at = cursor.text.index(":", cursor.at) + 1
-    if match := re.match(r"AA[\w-]{30,}", cursor.peek(_RUN)):
-        cursor.hide(0, match.end(), "token")
+def _after_public_part(public: str, secret: str) -> Reader:
+    """Returns a reader for a token with no fixed prefix, whose first part is an id or too short to matter."""
+    start, rest = re.compile(public), re.compile(secret)
+
+    def read(cursor: Cursor) -> None:
+        if match := start.match(cursor.text, cursor.at):
+            cursor.at = match.end()
+            if match := rest.match(cursor.peek(_RUN)):
+                cursor.hide(0, match.end(), "token")
+
+    return read
 
 
-RULES = (Rule(_cue(), _read, _unfinished), Rule(r"\d{8}:(?:AA|A?$)", _bot_token))
+_GENERATED = r"(?=[\w.~-]*\d)(?=[\w.~-]*[A-Z])"
+# Discord, Terraform Cloud, Microsoft Entra and Facebook.
+_IDS = r"\b[MNO][\w-]{22,27}\.[\w-]{6}\.|\.atlasv1\.|\b[\w.-]{3}[78]Q~|\d{15}\|"
+
+RULES = (
+    Rule(_cue(), _read, _unfinished),
+    # Telegram.
+    Rule(r"\d{8}:(?:AA|A?$)", _after_public_part(r"\d+:", r"AA[\w-]{30,}")),
+    Rule(_IDS, _after_public_part(_IDS, rf"{_GENERATED}[\w.~-]{{26,}}[\w~-]")),
+    # Airtable.
+    Rule(r"\bpat[A-Za-z0-9]{14}\.", _after_public_part(r"\w+\.", r"[0-9a-f]{64}")),
+    # Mailchimp's keys are known only by their end. A stream cannot hold back every word that starts like a number.
+    Rule(
+        r"\b[0-9a-f]{6}(?:[0-9a-f]{26}-us|[0-9a-f]*(?:-u?)?$)",
+        _after_public_part(r"\w{6}", r"[0-9a-f]{26}(?=-us\d)"),
+    ),
+)
