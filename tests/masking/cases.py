@@ -463,6 +463,7 @@ a:2:{s:9:"smtp_pass";s:7:"«He"at;7»";s:4:"host";s:2:"mx";}
 'a:1:{s:7:\"api_key\";s:6:\"«Heath7»\";}'
 create user a identified by «Heath_7»;
 openssl enc -aes-256-cbc -k «Heath7» -in a
+    Args:⏎      --passphrase⏎      «the owl is late»⏎    State: Running
 sqlplus  -s scott/«Heath7»@db
 DB_PASSWORD=«w3H&d=Ty6*nB1»⏎API_TOKEN=«`w3Hd>Ty6nB1»⏎password = «#w3HdTy6nB1»
 args: [--requirepass, «Heath7», --port, 80]

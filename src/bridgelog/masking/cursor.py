@@ -15,6 +15,7 @@ LOOK_BACK = 512
 
 WORD = re.compile(r"[^\s\0]*+", re.ASCII)
 BLANKS = re.compile(r"[ \t]*+")
+WHITESPACE = re.compile(r"\s*+", re.ASCII)
 LINE_BREAK = re.compile(r"\r?\n?")
 REST_OF_LINE = re.compile(r"[^\r\n\0]*+")
 _ENCODED = re.compile(r"[\w+/=.%~-]*+", re.ASCII)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from bridgelog.masking.cursor import LOOK_BACK, Cursor
-from bridgelog.masking.heuristics import is_placeholder, looks_generated, looks_random
+from bridgelog.masking.cursor import LOOK_BACK, WORD, Cursor
+from bridgelog.masking.heuristics import is_placeholder, looks_generated, looks_handmade, looks_random
 from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.names import STEMS, Secrecy
 
@@ -33,6 +33,7 @@ _END_IN_COMMAND = re.compile(r"""(?<!\\)[;&|<>()]|\\{0,7}["']|\\n|\\$|,(?=$|[\w.
 _MAY_END = re.compile(r"""[;&,|\\"'<>()]""")
 _RANDOM_TAIL = re.compile(r"""(?!.[\w.-]{3,}[=:]|</|.&?[a-z]{2,}$)(?=.*[!#^*~`@<>?(){}]..)[^"'\\]{4,64}""")
 _OPERATOR = re.compile(r"[;&|<>]")
+_NEW_STATEMENT = re.compile(r"(?<! \\)\n[ \t]*\Z")
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 _MOST_REFERENCES = 16
@@ -186,6 +187,14 @@ def _inside(quote: str) -> re.Pattern[str]:
     # A string inside a string: it ends at a quote that is escaped no deeper than the opening one.
     mark = quote[-1]
     return re.compile(rf"(?:[^{mark}\\\r\n]++|\\{{{len(quote)},}}+{mark}?|\\++(?!{mark}))*+")
+
+
+def may_be_command(cursor: Cursor) -> bool:
+    """Whether the word at the cursor starts a line of a script and could name a program, so that it must show."""
+    if not cursor.options.is_command or not _NEW_STATEMENT.search(cursor.behind()):
+        return False
+    word = cursor.peek(WORD)
+    return "/" in word or not looks_handmade(word)
 
 
 def is_in_quotes(text: str, quote: str) -> bool:

@@ -8,6 +8,7 @@ from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Reader,
 from bridgelog.masking.heuristics import (
     is_assignment,
     is_code,
+    is_message,
     is_prose,
     looks_generated,
     looks_handmade,
@@ -15,7 +16,7 @@ from bridgelog.masking.heuristics import (
 )
 from bridgelog.masking.names import STEMS, Secrecy, secrecy_of
 from bridgelog.masking.rules.http import hide_cookies
-from bridgelog.masking.values import Value, hide, hide_next, read_value
+from bridgelog.masking.values import Value, hide, hide_next, may_be_command, read_value
 
 _FLAG = re.compile(r"[\w-]*+")
 _BETWEEN_ARGUMENTS = re.compile(r"[ \t=]*+")
@@ -138,7 +139,7 @@ def _short_flag_in_list(cursor: Cursor) -> None:
     flag = cursor.pass_cue()[-2:]
     items = _ITEM_LINES.search("\n" + cursor.behind())
     read = _flags_in(_LIST_SIGNS.sub(" ", items[0] if items else "")).get(flag)
-    if read and (read is _attached or _pass_to_next_item(cursor)):
+    if read and (read is _attached or _pass_to_next_item(cursor)) and not may_be_command(cursor):
         read(cursor)
 
 
@@ -180,26 +181,18 @@ def _named_flag(cursor: Cursor) -> None:
     gap = _pass_to_next_item(cursor)
     is_line_item = "\n" in gap and "," not in gap and "\\" not in gap
     # The lines of a list are indented alike. In a help text, what follows a flag is its description.
-    if is_line_item and (
-        (cursor.options.is_command and "-" not in gap) or cursor.line_behind() != before.rstrip("\"'")
-    ):
+    if may_be_command(cursor) or (is_line_item and cursor.line_behind() != before.rstrip("\"'")):
         return
     value = read_value(cursor)
     text = value.text
     if not value.quote:
-        if (
-            text.startswith("-")
-            or (text.startswith(("(", "[")) and not looks_random(text))
-            or is_prose(text)
-            or _METAVARIABLE.fullmatch(text)
-            or is_code(value.word)
-        ):
-            return
         if is_line_item and not cursor.options.is_command:
             text = cursor.peek(REST_OF_LINE).rstrip()
         is_help = "\n" not in gap and (len(gap) > 1 or gap == "\t") and text.isalpha()
-        is_name = "," in gap and not (looks_handmade(text) and "[" in before)
-        if is_name or text.endswith(":") or (is_help and _DESCRIPTION.match(cursor.peek(REST_OF_LINE))):
+        is_variable = "," in gap and not (looks_handmade(text) and "[" in before)
+        if is_variable or not _is_argument(text) or is_code(value.word):
+            return
+        if is_help and _DESCRIPTION.match(cursor.peek(REST_OF_LINE)):
             return
     if flag in ("--auth", "--creds", "--credentials") and ":" in text:
         hide(cursor, text.partition(":")[2], "password", text.index(":") + 1)
@@ -208,6 +201,14 @@ def _named_flag(cursor: Cursor) -> None:
             hide(cursor, text, "secret")
     elif not text.startswith("pass:"):
         hide(cursor, text, "password" if found is Secrecy.PASSWORD else "secret")
+
+
+def _is_argument(text: str) -> bool:
+    """Whether unquoted text after a flag is its value, rather than another flag, a usage line or prose."""
+    if text.startswith(("(", "[")):
+        return looks_random(text)
+    is_sentence = is_message(text) if " " in text else is_prose(text)
+    return not (text.startswith("-") or text.endswith(":") or is_sentence or _METAVARIABLE.fullmatch(text))
 
 
 def _piped(cursor: Cursor) -> None:

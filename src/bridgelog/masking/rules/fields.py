@@ -2,7 +2,7 @@
 
 import re
 
-from bridgelog.masking.cursor import BLANKS, Cursor, Rule
+from bridgelog.masking.cursor import BLANKS, WHITESPACE, Cursor, Rule
 from bridgelog.masking.heuristics import is_code, looks_generated, looks_like_a_password
 from bridgelog.masking.names import Secrecy, secrecy_of
 from bridgelog.masking.rules.labels import hide_spaced_value
@@ -12,13 +12,13 @@ from bridgelog.masking.values import (
     hide,
     is_secret_under,
     kind_of,
+    may_be_command,
     read_name,
     read_value,
     unquoted,
 )
 
 _UP_TO_TAG = re.compile(r"[^<\r\n]*+")
-_WHITESPACE = re.compile(r"\s*+", re.ASCII)
 _CDATA = re.compile(r"(?:<!?\[?[A-Z]{0,5}\[?)?")
 _UP_TO_BRACKET = re.compile(r"[^\]\r\n]*+")
 _UP_TO_STRING_END = re.compile(r'(?:[^"\r\n]++|"(?!;))*+')
@@ -54,15 +54,17 @@ def _element(cursor: Cursor) -> None:
 def _hide_content(cursor: Cursor, found: Secrecy) -> None:
     if found is Secrecy.NONE:
         return
-    cursor.skip(_WHITESPACE)
+    cursor.skip(WHITESPACE)
+    if may_be_command(cursor):
+        return
     if cursor.peek(_CDATA) == "<![CDATA[":
         cursor.at += len("<![CDATA[")
         text = cursor.peek(_UP_TO_BRACKET)
     else:
         text = cursor.peek(_UP_TO_TAG)
-        end = len(text) + len(cursor.peek(_WHITESPACE, len(text), beyond=1))
+        end = len(text) + len(cursor.peek(WHITESPACE, len(text), beyond=1))
         # Without a closing tag it is a placeholder, as in `login <password> --now`.
-        if not cursor.sees("</", end) or (cursor.options.is_command and end > len(text)):
+        if not cursor.sees("</", end):
             return
         text = text.rstrip()
     if cursor.options.is_command:

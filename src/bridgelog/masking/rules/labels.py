@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WORD, Cursor, Rule
+from bridgelog.masking.cursor import BLANKS, REST_OF_LINE, WHITESPACE, WORD, Cursor, Rule
 from bridgelog.masking.heuristics import (
     is_assignment,
     is_code,
@@ -25,6 +25,7 @@ from bridgelog.masking.values import (
     hide_next,
     is_secret_under,
     kind_of,
+    may_be_command,
     read_name,
     read_value,
     unquoted,
@@ -39,7 +40,6 @@ _UP_TO_SEMICOLON = re.compile(r"""[^;"'\r\n]*+""")
 # What may precede a key that has its line to itself: an indent, a list's dash, a comment's, diff's or grep's mark.
 _LINE_START = re.compile(r"(?:[\w./-]+:)?(?:\d+[:-])?[\s#;>+<-]*")
 _COMMENT_OR_FIELD = re.compile(r"\s+(?:[#;]|//|[\w.-]+[:=]|[|&(\[-]|\\$)|,\s|\s\s|\s+$")
-_WHITESPACE = re.compile(r"\s*+", re.ASCII)
 _CONTINUATION = re.compile(r"[(\\]?")
 _ANNOTATION = re.compile(r"[&A-Za-z][\w.\[\]<>?]*(?: \| \w+)*(?: = |=(?=[\"']))")
 _DECLARATION = re.compile(r"(?:\b(?:const|let|var|val|my|our|type|using|auto) [$*&]?|->|\w\[)$")
@@ -184,7 +184,9 @@ def _in_backticks(cursor: Cursor, found: Secrecy, *, is_spaced: bool) -> None:
 
 
 def _list_item(found: Secrecy, cursor: Cursor) -> None:
-    cursor.skip(_WHITESPACE)
+    cursor.skip(WHITESPACE)
+    if may_be_command(cursor):
+        return
     value = read_value(cursor)
     end = cursor.at + len(value.text) + len(value.quote)
     has_next = value.quote and cursor.sees(",", end - cursor.at)
