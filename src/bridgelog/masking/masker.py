@@ -1,14 +1,19 @@
 """The masker that the pipeline and `bridgelog mask` use."""
 
 from collections.abc import Iterable
+from copy import copy
+from itertools import islice
 
 from bridgelog.masking.cursor import ScanOptions
 from bridgelog.masking.heuristics import is_weak
 from bridgelog.masking.marker import marker
+from bridgelog.masking.personal.fields import IDENTIFIER, kind_of_cell, meaning_of
+from bridgelog.masking.personal.scanner import PersonalData, PersonalScanner
+from bridgelog.masking.pseudonyms import KINDS
 from bridgelog.masking.rules import BUILT_IN
 from bridgelog.masking.rules.vault import vault_rule
 from bridgelog.masking.scanner import RuleSet, Scanner, ascii_bytes
-from bridgelog.masking.stream import MaskingStream
+from bridgelog.masking.stream import MarkerWriter, MaskingStream
 
 # Above this length, a preliminary search for cues would only repeat the stream's own.
 _SHORT = 4096
@@ -28,27 +33,79 @@ class Masker:
         self._rules = RuleSet((vault_rule(values - weak), *BUILT_IN) if values - weak else BUILT_IN)
         self._output = ScanOptions(is_command=False, weak_values=weak)
         self._command = ScanOptions(is_command=True, weak_values=weak)
+        self.personal: PersonalData | None = None
+
+    def with_personal_data(self, personal: PersonalData) -> "Masker":
+        """Returns a masker that also masks personal data. It shares this one's rules, so it is cheap to make."""
+        masker = copy(self)
+        masker.personal = personal
+        return masker
 
     def mask(self, text: str) -> str:
         """Masks a whole text in bounded time. If it has too many cues, its end is replaced by a marker."""
+        return self._mask_personal(self.mask_secrets(text), is_command=False)
+
+    def mask_secrets(self, text: str) -> str:
+        """Like `mask`, but leaves personal data."""
         if self._is_plainly_clean(text):
             return text
         scanner = Scanner(self._rules, self._output)
-        stream = MaskingStream(scanner)
+        writer = MarkerWriter(scanner, set())
         shown: list[str] = []
         for start in range(0, len(text), _SHORT):
             if scanner.reads > MOST_READS:
                 return "".join(shown) + marker("unread")
-            take = stream.feed if start + _SHORT < len(text) else stream.finish
+            take = writer.feed if start + _SHORT < len(text) else writer.finish
             shown.append(take(text[start : start + _SHORT]))
         return "".join(shown)
 
     def mask_command(self, text: str) -> str:
         """Masks a command or a script, without hiding any substitution, variable reference or operator."""
-        return text if self._is_plainly_clean(text) else self.stream(is_command=True).finish(text)
+        if not self._is_plainly_clean(text):
+            text = MarkerWriter(Scanner(self._rules, self._command), set()).finish(text)
+        return self._mask_personal(text, is_command=True)
+
+    def personal_cells(self, column: str, cells: Iterable[str]) -> dict[str, str]:
+        """Masks the personal data in a column's cells. Returns those that change, with what each becomes."""
+        if not (personal := self.personal):
+            return {}
+        meaning = None if personal.is_shown else meaning_of(column)
+        changed, others = {}, []
+        for cell in cells:
+            if meaning and (kind := kind_of_cell(meaning, cell.strip())):
+                tag = (
+                    f":{personal.pseudonyms.tag(cell.strip(), personal.connection)}" if kind in KINDS else ""
+                )
+                changed[cell] = marker(kind + tag)
+            elif not (meaning == IDENTIFIER and cell.isdigit() and not personal.patterns):
+                others.append(cell)
+        # One scan is far quicker than one for each cell. No marker replaces a line break, so they can be counted.
+        joined = "\n".join(others)
+        if (masked := self._mask_personal(joined, is_command=False)) != joined:
+            lines = iter(masked.split("\n"))
+            for cell in others:
+                if (shown := "\n".join(islice(lines, cell.count("\n") + 1))) != cell:
+                    changed[cell] = shown
+        return changed
 
     def stream(self, *, is_command: bool = False) -> MaskingStream:
-        return MaskingStream(Scanner(self._rules, self._command if is_command else self._output))
+        return MaskingStream(
+            Scanner(self._rules, self._command if is_command else self._output),
+            PersonalScanner(self.personal, is_command=is_command) if self.personal else None,
+        )
+
+    def kinds_in(self, pieces: Iterable[str]) -> set[str]:
+        """Returns the kinds of the markers that a text would get, such as `password`, `card` and `email`."""
+        stream = self.stream()
+        for piece in pieces:
+            stream.feed(piece)
+        stream.finish()
+        return stream.kinds
+
+    def _mask_personal(self, text: str, *, is_command: bool) -> str:
+        if not self.personal or (len(text) < _SHORT and self.personal.is_absent_from(text)):
+            return text
+        return MarkerWriter(PersonalScanner(self.personal, is_command=is_command), set()).finish(text)
 
     def _is_plainly_clean(self, text: str) -> bool:
         return len(text) < _SHORT and "\x1b" not in text and not self._rules.cued(ascii_bytes(text))

@@ -1,11 +1,14 @@
 """Runs the rules over a text as it arrives. Each rule keeps its own position, independent of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import re2
 
 from bridgelog.masking.cursor import LOOK_BACK, Cursor, Reader, Rule, ScanOptions, SecretSpan, Unfinished
+
+# The start and end of a text to mask, and the kind of its marker.
+Span = tuple[int, int, str]
 
 _LONGEST_CUE = 256
 # Enough for the cues of a vault with thousands of values. RE2 takes only what it needs.
@@ -17,28 +20,42 @@ def ascii_bytes(text: str) -> bytes:
     return text.encode("ascii", "replace")
 
 
-class RuleSet:
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rules = rules
-        self.unfinished = [rule.unfinished for rule in rules if rule.unfinished]
+class CueSet:
+    """RE2 patterns that are searched for together, in text from `ascii_bytes`."""
+
+    def __init__(self, cues: Sequence[str]) -> None:
+        self._cues = cues
         self._options = re2.Options()
         self._options.encoding = re2.Options.Encoding.LATIN1
         self._options.never_capture = True
         self._options.max_mem = _PATTERN_MEMORY
         self._all = re2.Set.SearchSet(self._options)
-        for rule in rules:
-            self._all.Add(rule.cue.encode())
+        for cue in cues:
+            self._all.Add(cue.encode())
         self._all.Compile()
         self._each: dict[int, Any] = {}
 
     def cued(self, data: bytes) -> Sequence[int]:
-        """Returns the indexes of the rules whose cue occurs. On a clean log this one pass is all the work."""
+        """Returns the indexes of the cues that occur. On a clean log this one pass is all the work."""
         return self._all.Match(data) or ()
 
-    def find_cue(self, index: int, data: bytes, start: int) -> tuple[int, int] | None:
+    def spans(self, index: int, data: bytes, start: int) -> Iterator[tuple[int, int]]:
+        return (match.span() for match in self._pattern(index).finditer(data, start))
+
+    def _pattern(self, index: int) -> Any:
         if index not in self._each:
-            self._each[index] = re2.compile(self.rules[index].cue.encode(), self._options)
-        while match := self._each[index].search(data, start):
+            self._each[index] = re2.compile(self._cues[index].encode(), self._options)
+        return self._each[index]
+
+
+class RuleSet(CueSet):
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        super().__init__([rule.cue for rule in rules])
+        self.rules = rules
+        self.unfinished = [rule.unfinished for rule in rules if rule.unfinished]
+
+    def find_cue(self, index: int, data: bytes, start: int) -> tuple[int, int] | None:
+        while match := self._pattern(index).search(data, start):
             start, end = match.span()
             if end - start <= _LONGEST_CUE:
                 return start, end
@@ -60,6 +77,9 @@ class Scanner:
         self._positions: dict[int, tuple[int, Reader | None]] = {}
         self._found: list[tuple[int, int, SecretSpan]] = []
         self.reads = 0
+
+    def restarted(self) -> "Scanner":
+        return Scanner(self._rules, self._scan_options)
 
     def scan(self, more: str, *, is_last: bool) -> tuple[list[SecretSpan], int]:
         """Takes more text.
