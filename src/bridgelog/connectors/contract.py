@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bridgelog.config.model import Connection, Section
 from bridgelog.connectors.clients import Clients
+from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.tls import Tls, TlsRecord
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import CallFailure, Cause, Facts
@@ -350,6 +351,10 @@ class Connector(ABC):
     def history_text(self, arguments: TargetArguments) -> str | None:
         """The only text that the history may keep of a call. With None it keeps the command, input and output."""
         return None
+
+    def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        """How to write a placeholder's value into each argument that the target parses. Others get it verbatim."""
+        return {}
 
     def shell_programs(self) -> Mapping[str, Delegate]:
         """Classifiers for this protocol's own clients, such as `psql`, when they appear in a shell command."""

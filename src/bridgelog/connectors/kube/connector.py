@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ from bridgelog.connectors.contract import (
     Tool,
 )
 from bridgelog.connectors.kube.options import KUBECTL, SCHEME, KubectlArguments, KubeOptions, present_options
+from bridgelog.connectors.placeholders import Quoting, in_document
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import CallFailure, Cause, Facts
 from bridgelog.core.errors import UsageError
@@ -129,6 +130,17 @@ class KubeConnector(Connector):
         from bridgelog.connectors.kube.process import Kubectl
 
         return f"{connection.target} ({Kubectl(connection, self.services.home).server()})"
+
+    def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.shell_quoting import in_arguments, of_input
+
+        assert isinstance(arguments, KubectlArguments)
+        args = arguments.args
+        if "--" in args:
+            stdin = of_input(" ".join(args[args.index("--") + 1 :]))
+        else:
+            stdin = partial(in_document, apostrophe="''")
+        return {"args": partial(in_arguments, args), "stdin": stdin}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.kube.classifier import without_program

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -22,6 +22,7 @@ from bridgelog.connectors.contract import (
     TargetArguments,
     Tool,
 )
+from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.sql import address, tls, url_parameters
 from bridgelog.connectors.sql.engines import schema_queries
 from bridgelog.connectors.sql.options import QUERY, SCHEMA, QueryArguments, SchemaArguments, SqlOptions
@@ -99,6 +100,11 @@ class _SqlConnector(Connector):
             return without_literals(arguments.sql[:_HISTORY_CHARACTERS], self.type)
         assert isinstance(arguments, SchemaArguments)
         return f"schema of {arguments.table}" if arguments.table else "schema"
+
+    def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.sql.quoting import in_sql
+
+        return {"sql": partial(in_sql, self.type)}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.sql.query import QueryJob

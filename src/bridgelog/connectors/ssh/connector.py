@@ -19,6 +19,7 @@ from bridgelog.connectors.contract import (
     TargetArguments,
     Tool,
 )
+from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
 from bridgelog.connectors.ssh.config_files import list_aliases, needed_variables, user_config
 from bridgelog.connectors.ssh.options import EXEC, ExecArguments, SshOptions
@@ -129,6 +130,13 @@ class SshConnector(Connector):
         options = SshOptions.model_validate(connection.options)
         variables = environment.for_daemon(self.services.home) | options.environment
         return f"{SCHEME}{resolve(parse_address(connection.target), options.ssh_config, variables)}"
+
+    def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.shell_quoting import in_shell, of_input
+
+        if not isinstance(arguments, ExecArguments):
+            return {}
+        return {"command": in_shell, "stdin": of_input(arguments.command)}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         pool = self._load_pool()

@@ -1,7 +1,7 @@
 """The WinRM connector. pypsrp is an extra, and is loaded when a server is first needed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -18,6 +18,7 @@ from bridgelog.connectors.contract import (
     TargetArguments,
     Tool,
 )
+from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
 from bridgelog.connectors.winrm.address import SCHEME, parse_address
 from bridgelog.connectors.winrm.classifier import classify
@@ -67,6 +68,11 @@ class WinRmConnector(Connector):
 
     def classify(self, facts: Facts, connection: Connection) -> Sequence[Action]:
         return classify(facts.command)
+
+    def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.winrm.quoting import in_powershell
+
+        return {"command": in_powershell}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         _require_extra()
