@@ -8,7 +8,7 @@ from bridgelog.guards.shell.analysers import ANALYSERS
 from bridgelog.guards.shell.builtins import BUILTINS
 from bridgelog.guards.shell.catalog import Program, find_program
 from bridgelog.guards.shell.context import Context
-from bridgelog.guards.shell.credentials import could_be_any_file, names_credential
+from bridgelog.guards.shell.credentials import could_be_any_file, is_named_after_secret, names_credential
 from bridgelog.guards.shell.forbidden import destructive_use
 from bridgelog.guards.shell.output import printed_by
 from bridgelog.guards.shell.placeholders import GUESS, LOOSE, as_words, is_exact, shown
@@ -25,6 +25,7 @@ _INIT_SCRIPT = re.compile(r"/etc/(?:rc\.d/)?init\.d/(?!(?:halt|reboot|killall|si
 _IN_VIRTUALENV = re.compile(r"(?:.*/)?\.?venv/bin/(pip|python)[0-9.]*")
 # What stands before a path in `--file=x`, `if=x`, `@x`, `file://x` and `HEAD:x`.
 _BEFORE_PATH = re.compile(r"^file://|[=@:]")
+_LOOKS_LIKE_FILE = re.compile(r"^[/~.]|\.\w+$")
 
 
 def run_command(argv: Sequence[str], context: Context) -> str:
@@ -108,12 +109,15 @@ def _delegate(argv: Sequence[str], context: Context) -> None:
         )
 
 
-def _credential_in(argument: str, context: Context) -> str | None:
+def _credential_in(argument: str, context: Context, *, is_file: bool = False) -> str | None:
     if "://" in argument and not argument.lower().startswith("file:"):
         return None
     # Several lines are the several paths that a substitution may have printed.
     paths = [argument] if is_exact(argument) else argument.split("\n")
     paths = _BEFORE_PATH.split(argument, maxsplit=2)[1:] + paths
+    if not is_file:
+        # `token` may as well be a subcommand, a unit or a word to search for.
+        paths = [path for path in paths if _LOOKS_LIKE_FILE.search(path) or not is_named_after_secret(path)]
     return next(
         (path for path in paths for folder in context.folders if names_credential(path, folder)), None
     )
@@ -131,8 +135,9 @@ def _check_files(usage: Usage, context: Context) -> None:
     if program.opens == "nothing":
         return
     values = [value for name, value in usage.options if value and name not in program.labels]
+    takes_files = program.opens == "contents" or program.analyser == "grep"
     for argument in usage.operands + values:
-        if path := _credential_in(argument, context):
+        if path := _credential_in(argument, context, is_file=takes_files):
             usage.mark_write(
                 "credential", f"`{usage.title}` would read `{shown(path)}`, which holds credentials."
             )

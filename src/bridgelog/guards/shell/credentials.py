@@ -7,11 +7,17 @@ from functools import cache
 from bridgelog.guards.shell.datafiles import any_of, read_table
 from bridgelog.guards.shell.paths import WILDCARDS, name_could_be, path_could_be, resolve
 from bridgelog.guards.shell.placeholders import GUESS, LOOSE, STAR, UNKNOWN, as_glob, is_exact, is_open
+from bridgelog.masking.names import is_secret_name
 
 _BACKUP_SUFFIX = re.compile(r"(?:[.-](?:bak|old|orig|save|backup|gz|[0-9]{1,14})|~)$")
 _ONLY_EXTENSION = re.compile(rf"{WILDCARDS.pattern}(?:\.(?!env)\w*{STAR}?)?")
 _PRIVATE = re.compile("(?<!pub)(?<!public)(?<!public[-_])key|priv", re.IGNORECASE)
 _LONGEST_PATH = 4096
+_PLAIN_FILE = re.compile(r"\.?([\w-]{1,80}?(?:\.[a-z_]+)??)(?:\.(?:txt|text|dat|b64|hex))?", re.IGNORECASE)
+# The account list, PAM's settings, programs and manuals have such names too.
+_ONLY_NAMED_LIKE_SECRET = re.compile(
+    r"/passwd-?$|/(?:pam\.d|s?bin|share|log|init\.d|cron\.\w+)/|^/(?:proc|sys)/"
+)
 
 
 @dataclass(frozen=True)
@@ -96,13 +102,22 @@ def is_mixed_folder(argument: str, folder: str) -> bool:
     return is_home or any(path_could_be(names, mixed) for mixed in _lists().mixed_folders)
 
 
+def is_named_after_secret(path: str) -> bool:
+    """Whether the file's name is the label of a bare value, as with `token` and `db_password.txt`."""
+    found = _PLAIN_FILE.fullmatch(path.rpartition("/")[2])
+    if not found or _ONLY_NAMED_LIKE_SECRET.search("/" + path.lstrip("/")):
+        return False
+    # The last part decides, so `token.py` and `password.json` are left to masking.
+    return is_secret_name(found[1].rpartition(".")[2])
+
+
 def _is_listed(path: str) -> bool:
     lists = _lists()
     path = _BACKUP_SUFFIX.sub("", path)
     name = path.rpartition("/")[2]
     if lists.public_names.match(name) or path.endswith(lists.public_endings):
         return False
-    if lists.folders.search(path) or lists.endings.search(path):
+    if lists.folders.search(path) or lists.endings.search(path) or is_named_after_secret(path):
         return True
     return bool(lists.names.match(name)) and not (
         lists.certificates.match(path) and not _PRIVATE.search(name)
