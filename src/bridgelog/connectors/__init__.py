@@ -1,6 +1,7 @@
 """Protocols. A connector supplies facts about a call and does its I/O; the gateway decides everything else.
 
 A new protocol is one folder that implements `contract.Connector`, and one line in `registry`.
+`changes` is the part of the contract for previewing a write and undoing it.
 
 - Protocols: `ssh`, `sql`, `kube` and `winrm`. They share `transfer` (copying files), `local_files` (files that a call
   sends), `tls` (the weakest TLS accepted) and `clients` (parsing `ssh` or `psql` in an agent's own shell).
