@@ -1,0 +1,113 @@
+"""Follows labelled secrets from files and commands through a pipeline, and marks the command that strips the label.
+
+The masker sees only the output. It knows `password: hunter2`, but not `hunter2` alone or in base64.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bridgelog.guards.shell.analysers.filters import FILTERS
+from bridgelog.guards.shell.analysers.queries import ANY_SETTING, is_label, label_in_query, why_held
+from bridgelog.guards.shell.context import Content, Context, merged_content
+from bridgelog.guards.shell.paths import resolve
+from bridgelog.guards.shell.placeholders import GUESS, is_open
+from bridgelog.guards.shell.usage import Usage
+
+_LOG_FILE = re.compile(r"(?i)/logs?/|[._-]log\b|\.(?:jsonl|ndjson|out|err)\b|/(?:syslog|messages)\b")
+_SETTINGS_FILE = re.compile(
+    r"(?i)(?:\.(?:ya?ml|json|toml|ini|conf|cnf|cfg|config|properties|xml|hcl|tf|service|env|php|py|rb|sh|exs)"
+    r"|rc|/\.\w*profile|/(?:config|settings|environment))(?:[.-](?:bak|old|orig|save|gz|local|[0-9]+))?$"
+    r"|^/etc/|/(?:conf|config)(?:\.d)?/"
+)
+_NO_SECRETS = re.compile(
+    r"^/(?:proc|sys)/|^/etc/(?:passwd|group|hosts|hostname|services|protocols|shells|timezone|machine-id|mtab|fstab"
+    r"|issue|crontab|resolv\.conf|nsswitch\.conf|login\.defs|sysctl\..*|security/limits\..*|ssh/sshd?_config.*"
+    r"|apt/sources.*|[\w-]*(?:release|version))$|/(?:package|composer)(?:-lock)?\.json$|\.(?:crt|pem|pub|cer)$"
+)
+# `events.json` is a list of records, whose fields keep their names.
+_LIST_FILE = re.compile(r"(?i)(?<!setting)(?<!option)(?<!value)(?<!param)(?<!var)(?<!cred)(?<!pref)s\.json$")
+_PRINTS_LOG = re.compile(r"(?:journalctl|dmesg|lastb?)\b|(?:docker|podman|kubectl|crictl)\b.* logs\b")
+_PRINTS_SETTINGS = re.compile(
+    r"(?:docker|podman|nerdctl|crictl) (?:container |service )?inspect(?!.* (?:-f|--format))|systemctl .*\bcat\b"
+    r"|git .*\bconfig .*(?:-l|--list)|pm2 (?:jlist|env)"
+    r"|kubectl (?=.*\b(?:cm|configmaps?|deploy\w*|sts|statefulsets?|ds|daemonsets?|po|pods?|cronjobs?)\b)"
+    r".*(?:-o|--output)[ =]?(?:yaml|json\b|jsonpath=\W*data\b)"
+)
+# These print the value of the key that they are given, and nothing else.
+_PRINTS_VALUE = re.compile(r"git config|printenv|postconf|\S+-cli (?i:config get)|aws configure get")
+_PRINTS_OTHER_FILES = re.compile(r"git .*\b(?:show|cat-file)\b|kubectl .*\bexec\b")
+_SCRIPT_OPTIONS = ("-e", "--regexp", "--expression", "--source")
+_SCRIPTED = ("awk", "grep", "jq", "sed")
+_MOST_RECALLED = 16
+
+
+def check_labels(usage: Usage, operands: Sequence[str], words: Sequence[str], context: Context) -> None:
+    """Marks a read as a write if it shows a secret without its label.
+
+    `operands` are those from before an analyser took the script from among them.
+    """
+    program = usage.program
+    apply = FILTERS.get(program.analyser or usage.title)
+    if apply or program.opens == "contents" or usage.title in ("tee", "echo", "printf"):
+        content = _input(usage, context)
+        if apply:
+            content = apply(usage, _script(usage, operands), content)
+    else:
+        content = _printed_by_name(usage) or content_of_command(words, context)
+    if content.is_bare:
+        usage.mark_write("bare-credential", why_held(usage.title, content.label))
+    context.analysis.printed.append(replace(content, is_bare=False))
+
+
+def content_of_command(words: Sequence[str], context: Context) -> Content:
+    """Returns what a program that is no filter prints."""
+    line = " ".join(words)[:1000]
+    if _PRINTS_LOG.match(line):
+        return Content(is_log=True)
+    if _PRINTS_SETTINGS.match(line):
+        return Content(ANY_SETTING, is_list=True)
+    return _content_of_file(words[-1], context) if _PRINTS_OTHER_FILES.match(line) else Content()
+
+
+def _script(usage: Usage, operands: Sequence[str]) -> str:
+    scripts = usage.values("-e", "-E") if usage.title == "perl" else usage.values(*_SCRIPT_OPTIONS)
+    if not any(scripts) and usage.program.analyser in _SCRIPTED:
+        # yq may have a subcommand first.
+        taken = [operand for operand in operands if operand not in usage.operands]
+        scripts = taken[-1:] if usage.title == "yq" else list(operands[:1])
+    return "\n".join(scripts).replace(GUESS, "")
+
+
+def _input(usage: Usage, context: Context) -> Content:
+    stdin, takes_files = context.stdin, usage.title not in ("tr", "tee", "read", "echo", "printf")
+    operands = [path.removeprefix("if=") for path in usage.operands if path != "-"] if takes_files else []
+    contents = [_content_of_file(path, context) for path in (*operands, *stdin.files)]
+    if not operands and usage.title not in ("echo", "printf"):
+        contents.append(stdin.content)
+    # A variable, a here-string or a process substitution may hold whatever was printed before.
+    is_indirect = not (operands or stdin.files or stdin.is_pipe) and is_open(stdin.text)
+    if usage.title in ("echo", "printf"):
+        is_indirect = any(map(is_open, usage.operands))
+    if is_indirect or any(path.startswith("/dev/fd/") for path in operands):
+        contents += context.analysis.printed[-_MOST_RECALLED:]
+    return merged_content(contents)
+
+
+def _content_of_file(path: str, context: Context) -> Content:
+    paths = [resolve(path.replace(GUESS, "").strip()[-300:] or ".", folder) for folder in context.folders]
+    if all(map(_LOG_FILE.search, paths)):
+        return Content(is_log=True)
+    if any(_SETTINGS_FILE.search(each) and not _NO_SECRETS.search(each) for each in paths):
+        return Content(ANY_SETTING, is_list=bool(_LIST_FILE.search(path)))
+    return Content()
+
+
+def _printed_by_name(usage: Usage) -> Content | None:
+    labels = [key for key in usage.operands if is_label(key)] if _PRINTS_VALUE.fullmatch(usage.title) else []
+    if usage.title == "git config" and usage.has("--get-regexp"):
+        labels = []
+    if usage.title.endswith(" inspect"):
+        templates = [text for text in (*usage.operands, *(value for _, value in usage.options)) if "{{" in text]
+        labels += filter(None, map(label_in_query, templates))
+    return Content(labels[0], is_bare=True) if labels else None
