@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from bridgelog.connectors.kube.invocation import KubectlInvocation, commands, parse
 from bridgelog.connectors.kube.secrets import PLAIN_FORMATS, names_secrets, unmaskable
 from bridgelog.core.actions import Action, Effect, Word, most_severe
+from bridgelog.guards.shell.analysers.queries import label_in_query, why_held
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 _HARMLESS_GLOBALS = (
@@ -170,6 +171,10 @@ class KubeClassifier:
             return self._exec(call, stdin)
         if raw_segments(call) & _RAW_GATEWAYS:
             return [_action(call, Effect.WRITE, "raw", "The path leads into a pod or a node.")]
+        if label := _bare_label(call):
+            return [
+                _action(call, Effect.WRITE, "bare-credential", why_held(f"kubectl -o {call.format}", label))
+            ]
         if call.command in _READS:
             return [_action(call, Effect.READ, "read", f"{name} only reads.")]
         if _only_lists(call):
@@ -185,6 +190,15 @@ class KubeClassifier:
         outer = _action(call, Effect.READ, "", "")
         spellings = [words for action in inner for words in (action.words, *action.aliases) if words]
         return [replace(most_severe(inner), words=outer.words, aliases=(*outer.aliases, *spellings))]
+
+
+def _bare_label(call: KubectlInvocation) -> str | None:
+    """The secret whose value a read's JSONPath, template or column would print without its name."""
+    if not (call.command in _READS or _is_dry_run(call)):
+        return None
+    template = call.value("template") or call.value("output").partition("=")[2]
+    queries = template.split(",") if call.format == "custom-columns" else [template]
+    return next(filter(None, map(label_in_query, queries)), None)
 
 
 def _only_lists(call: KubectlInvocation) -> bool:

@@ -9,6 +9,7 @@ from importlib.resources import files
 from bridgelog.connectors.winrm.paths import is_credential
 from bridgelog.connectors.winrm.syntax import PowerShellCommand, Unparsed, parse
 from bridgelog.core.actions import Action, Effect, Word
+from bridgelog.guards.shell.analysers.queries import ANY_SETTING, label_in_path, label_in_pattern, why_held
 
 _PLAIN = str.maketrans("\u2013\u2014\u2015\u2018\u2019\u201a\u201b\u201c\u201d\u201e", "---''''\"\"\"", "`")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)#[^\r\n]*|[;|&(){}=\r\n]|[^\s;|&(){}=,'"]+""")
@@ -62,6 +63,16 @@ _VARIABLE = re.compile(r"\$(?:env:)?\w+", re.IGNORECASE)
 _ANY_FILE = re.compile(r"[*?\[]|~[0-9]")
 _HARMLESS_MATCHES = re.compile(r"\.log$|^hk(?:lm|cu):.*\\uninstall\\\*$", re.IGNORECASE)
 
+# A table puts a name above its value, where the masker does not look for it.
+_PICK_PROPERTIES = ("select-object", "get-itempropertyvalue", "format-table", "format-wide", "group-object")
+_MEMBERS = re.compile(r"(?:[)\]]|\$_|\$psitem)((?:\.\w++)++)(?!\s*-(?:eq|ne|gt|lt)\b)", re.IGNORECASE)
+_TAKES_APART = re.compile(
+    r"(?i)-[ci]?(?:split|replace)\b|\.(?:Groups|Value)\b|-exp\w* +Value\b|\bConvertFrom-Csv\b"
+)
+_QUOTED_OPERAND = re.compile(r"""(?i)-[ci]?(?:match|like|eq|replace|split)\s*['"]([^'"]*+)""")
+_SETTINGS_FILE = re.compile(r"(?i)\.(?:ini|conf|cfg|config|properties|ya?ml|toml)\b")
+_FILE = re.compile(r"^[A-Za-z]:[\\/]|^[\w.\\/-]+\.[a-z]{2,4}$")
+
 
 @dataclass(frozen=True)
 class _CmdletLists:
@@ -95,12 +106,38 @@ def classify(script: str) -> list[Action]:
         return [Action(Effect.WRITE, "powershell.unparsed", why, (), spellings), *_forbidden(script)]
     lists_files = any(_cmdlet(command.name).lower() in ("get-childitem", "get-item") for command in commands)
     actions = [_classify_command(command, lists_files) for command in commands]
+    if label := _bare_label(script, commands):
+        actions.append(Action(Effect.WRITE, "powershell.bare-credential", why_held("PowerShell", label)))
     if any(action.effect is not Effect.READ for action in actions):
         # An earlier command can choose what a later one acts on: by a pipe, a variable or the current folder.
         reads = tuple(action.words for action in actions if action.effect is Effect.READ)
         is_piped = any(command.piped for command in commands)
         return [replace(each, variant=None if is_piped else reads) for each in actions] + _forbidden(script)
     return actions or [Action(Effect.READ, "powershell.expression", "It only computes a value.")]
+
+
+def _bare_label(script: str, commands: list[PowerShellCommand]) -> str | None:
+    """The secret whose value the script would print without its name."""
+    paths = [members.split(".")[1:] for members in _MEMBERS.findall(script)]
+    patterns = []
+    for command in commands:
+        name = _cmdlet(command.name).lower()
+        texts = [each.text for each in command.arguments if each.text and not each.is_parameter]
+        if name in _PICK_PROPERTIES:
+            paths += [[text] for text in texts]
+        elif name in ("select-string", "where-object"):
+            patterns += [text for text in texts if not _FILE.search(text)]
+    if label := next(filter(None, map(label_in_path, paths)), None):
+        return label
+    if not _TAKES_APART.search(script):
+        return None
+    patterns += _QUOTED_OPERAND.findall(script)
+    is_log = bool(re.search(r"(?i)\.log\b|Get-(?:WinEvent|EventLog)", script))
+    label = next(filter(None, (label_in_pattern(each, in_prose=is_log) for each in patterns)), None)
+    splits_settings = _SETTINGS_FILE.search(script) and not any(
+        re.search("[A-Za-z]{3}", each) for each in patterns
+    )
+    return label or (ANY_SETTING if splits_settings else None)
 
 
 def _classify_command(command: PowerShellCommand, lists_files: bool) -> Action:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell.analysers import ANALYSERS
+from bridgelog.guards.shell.analysers.labels import check_labels, content_of_command
 from bridgelog.guards.shell.builtins import BUILTINS
 from bridgelog.guards.shell.catalog import Program, find_program
 from bridgelog.guards.shell.context import Context
@@ -71,7 +72,7 @@ def _program_at(path: str) -> Program | None:
 def _run_known(program: Program, words: list[str], aliases: list[list[str]], context: Context) -> str:
     name = words[0]
     usage = read_usage(program, name, words[1:])
-    program, output = usage.program, None
+    program, operands, output = usage.program, list(usage.operands), None
     if name in BUILTINS:
         output = BUILTINS[name](usage, context)
     elif program.analyser:
@@ -88,6 +89,7 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
             _report_credentials(words[1:], context)
         return LOOSE
     _check_files(usage, context)
+    check_labels(usage, operands, words, context)
     if file_reason := usage.write_reason:
         context.report(Effect.WRITE, file_reason.rule, file_reason.why, words, aliases)
     else:
@@ -96,6 +98,7 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
 
 
 def _delegate(argv: Sequence[str], context: Context) -> None:
+    context.analysis.printed.append(content_of_command(argv, context))
     stdin = context.stdin.take()
     actions = context.analysis.delegates[argv[0]](as_words(argv), stdin if is_exact(stdin) else None)
     # Forbidden actions go first, so that the step limit cannot hide one.

@@ -31,6 +31,28 @@ def merged(scopes: Sequence[Scope]) -> Scope:
     return result
 
 
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What is known of the secrets in a command's input or output."""
+
+    # The label that its lines were picked by, `*` for settings that may include secrets, or "" for neither.
+    label: str = ""
+    is_log: bool = False
+    # Whether it comes from a file that may be text of any kind.
+    is_file: bool = False
+    # Whether it is a JSON array, whose items keep their fields' names.
+    is_list: bool = False
+    # Whether the lines after each match are there too, so that a value may be on a line of its own.
+    has_context: bool = False
+    # Whether the labels are gone.
+    is_bare: bool = False
+
+
+def merged_content(contents: Sequence[Content]) -> Content:
+    """Returns the content that says most of secrets."""
+    return max(contents, key=lambda each: (len(each.label), each.is_log, each.is_file), default=Content())
+
+
 @dataclass(slots=True)
 class Input:
     """A standard input, which the commands of a block share."""
@@ -39,6 +61,8 @@ class Input:
     touched: bool = False
     # The file that it is redirected from, by each name that a rule may have for it.
     files: tuple[str, ...] = ()
+    # What a pipe feeds it, or None if it is no pipe.
+    content: Content | None = None
 
     def take(self) -> str:
         """Reads the input. Only the first reader gets exact text, since it may consume any amount."""
@@ -62,6 +86,8 @@ class Analysis:
     exits: list[Scope] = field(default_factory=list)
     # Words with full paths, by folder. The actions of a `psql -c` script all have the same, long words.
     full_paths: dict[tuple[str, tuple[Word, ...]], tuple[Word, ...]] = field(default_factory=dict)
+    # What each command printed, unless it went into a pipe.
+    printed: list[Content] = field(default_factory=list)
     steps: int = 0
 
     def spend(self, steps: int, characters: int = 0) -> None:

@@ -6,7 +6,7 @@ from itertools import count
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell import syntax, variables
 from bridgelog.guards.shell.builtins import DECLARERS
-from bridgelog.guards.shell.context import Context, Input, Scope, merged
+from bridgelog.guards.shell.context import Context, Input, Scope, merged, merged_content
 from bridgelog.guards.shell.expansion import ITEM_GAP, evaluate_arithmetic, expand, expand_text
 from bridgelog.guards.shell.functions import call_function, define_function, is_function
 from bridgelog.guards.shell.placeholders import LOOSE, ONE, UNKNOWN, is_exact, some_lines_of
@@ -22,10 +22,7 @@ def walk(node: Node, context: Context) -> str:
         case syntax.Simple():
             return _simple(node, context)
         case syntax.ShellPipeline():
-            output = walk(node.stages[0], context.branch(forked=True))
-            for stage in node.stages[1:]:
-                output = walk(stage, context.branch(Input(output), forked=True))
-            return output
+            return _pipeline(node, context)
         case syntax.Block():
             return _any_of([walk(command, context) for command in node.commands])
         case syntax.Chain():
@@ -48,6 +45,17 @@ def walk(node: Node, context: Context) -> str:
         case syntax.Evaluation():
             _evaluate(node, context)
     return ""
+
+
+def _pipeline(pipeline: syntax.ShellPipeline, context: Context) -> str:
+    printed = context.analysis.printed
+    first = len(printed)
+    output = walk(pipeline.stages[0], context.branch(forked=True))
+    for stage in pipeline.stages[1:]:
+        stdin = Input(output, content=merged_content(printed[first:]))
+        del printed[first:]
+        output = walk(stage, context.branch(stdin, forked=True))
+    return output
 
 
 def _any_of(outputs: list[str]) -> str:

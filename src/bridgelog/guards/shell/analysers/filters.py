@@ -7,7 +7,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bridgelog.guards.shell.analysers.queries import ANY_SETTING, label_in_pattern, label_in_query, literal_text
+from bridgelog.guards.shell.analysers.queries import (
+    ANY_SETTING,
+    label_in_pattern,
+    label_in_query,
+    literal_text,
+)
 from bridgelog.guards.shell.context import Content
 from bridgelog.guards.shell.usage import Usage
 
@@ -55,7 +60,9 @@ def _fields(content: Content, *, by_blanks: bool) -> Content:
 
 
 def _grep(usage: Usage, pattern: str, content: Content) -> Content:
-    if usage.has("-c", "-l", "-L", "-q", "--count", "--quiet", "--files-with-matches", "--files-without-match"):
+    if usage.has(
+        "-c", "-l", "-L", "-q", "--count", "--quiet", "--files-with-matches", "--files-without-match"
+    ):
         return Content()
     patterns = pattern.split("\n")
     if usage.has("-v", "--invert-match"):
@@ -77,7 +84,11 @@ def _grep(usage: Usage, pattern: str, content: Content) -> Content:
         return selected
     if label := label_in_pattern(pattern):
         return Content(label, is_bare=True)
-    return Content() if matched.startswith("^") and "[^" in matched else _fields(selected, by_blanks=matched == pattern)
+    return (
+        Content()
+        if matched.startswith("^") and "[^" in matched
+        else _fields(selected, by_blanks=matched == pattern)
+    )
 
 
 def _substituted(pattern: str, replacement: str, content: Content) -> Content:
@@ -105,7 +116,11 @@ def _sed(usage: Usage, script: str, content: Content) -> Content:
         narrows = (usage.has("-n", "--quiet") or "!" in commands) and "," not in commands
         content = selected if selected.label or narrows else content
     takes_next_line = addresses and "n" in commands and content.label != ANY_SETTING
-    if takes_next_line or re.match(r"\s*y", commands) or (content.has_context and re.search("[0-9$]", commands)):
+    if (
+        takes_next_line
+        or re.match(r"\s*y", commands)
+        or (content.has_context and re.search("[0-9$]", commands))
+    ):
         return _bare(content)
     for _, pattern, replacement in _SUBSTITUTION.findall(script):
         content = _substituted(pattern, replacement, content)
@@ -119,7 +134,10 @@ def _awk(usage: Usage, script: str, content: Content) -> Content:
         patterns = [regex or text for regex, text in _LITERAL.findall(condition)]
         patterns += [setting.partition("=")[2] for setting in usage.values("-v")]
         content = _selected([each for each in patterns if re.search("[A-Za-z]{2}", each)], content)
-    if re.search(r"\b(?:g?sub)\(/(?:\^?\.\*|[^/]*(?i:pass|token|secret|key))[^/]*(?<!\*)/|\bgetline\b|\$1\s*=\s*\"\"", script):
+    if re.search(
+        r"\b(?:g?sub)\(/(?:\^?\.\*|[^/]*(?i:pass|token|secret|key))[^/]*(?<!\*)/|\bgetline\b|\$1\s*=\s*\"\"",
+        script,
+    ):
         return _bare(content)
     printed = script[len(condition) :]
     is_assigned = re.search(r"\w\s*=\s*\$(?:[2-9]|NF)|\bsplit\(", condition) and printed
@@ -145,7 +163,9 @@ def _jq(usage: Usage, query: str, content: Content) -> Content:
     last = re.search(r"\.([\w-]*+)(\[\]\??)?\s*$", query)
     if last and last[2] and not re.search(r"(?i)(?:s|env|environment|list|data|result)$", last[1]):
         return content if content.is_list and not last[1] else _bare(content)
-    if re.search(r"(?<![\w.])\.\.(?![\w.])|\[\.[\w.]*\[\]\]|@(?:base(?:64|32)|uri)\b|\b(?:explode|flatten)\b", query):
+    if re.search(
+        r"(?<![\w.])\.\.(?![\w.])|\[\.[\w.]*\[\]\]|@(?:base(?:64|32)|uri)\b|\b(?:explode|flatten)\b", query
+    ):
         # What comes first may be one harmless field.
         return content if re.search(r"\.\.\s*\|\s*\.\w|\bkeys\b", query) else _bare(content)
     is_names = re.search(r"\b(?:keys|length|paths)\b", query)
@@ -170,8 +190,16 @@ def _cut(usage: Usage, _: str, content: Content) -> Content:
 def _tr(usage: Usage, _: str, content: Content) -> Content:
     changed = re.sub(r"\\[nrt0]|\[:(?:space|blank|cntrl):\]", "", usage.operands[0]) if usage.operands else ""
     splits_words = usage.operands[:2] == [" ", "\\n"] and content.label != ANY_SETTING
-    changes_case = {"".join(usage.operands).replace("[", "").replace("]", "")} & {"a-zA-Z", "A-Za-z", ":upper::lower:"}
-    return _bare(content) if splits_words or (re.search(r"[A-Za-z=:]", changed) and not changes_case) else content
+    changes_case = {"".join(usage.operands).replace("[", "").replace("]", "")} & {
+        "a-zA-Z",
+        "A-Za-z",
+        ":upper::lower:",
+    }
+    return (
+        _bare(content)
+        if splits_words or (re.search(r"[A-Za-z=:]", changed) and not changes_case)
+        else content
+    )
 
 
 def _tail(usage: Usage, _: str, content: Content) -> Content:
@@ -180,7 +208,11 @@ def _tail(usage: Usage, _: str, content: Content) -> Content:
 
 
 def _head(usage: Usage, _: str, content: Content) -> Content:
-    return Content() if _is_few_bytes(usage.values("-c", "--bytes")) and content.label == ANY_SETTING else content
+    return (
+        Content()
+        if _is_few_bytes(usage.values("-c", "--bytes")) and content.label == ANY_SETTING
+        else content
+    )
 
 
 def _is_few_bytes(counts: Sequence[str]) -> bool:
@@ -194,13 +226,24 @@ def _encode(usage: Usage, _: str, content: Content) -> Content:
     return _bare(content)
 
 
+def _base64(usage: Usage, _: str, content: Content) -> Content:
+    """Unlike a hex dump, it is of no use for looking at a file, so it counts for a file of any kind."""
+    if (content.is_file or content.is_log) and not usage.has("-d", "-D", "--decode"):
+        content = replace(content, label=content.label or ANY_SETTING)
+    return _bare(content)
+
+
 def _compress(usage: Usage, _: str, content: Content) -> Content:
     unpacks = "un" in usage.title or usage.has("-d", "--decompress", "-l", "-t", "--list", "--test")
     return content if unpacks else _bare(content)
 
 
 def _iconv(usage: Usage, _: str, content: Content) -> Content:
-    return content if all(re.match("(?i)utf-?8|ascii|latin|iso", to) for to in usage.values("-t")) else _bare(content)
+    return (
+        content
+        if all(re.match("(?i)utf-?8|ascii|latin|iso", to) for to in usage.values("-t"))
+        else _bare(content)
+    )
 
 
 def _dd(usage: Usage, _: str, content: Content) -> Content:
@@ -230,7 +273,8 @@ FILTERS: dict[str, Filter] = {
     "tail": _tail,
     "tr": _tr,
     "xmllint": _xmllint,
-    **dict.fromkeys(("base64", "base32", "basenc", "xxd", "od", "hexdump", "hd", "rev", "fold", "colrm"), _encode),
+    **dict.fromkeys(("base64", "base32", "basenc"), _base64),
+    **dict.fromkeys(("xxd", "od", "hexdump", "hd", "rev", "fold", "colrm"), _encode),
     **dict.fromkeys(("gzip", "pigz", "bzip2", "xz", "zstd"), _compress),
     **dict.fromkeys(("wc", "md5sum", "sha1sum", "sha256sum", "sha512sum", "cksum"), _count),
 }

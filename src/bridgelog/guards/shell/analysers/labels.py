@@ -23,7 +23,8 @@ _SETTINGS_FILE = re.compile(
 _NO_SECRETS = re.compile(
     r"^/(?:proc|sys)/|^/etc/(?:passwd|group|hosts|hostname|services|protocols|shells|timezone|machine-id|mtab|fstab"
     r"|issue|crontab|resolv\.conf|nsswitch\.conf|login\.defs|sysctl\..*|security/limits\..*|ssh/sshd?_config.*"
-    r"|apt/sources.*|[\w-]*(?:release|version))$|/(?:package|composer)(?:-lock)?\.json$|\.(?:crt|pem|pub|cer)$"
+    r"|apt/sources.*|[\w-]*(?:release|version))$|/(?:package|composer)(?:-lock)?\.json$|"
+    r"\.(?:crt|pem|pub|cer|der|png|jpe?g|gif|ico|pdf|bin)$|^/dev/"
 )
 # `events.json` is a list of records, whose fields keep their names.
 _LIST_FILE = re.compile(r"(?i)(?<!setting)(?<!option)(?<!value)(?<!param)(?<!var)(?<!cred)(?<!pref)s\.json$")
@@ -39,6 +40,7 @@ _PRINTS_VALUE = re.compile(r"git config|printenv|postconf|\S+-cli (?i:config get
 _PRINTS_OTHER_FILES = re.compile(r"git .*\b(?:show|cat-file)\b|kubectl .*\bexec\b")
 _SCRIPT_OPTIONS = ("-e", "--regexp", "--expression", "--source")
 _SCRIPTED = ("awk", "grep", "jq", "sed")
+_WITHOUT_FILES = ("tr", "tee", "read", "echo", "printf")
 _MOST_RECALLED = 16
 
 
@@ -49,7 +51,7 @@ def check_labels(usage: Usage, operands: Sequence[str], words: Sequence[str], co
     """
     program = usage.program
     apply = FILTERS.get(program.analyser or usage.title)
-    if apply or program.opens == "contents" or usage.title in ("tee", "echo", "printf"):
+    if apply or program.opens == "contents" or usage.title in _WITHOUT_FILES:
         content = _input(usage, context)
         if apply:
             content = apply(usage, _script(usage, operands), content)
@@ -80,13 +82,13 @@ def _script(usage: Usage, operands: Sequence[str]) -> str:
 
 
 def _input(usage: Usage, context: Context) -> Content:
-    stdin, takes_files = context.stdin, usage.title not in ("tr", "tee", "read", "echo", "printf")
+    stdin, takes_files = context.stdin, usage.title not in _WITHOUT_FILES
     operands = [path.removeprefix("if=") for path in usage.operands if path != "-"] if takes_files else []
     contents = [_content_of_file(path, context) for path in (*operands, *stdin.files)]
-    if not operands and usage.title not in ("echo", "printf"):
+    if stdin.content and not operands and usage.title not in ("echo", "printf"):
         contents.append(stdin.content)
     # A variable, a here-string or a process substitution may hold whatever was printed before.
-    is_indirect = not (operands or stdin.files or stdin.is_pipe) and is_open(stdin.text)
+    is_indirect = not (operands or stdin.files or stdin.content) and is_open(stdin.text)
     if usage.title in ("echo", "printf"):
         is_indirect = any(map(is_open, usage.operands))
     if is_indirect or any(path.startswith("/dev/fd/") for path in operands):
@@ -100,7 +102,7 @@ def _content_of_file(path: str, context: Context) -> Content:
         return Content(is_log=True)
     if any(_SETTINGS_FILE.search(each) and not _NO_SECRETS.search(each) for each in paths):
         return Content(ANY_SETTING, is_list=bool(_LIST_FILE.search(path)))
-    return Content()
+    return Content(is_file=not all(map(_NO_SECRETS.search, paths)))
 
 
 def _printed_by_name(usage: Usage) -> Content | None:
@@ -108,6 +110,8 @@ def _printed_by_name(usage: Usage) -> Content | None:
     if usage.title == "git config" and usage.has("--get-regexp"):
         labels = []
     if usage.title.endswith(" inspect"):
-        templates = [text for text in (*usage.operands, *(value for _, value in usage.options)) if "{{" in text]
+        templates = [
+            text for text in (*usage.operands, *(value for _, value in usage.options)) if "{{" in text
+        ]
         labels += filter(None, map(label_in_query, templates))
     return Content(labels[0], is_bare=True) if labels else None

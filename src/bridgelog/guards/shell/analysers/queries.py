@@ -11,24 +11,33 @@ ANY_SETTING = "*"
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,120}")
 _GENERATED = re.compile(r"(?i)(?:\w[_.-]?key|salt|totp|webhook(?:_?url)?|[_.-]pat)$")
-_KEY_FILE = re.compile(r"(?i)certificate|ssl|ssh|sort|^key$")
-_GROUPS = re.compile(r"(?i)(?:\w*_)?(?:secrets|passwords|credentials|(?:api|access|auth)_?(?:keys|tokens))|tokens")
+# The path of a key file, and a switch.
+_NOT_A_VALUE = re.compile(r"(?i)(?:certificate|ssl|ssh|sort)[_.-]?key$|(?:change|empty)_?passwords?$")
+_GROUPS = re.compile(
+    r"(?i)(?:\w*_)?(?:secrets|passwords|credentials|(?:api|access|auth)_?(?:keys|tokens))|tokens"
+)
 _ABOUT = re.compile(r"(?i)(?:name|id|user|host|port|path|file|type|mode|key[rR]ef|_at|At|metadata|scopes?)$")
 _STEP = r"""\.(?:[\w-]|\\\.)++\??|\.?\[[^][]{0,200}+\]\??|\."[^"]*+"|\.\*"""
 _PATH = re.compile(rf"(?:{_STEP})++")
 _KEY = re.compile(r"""\.((?:[\w-]|\\\.)++)|[.[]\s*["']([^"']*+)["']""")
 _STRING = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^']*+)'""")
-_NOT_PRINTED = re.compile(r"\b(?:del|has|select|sort_by|group_by)\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|\?\([^()]*+\)")
-_SHOWS_NO_VALUE = re.compile(r"(?:\|\s*(?:length|type|keys(?:_unsorted)?(?:\[\])?|paths|not)|[=!]=\s*(?:null|\"\"))\s*$")
-_TAKES_VALUE = re.compile(r"\.value\b|\b(?:split|g?sub|capture|ltrimstr|getpath|index)\b|\.\[\$")
-_KEEPS_NAME = re.compile(r"""\.(?:name|key)\s*(?:\}+|\)|\+\s*")(?:\{+")?(?:=|: )|\$k\w*\s*\}\}(?:=|: )|from_entries|with_entries""")
+_NOT_PRINTED = re.compile(
+    r"\b(?:del|has|select|sort_by|group_by)\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|\?\([^()]*+\)"
+)
+_SHOWS_NO_VALUE = re.compile(
+    r"(?:\|\s*(?:length|type|keys(?:_unsorted)?(?:\[\])?|paths|not)|[=!]=\s*(?:null|\"\"))\s*$"
+)
+_TAKES_VALUE = re.compile(r"\.value\b|\b(?:split|g?sub|capture|ltrimstr|getpath|index)\b|\[\$")
+_KEEPS_NAME = re.compile(
+    r"""\.(?:name|key)\s*(?:\}+|\)|\+\s*")(?:\{+")?(?:=|: )|\$k\w*\s*\}\}(?:=|: )|from_entries|with_entries"""
+)
 _PAIRS = re.compile(r"(?i)\benv(?:ironment)?\b|to_entries")
 _ALL_DATA = re.compile(r"\.data(?:\.\*|\[\*?\])|range\b[^}]{0,40}\.data\b")
 
 
 def is_label(name: str) -> bool:
     """Whether a setting of this name is a secret. Unlike the masker, it has no value to go by."""
-    if _KEY_FILE.search(name) and name.lower().endswith("key") and "priv" not in name.lower():
+    if _NOT_A_VALUE.search(name):
         return False
     return is_secret_name(name) or (secrecy_of(name) is Secrecy.POSSIBLE and bool(_GENERATED.search(name)))
 
@@ -99,7 +108,7 @@ def label_in_pattern(pattern: str, *, in_prose: bool = False) -> str | None:
 
 def why_held(program: str, label: str) -> str:
     """The sentence for the card and the agent, with a way forward."""
-    what = "settings" if label == ANY_SETTING else f"`{label}`"
+    what = "text" if label == ANY_SETTING else f"`{label}`"
     return (
         f"`{program}` would show {what} in a form in which secrets cannot be masked. "
         "Read whole lines or objects, whose secrets are masked, or ask by name for a setting that is no secret."
