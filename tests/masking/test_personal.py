@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bridgelog.config.model import Masking
 from bridgelog.masking.masker import Masker
-from bridgelog.masking.personal.scanner import LONGEST_ROW, PersonalData, compile_pattern
+from bridgelog.masking.personal.scanner import LONGEST_ROW, PersonalData
 from bridgelog.masking.pseudonyms import MOST_VALUES, Pseudonyms
 from tests.masking.personal_cases import CASES, expected, plain, untagged
 
@@ -106,7 +107,7 @@ def test_a_table_goes_on_after_a_gap():
 
 
 def test_the_users_patterns_apply_also_where_personal_data_is_shown():
-    patterns = {"customer": compile_pattern(r"CUS-\d+"), "word": compile_pattern("masked|^note [^!]*")}
+    patterns = Masking(patterns={"customer": r"CUS-\d+", "word": "masked|^note [^!]*"}).compiled()
     masker = SECRETS.with_personal_data(replace(DATA, patterns=patterns, is_shown=True))
     text = "é\udcff CUS-123 ann@shop.test token=Maple-41\nnote a\nb"
     shown = "é\udcff [masked:customer] ann@shop.test token=[masked:secret]\n[masked:word]\nb"

@@ -26,6 +26,7 @@ Results go to stdout and messages to stderr. Exit 0 is success, 1 a failure and 
 
 # The page that explains a table, or a key that is in none.
 _PAGES = {
+    "masking": "personal-data.md#your-own-patterns",
     "version": "connections.md#configtoml",
     "allowed_folders": "connections.md#configtoml",
     "history": "audit.md",

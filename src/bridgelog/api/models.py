@@ -114,6 +114,7 @@ class ConnectionSummary(TypedDict):
 
 class ConnectionJson(ConnectionSummary):
     description: str
+    personal_data: Literal["mask", "show"]
     via: str | None
     projects: list[str]
     rules: dict[str, list[str]]

@@ -50,6 +50,7 @@ def _judge_for(name: str) -> Callable[[object], dict[str, Any]]:
     from bridgelog.core.calls import Facts
     from bridgelog.guards.guard import Decision, judge
     from bridgelog.masking.marker import MARKER_PREFIX
+    from bridgelog.masking.pseudonyms import PSEUDONYM
 
     class Case(BaseModel):
         text: str
@@ -66,7 +67,8 @@ def _judge_for(name: str) -> Callable[[object], dict[str, Any]]:
         actions = connector.classify(Facts(case.text, case.cwd, case.sudo, case.stdin), connection)
         verdict = judge(actions, connection, config)
         ruling = verdict.deciding
-        if verdict.effect is Effect.WRITE and not ruling.cause and MARKER_PREFIX in case.model_dump_json():
+        has_marker = MARKER_PREFIX in PSEUDONYM.sub("", case.model_dump_json())
+        if verdict.effect is Effect.WRITE and not ruling.cause and has_marker:
             why = "It holds a mask marker, and would write that over the real value."
             ruling = replace(ruling, decision=Decision.REJECT, rule="mask-marker", why=why)
         return {"effect": verdict.effect, "decision": ruling.decision, "rule": ruling.rule, "why": ruling.why}

@@ -1,6 +1,7 @@
 """`mask`: the masker as a filter."""
 
 import codecs
+import select
 import signal
 import sys
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
     from bridgelog.masking.masker import Masker
+    from bridgelog.vault.vault import Vault
 
 commands = typer.Typer()
 
@@ -19,7 +21,9 @@ _READ_BYTES = 256 * 1024
 
 @commands.command()
 def mask() -> None:
-    """Copy stdin to stdout with secrets masked, as it arrives."""
+    """Copy stdin to stdout with secrets and personal data masked, as it arrives."""
+    from bridgelog.masking.stream import RELEASE_SECONDS
+
     # Ends quietly, as filters do, when the reader leaves or the user interrupts.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -28,18 +32,30 @@ def mask() -> None:
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as source:
         while data := source.read(_READ_BYTES):
             _write(stream.feed(decoder.decode(data)))
+            if stream.can_release and not select.select([source], [], [], RELEASE_SECONDS)[0]:
+                _write(stream.release())
     _write(stream.finish(decoder.decode(b"", final=True)))
 
 
 def masker_of(home: Home) -> "Masker":
     from bridgelog.masking.masker import Masker
+    from bridgelog.masking.personal.scanner import PersonalData
+    from bridgelog.masking.personal.settings import keyed_pseudonyms, personal_data
 
-    if not home.vault.exists():
-        return Masker()
+    pseudonyms = keyed_pseudonyms(lambda purpose: _vault(home).derive_key(purpose))
+    personal = PersonalData(pseudonyms)
+    if home.config.exists():
+        from bridgelog.config.store import ConfigStore
+
+        personal = personal_data(ConfigStore(home.config, lambda config: ()).current(), pseudonyms)
+    return Masker(_vault(home).values() if home.vault.exists() else ()).with_personal_data(personal)
+
+
+def _vault(home: Home) -> "Vault":
     # Imported here, since it takes longer than all the rest of the start.
     from bridgelog.vault.vault import Vault
 
-    return Masker(Vault(home).values())
+    return Vault(home)
 
 
 def _write(text: str) -> None:

@@ -1,5 +1,6 @@
 """The Pydantic model of `config.toml`."""
 
+import re
 import shlex
 from contextlib import suppress
 from enum import StrEnum
@@ -82,6 +83,46 @@ class ApprovalSettings(Section):
     proxy: Annotated[str, AfterValidator(_http_proxy)] | None = None
 
 
+def _compiled(pattern: str) -> Any:
+    """Compiles a masking pattern with RE2. It matches within a line."""
+    import re2
+
+    options = re2.Options()
+    options.never_nl, options.log_errors = True, False
+    return re2.compile(f"(?m){pattern}", options)
+
+
+def _masking_pattern(pattern: str) -> str:
+    import re2
+
+    try:
+        matches_nothing = _compiled(pattern).fullmatch("")
+    except re2.error as error:
+        # The rest of the message quotes the pattern.
+        cause = error.args[0].partition(b":")[0].decode()
+        raise ValueError(
+            f"is not a valid RE2 pattern ({cause}); RE2 has no lookaround and no backreferences"
+        ) from None
+    if matches_nothing:
+        raise ValueError("matches an empty text, and must match at least one character")
+    return pattern
+
+
+def _pattern_names(patterns: dict[str, str]) -> dict[str, str]:
+    if not all(re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name) for name in patterns):
+        raise ValueError("a pattern's name is up to 40 letters, digits, _ and -")
+    return patterns
+
+
+class Masking(Section):
+    patterns: Annotated[
+        dict[str, Annotated[str, AfterValidator(_masking_pattern)]], AfterValidator(_pattern_names)
+    ] = {}
+
+    def compiled(self) -> dict[str, Any]:
+        return {name: _compiled(pattern) for name, pattern in self.patterns.items()}
+
+
 class Limits(Section):
     calls_per_minute: int = Field(3000, ge=1)
     calls_in_flight: int = Field(100, ge=1)
@@ -132,6 +173,7 @@ class Connection(Section):
     target: str
     mode: Mode = Mode.ASK
     description: str = ""
+    personal_data: Literal["mask", "show"] = "mask"
     via: str | None = None
     projects: tuple[Folder, ...] = ()
     rules: Rules = Rules()
@@ -146,6 +188,7 @@ class Config(Section):
     allowed_folders: tuple[Folder, ...] = ()
     rules: Rules = Rules()
     approvals: ApprovalSettings = ApprovalSettings()
+    masking: Masking = Masking()
     limits: Limits = Limits()
     listen: Listen = Listen()
     history: bool = True

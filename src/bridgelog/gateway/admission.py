@@ -13,11 +13,12 @@ from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.gateway.approvals import Approvals, masked_why
 from bridgelog.gateway.operation import Operation
+from bridgelog.gateway.personal_data import reasons_to_hold
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.rights import Authority, Rights
 from bridgelog.gateway.toolset import contains_text
 from bridgelog.guards.grants import Grants
-from bridgelog.guards.guard import Decision, Verdict, judge
+from bridgelog.guards.guard import Decision, Verdict, judge, with_holds
 from bridgelog.guards.pauses import Pauses
 from bridgelog.masking.marker import MARKER_PREFIX
 
@@ -90,6 +91,7 @@ class Admission:
             raise CallFailure(Cause.PROFILE, f"Nothing ran. Your profile no longer includes {call.tool}.")
         granted = partial(self.grants.granter, call.session, name, operation.grant_scope)
         verdict = judge(operation.job.actions, connection, rights.config, granted)
+        verdict = with_holds(verdict, reasons_to_hold(operation.job, operation.target, operation.masker))
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if cause := verdict.deciding.cause:
             if cause is Cause.MODE and rights.read_only:

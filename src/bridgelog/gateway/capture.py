@@ -16,6 +16,7 @@ from bridgelog.core.calls import OUTPUT_CHARACTERS, Call, Facts
 from bridgelog.gateway import result_tables
 from bridgelog.gateway.replies import Excerpt
 from bridgelog.masking.masker import Masker
+from bridgelog.masking.stream import RELEASE_SECONDS
 from bridgelog.records.journal import COMMAND_CHARACTERS, UPDATE_SECONDS, Journal
 
 # More than the journal or a reply shows of either end of a stream.
@@ -40,6 +41,7 @@ class _Stream:
         self.backlog: deque[str] = deque()
         self.backlog_size = 0
         self.gap = 0
+        self.release: asyncio.TimerHandle | None = None
 
     def defer(self, text: str) -> None:
         self.backlog.append(text)
@@ -80,6 +82,16 @@ class Capture:
             state.defer(text)
             self._timer = self._timer or asyncio.get_running_loop().call_later(UPDATE_SECONDS, self._drain)
         state.received += len(text)
+        if state.release:
+            state.release.cancel()
+        # Only a line that has not ended is held back.
+        if not text.endswith("\n"):
+            state.release = asyncio.get_running_loop().call_later(RELEASE_SECONDS, self._release, state)
+
+    def _release(self, state: _Stream) -> None:
+        """Shows the last word of a stream that has paused, which may be a prompt."""
+        if not (self._finished or self._steps or state.backlog):
+            self._show(state, state.masking.release())
 
     def table(self, table: Table) -> None:
         if not self._finished:
@@ -127,6 +139,8 @@ class Capture:
             self._call.append_output("\n".join(map(result_tables.as_text, self._call.tables)))
         for name in _STREAMS:
             if (state := self._streams.get(name)) and state.received:
+                if state.release:
+                    state.release.cancel()
                 self._show(state, state.masking.finish())
 
     def fields(self, room: int) -> dict[str, Any]:
@@ -191,7 +205,7 @@ class Capture:
 
     def _restart_after_gap(self, state: _Stream, gap: int) -> None:
         self._skip(state, len(state.masking.finish()) + gap)
-        state.masking = self._masker.stream()
+        state.masking = state.masking.after_gap()
 
     def _mask_unshown(self, state: _Stream, text: str) -> None:
         self._skip(state, len(state.masking.feed(text)))

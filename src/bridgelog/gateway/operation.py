@@ -35,6 +35,7 @@ class Operation:
     def __init__(
         self,
         call: Call,
+        requested: TargetArguments,
         arguments: TargetArguments,
         target: Target,
         job: Job,
@@ -42,6 +43,8 @@ class Operation:
         journal: Journal,
     ) -> None:
         self.call = call
+        # As the agent sent them, with their pseudonyms.
+        self._requested = requested
         # Unmasked. Only the job, the guard and the approval card may read them.
         self.arguments = arguments
         self.target = target
@@ -78,7 +81,7 @@ class Operation:
         """Whether a new call repeats this held or approved one, as when an agent tires of waiting."""
         if not (self.call.hold or self.call.approved_by) or self.call.tool != call.tool:
             return False
-        return vars(self.arguments) | {"wait": None} == vars(arguments) | {"wait": None}
+        return vars(self._requested) | {"wait": None} == vars(arguments) | {"wait": None}
 
     async def compute(self, work: Callable[[], _T]) -> _T:
         """Runs work whose time grows with the arguments: in a thread, if they are large."""

@@ -19,6 +19,7 @@ from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.capture import masked_facts
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operation_registry import Operations
+from bridgelog.gateway.personal_data import Maskers
 from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.relay_link import RelayedCall
 from bridgelog.gateway.replies import Reply, basic_reply, fail
@@ -71,8 +72,7 @@ class Pipeline:
         self._recorder = recorder
         self._tools = tools
         self._rate = CallRate()
-        self._vault_values: frozenset[str] = frozenset()
-        self._masker = Masker()
+        self._maskers = Maskers(catalog)
         self._closing = False
 
     async def call(self, session: Session, request: ToolRequest) -> Reply:
@@ -84,10 +84,10 @@ class Pipeline:
             reply = await self._answer(call, request)
         except asyncio.CancelledError:
             if call.connection is None:
-                fail(call, CallFailure(Cause.CANCELLED, "The request was given up."), self._masker)
+                fail(call, CallFailure(Cause.CANCELLED, "The request was given up."), self._maskers.latest)
             raise
         except Exception as error:
-            fail(call, error, self._masker)
+            fail(call, error, self._maskers.latest)
             reply = basic_reply(call)
         finally:
             self._recorder.answered(call, reply)
@@ -100,9 +100,11 @@ class Pipeline:
             self.current_masker()
         tool = self._tools.by_name.get(request.tool)
         call_id = request.id if request.id and not self._recorder.knows(request.id) else new_call_id()
-        call = Call(session, tool.name if tool else safe_name(request.tool, self._masker), call_id)
+        call = Call(session, tool.name if tool else safe_name(request.tool, self._maskers.latest), call_id)
         self._recorder.received(call, request.meta)
-        note_arguments(call, request.arguments, tool.arguments.model_fields if tool else (), self._masker)
+        note_arguments(
+            call, request.arguments, tool.arguments.model_fields if tool else (), self._maskers.latest
+        )
         named = request.arguments.get("connection") if isinstance(request.arguments, dict) else None
         if isinstance(named, str) and named in self._catalog.config().connections:
             call.references["connection"] = named
@@ -166,19 +168,22 @@ class Pipeline:
         call.status = Status.OK
         return reply
 
-    async def _prepare(self, call: Call, rights: Rights, tool: Tool, arguments: TargetArguments) -> Operation:
+    async def _prepare(self, call: Call, rights: Rights, tool: Tool, requested: TargetArguments) -> Operation:
         """Has the connector classify the call, and adds it to the journal, also when that fails."""
-        masker = self.current_masker()
-        rights.require(arguments.connection)
-        target = self._catalog.target(arguments.connection)
+        rights.require(requested.connection)
+        target = self._catalog.target(requested.connection)
+        arguments, masker = requested, self._maskers.of_target(target)
 
         def prepare() -> Job | Exception:
-            call.history_command = self._history_command(tool, arguments, target, masker)
+            nonlocal arguments, masker
+            call.history_command = self._history_command(tool, requested, target, masker)
             try:
+                self._require_fitting_tool(tool, target)
+                arguments, masker = self._maskers.restore(requested, target, rights, masker)
                 job = self._make_job(rights, tool, arguments, target)
                 call.facts = masked_facts(tool, job.facts, masker)
             except Exception as error:
-                call.facts = masked_facts(tool, Facts(f"{tool.name} {arguments.as_shown()}"), masker)
+                call.facts = masked_facts(tool, Facts(f"{tool.name} {requested.as_shown()}"), masker)
                 return error
             return job
 
@@ -188,21 +193,23 @@ class Pipeline:
         call.connection, call.subject = target.name, tool.subject
         self._journal.add(call)
         if isinstance(job, Job):
-            return Operation(call, arguments, target, job, masker, self._journal)
+            return Operation(call, requested, arguments, target, job, masker, self._journal)
         call.duration_ms = 0
         fail(call, job, masker)
         self._recorder.end(call)
         raise CallFailure(call.cause or Cause.CRASH, call.reason or "")
 
-    def _make_job(self, rights: Rights, tool: Tool, arguments: TargetArguments, target: Target) -> Job:
+    def _require_fitting_tool(self, tool: Tool, target: Target) -> None:
         connector = self._catalog.connector(target)
         if tool not in connector.tools:
             fitting = " or ".join(tool.name for tool in connector.tools)
             raise CallFailure(
                 Cause.BAD_ARGUMENTS, f"{target.name} is a {connector.title} connection. Use {fitting} for it."
             )
+
+    def _make_job(self, rights: Rights, tool: Tool, arguments: TargetArguments, target: Target) -> Job:
         workspace = Workspace(rights.session, rights.config, self._catalog.home)
-        return connector.prepare(tool, arguments, target, workspace)
+        return self._catalog.connector(target).prepare(tool, arguments, target, workspace)
 
     def _history_command(
         self, tool: Tool, arguments: TargetArguments, target: Target, masker: Masker
@@ -267,10 +274,7 @@ class Pipeline:
             return self._tools.listed(None)
 
     def current_masker(self) -> Masker:
-        values = self._catalog.vault.values()
-        if values != self._vault_values:
-            self._vault_values, self._masker = values, Masker(values)
-        return self._masker
+        return self._maskers.current()
 
     def lose_session(self, session: Session) -> None:
         self.operations.lose_session(session)

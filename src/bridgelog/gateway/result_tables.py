@@ -13,6 +13,7 @@ TableJson = dict[str, Any]
 
 _CUT = "[... cut]"
 _SLICE = 2048
+_ROWS_A_SLICE = 256
 _WIDEST_TEXT_COLUMN = 60
 # In a table of settings, the secret is in such a column and its name is in another.
 _VALUE_COLUMNS = (
@@ -36,7 +37,7 @@ def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> 
     changed: dict[Cell, str] = {}
     size = 0
     for text in {cell for row in rows for cell in row if isinstance(cell, str)}:
-        if (masked := masker.mask(text)) != text:
+        if (masked := masker.mask_secrets(text)) != text:
             changed[text] = masked
         if (size := size + len(text)) > _SLICE:
             size = 0
@@ -44,6 +45,8 @@ def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> 
     for row in rows if secret or values or changed else ():
         hidden = secret | values if values and _names_a_secret(row, values) else secret
         row[:] = [_hidden(cell) if at in hidden else changed.get(cell, cell) for at, cell in enumerate(row)]
+    for at, column in enumerate(table.columns):
+        yield from _mask_personal_data(rows, at, column.name, masker)
     shown = {
         "columns": [{"name": masker.mask(column.name), "type": column.type} for column in table.columns],
         "rows": rows,
@@ -52,6 +55,19 @@ def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> 
         "truncated": table.truncated,
     }
     take(shown)
+
+
+def _mask_personal_data(rows: list[list[Cell]], at: int, name: str, masker: Masker) -> Iterator[bool]:
+    """Masks one column in place. A number that is masked becomes text."""
+    for start in range(0, len(rows), _ROWS_A_SLICE):
+        part = rows[start : start + _ROWS_A_SLICE]
+        texts = {cell: str(cell) for row in part if type(cell := row[at]) in (str, int)}
+        if changed := masker.personal_cells(name, texts.values()):
+            for row in part:
+                if type(row[at]) in (str, int):
+                    row[at] = changed.get(texts[row[at]], row[at])
+        if sum(map(len, texts.values())) > _SLICE:
+            yield True
 
 
 def _names_a_secret(row: Sequence[Cell], values: set[int]) -> bool:

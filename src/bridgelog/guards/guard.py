@@ -83,6 +83,14 @@ def judge(
     return Verdict(most_severe(ruling.action for ruling in rulings).effect, deciding, rulings)
 
 
+def with_holds(verdict: Verdict, holds: Sequence[Action]) -> Verdict:
+    """Adds reasons to ask the human that no mode, rule or grant lifts. A rejection stands."""
+    if not holds or verdict.decision is Decision.REJECT:
+        return verdict
+    rulings = [Ruling(hold, Decision.ASK, hold.rule, hold.why) for hold in holds]
+    return Verdict(verdict.effect, rulings[0], [*rulings, *verdict.rulings])
+
+
 def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:
     if action.effect is Effect.FORBIDDEN:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.FORBIDDEN)

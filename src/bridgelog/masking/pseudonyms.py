@@ -7,7 +7,9 @@ from functools import cached_property
 
 KINDS = frozenset({"email", "phone"})
 # An agent may escape the brackets, as it would for `grep`.
-PSEUDONYM = re.compile(r"(?:\\(?=\[masked:\w+:\w+\\\]))?\[masked:(?:email|phone):(?P<tag>[A-Za-z0-9]+)\\?\]")
+PSEUDONYM = re.compile(
+    r"(?:\\(?=\[masked:\w+:\w+\\\]))?\[masked:(?P<kind>email|phone):(?P<tag>[A-Za-z0-9]+)\\?\]"
+)
 MOST_VALUES = 100_000
 _TAG_BYTES = 6
 

@@ -838,6 +838,7 @@ export interface Connection {
   target: string;
   mode: Mode;
   description: string;
+  personal_data: "mask" | "show";
   via: string | null;
   projects: string[];
   rules: {

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, SecretStr
 from starlette.requests import Request
@@ -44,6 +44,7 @@ class _Form(_ConnectionRequest):
     target: str = ""
     mode: Mode = Mode.ASK
     description: str = ""
+    personal_data: Literal["mask", "show"] = "mask"
     via: str | None = None
     projects: list[str] = []
     options: dict[str, Any] = {}

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import re2
-
 from bridgelog.masking.personal import emails, fields, numbers, tables
 from bridgelog.masking.pseudonyms import KINDS, Pseudonyms
 from bridgelog.masking.scanner import CueSet, Span, ascii_bytes
@@ -40,13 +38,6 @@ def _cues() -> CueSet:
     return CueSet(
         (*numbers.READERS, fields.CUE, emails.CUE, emails.KEPT_CUE, tables.HEADING_CUE, tables.STATEMENT_CUE)
     )
-
-
-def compile_pattern(pattern: str) -> Any:
-    """Compiles one of the user's patterns, which matches within a line. Raises `re2.error`."""
-    options = re2.Options()
-    options.never_nl, options.log_errors = True, False
-    return re2.compile(f"(?m){pattern}", options)
 
 
 @dataclass(frozen=True, slots=True)

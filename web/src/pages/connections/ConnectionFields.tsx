@@ -5,6 +5,13 @@ import type { Connection, ConnectionType, Mode, TypeField } from "../../model/ty
 import { Field } from "../../ui/Field";
 import { optionText } from "./form";
 
+type PersonalData = Connection["personal_data"];
+
+const PERSONAL_DATA_HELP: Record<PersonalData, string> = {
+  mask: "Card numbers are hidden. Emails and phones get pseudonyms.",
+  show: "Agents, and their model's vendor, see it as it is.",
+};
+
 interface Props {
   types: ConnectionType[];
   type: ConnectionType;
@@ -17,6 +24,7 @@ export function ConnectionFields({ types, type, existing }: Props) {
   // Like the inputs, these follow the saved connection until touched, or Save would undo a change made elsewhere.
   const [mode = existing?.mode ?? "ask", setMode] = useState<Mode>();
   const [via = existing?.via ?? "", setVia] = useState<string>();
+  const [personalData = existing?.personal_data ?? "mask", setPersonalData] = useState<PersonalData>();
   const tunnels = types.filter((each) => each.gives_tunnels);
   const hops = connections.filter(
     (other) => tunnels.some((each) => each.type === other.type) && other.name !== existing?.name,
@@ -49,6 +57,19 @@ export function ConnectionFields({ types, type, existing }: Props) {
                 {label}
               </option>
             ))}
+          </select>
+        )}
+      </Field>
+      <Field label="Personal data" help={PERSONAL_DATA_HELP[personalData]}>
+        {(input) => (
+          <select
+            {...input}
+            name="personal_data"
+            value={personalData}
+            onChange={(event) => setPersonalData(event.currentTarget.value as PersonalData)}
+          >
+            <option value="mask">Mask</option>
+            <option value="show">Show</option>
           </select>
         )}
       </Field>

@@ -57,6 +57,7 @@ export function ConnectionRow({ connection, type, busy, onEdit, onRemove }: Prop
           {projects.length > 0 && (
             <span title={projects.join("\n")}>only in {projects.map(folderName).join(", ")}</span>
           )}
+          {connection.personal_data === "show" && <span>shows personal data</span>}
           {description && <span>{description}</span>}
         </p>
       </div>

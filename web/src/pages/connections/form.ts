@@ -30,6 +30,7 @@ export function readForm(
     target: text("target"),
     mode: text("mode") as Mode,
     description: text("description"),
+    personal_data: text("personal_data") as Connection["personal_data"],
     via: text("via") || null,
     projects: filledLines(text("projects")),
     options,
