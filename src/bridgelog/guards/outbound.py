@@ -27,9 +27,14 @@ _HOST = re.compile(r"(?:^| )(?:-h ?|--host[= ]|host=|\w+://(?:\S*@)?)([^\s/]+|/)
 def sender_of(values: Collection[str], actions: Sequence[Action]) -> str | None:
     """Returns the name of a program that may send one of the values to another host, if there is one."""
     for action in actions:
+        # An alias may name a command inside this one. Later aliases of one program only respell its paths.
+        commands: dict[str, Sequence[Word]] = {}
         for words in filter(None, (action.words, *action.aliases)):
-            program = posixpath.basename(words[0] or "").lower().removesuffix(".exe")
-            if _sends(program, words[1:], values):
+            commands.setdefault(posixpath.basename(words[0] or "").lower().removesuffix(".exe"), words[1:])
+        if action.rule.endswith(".unparsed"):
+            commands = {program: [None] for program in commands}
+        for program, arguments in commands.items():
+            if _sends(program, arguments, values):
                 return program
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from dataclasses import replace
 from itertools import islice
 
 from bridgelog.masking.cursor import ScanOptions
@@ -43,7 +44,7 @@ class Masker:
 
     def mask(self, text: str) -> str:
         """Masks a whole text in bounded time. If it has too many cues, its end is replaced by a marker."""
-        return self._mask_personal(self.mask_secrets(text), is_command=False)
+        return _mask_personal(self.mask_secrets(text), self.personal)
 
     def mask_secrets(self, text: str) -> str:
         """Like `mask`, but leaves personal data."""
@@ -63,30 +64,27 @@ class Masker:
         """Masks a command or a script, without hiding any substitution, variable reference or operator."""
         if not self._is_plainly_clean(text):
             text = MarkerWriter(Scanner(self._rules, self._command), set()).finish(text)
-        return self._mask_personal(text, is_command=True)
+        return _mask_personal(text, self.personal, is_command=True)
 
     def personal_cells(self, column: str, cells: Iterable[str]) -> dict[str, str]:
         """Masks the personal data in a column's cells. Returns those that change, with what each becomes."""
         if not (personal := self.personal):
             return {}
         meaning = None if personal.is_shown else meaning_of(column)
-        changed, others = {}, []
+        changed, ids, others = {}, [], []
         for cell in cells:
-            if meaning and (kind := kind_of_cell(meaning, cell.strip())):
+            if meaning == IDENTIFIER and cell.isdigit():
+                ids.append(cell)
+            elif meaning and (kind := kind_of_cell(meaning, cell.strip())):
                 tag = (
                     f":{personal.pseudonyms.tag(cell.strip(), personal.connection)}" if kind in KINDS else ""
                 )
                 changed[cell] = marker(kind + tag)
-            elif not (meaning == IDENTIFIER and cell.isdigit() and not personal.patterns):
+            else:
                 others.append(cell)
-        # One scan is far quicker than one for each cell. No marker replaces a line break, so they can be counted.
-        joined = "\n".join(others)
-        if (masked := self._mask_personal(joined, is_command=False)) != joined:
-            lines = iter(masked.split("\n"))
-            for cell in others:
-                if (shown := "\n".join(islice(lines, cell.count("\n") + 1))) != cell:
-                    changed[cell] = shown
-        return changed
+        if ids and personal.patterns:
+            changed |= _mask_each(ids, replace(personal, is_shown=True))
+        return changed | _mask_each(others, personal)
 
     def stream(self, *, is_command: bool = False) -> MaskingStream:
         return MaskingStream(
@@ -102,10 +100,22 @@ class Masker:
         stream.finish()
         return stream.kinds
 
-    def _mask_personal(self, text: str, *, is_command: bool) -> str:
-        if not self.personal or (len(text) < _SHORT and self.personal.is_absent_from(text)):
-            return text
-        return MarkerWriter(PersonalScanner(self.personal, is_command=is_command), set()).finish(text)
-
     def _is_plainly_clean(self, text: str) -> bool:
         return len(text) < _SHORT and "\x1b" not in text and not self._rules.cued(ascii_bytes(text))
+
+
+def _mask_personal(text: str, personal: PersonalData | None, *, is_command: bool = False) -> str:
+    if not personal or (len(text) < _SHORT and personal.is_absent_from(text)):
+        return text
+    return MarkerWriter(PersonalScanner(personal, is_command=is_command), set()).finish(text)
+
+
+def _mask_each(texts: list[str], personal: PersonalData) -> dict[str, str]:
+    """Returns the texts that have personal data, with what each becomes."""
+    # One scan is far quicker than one for each text. No marker replaces a line break, so they can be counted.
+    joined = "\n".join(texts)
+    if (masked := _mask_personal(joined, personal)) == joined:
+        return {}
+    lines = iter(masked.split("\n"))
+    shown = ("\n".join(islice(lines, text.count("\n") + 1)) for text in texts)
+    return {text: each for text, each in zip(texts, shown, strict=True) if each != text}
