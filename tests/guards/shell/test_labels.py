@@ -19,6 +19,9 @@ jq -r '.secrets.stripe' c.json
 jq -r .stripe.key c.json
 jq '.[]' c.json
 jq -r '.db[]' c.json
+jq -r '.[][]' c.json
+yq -r '.db.*' c.yml
+grep password c.yml | xargs | cut -d' ' -f2
 jq -r '.. | strings' c.json
 jq -r '.db | to_entries[] | .value' c.json
 curl -s localhost:8080/config | jq -r .access_token
@@ -86,6 +89,11 @@ grep -oP 'Failed password for \K\S+' auth.log
 sed -n 's/.*Failed password for \(.*\) from.*/\1/p' auth.log
 grep 'token=' access.log | awk '{print $1, $7}'
 grep -c password c.yml
+grep /reset_password access.log | cut -d'"' -f2
+grep -rn SECRET_KEY /srv/app | awk -F: '{print $1":"$2}'
+grep proxy_pass /etc/nginx/nginx.conf | awk '{print $2}'
+kubectl get secrets | grep api-key | awk '{print $1,$4}'
+kubectl get po -o json | jq -r '.items[] | [.metadata.name, .status.phase] | @tsv' | awk '{print $2}'
 grep -l password *.yml
 grep password c.yml
 grep -rn DB_PASSWORD src

@@ -44,6 +44,8 @@ class Content:
     is_list: bool = False
     # Whether the lines after each match are there too, so that a value may be on a line of its own.
     has_context: bool = False
+    # Whether each line starts with its number, as with `grep -n`.
+    is_numbered: bool = False
     # Whether the labels are gone.
     is_bare: bool = False
 

@@ -52,9 +52,9 @@ def _pipeline(pipeline: syntax.ShellPipeline, context: Context) -> str:
     first = len(printed)
     output = walk(pipeline.stages[0], context.branch(forked=True))
     for stage in pipeline.stages[1:]:
-        stdin = Input(output, content=merged_content(printed[first:]))
-        del printed[first:]
-        output = walk(stage, context.branch(stdin, forked=True))
+        piped = printed[first:]
+        output = walk(stage, context.branch(Input(output, content=merged_content(piped)), forked=True))
+        del printed[first : first + len(piped)]
     return output
 
 

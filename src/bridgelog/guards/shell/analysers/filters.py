@@ -76,7 +76,7 @@ def _grep(usage: Usage, pattern: str, content: Content) -> Content:
     if usage.title == "rg" and (replacements := usage.values("-r", "--replace")):
         return _substituted(pattern, replacements[-1], content)
     if not usage.has("-o", "--only-matching"):
-        return selected
+        return replace(selected, is_numbered=usage.has("-n", "--line-number"))
     matched = re.sub(r"\(\?<=[^()]*+\)", "", pattern).rpartition("\\K")[2]
     if not re.search(_WILDCARD, matched):
         return Content(is_log=content.is_log)
@@ -142,6 +142,8 @@ def _awk(usage: Usage, script: str, content: Content) -> Content:
     printed = script[len(condition) :]
     is_assigned = re.search(r"\w\s*=\s*\$(?:[2-9]|NF)|\bsplit\(", condition) and printed
     keeps_name = re.search(r'\$1\s*(?:,|"(?:=|: ?)"|FS)\s*\$2', printed) and not usage.has("-F")
+    if content.is_numbered and usage.values("-F") == [":"]:
+        printed = printed.replace("$2", "$1")
     if (_LATER_FIELD.search(printed) or is_assigned) and not keeps_name:
         return _fields(content, by_blanks=not usage.has("-F", "--field-separator") and "(" not in printed)
     return Content(is_log=content.is_log) if re.search(r"\$1\b", printed) and not keeps_name else content
@@ -160,17 +162,23 @@ def _jq(usage: Usage, query: str, content: Content) -> Content:
     if label := label_in_query(query, usage.values("--arg", "--argjson")):
         # An object such as `.secrets` has names of its own inside, which say nothing to the masker.
         return Content(label, is_bare=True) if label != ANY_SETTING or not content.is_log else content
-    last = re.search(r"\.([\w-]*+)(\[\]\??)?\s*$", query)
+    last = re.search(r"\.([\w-]*+)(\[\]\??|\.\*)?\s*$", query)
     if last and last[2] and not re.search(r"(?i)(?:s|env|environment|list|data|result)$", last[1]):
         return content if content.is_list and not last[1] else _bare(content)
     if re.search(
-        r"(?<![\w.])\.\.(?![\w.])|\[\.[\w.]*\[\]\]|@(?:base(?:64|32)|uri)\b|\b(?:explode|flatten)\b", query
+        r"(?<![\w.])\.\.(?![\w.])|\[\.[\w.]*\[\]\]|(?:\[\]|values)\[\]\s*$|@(?:base(?:64|32)|uri)\b|\b(?:explode|flatten)\b",
+        query,
     ):
         # What comes first may be one harmless field.
         return content if re.search(r"\.\.\s*\|\s*\.\w|\bkeys\b", query) else _bare(content)
     is_names = re.search(r"\b(?:keys|length|paths)\b", query)
     is_field = last and re.search(r"(?i)(?:name|host|port|status|image|id|version|level)$", last[1])
-    return Content(is_log=content.is_log) if is_names or is_field else replace(content, is_list=False)
+    is_table = re.search(r"\\\(|@[ct]sv", query) and not re.search(r"(?i)\b(?:env|data|args|value)\b", query)
+    return (
+        Content(is_log=content.is_log)
+        if is_names or is_field or is_table
+        else replace(content, is_list=False)
+    )
 
 
 def _xmllint(usage: Usage, _: str, content: Content) -> Content:

@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bridgelog.guards.shell.analysers.filters import FILTERS
-from bridgelog.guards.shell.analysers.queries import ANY_SETTING, is_label, label_in_query, why_held
+from bridgelog.guards.shell.analysers.queries import (
+    ANY_SETTING,
+    LONGEST_EXAMINED,
+    is_label,
+    label_in_query,
+    why_held,
+)
 from bridgelog.guards.shell.context import Content, Context, merged_content
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import GUESS, is_open
@@ -28,7 +34,10 @@ _NO_SECRETS = re.compile(
 )
 # `events.json` is a list of records, whose fields keep their names.
 _LIST_FILE = re.compile(r"(?i)(?<!setting)(?<!option)(?<!value)(?<!param)(?<!var)(?<!cred)(?<!pref)s\.json$")
-_PRINTS_LOG = re.compile(r"(?:journalctl|dmesg|lastb?)\b|(?:docker|podman|kubectl|crictl)\b.* logs\b")
+# A listing has words in columns, as a log does.
+_PRINTS_LOG = re.compile(
+    r"(?:journalctl|dmesg|lastb?|ls|ps|find)\b|(?:docker|podman|kubectl|crictl)\b.* (?:logs|ps|get)\b"
+)
 _PRINTS_SETTINGS = re.compile(
     r"(?:docker|podman|nerdctl|crictl) (?:container |service )?inspect(?!.* (?:-f|--format))|systemctl .*\bcat\b"
     r"|git .*\bconfig .*(?:-l|--list)|pm2 (?:jlist|env)"
@@ -64,11 +73,11 @@ def check_labels(usage: Usage, operands: Sequence[str], words: Sequence[str], co
 
 def content_of_command(words: Sequence[str], context: Context) -> Content:
     """Returns what a program that is no filter prints."""
-    line = " ".join(words)[:1000]
-    if _PRINTS_LOG.match(line):
-        return Content(is_log=True)
+    line = " ".join(words)[:LONGEST_EXAMINED]
     if _PRINTS_SETTINGS.match(line):
         return Content(ANY_SETTING, is_list=True)
+    if _PRINTS_LOG.match(line):
+        return Content(is_log=True)
     return _content_of_file(words[-1], context) if _PRINTS_OTHER_FILES.match(line) else Content()
 
 
@@ -78,7 +87,7 @@ def _script(usage: Usage, operands: Sequence[str]) -> str:
         # yq may have a subcommand first.
         taken = [operand for operand in operands if operand not in usage.operands]
         scripts = taken[-1:] if usage.title == "yq" else list(operands[:1])
-    return "\n".join(scripts).replace(GUESS, "")
+    return "\n".join(scripts).replace(GUESS, "")[:LONGEST_EXAMINED]
 
 
 def _input(usage: Usage, context: Context) -> Content:

@@ -8,11 +8,15 @@ from bridgelog.masking.names import Secrecy, is_secret_name, secrecy_of
 
 # Stands for a label where a query takes values whatever their names are.
 ANY_SETTING = "*"
+# How much of a query, a script or a pattern is examined.
+LONGEST_EXAMINED = 2000
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,120}")
 _GENERATED = re.compile(r"(?i)(?:\w[_.-]?key|salt|totp|webhook(?:_?url)?|[_.-]pat)$")
 # The path of a key file, and a switch.
-_NOT_A_VALUE = re.compile(r"(?i)(?:certificate|ssl|ssh|sort)[_.-]?key$|(?:change|empty)_?passwords?$")
+_NOT_A_VALUE = re.compile(
+    r"(?i)(?:certificate|ssl|ssh|sort)[_.-]?key$|(?:change|empty)_?passwords?$|^proxy_pass$"
+)
 _GROUPS = re.compile(
     r"(?i)(?:\w*_)?(?:secrets|passwords|credentials|(?:api|access|auth)_?(?:keys|tokens))|tokens"
 )
@@ -47,7 +51,7 @@ def label_in_path(keys: Sequence[str]) -> str | None:
     if not keys or "volumes" in keys:
         return None
     *parents, last = keys
-    if is_label(last) or is_named_after_secret(last) or _GROUPS.fullmatch(last):
+    if is_label(last) or ("." in last and is_named_after_secret(last)) or _GROUPS.fullmatch(last):
         return last
     if parents and not parents[-1].endswith(("s", "Ref")) and is_label(pair := f"{parents[-1]}.{last}"):
         return pair if last.lower() in ("key", "value", "data") else None
@@ -59,6 +63,7 @@ def label_in_query(query: str, arguments: Sequence[str] = ()) -> str | None:
 
     `arguments` are the values of its variables.
     """
+    query = query[:LONGEST_EXAMINED]
     if _SHOWS_NO_VALUE.search(query):
         return None
     printed = re.sub(r"\s*\|\s*(?=\.\w)", "", _NOT_PRINTED.sub("", query))
@@ -73,13 +78,15 @@ def label_in_query(query: str, arguments: Sequence[str] = ()) -> str | None:
             if " " not in name and (label := label_in_pattern(name)):
                 return label
     picks_one = bool(re.search(r"==|\beq\b|select\(", query)) and any(map(_NAME.fullmatch, names))
-    takes_all = _ALL_DATA.search(query) or (_PAIRS.search(query) and re.search(r"\.value\b|split\(", printed))
+    takes_all = _ALL_DATA.search(query) or (
+        _PAIRS.search(query) and re.search(r"\.value\b(?![.[])|split\(", printed)
+    )
     return ANY_SETTING if takes_all and not picks_one and not _KEEPS_NAME.search(query) else None
 
 
 _EITHER_CASE = re.compile(r"\[([A-Za-z])[A-Za-z]\]")
 _SEPARATOR = re.compile(r"\[[_.-]+\]\??|(?<=[a-zA-Z])(?:\\\.|[_.]\?)(?=[a-zA-Z])")
-_SYNTAX = re.compile(r"\[\^?+\]?+(?:\[:\w+:\]|[^]])*+\]|\\[A-Za-z]|\{[0-9,]*+\}|\.[*+?]|\(\?[a-z]+\)")
+_SYNTAX = re.compile(r"\[\^?+\]?+(?:\[:\w+:\]|[^]]){0,100}+\]|\\[A-Za-z]|\{[0-9,]*+\}|\.[*+?]|\(\?[a-z]+\)")
 _WORD = re.compile(r"[A-Za-z_][\w.-]{0,120}+")
 _PART_OF_LABEL = re.compile(r"(?i)passwo?r?|secr|_key|authorization|bearer|\w+_(?:secrets|tokens)")
 
@@ -94,12 +101,12 @@ def label_in_pattern(pattern: str, *, in_prose: bool = False) -> str | None:
 
     With `in_prose`, as for a log, a lone word such as `password` counts only before `=` or `:`.
     """
-    text = literal_text(pattern)
+    text = literal_text(pattern[:LONGEST_EXAMINED])
     for found in _WORD.finditer(text):
         word, before, after = found[0].rstrip("."), text[: found.start()], text[found.end() :]
         if not (is_label(word) or _PART_OF_LABEL.fullmatch(word)):
             continue
-        is_plain = bool(re.fullmatch(r"(?i)pass\w{0,6}|token|secret", word))
+        is_plain = re.fullmatch(r"(?i)pass\w{0,6}|token|secret", word) or before.endswith("/")
         is_phrase = re.search(r"[A-Za-z] \Z", before[-2:]) or re.match(r" [A-Za-z]", after)
         if re.match(r"""["'~ ]{0,4}[=:]""", after) or not (is_plain and (in_prose or is_phrase)):
             return word
