@@ -50,7 +50,16 @@ Author: Ann Lee <ann@shop.test>
 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl ann@shop.test
 256 SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s ann@shop.test (ED25519)
 getty@tty1.service user@1000.service postgresql@16-main.service logo@2x.png left-pad@1.3.0 a@b.toString
-aes128-gcm@openssh.com ann@SHOP.TEST message-id=<20260103.4F2A@mail.shop.test> ci@shop.iam.gserviceaccount.com
+aes128-gcm@openssh.com krbtgt/SHOP.TEST@SHOP.TEST
+message-id=<20260103.4F2A@mail.shop.test> ci@shop.iam.gserviceaccount.com
+«card 4111.1111.1111.1111» %B«card 4111111111111111»^LEE "a\n«card 4111111111111111»" n%3D«ssn 219-45-7890»
+«iban CH93-0076-2011-6238-5295-7» «iban gb82west12345698765432» "taxId": "«ssn 219-45-7890»"
+Call «phone +33 6 12 34 56 78». Phone #: «phone 555-0132» "phones": ["«phone 4155550132»", "«phone 4155550133»"]
+«email ann@SHOP.TEST»(Ann) "«email ann\u0040shop.test»" «email ann@shop.test».csv
+Author: «email ann@shop.test» wrote a review
+1234567 «email ann@shop.test» order|«card 4111111111111111»
+3f2a9c1 ann@shop.test Mend the cart
+[ann@build.shop.test src]$ rsync -a dir ann@backup.shop.test:old; +1 1767225600
 INSERT INTO cards (id, cvv, phone) VALUES (101, '«card 123»', '«phone 5550132123»'), (102, «card 456», NULL);
 """
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 from bridgelog.masking.names import words_of
 from bridgelog.masking.scanner import Span
 
-CUE = r"(?:@|%40)[\w?-]+\.[\w?]"
+CUE = r"(?:@|%40|\\u0040)[\w?-]+\.[\w?]"
 
 # Each starts with a literal, which makes the search many times quicker.
-_DOMAIN = r"((?:[\w-]{1,63}+\.){1,8}(?:xn--[a-z0-9-]{2,59}|[^\W\d_]{2,24}+))(?![\w(]|@\w)"
-_AT_DOMAIN = (re.compile(f"@{_DOMAIN}"), re.compile(f"%40{_DOMAIN}"))
+_DOMAIN = r"((?:[\w-]{1,63}+\.){1,8}(?:xn--[a-z0-9-]{2,59}|[^\W\d_]{2,24}+))(?!\w|@\w)"
+_AT_DOMAIN = [re.compile(at + _DOMAIN) for at in ("@", "%40", r"\\u0040")]
 # Matched against the reversed text. An address starts with a letter or digit, so it can never be read as a flag.
 _LOCAL_PART = re.compile(r"[\w+-]*+(?:(?:[.%]|(?<=\w)''?(?=\w))[\w+-]++)*+")
 _LONGEST_LOCAL_PART = 128
@@ -37,6 +37,8 @@ _ACCOUNTS = words_of(
     root ubuntu vagrant www-data"""
 )
 
+# A whole hash, or a short one with a letter in it.
+_COMMIT = "|".join(["[0-9a-f]{40}", *(rf"\d{{{at}}}[a-f][0-9a-f]{{{6 - at}}}" for at in range(7))])
 # For RE2: the text that leads up to an address that stays.
 KEPT_CUE = "(?m:{})[\\w.+-]+@".format(
     "|".join(
@@ -45,20 +47,25 @@ KEPT_CUE = "(?m:{})[\\w.+-]+@".format(
             r"""(?:^|[\s;&|("'`/=])(?:ssh|autossh|mosh|sftp|ssh-copy-id)(?: +-\w+(?: +[^\s-]\S*)?)* +["']?""",
             r"""://(?:[^\s/@:"',]*:[^\s/@"',]*)?|\bProxyJump[ =]|\bLinux version \S+ \(""",
             # A key's comment.
-            r"""(?: AAAA[A-Za-z0-9+/]+=*|\bSHA256:[A-Za-z0-9+/]+) +|\bssh-keygen .*-C ["']?""",
+            r"""(?: AAAA[A-Za-z0-9+/]+=*|\bSHA256:[A-Za-z0-9+/]+)(?: \w+){0,3} +<?|\bssh-keygen .*-C ["']?""",
             # The author of a commit or a package.
             r"^[ \t*#/|]*(?:Author|Commit|Committer|Tagger|[A-Z][\w-]+-[Bb]y|(?:Original-)?Maintainer|Packager)"
-            r" *: (?:[^<>@\n]*<)?",
+            r" *: [^<>@\n]*<",
             r"(?:^(?:author|committer|tagger)(?:-mail)? |--author[= ]|\bCopyright )[^<>@\n]*<",
-            r"^[*| ^]*(?:[0-9a-f]{7,12}|[0-9a-f]{40})[ |][^<>@=:\n]*<|^  +\d+\t[^<>@\t\n]+<",
+            rf"^[*| ^]*(?:{_COMMIT})(?: |[0-9a-f]{{0,5}}[ |][^<>@=:\n]*<)|^  +\d+\t[^<>@\t\n]+<",
             # The id of a message, and a Kerberos principal.
-            r"""(?i:message-?_?id|msgid|in-reply-to|references)["']?[:=] ?["']?<?|Default principal: """,
+            r"""(?i:message-?_?id|msgid|in-reply-to|references)["']?[:=] ?["']?<?""",
+            r"Default principal: |\bkinit |\b(?:krbtgt|HTTP|cifs|ldap|nfs)/",
         )
     )
 )
 # A remote path, a port, a shell's prompt, and what `ssh` prints after its target.
-_KEPT_BEFORE = re.compile(r":(?:[/~]|[\w.-]+/|[\w.-]+\.git\b|22\b| Permission denied \()|'s password| ~\]")
-_LABELLED = re.compile(r"(?i)(?:mail\w*|\b(?:to|from|cc|rcpt|recipient|sender|customer))\W{1,6}\Z")
+_KEPT_BEFORE = re.compile(
+    r":(?:[/~]|[\w.-]+/|[\w.-]+\.git\b|2{2,4}\b| Permission denied \()|'s password| \S{1,18}\][$#]"
+)
+_COPIES = re.compile(r"\b(?:scp|rsync) .*\Z")
+_FILE_OF_ADDRESS = re.compile(r".+\.(?:com|org|net|edu|gov|io|uk|de|test|example)(?=\.(?!service$)\w+$)")
+_LABELLED = re.compile(r"(?i)(?:mail\w*|\b(?:to|from|cc|rcpt|recipient|sender|customer))\W{0,2}[:=]\W{0,3}\Z")
 
 
 def find(
@@ -70,7 +77,10 @@ def find(
         for match in pattern.finditer(text, start):
             at, end = match.span()
             if (is_server := _is_server(match[1])) is None:
-                continue
+                domain = _FILE_OF_ADDRESS.match(match[1])
+                if not domain or (is_server := _is_server(domain[0])) is None:
+                    continue
+                end = match.start(1) + domain.end()
             backwards = _LOCAL_PART.match(reverse, size - at, size - at + _LONGEST_LOCAL_PART)
             assert backwards
             first = size - backwards.end()
@@ -80,11 +90,13 @@ def find(
                 first = at - len(local)
             if not local or at + 1 in kept_ends or text[first:end] in logins:
                 continue
-            # A Kerberos realm is a domain in capitals.
-            is_login = is_server or local in _ACCOUNTS or (match[1].isupper() and local.islower())
-            if (is_login or _KEPT_BEFORE.match(text, end)) and not _LABELLED.search(
-                text, max(0, first - 24), first
-            ):
+            is_login = (
+                is_server
+                or local in _ACCOUNTS
+                or _KEPT_BEFORE.match(text, end)
+                or (text.startswith(":", end) and _COPIES.search(text, max(0, first - 200), first))
+            )
+            if is_login and not _LABELLED.search(text, max(0, first - 24), first):
                 continue
             yield first, end, "email"
 

@@ -11,7 +11,7 @@ IDENTIFIER = "identifier"
 
 # For RE2: a name that contains none of these holds no personal data.
 STEMS = (
-    r"(?i:cv[vcn]|csc|card|ccn|cc_?n[uo]|security.?(?:code|n[uo])|social|iban|ssn|phone|mobile|msisdn|fax|whatsapp"
+    r"(?i:cv[vcn]|csc|card|ccn|cc_?n[uo]|security.?(?:code|n[uo])|social|tax(?:payer)?.?id|iban|ssn|phone|mobile|msisdn|fax|whatsapp"
     r"|contact.?n[uo]|(?:\b|_)(?:pan|cc|tel|cell)(?:\b|_))"
 )
 
@@ -23,7 +23,7 @@ _MEANINGS = re.compile(
     | (?P<card>(?:card|cc){_NUMBER}|(?:credit|debit|payment)[ ]?card|pan|ccn)
     | (?P<maybe_card>card|cc)
     | (?P<iban>iban)
-    | (?P<ssn>ssn|social[ ]security)
+    | (?P<ssn>ssn|social[ ]security|tax(?:payer)?[ ]?id)
     | (?P<phone>(?:tele|cell|mobile|home|work)?phones?(?:number)?|mobile|msisdn|fax|tel|cell|whatsapp|contact(?=[ ]n))
     | (?P<email>e?[ ]?mail(?:[ ]?address)?)
     | (?P<{IDENTIFIER}>[a-z]?u?u?ids?|(?:trace|span|request|order|user|session)id|trace|span|order|invoice|tracking|ref
@@ -54,14 +54,15 @@ _VALUES = {
 _SHORTENED = {"cvv": re.compile(r"\d{1,2}"), "ssn": re.compile(r"\d{7,8}")}
 
 _QUOTE = r"""(?:\\*["']|&quot;|%22)?"""
-_JOINT = rf"{_QUOTE}\]?(?: *(?:=>|[:=|>#]|%3[AD]) *| is | |\t)\[? ?{_QUOTE}"
+_JOINT = rf"{_QUOTE}\]?(?: *(?:=>|#:|[:=>#]|%3[AD]) *| +\| *| is | |\t)\[? ?{_QUOTE}"
 CUE = rf"{STEMS}[\w.-]*(?: (?i:number|no\.?|code))?{_JOINT}(?:[+(]*\d|[A-Za-z][A-Za-z]\d)"
 _VALUE_START = re.compile(r"(?:[+(]*\d|[A-Za-z]{2}\d)\Z")
 # Matched against the reversed text: the joint, and then a name of up to three words.
 _NAME_BEFORE = re.compile(
-    r"""(?:["']\\*|;touq&|22%)?[ ]?\[?(?P<joint>[ ]*(?:>=|[:=|>#]|[AD]3%)[ ]*|[ ]si[ ]|[ \t])\]?"""
+    r"""(?:["']\\*|;touq&|22%)?[ ]?\[?(?P<joint>[ ]*(?:>=|:#|[:=>#]|[AD]3%)[ ]*|[ ]*\|[ ]+|[ ]si[ ]|[ \t])\]?"""
     r"""(?:["']\\*|;touq&|22%)?(?P<name>[\w.-]+(?:[ ][A-Za-z]+){0,2})"""
 )
+_NEXT_ITEM = re.compile(r"""["']?, ?["']?""")
 _LONGEST_LABEL = 120
 # In a sentence, these are followed by other numbers as often as by their own.
 _AMBIGUOUS = re.compile(r"(?i)(?:cell|mobile|pan|csc|security code)\Z")
@@ -97,11 +98,14 @@ def kind_of_cell(meaning: str | None, cell: str) -> str | None:
 
 
 def read(text: str, start: int, end: int) -> Iterator[Span]:
-    """Yields the value that starts at the end of a match of `CUE`, if it fits its name."""
+    """Yields the value, or the list of them, that starts at the end of a match of `CUE`, if it fits its name."""
     value_start = _VALUE_START.search(text, start, end)
     if value_start and not text.endswith("[masked:", 0, start):
         meaning = meaning_before(text, value_start.start())
         if meaning in _VALUES and meaning != "email":
             kind, form = _VALUES[meaning]
-            if value := form.match(text, value_start.start()):
+            is_list, value = "[" in text[start:end], form.match(text, value_start.start())
+            while value:
                 yield *value.span(), kind
+                comma = _NEXT_ITEM.match(text, value.end()) if is_list else None
+                value = comma and form.match(text, comma.end())

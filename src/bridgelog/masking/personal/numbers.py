@@ -11,8 +11,12 @@ from bridgelog.masking.scanner import Span
 
 Reader = Callable[[str, int, int], Iterator[Span]]
 
+# What may lead a number and end in a letter or digit: a string's or a URL's escape, or a magnetic stripe's start.
+_ESCAPE = r"\\[nrt]|%(?:20|22|3[AD]|B)"
 # A number that is joined to other text is part of an id, a fraction, a version or a file's name.
-_STARTS_ALONE = re.compile(r"(?<![\w+#$@])(?<!\w[.-])(?<![_ =:(]-)(?<!^-)|(?<=\\[nrt])|(?<=%(?:20|22|3[AD]))")
+_STARTS_ALONE = re.compile(
+    r"(?<![\w+#$@])(?<!\w[.-])(?<![_ =:(]-)(?<!^-)|(?<=\\[nrt]|%B)|(?<=%(?:20|22|3[AD]))"
+)
 _ENDS_ALONE = re.compile(r"(?![\w@]|[.-]\w)")
 _GROUP = re.compile(r"[^\W_]+")
 
@@ -98,7 +102,8 @@ def _international_phone(text: str, start: int, end: int) -> Iterator[Span]:
             return
         reason = phonenumbers.is_possible_number_with_reason(number)
         # A range that is newer than the library, or reserved for fiction, still has its country's length.
-        if reason == phonenumbers.ValidationResult.IS_POSSIBLE and len(written) >= 12:
+        is_time = number.country_code == 1 and str(number.national_number).startswith("1")
+        if reason == phonenumbers.ValidationResult.IS_POSSIBLE and len(written) >= 12 and not is_time:
             possible = possible or stop
     if possible:
         yield start, possible, "phone"
@@ -114,16 +119,25 @@ def _north_american_phone(text: str, start: int, end: int) -> Iterator[Span]:
         yield start, end, "phone"
 
 
+def read(reader: Reader, text: str, start: int, end: int) -> Iterator[Span]:
+    """Runs a reader on a match of its cue, without the escape that may lead it."""
+    escape = re.match(_ESCAPE, text[start:end])
+    return reader(text, start + (escape.end() if escape else 0), end)
+
+
+_START = rf"(?:\b|{_ESCAPE})"
 _IN_GROUPS = r"[2-6]\d{3} (?:\d{4} \d{4} \d{4}(?: \d{3}\b)?|\d{6} \d{4,5})"
+_CARD = "|".join([r"[2-6]\d{12,18}", *(_IN_GROUPS.replace(" ", between) for between in (" ", "-", r"\."))])
+_IBAN = r"[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?:[ -][A-Z\d]{4}){2,7}(?:[ -][A-Z\d]{1,3})?)|[a-z]{2}\d\d[a-z]{0,4}\d{10,26}"
 _NORTH_AMERICAN = (
-    r"(?:\b1[ -])?\([2-9]\d\d\) ?\d{3}[ .-]\d{4}\b|\b(?:1-)?[2-9]\d\d(?:-\d{3}-|\.\d{3}\.)\d{4}\b"
+    rf"(?:\b1[ -])?\([2-9]\d\d\) ?\d{{3}}[ .-]|{_START}(?:1-)?[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.)"
 )
 
 # By cue, for RE2.
 READERS: dict[str, Reader] = {
-    rf"\b(?:[2-6]\d{{12,18}}|{_IN_GROUPS}|{_IN_GROUPS.replace(' ', '-')})\b": _card,
-    r"\b[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?)\b": _iban,
-    r"\b\d{3}-\d\d-\d{4}\b": _ssn,
+    rf"{_START}(?:{_CARD})\b": _card,
+    rf"{_START}(?:{_IBAN})\b": _iban,
+    rf"{_START}\d{{3}}-\d\d-\d{{4}}\b": _ssn,
     r"(?:\+|%2B)[1-9](?:[ .-]?\(\d{1,4}\)|[ .-]?\d){6,16}": _international_phone,
-    _NORTH_AMERICAN: _north_american_phone,
+    rf"(?:{_NORTH_AMERICAN})\d{{4}}\b": _north_american_phone,
 }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from bridgelog.masking.personal import emails, fields, numbers, tables
@@ -17,15 +17,18 @@ _LOOK_BACK = 3000
 # More than any one value with its name. Of a line that is too long to hold, this much is held.
 _OVERLAP = 512
 
-_READERS = (*numbers.READERS.values(), fields.read)
+_READERS: tuple[numbers.Reader, ...] = (
+    *(partial(numbers.read, reader) for reader in numbers.READERS.values()),
+    fields.read,
+)
 _EMAIL, _KEPT, _HEADING, _STATEMENT = range(len(_READERS), len(_READERS) + 4)
 
 # These are matched against the reversed end of the text.
-_OPEN_WORD = re.compile(r"(?:\.?[\w%+'@-]){0,320}+")
+_OPEN_WORD = re.compile(r"(?:\.?[\w%+'@\\-]){0,320}+")
 _OPEN_NUMBER = re.compile(
-    r"""[\d ()+./|,;"'\t-]{0,80}\d{3}(?:[\d ()+.-]{0,40}[\d(+])?|[\d ()+.-]{0,12}[+(]"""
+    r"""[\d ()+./|,;"'\t-]{0,80}\d{3}(?:[\d ()+.-]{0,40}[\d(+])?|[\d ()+.-]{0,28}[+(]"""
 )
-_OPEN_IBAN = re.compile(r"[A-Z\d ]{0,44}\d\d[A-Z]{2}")
+_OPEN_IBAN = re.compile(r"[A-Z\d -]{0,44}\d\d[A-Z]{2}")
 _OPEN_VALUES = (_OPEN_WORD, _OPEN_NUMBER, _OPEN_IBAN)
 # What follows an address decides whether it is a login.
 _AFTER_ADDRESS = re.compile(r"[^\r\n]{0,24}?[\w.-]{3,190}@(?:\.?[\w%+'-]){1,128}+")
