@@ -127,3 +127,13 @@ def test_an_upload_keeps_hard_links(agent, shared_bridge, windows):
     assert transfer(agent, "upload", "linked", "linked")["status"] == "ok"
     assert (windows.home / "other name").read_text() == "new"
     assert not list(windows.home.glob(".bridgelog*"))
+
+
+def test_stdin_is_the_scripts_input_and_takes_a_named_secret(shared_bridge, agent, tmp_path):
+    value = 'it\'s "q" $(1) `x` _x000A_ é'
+    shared_bridge.run("secret", "set", "odd", input=value)
+    shared_bridge.run("edit", "win", "--allow-secret", "odd")
+    reply = run(agent, f"$input | Tee-Object '{tmp_path}/out'", stdin="first\r\n{{secret:odd}}\n")
+    assert reply["stdout"] == "first\n[masked:vault]\n"
+    assert (tmp_path / "out").read_text() == f"first\n{value}\n"
+    assert "`$input`" in run(agent, "'{{secret:odd}}'")["reason"]

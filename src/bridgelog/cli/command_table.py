@@ -18,6 +18,7 @@ SECTIONS = {
         Command("edit", "connections", "Change a connection."),
         Command("remove", "connections", "Remove a connection and its secrets."),
         Command("check", "connections", "Log in to a connection, and say what answered."),
+        Command("secret", "secrets", "Keep secrets that agents can use without seeing them."),
         Command("ssh", "ssh", "Open your own shell on a server, with the saved credential."),
     ],
     "Watch and steer": [

@@ -48,7 +48,7 @@ class Dialog:
     def edit(self, change: Change, clear: Sequence[str]) -> dict[str, Any]:
         connector = self.catalog.registry.for_target(self.catalog.connection(change.name).target)
         secrets = list(dict.fromkeys([*secret_names(connector), *self.catalog.vault.names(change.name)]))
-        keys = ["description", "via", "projects", *connector.options.model_fields]
+        keys = ["description", "via", "projects", "secrets", *connector.options.model_fields]
         cleared = [word.replace("-", "_") for word in clear]
         if not set(cleared) <= {*secrets, *keys}:
             raise UsageError(f"--clear takes one of: {', '.join(secrets + keys)}.")

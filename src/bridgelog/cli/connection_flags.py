@@ -11,6 +11,7 @@ from typer import Option
 from bridgelog.cli.completion import choices, connection_names
 from bridgelog.core.errors import UsageError
 from bridgelog.host.files import decode_text
+from bridgelog.host.home import Home
 from bridgelog.vault.secret import Secret
 
 # The daemon has another working folder, so these are saved as full paths.
@@ -48,6 +49,16 @@ Options = Annotated[
     Option("--option", metavar="KEY=VALUE", help="Set another key of config.toml. Repeatable."),
 ]
 Password = Annotated[bool, Option("--password-stdin", help="Read the password from a line of stdin.")]
+PasswordSecret = Annotated[
+    str | None,
+    Option("--password-secret", metavar="SECRET", help="Copy the password from this named secret."),
+]
+AllowedSecrets = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-secret", metavar="SECRET", help="Do not hold a call for using this secret. Repeat for more."
+    ),
+]
 Passphrase = Annotated[
     bool, Option("--passphrase-stdin", help="Read the key's passphrase from the next line.")
 ]
@@ -64,7 +75,12 @@ NoCheck = Annotated[bool, Option("--no-check", help="Save without testing.")]
 
 
 def settings(
-    target: str | None, mode: str | None, description: str | None, via: str | None, projects: list[str] | None
+    target: str | None,
+    mode: str | None,
+    description: str | None,
+    via: str | None,
+    projects: list[str] | None,
+    allowed_secrets: list[str] | None,
 ) -> dict[str, object]:
     if mode == "":
         # As an unset variable gives it. Taken for the default, it could let agents do more.
@@ -73,6 +89,8 @@ def settings(
     chosen: dict[str, object] = {key: value for key, value in given.items() if value is not None}
     if projects:
         chosen["projects"] = list(dict.fromkeys(_folder(each) for each in projects if each))
+    if allowed_secrets:
+        chosen["secrets"] = list(dict.fromkeys(filter(None, allowed_secrets)))
     return chosen
 
 
@@ -87,9 +105,19 @@ def options(pairs: list[str] | None, **named: str | None) -> dict[str, object]:
     return {key: _absolute(value) if value and key in _FILE_KEYS else value for key, value in chosen.items()}
 
 
-def secrets(*, password: bool, passphrase: bool, sudo_password: bool) -> dict[str, Secret | None]:
+def secrets(
+    *, password: bool, password_secret: str | None, passphrase: bool, sudo_password: bool
+) -> dict[str, Secret | None]:
+    from bridgelog.vault.named import NamedSecrets
+    from bridgelog.vault.vault import Vault
+
+    given: dict[str, Secret | None] = {}
+    if password_secret is not None:
+        if password:
+            raise UsageError("Give --password-stdin or --password-secret, not both.")
+        given["password"] = NamedSecrets(Vault(Home.current())).get(password_secret)
     asked = {"password": password, "passphrase": passphrase, "sudo_password": sudo_password}
-    return {name: _read_secret(name) for name, wanted in asked.items() if wanted}
+    return given | {name: _read_secret(name) for name, wanted in asked.items() if wanted}
 
 
 def _read_secret(name: str) -> Secret:

@@ -37,6 +37,7 @@ def add(
     ] = None,
     mode: flags.Mode = None,
     password: flags.Password = False,
+    password_secret: flags.PasswordSecret = None,
     passphrase: flags.Passphrase = False,
     sudo_password: flags.SudoPassword = False,
     identity: flags.Identity = None,
@@ -45,6 +46,7 @@ def add(
     via: flags.Via = None,
     kubeconfig: flags.Kubeconfig = None,
     project: flags.Projects = None,
+    allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
@@ -63,10 +65,15 @@ def add(
     change = Change(
         name or "",
         keys_from(
-            flags.settings(target, mode, description, via, project),
+            flags.settings(target, mode, description, via, project, allow_secret),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
-        flags.secrets(password=password, passphrase=passphrase, sudo_password=sudo_password),
+        flags.secrets(
+            password=password,
+            password_secret=password_secret,
+            passphrase=passphrase,
+            sudo_password=sudo_password,
+        ),
     )
     dialog = Dialog(accept_host_key=accept_host_key, accept_weak_tls=accept_weak_tls, no_check=no_check)
     if source is None:
@@ -102,6 +109,7 @@ def edit(
     target: Annotated[str | None, typer.Option("--target", metavar="TARGET", help="Where it goes.")] = None,
     mode: flags.Mode = None,
     password: flags.Password = False,
+    password_secret: flags.PasswordSecret = None,
     passphrase: flags.Passphrase = False,
     sudo_password: flags.SudoPassword = False,
     identity: flags.Identity = None,
@@ -110,6 +118,7 @@ def edit(
     via: flags.Via = None,
     kubeconfig: flags.Kubeconfig = None,
     project: flags.Projects = None,
+    allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
@@ -129,10 +138,15 @@ def edit(
     change = Change(
         name,
         keys_from(
-            flags.settings(target, mode, description, via, project),
+            flags.settings(target, mode, description, via, project, allow_secret),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
-        flags.secrets(password=password, passphrase=passphrase, sudo_password=sudo_password),
+        flags.secrets(
+            password=password,
+            password_secret=password_secret,
+            passphrase=passphrase,
+            sudo_password=sudo_password,
+        ),
     )
     if not (change.keys or change.secrets or clear or accept_host_key or accept_weak_tls):
         raise UsageError("Say what to change. `bridgelog edit --help` lists the flags.")

@@ -88,7 +88,19 @@ def say_if_reinstalled(home: Home) -> None:
 
 
 # These write to the home themselves. The daemon makes the same check for the commands that go through it.
-_CHANGING_THE_HOME = ("add", "agents", "edit", "export", "import", "mark", "people", "remove", "setup", "ssh")
+_CHANGING_THE_HOME = (
+    "add",
+    "agents",
+    "edit",
+    "export",
+    "import",
+    "mark",
+    "people",
+    "remove",
+    "secret",
+    "setup",
+    "ssh",
+)
 
 
 def admit(command: str | None) -> None:

@@ -12,6 +12,16 @@ from bridgelog.config.listen import Listen
 from bridgelog.config.version import FORMAT_VERSION
 
 ConnectionName = Annotated[str, StringConstraints(pattern=r"^\w[\w.@:/+-]*$", max_length=200)]
+SECRET_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
+
+
+def _secret_name(name: str) -> str:
+    if not re.fullmatch(SECRET_NAME, name):
+        raise ValueError("must be the name of a secret, as `bridgelog secret list` shows it")
+    return name
+
+
+SecretName = Annotated[str, AfterValidator(_secret_name)]
 
 
 def _absolute_folder(folder: str) -> str:
@@ -176,6 +186,8 @@ class Connection(Section):
     personal_data: Literal["mask", "show"] = "mask"
     via: str | None = None
     projects: tuple[Folder, ...] = ()
+    # The named secrets whose use here is judged like any other call. Any other's is held.
+    secrets: tuple[SecretName, ...] = ()
     rules: Rules = Rules()
 
     @property

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal, Protocol
 from urllib.parse import urlsplit
 
@@ -264,6 +265,10 @@ class Job(ABC):
     detached: Detached | None = None
     # The gateway sets this before `run`. The job calls it before it sends, and when that `state` changes.
     save_detached: Callable[[], None]
+    # The gateway sets these: the named secrets in the call, and then a twin of the job with their placeholders.
+    # A preview sends the target only the twin's text.
+    named_secrets: Mapping[str, Secret] = MappingProxyType({})
+    redacted: "Job | None" = None
 
     async def preview(self) -> Preview:
         """Describes the job for its approval card. It changes nothing, and `run` must keep to what it showed."""
@@ -355,6 +360,10 @@ class Connector(ABC):
     def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
         """How to write a placeholder's value into each argument that the target parses. Others get it verbatim."""
         return {}
+
+    def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        """Like `quoting`, for a named secret. It also refuses a place that leads to a process's arguments."""
+        return self.quoting(arguments)
 
     def shell_programs(self) -> Mapping[str, Delegate]:
         """Classifiers for this protocol's own clients, such as `psql`, when they appear in a shell command."""

@@ -25,13 +25,17 @@ MOST_PLACEHOLDERS = 5000
 _INERT = re.compile(r"[\w+][\w@.%+-]*")
 # A quote after a letter is an apostrophe, unless that letter is a string's prefix.
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"|(?:(?<!\w)|(?<=\b[bru]))'[^'\n]*+'""")
+_USUAL_ADVICE = (
+    "Make it a word of its own, as in `grep -F VALUE` or `awk -v v=VALUE`, or use `params` or `stdin`."
+)
 
 
 class Unquotable(Exception):
     """No quoting of the value is sure to keep the structure of the text around this slot."""
 
-    def __init__(self, slot: str) -> None:
+    def __init__(self, slot: str, advice: str = _USUAL_ADVICE) -> None:
         self.slot = slot
+        self.advice = advice
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,14 @@ def is_inert(value: str) -> bool:
 
 def verbatim(text: str, values: Mapping[str, str]) -> Mapping[str, str]:
     """For text that nothing parses, such as a parameter or a path."""
+    return values
+
+
+def only_inert(text: str, values: Mapping[str, str]) -> Mapping[str, str]:
+    """For text whose structure is unknown."""
+    for slot, value in values.items():
+        if not is_inert(value):
+            raise Unquotable(slot)
     return values
 
 
@@ -123,9 +135,20 @@ def fill(
         return Filled(_map_texts(slotted, filled), written)
     except Unquotable as error:
         raise _rejected(
-            f"The value of {placeholders[error.slot]} cannot be quoted safely where it stands. Make it a word of "
-            "its own, as in `grep -F VALUE` or `awk -v name=VALUE`, or pass it in `params` or `stdin`."
+            f"The value of {placeholders[error.slot]} cannot be quoted safely where it stands. {error.advice}"
         ) from None
+
+
+def texts_of(arguments: BaseModel) -> list[tuple[str, str]]:
+    """Returns each text that `fill` would search, with the name of the argument that holds it."""
+    texts = []
+
+    def note(name: str, text: str) -> str:
+        texts.append((name, text))
+        return text
+
+    _map_texts(arguments, note)
+    return texts
 
 
 def _map_texts(arguments: _A, change: Callable[[str, str], str]) -> _A:

@@ -10,16 +10,17 @@ from bridgelog.connectors.placeholders import (
     Quoting,
     Unquotable,
     in_document,
-    is_inert,
+    only_inert,
     slots_in,
     verbatim,
     write,
 )
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.quoting import in_sql
+from bridgelog.connectors.yaml_quoting import in_yaml
 from bridgelog.guards.shell.limits import LimitError
 from bridgelog.guards.shell.parser import parse
-from bridgelog.guards.shell.syntax import ParseError, RawWord, Simple, Text
+from bridgelog.guards.shell.syntax import Parameter, ParseError, RawWord, Simple, Text
 
 _SQL_CLIENTS: dict[str, Dialect] = {
     "psql": "postgresql",
@@ -36,6 +37,17 @@ _SCRIPT_FLAG = re.compile(r"-[A-Za-z]*[ce]|--(?:command|execute)")
 # What a pattern such as `/VALUE/` can hold without ending.
 _IN_PATTERN = re.compile(r"[\w@.%+' ()-]*")
 _EXPANDED = re.compile(r"[*?\[{,}~]")
+_YAML_FILE = re.compile(r".+\.(?:ya?ml|json)")
+# The shell runs these itself, so their arguments are no process's.
+_BUILTINS = {":", "[", "declare", "echo", "export", "local", "printf", "readonly", "test", "typeset"}
+# A line that a database client runs itself, such as psql's `\!`, and SQL that starts a program.
+_CLIENT_COMMAND = re.compile(
+    r"(?im)^[ \t]*(?:\.[a-z]|system\b).*|\\(?:!|[a-z]+\s).*|\b(?:from|to)\s+program\b.*"
+)
+_IN_ARGUMENTS = (
+    "It would be in a program's arguments, where other users could see it. Pipe it to the program with "
+    "`printf %s VALUE |`, use a here-document, or set a variable that the program reads, as in `PGPASSWORD=VALUE psql`."
+)
 # Each value that needs quoting has the script parsed a few times. This bounds their number times its length.
 _MOST_WORK = 2_000_000
 
@@ -55,7 +67,7 @@ def in_shell(script: str, values: Mapping[str, str]) -> Mapping[str, str]:
     try:
         tree = parse(script)
     except (ParseError, LimitError):
-        return _only_inert(script, values)
+        return only_inert(script, values)
     shape, inner = _shape(tree), dict(values)
     for text, quoting in _passed_texts(tree):
         if own := slots_in(text, values):
@@ -70,7 +82,7 @@ def in_shell(script: str, values: Mapping[str, str]) -> Mapping[str, str]:
             return False
 
     # A slot in a comment is not in the tree.
-    _only_inert(script, {slot: values[slot] for slot in values.keys() - slots_in(shape, values).keys()})
+    only_inert(script, {slot: values[slot] for slot in values.keys() - slots_in(shape, values).keys()})
     if keeps_shape(inner):
         return inner
     written = {}
@@ -99,7 +111,64 @@ def of_input(command: str, otherwise: Quoting = in_document) -> Quoting:
             if any(map(_SCRIPT_FLAG.fullmatch, words[at:])):
                 break
             return partial(in_sql, _SQL_CLIENTS[name]) if name in _SQL_CLIENTS else in_shell
-    return otherwise
+    if "kubectl" in map(posixpath.basename, words) and {"--", "secret", "configmap"}.isdisjoint(words):
+        return in_yaml
+    if "patch" in words and "secret" in words:
+        return partial(in_yaml, kind="Secret")
+    return in_yaml if any(map(_YAML_FILE.fullmatch, words)) and {"cat", "tee"} & {*words} else otherwise
+
+
+def of_secret_input(command: str) -> Quoting:
+    """Like `of_input`, and also refuses a slot whose value would reach a process's arguments."""
+
+    def quoting(text: str, values: Mapping[str, str]) -> Mapping[str, str]:
+        if "xargs" in re.findall(r"\w+", command):
+            raise Unquotable(next(iter(values)), _IN_ARGUMENTS)
+        # A value alone is no script, so it is for whatever the command starts.
+        if text.strip() in values:
+            return values
+        _refuse_in_arguments(language := of_input(command), text, values)
+        return language(text, values)
+
+    return quoting
+
+
+def _refuse_in_arguments(language: Quoting, text: str, values: Mapping[str, str]) -> None:
+    if isinstance(language, partial) and language.func is in_sql:
+        for line in _CLIENT_COMMAND.findall(text):
+            for slot in slots_in(line, values):
+                raise Unquotable(slot, "Put it in a plain SQL statement, and not in a command of the client.")
+    if language is not in_shell:
+        return
+    try:
+        commands = [node for node in _descendants(parse(text)) if isinstance(node, Simple)]
+    except (ParseError, LimitError):
+        raise Unquotable(next(iter(values)), "The script could not be parsed.") from None
+    # The variables that were given a value, each with its slot.
+    holders: dict[str, str] = {}
+
+    def slot_in(part: object) -> str | None:
+        for node in _descendants(part):
+            if isinstance(node, Parameter) and node.name in holders:
+                return holders[node.name]
+            if isinstance(node, str) and (own := slots_in(node, values)):
+                return next(iter(own))
+        return None
+
+    for command in commands:
+        words = list(map(_literal, command.words))
+        for assignment in command.assignments:
+            if found := slot_in(assignment.values):
+                holders[assignment.name] = found
+        for word, raw in zip(words, command.words, strict=True):
+            if found := slot_in(raw):
+                if words[0] not in _BUILTINS:
+                    raise Unquotable(found, _IN_ARGUMENTS)
+                if "=" in word and words[0] not in ("echo", "printf"):
+                    holders[word.partition("=")[0]] = found
+        for redirect in command.redirects:
+            if redirect.operator.startswith("<<") and (own := slots_in(_literal(redirect.target), values)):
+                of_secret_input(" ".join(words))(_literal(redirect.target), own)
 
 
 def _of_argument(before: Sequence[str]) -> Quoting:
@@ -107,8 +176,12 @@ def _of_argument(before: Sequence[str]) -> Quoting:
     names = [posixpath.basename(word) for word in before]
     if _SEARCHERS.intersection(names[:1]):
         return verbatim
+    if names[:1] == ["printf"] and names[1:] in ([], ["--"]):
+        return _in_format
+    if names[:1] == ["echo"] and "-E" not in names:
+        return _in_echo
     if _REPARSERS.intersection(names):
-        return _only_inert
+        return only_inert
     if _SHELLS.intersection(names) and _SCRIPT_FLAG.fullmatch(before[-1]):
         return in_shell
     if client := next((name for name in names if name in _SQL_CLIENTS), None):
@@ -123,6 +196,22 @@ def _is_whole_value(word: str, values: Mapping[str, str]) -> bool:
 
 def _in_other_argument(word: str, values: Mapping[str, str]) -> Mapping[str, str]:
     return values if _is_whole_value(word, values) else in_document(word, values)
+
+
+def _in_format(word: str, values: Mapping[str, str]) -> Mapping[str, str]:
+    """For the first argument of `printf`."""
+    return {
+        slot: re.sub(r"[%\\]", r"\g<0>\g<0>", value)
+        for slot, value in _in_other_argument(word, values).items()
+    }
+
+
+def _in_echo(word: str, values: Mapping[str, str]) -> Mapping[str, str]:
+    written = _in_other_argument(word, values)
+    for slot, value in written.items():
+        if "\\" in value:
+            raise Unquotable(slot, "Some shells' `echo` would change it. Use `printf '%s\\n' VALUE`.")
+    return written
 
 
 def _in_client_argument(dialect: Dialect, word: str, values: Mapping[str, str]) -> Mapping[str, str]:
@@ -140,23 +229,20 @@ def _in_program(word: str, values: Mapping[str, str]) -> Mapping[str, str]:
     return in_document(word, values)
 
 
-def _only_inert(text: str, values: Mapping[str, str]) -> Mapping[str, str]:
-    """For text whose structure is unknown."""
-    for slot, value in values.items():
-        if not is_inert(value):
-            raise Unquotable(slot)
-    return values
-
-
 def _passed_texts(node: object) -> Iterator[tuple[str, Quoting]]:
     """Yields each argument and here-document of the script's commands, with the quoting of what receives it."""
     if isinstance(node, Simple):
         words = list(map(_literal, node.words))
         for word in words:
             yield word, partial(in_arguments, words)
+        files = [_literal(redirect.target) for redirect in node.redirects if redirect.operator[0] == ">"]
         for redirect in node.redirects:
             if redirect.operator.startswith("<<"):
-                yield _literal(redirect.target), of_input(" ".join(words))
+                # Only a file's type counts, since its name may be that of a program.
+                yield (
+                    _literal(redirect.target),
+                    of_input(" ".join([*words, *filter(_YAML_FILE.fullmatch, files)])),
+                )
     for child in _children(node):
         yield from _passed_texts(child)
 
@@ -173,6 +259,12 @@ def _children(node: object) -> Sequence[object]:
     if is_dataclass(node):
         return [getattr(node, field.name) for field in fields(node)]
     return node if isinstance(node, list | tuple) else ()
+
+
+def _descendants(node: object) -> Iterator[object]:
+    yield node
+    for child in _children(node):
+        yield from _descendants(child)
 
 
 def _shape(node: object) -> str:

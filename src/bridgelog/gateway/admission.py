@@ -12,6 +12,7 @@ from bridgelog.connectors.contract import Target
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.gateway.approvals import Approvals, masked_why
+from bridgelog.gateway.named_secrets import redacted_actions, require_unchanged, unallowed_secrets
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.personal_data import reasons_to_hold
 from bridgelog.gateway.recorder import Recorder
@@ -90,8 +91,10 @@ class Admission:
         if not rights.may_call(call.tool):
             raise CallFailure(Cause.PROFILE, f"Nothing ran. Your profile no longer includes {call.tool}.")
         granted = partial(self.grants.granter, call.session, name, operation.grant_scope)
-        verdict = judge(operation.job.actions, connection, rights.config, granted)
+        require_unchanged(self._catalog, operation.job.named_secrets)
+        verdict = judge(redacted_actions(operation.job), connection, rights.config, granted)
         verdict = with_holds(verdict, reasons_to_hold(operation.job, operation.target, operation.masker))
+        verdict = with_holds(verdict, unallowed_secrets(operation.job.named_secrets, name, connection))
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if cause := verdict.deciding.cause:
             if cause is Cause.MODE and rights.read_only:

@@ -17,6 +17,7 @@ from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Session, Statu
 from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.capture import masked_facts
+from bridgelog.gateway.named_secrets import fill_secrets
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operation_registry import Operations
 from bridgelog.gateway.personal_data import Maskers
@@ -182,6 +183,10 @@ class Pipeline:
                 arguments, masker = self._maskers.restore(requested, target, rights, masker)
                 job = self._make_job(rights, tool, arguments, target)
                 call.facts = masked_facts(tool, job.facts, masker)
+                if use := fill_secrets(self._catalog, arguments, target, masker):
+                    redacted, masker = job, use.masker
+                    job = self._make_job(rights, tool, use.arguments, target)
+                    job.redacted, job.named_secrets = redacted, use.secrets
             except Exception as error:
                 call.facts = masked_facts(tool, Facts(f"{tool.name} {requested.as_shown()}"), masker)
                 return error

@@ -41,7 +41,7 @@ class Rights:
     def may_call(self, tool: str) -> bool:
         if tool.startswith("telemetry_") and self.telemetry == "none":
             return False
-        if tool == "telemetry_mark" and self.read_only:
+        if tool in ("telemetry_mark", "secret_create") and self.read_only:
             return False
         return tool in _ALWAYS_ALLOWED or all(_matches_any(tool, profile.tools) for profile in self.profiles)
 

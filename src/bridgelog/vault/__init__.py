@@ -1,5 +1,5 @@
 """Secrets at rest and in memory.
 
 `vault` encrypts them in `vault.json`, and `keys` keeps its master key. `secret` is the type that holds one in memory.
-`version` checks the file's format without loading the ciphers.
+`named` has the secrets that agents use by name. `version` checks the file's format without loading the ciphers.
 """

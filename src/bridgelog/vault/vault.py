@@ -26,6 +26,8 @@ from bridgelog.vault.secret import Secret
 from bridgelog.vault.version import FORMAT_VERSION, is_newer
 
 _NONCE_BYTES = 12
+# The owner of the named secrets. No connection's name has a space.
+NAMED_OWNER = "named secrets"
 
 
 class _DamagedSecret(VaultError):
@@ -103,13 +105,17 @@ class Vault:
                 if secret is None:
                     sealed.pop(name, None)
                 else:
-                    nonce = os.urandom(_NONCE_BYTES)
-                    body = self._cipher(file).encrypt(
-                        nonce, secret.reveal().encode(), _associated_data(owner, name)
-                    )
-                    sealed[name] = base64.b64encode(nonce + body).decode()
+                    sealed[name] = self._seal(file, owner, name, secret)
             if sealed:
                 file.secrets[owner] = sealed
+
+    def add(self, owner: str, name: str, secret: Secret) -> bool:
+        """Sets a secret unless the owner has one of that name, and returns whether it did."""
+        with self._edit() as file:
+            sealed = file.secrets.setdefault(owner, {})
+            if is_new := name not in sealed:
+                sealed[name] = self._seal(file, owner, name, secret)
+        return is_new
 
     def remove(self, owner: str) -> None:
         self.update(owner, dict.fromkeys(self.names(owner)))
@@ -142,6 +148,11 @@ class Vault:
             snapshot.opened[owner] = {name: self._unseal(file, owner, name) for name in file.secrets[owner]}
         return snapshot.opened[owner]
 
+    def _seal(self, file: _File, owner: str, name: str, secret: Secret) -> str:
+        nonce = os.urandom(_NONCE_BYTES)
+        body = self._cipher(file).encrypt(nonce, secret.reveal().encode(), _associated_data(owner, name))
+        return base64.b64encode(nonce + body).decode()
+
     def _unseal(self, file: _File, owner: str, name: str) -> Secret:
         cipher = self._cipher(file)
         try:
@@ -150,8 +161,9 @@ class Vault:
                 sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _associated_data(owner, name)
             )
         except (InvalidTag, ValueError):
+            command = "secret set" if owner == NAMED_OWNER else "edit"
             raise _DamagedSecret(
-                f"The {name} of {owner} in {self._path} is damaged. Save it again with `bridgelog edit`."
+                f"The {name} of {owner} in {self._path} is damaged. Save it again with `bridgelog {command}`."
             ) from None
         return Secret(plain.decode())
 

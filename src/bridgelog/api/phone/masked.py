@@ -17,7 +17,7 @@ def masked_card(held: PendingAnswer) -> dict[str, Any]:
     """Masks a card without truncating it. `masked` says whether anything was hidden."""
     card, operation = held.card, held.operation
     assert card
-    mask, facts = operation.masker.mask_command, operation.job.facts
+    mask, facts = operation.masker.mask_command, (operation.job.redacted or operation.job).facts
     arguments = dict(card["arguments"])
     # A secret in a list is known only by its neighbours, and one in a manifest only by its connector. The
     # job's facts have both as whole texts, without what the connector hides.

@@ -54,7 +54,9 @@ class _Form(_ConnectionRequest):
     def change(self, name: str, saved_options: Iterable[str] = ()) -> Change:
         """Builds the change. If `options` is sent, it replaces all the saved options."""
         options = dict.fromkeys(saved_options) | self.options if "options" in self.model_fields_set else {}
-        settings = self.model_dump(mode="json", include=set(Connection.model_fields), exclude_unset=True)
+        # This form's `secrets` are credentials, and not the key of that name in config.toml.
+        keys = Connection.model_fields.keys() - {"secrets"}
+        settings = self.model_dump(mode="json", include=keys, exclude_unset=True)
         secrets = {
             key: None if value is None else Secret(value.get_secret_value())
             for key, value in self.secrets.items()

@@ -132,15 +132,29 @@ class KubeConnector(Connector):
         return f"{connection.target} ({Kubectl(connection, self.services.home).server()})"
 
     def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.kube.classifier import without_program
+        from bridgelog.connectors.kube.invocation import parse
+        from bridgelog.connectors.kube.secrets import names_secrets
         from bridgelog.connectors.shell_quoting import in_arguments, of_input
+        from bridgelog.connectors.yaml_quoting import in_yaml
 
         assert isinstance(arguments, KubectlArguments)
         args = arguments.args
         if "--" in args:
             stdin = of_input(" ".join(args[args.index("--") + 1 :]))
+        elif (call := parse(without_program(args))).command.startswith(("create secret", "create configmap")):
+            stdin = in_document
         else:
-            stdin = partial(in_document, apostrophe="''")
+            stdin = partial(in_yaml, kind="Secret" if names_secrets(call) else "")
         return {"args": partial(in_arguments, args), "stdin": stdin}
+
+    def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.shell_quoting import of_secret_input
+
+        assert isinstance(arguments, KubectlArguments)
+        if "--" not in (args := arguments.args):
+            return self.quoting(arguments)
+        return {"stdin": of_secret_input(" ".join(args[args.index("--") + 1 :]))}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.kube.classifier import without_program

@@ -9,6 +9,7 @@ from typing import Any
 from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation
 from bridgelog.core.calls import Facts
 from bridgelog.masking.marker import marker
+from bridgelog.vault.named import PLACEHOLDER
 
 MASK = marker("kubernetes-secret")
 PLAIN_FORMATS = ("", "wide", "name")
@@ -20,6 +21,8 @@ _MENTION = re.compile(
 )
 _SAFE_ORDER = re.compile(r"\{?\.?(type|metadata\.(name|namespace|creationTimestamp))\}?")
 _EMBEDDED_DATA = re.compile(r"\b(data|stringData)\\*\"?:")
+# A placeholder while YAML is parsed, which would read its braces as a mapping.
+_PLAIN_PLACEHOLDER = re.compile(r"named-secret/([\w.-]+)/")
 _CREDENTIAL_FLAGS = ("token", "password", "docker-password")
 # Shorter values would blot out ordinary words. They are still masked wherever their place gives them away.
 _SHORTEST_SOUGHT = 6
@@ -56,6 +59,10 @@ def unmaskable(call: KubectlInvocation) -> str | None:
             "`describe`, which show names and keys."
         )
     return None
+
+
+def _masked(value: object) -> object:
+    return value if isinstance(value, str) and _PLAIN_PLACEHOLDER.fullmatch(value) else MASK
 
 
 class Redactor:
@@ -97,9 +104,11 @@ class Redactor:
             import yaml
 
             with suppress(yaml.YAMLError, RecursionError, ValueError):
-                documents = [each for each in yaml.safe_load_all(text) if each is not None]
+                plain = PLACEHOLDER.sub(r"named-secret/\g<name>/", text)
+                documents = [each for each in yaml.safe_load_all(plain) if each is not None]
                 if self.objects(documents):
-                    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+                    masked = yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+                    return _PLAIN_PLACEHOLDER.sub(r"{{secret:\1}}", masked)
                 return text
         return MASK
 
@@ -111,7 +120,9 @@ class Redactor:
             for value in data.values() if isinstance(data, dict) else [data]:
                 if isinstance(value, str | int):
                     own.remember(str(value))
-            secret[field] = dict.fromkeys(data, MASK) if isinstance(data, dict) else MASK
+            secret[field] = (
+                {key: _masked(value) for key, value in data.items()} if isinstance(data, dict) else MASK
+            )
         metadata = secret.get("metadata")
         annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
         if len(self.values) < _MOST_REMEMBERED:
@@ -135,7 +146,9 @@ class Redactor:
             if flag.value and (shown := self._flag_value(flag, flag.value, call, patches_secret)):
                 words[flag.position] = words[flag.position].removesuffix(flag.value) + shown
         if stdin:
-            is_value = named and "-" not in call.values("filename")
+            is_value = (
+                named and "-" not in call.values("filename") and not PLACEHOLDER.fullmatch(stdin.strip())
+            )
             if is_value:
                 self.remember(stdin)
             stdin = MASK if is_value else self.manifests(stdin)

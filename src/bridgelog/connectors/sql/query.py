@@ -69,6 +69,8 @@ class QueryJob(Job):
         self._functions = set()
 
     async def preview(self) -> Preview:
+        if self.redacted:
+            return await self.redacted.preview()
         warnings = [
             f"{self._label(at)} has no WHERE, so it {'deletes' if each.changes_rows == 'DELETE' else 'changes'} "
             "every row."

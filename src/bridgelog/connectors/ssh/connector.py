@@ -138,6 +138,12 @@ class SshConnector(Connector):
             return {}
         return {"command": in_shell, "stdin": of_input(arguments.command)}
 
+    def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
+        from bridgelog.connectors.shell_quoting import of_secret_input
+
+        assert isinstance(arguments, ExecArguments)
+        return {"stdin": of_secret_input(arguments.command)}
+
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         pool = self._load_pool()
         from bridgelog.connectors.ssh.command import SshCommandJob

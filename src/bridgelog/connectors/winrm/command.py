@@ -19,8 +19,8 @@ OpenSession = Callable[[], AbstractAsyncContextManager["PowerShellSession"]]
 
 
 class PowerShellJob(Job):
-    def __init__(self, open_session: OpenSession, command: str) -> None:
-        self.facts = Facts(command)
+    def __init__(self, open_session: OpenSession, command: str, stdin: str | None) -> None:
+        self.facts = Facts(command, input=stdin)
         self.actions = classify(command)
         self._open_session = open_session
         self._script = command.removeprefix("\ufeff")
@@ -37,7 +37,7 @@ class PowerShellJob(Job):
                 raise CallFailure(Cause.CANCELLED, "The script was stopped before it started.")
             self._session = session
             try:
-                await session.start(self._script, formatter)
+                await session.start(self._script, formatter, self.facts.input)
                 self._sent.set()
                 async for batch in session.batches():
                     console.show(batch)

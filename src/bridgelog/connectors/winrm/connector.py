@@ -79,7 +79,7 @@ class WinRmConnector(Connector):
         if isinstance(arguments, TransferArguments):
             return WinRmTransferJob(partial(self._session, target), arguments, workspace)
         assert isinstance(arguments, WinrmExecArguments)
-        return PowerShellJob(partial(self._session, target), arguments.command)
+        return PowerShellJob(partial(self._session, target), arguments.command, arguments.stdin)
 
     async def close(self) -> None:
         """Does nothing, since no session outlives its call."""

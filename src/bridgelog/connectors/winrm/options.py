@@ -24,6 +24,7 @@ class WinRmOptions(Section):
 
 class WinrmExecArguments(TargetArguments):
     command: str = Field(min_length=1, max_length=256_000)
+    stdin: str | None = Field(None, description="Lines for $input")
 
 
 EXEC = Tool(

@@ -102,12 +102,16 @@ class PowerShellSession:
 
         return await self._do(invoke)
 
-    async def start(self, script: str, formatter: str) -> None:
+    async def start(self, script: str, formatter: str, stdin: str | None) -> None:
+        lines = re.split(r"\r?\n", stdin.removesuffix("\n").removesuffix("\r")) if stdin else None
+
         def begin() -> None:
             self._script = PowerShell(self._pool).add_script(script, use_local_scope=True)
             # This keeps `Write-Host` in order with the output.
             self._script.merge_information("output")
-            self._script.add_script(formatter, use_local_scope=True).begin_invoke()
+            # pypsrp takes a generator, and makes a request for each list that it yields.
+            batches = (batch for batch in [lines]) if lines else None
+            self._script.add_script(formatter, use_local_scope=True).begin_invoke(batches)
 
         await self._do(begin)
 

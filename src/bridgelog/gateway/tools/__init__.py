@@ -1,5 +1,5 @@
 """The tools that the daemon answers itself, without a target.
 
-`builtin` has those for connections and operations, `records` those for the history and the activity log, and
-`telemetry` those for the ledger.
+`builtin` has those for connections, operations and secrets, `records` those for the history and the activity log,
+and `telemetry` those for the ledger.
 """

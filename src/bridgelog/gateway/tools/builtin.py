@@ -1,5 +1,6 @@
-"""`connections_list`, `operation_get`, `operation_cancel` and `ping`."""
+"""`connections_list`, `operation_get`, `operation_cancel`, `secret_create` and `ping`."""
 
+import asyncio
 import sqlite3
 import time
 from typing import Any
@@ -10,7 +11,8 @@ from bridgelog import __version__
 from bridgelog.config.model import Config
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import DEFAULT_WAIT_SECONDS, LONGEST_SECONDS, Arguments, Tool
-from bridgelog.core.calls import Call, Cause, timestamp
+from bridgelog.core.calls import Call, CallFailure, Cause, timestamp
+from bridgelog.core.errors import UsageError
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operation_registry import Operations
 from bridgelog.gateway.recovery import Recovery
@@ -20,10 +22,21 @@ from bridgelog.gateway.toolset import BuiltinTool
 from bridgelog.identity.admin import describe
 from bridgelog.identity.agents import Agent
 from bridgelog.records.audit import queries
+from bridgelog.vault.named import NamedSecrets, placeholder
+
+_SECRET_USE = (
+    "Write the placeholder where the value belongs in `stdin`, SQL or `params`, and it is quoted for you. It does "
+    "not work in a command's arguments. To make it a connection's password, the user runs "
+    "`bridgelog edit CONNECTION --password-secret {name}`."
+)
 
 
 class _SearchArguments(Arguments):
     search: str = Field("", description="Part of a name or description")
+
+
+class _SecretName(Arguments):
+    name: str
 
 
 class _OperationId(Arguments):
@@ -57,32 +70,53 @@ def builtin_tools(catalog: Catalog, operations: Operations) -> list[BuiltinTool]
         found = find(call, rights, arguments)
         return found if isinstance(found, dict) else await found.stop_and_wait(Cause.CANCELLED)
 
+    async def create_secret(call: Call, rights: Rights, arguments: _SecretName) -> Reply:
+        name = arguments.name
+        try:
+            is_new = await asyncio.to_thread(NamedSecrets(catalog.vault).create, name)
+        except UsageError as error:
+            raise CallFailure(Cause.BAD_ARGUMENTS, str(error)) from None
+        if not is_new:
+            raise CallFailure(
+                Cause.BAD_ARGUMENTS,
+                f"There is already a secret named {name}, and only the user can replace it. "
+                f"Use it as {placeholder(name)}, or choose another name.",
+            )
+        call.writes = True
+        return {"placeholder": placeholder(name), "note": _SECRET_USE.format(name=name)}
+
     async def ping(call: Call, rights: Rights, arguments: Arguments) -> Reply:
         return {"version": __version__}
 
     listing = "List the servers and other targets that you can use. Call this first."
     getting = "Wait for a call that was `running`, `awaiting_approval` or `unknown`, and get its reply."
+    creating = (
+        "Generate a password that you can use as {{secret:NAME}} in stdin, SQL or params, but never see."
+    )
     return [
         BuiltinTool(Tool("connections_list", listing, _SearchArguments, read_only=True), list_connections),
         BuiltinTool(Tool("operation_get", getting, _OperationWait, read_only=True), get),
         BuiltinTool(
             Tool("operation_cancel", "Stop one of your calls that has not ended.", _OperationId), cancel
         ),
+        BuiltinTool(Tool("secret_create", creating, _SecretName), create_secret),
         BuiltinTool(Tool("ping", "Check that Bridgelog answers.", Arguments, read_only=True), ping),
     ]
 
 
 def _connections(catalog: Catalog, rights: Rights, search: str) -> Reply:
-    rows: list[dict[str, str]] = []
+    rows: list[dict[str, Any]] = []
     room = REPLY_CHARACTERS - 300
     for name, connection in rights.connections().items():
         if search.lower() in f"{name} {connection.description}".lower():
-            row = {
+            row: dict[str, Any] = {
                 "name": name,
                 "type": catalog.registry.for_target(connection.target).type,
                 "mode": connection.mode.value,
                 "description": connection.description,
             }
+            if connection.secrets:
+                row["secrets"] = list(map(placeholder, connection.secrets))
             room -= json_length(row) + 2
             if room < 0:
                 return {"connections": rows, "truncated": True, "note": "Pass `search` to see the others."}

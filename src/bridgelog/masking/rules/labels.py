@@ -69,6 +69,9 @@ def _assignment(cursor: Cursor) -> None:
     cursor.pass_cue()
     if (found := secrecy_of(name)) is Secrecy.NONE:
         return
+    # The placeholder of a named secret.
+    if before.endswith("{{") and name + joint == "secret:":
+        return
     if before.endswith("${") and joint == ":":
         default = cursor.peek(_DEFAULT)
         has_sign = default.startswith(("-", "="))

@@ -43,12 +43,13 @@ def note_changes(
 def _settings(config: Config, vault: Vault) -> _Settings:
     connections = {}
     for name, connection in config.connections.items():
-        keys = connection.model_dump(mode="json", exclude_defaults=True, exclude={"mode"})
+        keys = connection.model_dump(mode="json", exclude_defaults=True, exclude={"mode", "secrets"})
         digests = {key: _digest(keys.pop(key, None)) for key in ("rules", "projects", "description")}
         secrets = {secret: _digest(sealed) for secret, sealed in vault.sealed(name).items()}
         connections[name] = digests | {
             "route": _digest(keys),
             "mode": connection.mode.value,
+            "allowed_secrets": sorted(connection.secrets),
             "secrets": secrets,
         }
     general = config.model_dump(mode="json", exclude_defaults=True, exclude={"connections", "version"})
@@ -72,6 +73,8 @@ def _changes(before: _Settings, now: _Settings) -> Iterator[tuple[str | None, st
         if old["mode"] != new["mode"]:
             yield name, f"Mode changed from {old['mode']} to {new['mode']}"
         yield from ((name, text) for key, text in _OF_A_CONNECTION.items() if old[key] != new[key])
+        if old.get("allowed_secrets", []) != new["allowed_secrets"]:
+            yield name, f"Allowed secrets changed to: {', '.join(new['allowed_secrets']) or 'none'}"
         for secret in sorted({*old["secrets"], *new["secrets"]}):
             if old["secrets"].get(secret) != new["secrets"].get(secret):
                 verb = "changed" if secret in new["secrets"] else "removed"
