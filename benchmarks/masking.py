@@ -8,9 +8,12 @@ from functools import partial
 
 from benchmarks.timing import Table, interleave, judge
 from bridgelog.masking.masker import Masker
+from bridgelog.masking.personal.scanner import PersonalData
+from bridgelog.masking.pseudonyms import Pseudonyms
 
-LEAST_MEGABYTES_A_SECOND = 50
 CLEAN = "A clean log"
+ADDRESSES = "With a new email address on each line"
+LEAST_MEGABYTES_A_SECOND = {CLEAN: 50, ADDRESSES: 10}
 SIZE = 4_000_000
 CHUNK = 32 * 1024
 REPEATS = 1000
@@ -27,6 +30,7 @@ _LINES = (
 
 def measure() -> list[Table]:
     masker = Masker(secrets.token_urlsafe(16) for _ in range(50))
+    masker = masker.with_personal_data(PersonalData(Pseudonyms(secrets.token_bytes), connection="web"))
     return [_bulk(masker), _short(masker)]
 
 
@@ -51,6 +55,9 @@ def _bulk(masker: Masker) -> Table:
     texts = {
         CLEAN: clean,
         "The same as one line": clean.replace("\n", " "),
+        ADDRESSES: "".join(
+            f"{line} user=ann.lee{count}@example.com\n" for count, line in enumerate(clean.split("\n"))
+        )[:SIZE],
         "With a colour on each line": generate_log(" \x1b[32mok\x1b[0m"),
         "With a harmless `session_id=` on each line": generate_log(" session_id=41"),
         "With a secret on each line": generate_log(" password=Maple-41"),
@@ -58,8 +65,9 @@ def _bulk(masker: Masker) -> Table:
     timings = interleave({name: partial(stream, text) for name, text in texts.items()}, rounds=5, warm_up=1)
     speeds = {name: SIZE / 1000 / timing.median for name, timing in timings.items()}
     rows = [[name, f"{speed:.0f}", f"{speed / speeds[CLEAN]:.2f}"] for name, speed in speeds.items()]
-    target = f"a clean log at {LEAST_MEGABYTES_A_SECOND} MB/s or more"
-    verdict = judge(target, speeds[CLEAN] >= LEAST_MEGABYTES_A_SECOND)
+    least = LEAST_MEGABYTES_A_SECOND
+    target = f"a clean log at {least[CLEAN]} MB/s or more, and one with addresses at {least[ADDRESSES]}"
+    verdict = judge(target, all(speeds[name] >= least[name] for name in least))
     return Table(["Streamed, with 50 vault values", "MB/s", "Ratio"], rows, verdict)
 
 

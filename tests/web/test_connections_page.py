@@ -34,8 +34,11 @@ def test_add_test_edit_and_remove(page, open_page, shared_bridge, sshd):
     row.get_by_role("button", name="Edit").click()
     expect(form.get_by_label("Sudo password")).to_have_value("")
     form.get_by_label("Description").fill("<b>The shop</b>")
+    form.get_by_label("Personal data").select_option("show")
+    form.get_by_label("Description").focus()
     page.keyboard.press("Enter")
     expect(row).to_contain_text("<b>The shop</b>")
+    expect(row).to_contain_text("shows personal data")
     expect(row.get_by_role("button", name="Edit")).to_be_focused()
     assert saved()[0]["secrets"] == ["sudo_password"]
 
