@@ -1,0 +1,236 @@
+"""Decides whether a call's writes can be undone. The card and the capture both ask here, so they agree."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bridgelog.connectors.changes import CannotUndo
+from bridgelog.connectors.sql.changes.catalogue import Catalogue
+from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName
+from bridgelog.connectors.sql.changes.writes import Verb, Write, parse_write
+from bridgelog.connectors.sql.classifier.statements import Statement, analyse
+from bridgelog.connectors.sql.session import Query
+from bridgelog.core.actions import Effect
+
+INVERSE: dict[Verb, Verb] = {"INSERT": "DELETE", "UPDATE": "UPDATE", "DELETE": "INSERT"}
+_MOST_WRITES = 1000
+_MOST_TABLES = 100
+# Settings that change neither what a name means, nor what a write does to other rows, nor how exactly values are read.
+_HARMLESS_SETTING = re.compile(
+    r"(?is)set\s+(?:(?:session|local)\s+|@@(?:session\.)?)?(?:transaction\b.*|constraints\b.*|"
+    r"(?:\w+_timeout|max_(?:execution|statement)_time|time[\s_]*zone|work_mem|application_name|enable_\w+|"
+    r"sql_safe_updates|synchronous_commit)\b[^,]*)|pragma\s+(?:busy_timeout|cache_size|defer_foreign_keys)\b.*"
+)
+_FOREIGN_KEYS = re.compile(
+    r"""(?i)pragma\s+foreign_keys\s*[=(]\s*['"]?(?:(on|1|true|yes)|off|0|false|no)\b"""
+)
+_ASKS_ABOUT_PREVIOUS = re.compile(
+    r"(?i)(row_count|found_rows)\s*\(|@@\w+_count|\Ashow\s+(warnings|errors|count)"
+)
+
+
+@dataclass(slots=True)
+class Reach:
+    """A table whose rows a write deletes or changes, by itself or through foreign keys."""
+
+    table: TableFacts
+    verb: Verb
+    # The columns that an UPDATE may change.
+    columns: frozenset[str] = frozenset()
+    # The foreign keys that act on other rows in turn. With a self-reference or a cycle, this graph has one too.
+    cascades: list[tuple[ForeignKey, "Reach"]] = field(default_factory=list, repr=False)
+
+
+async def why_no_undo(
+    statements: Sequence[Statement], queries: Sequence[Query], catalogue: Catalogue
+) -> str | None:
+    """A sentence that says why the call cannot be undone, or None if it can. It does not know the rows' size.
+
+    Raises what the catalogue's queries raise.
+    """
+    try:
+        for write in writes_of(statements, queries).values():
+            await plan(write, catalogue, enforces_foreign_keys(statements))
+    except CannotUndo as reason:
+        return str(reason)
+    return None
+
+
+def enforces_foreign_keys(statements: Sequence[Statement]) -> bool:
+    """SQLite enforces them, and so cascades, only in a call that turns them on."""
+    settings = [found for each in statements if (found := _FOREIGN_KEYS.match(each.text))]
+    return bool(settings[-1][1]) if settings else statements[0].dialect != "sqlite"
+
+
+def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict[int, Write]:
+    """The call's writes by position. Raises `CannotUndo` for what the text alone rules out."""
+    writes: dict[int, Write] = {}
+    has_committed = False
+    for at, (statement, query) in enumerate(zip(statements, queries, strict=True)):
+        label = f"Statement {at + 1}" if len(statements) > 1 else "The statement"
+        if statement.dialect == "mysql" and _ASKS_ABOUT_PREVIOUS.search(statement.text):
+            raise CannotUndo(f"{label} asks about the one before it, which capturing rows would disturb.")
+        if statement.control in ("rollback", "savepoint"):
+            raise CannotUndo("The call uses ROLLBACK or a savepoint.")
+        if statement.control in ("begin", "commit"):
+            has_committed = bool(writes)
+        elif statement.control:
+            is_early_pragma = not writes and _FOREIGN_KEYS.match(statement.text)
+            if not (is_early_pragma or _HARMLESS_SETTING.fullmatch(statement.text)):
+                raise CannotUndo(f"{label} changes a setting that may alter what the call's writes do.")
+        elif statement.action.effect is not Effect.READ and not _only_locks(statement):
+            if has_committed:
+                raise CannotUndo("The call writes in more than one transaction.")
+            if len(writes) == _MOST_WRITES:
+                raise CannotUndo(f"The call has more than {_MOST_WRITES:,} writes.")
+            writes[at] = _undoable(label, parse_write(statement, query))
+        elif statement.autocommit_only:
+            has_committed = bool(writes)
+    if not writes:
+        raise CannotUndo("The call has no UPDATE, DELETE or INSERT.")
+    return writes
+
+
+def _only_locks(statement: Statement) -> bool:
+    unlocked = re.sub(r"(?i)\s+for\s+(update|share)(\s+nowait)?\Z", "", statement.text)
+    return statement.action.rule == "sql.row-lock" and all(
+        each.action.effect is Effect.READ for each in analyse(unlocked, statement.dialect)
+    )
+
+
+def _undoable(label: str, write: Write | None) -> Write:
+    if not write:
+        raise CannotUndo(f"{label} is not a plain UPDATE, DELETE or INSERT of one table.")
+    if write.overwrites:
+        raise CannotUndo(
+            f"{label} overwrites whichever rows conflict with its own, and those are not captured."
+        )
+    if why := write.other_effect():
+        raise CannotUndo(f"{label} may do more than change its rows: {why}")
+    if write.verb != "INSERT" and not write.is_repeatable(*write.finding):
+        raise CannotUndo(f"{label} chooses its rows with a volatile function, so they cannot be read first.")
+    return write
+
+
+async def reach_of(write: Write, catalogue: Catalogue, cascades: bool) -> list[Reach]:
+    """The write's own table, then each that its foreign keys' actions may reach. Raises `CannotUndo` for a missing one.
+
+    `cascades` is whether foreign keys are enforced.
+    """
+    table = await _table(catalogue, TableName(write.schema, write.table))
+    assigned = [table.column(each.column) for each in write.assignments if write.verb == "UPDATE"]
+    if None in assigned:
+        raise CannotUndo(f"The statement sets something that is not a column of `{table.name.name}`.")
+    found = [Reach(table, write.verb, _changing(table, [each.name for each in assigned if each]))]
+    for reach in found:
+        for key in reach.table.referenced_by if cascades and reach.verb != "INSERT" else ():
+            action = key.action(reach.verb)
+            if not action or (reach.verb == "UPDATE" and not _changes(reach, key.parent_columns)):
+                continue
+            child = await _table(catalogue, key.child)
+            deletes = reach.verb == "DELETE" and action == "CASCADE"
+            new = Reach(child, "DELETE") if deletes else Reach(child, "UPDATE", _changing(child, key.columns))
+            same = (
+                r for r in found if (r.table.name, r.verb, r.columns) == (child.name, new.verb, new.columns)
+            )
+            if (known := next(same, new)) is new:
+                found.append(new)
+            reach.cascades.append((key, known))
+            if len(found) > _MOST_TABLES:
+                raise CannotUndo(f"Its cascades reach more than {_MOST_TABLES} tables.")
+    return found
+
+
+def _changing(table: TableFacts, names: Sequence[str]) -> frozenset[str]:
+    if not names:
+        return frozenset()
+    own = [column.name for name in names if (column := table.column(name))]
+    return frozenset(own + [each.name for each in table.columns if each.generated or each.auto_updated])
+
+
+def _changes(reach: Reach, names: Sequence[str]) -> bool:
+    return any((column := reach.table.column(name)) and column.name in reach.columns for name in names)
+
+
+async def _table(catalogue: Catalogue, name: TableName) -> TableFacts:
+    if not (table := await catalogue.table(name)):
+        raise CannotUndo(f"The table `{name.name}` was not found.")
+    return table
+
+
+async def plan(write: Write, catalogue: Catalogue, cascades: bool) -> Reach:
+    """What to capture for a write. Raises `CannotUndo`."""
+    root, *others = await reach_of(write, catalogue, cascades)
+    for reach in (root, *others):
+        require_restorable(reach.table, reach.verb, INVERSE[reach.verb])
+        name = reach.table.name.name
+        if any(each.identity == "always" and each.name in reach.columns for each in reach.table.columns):
+            raise CannotUndo(f"It changes an identity column of `{name}`, which no UPDATE can set back.")
+        for key, child in reach.cascades:
+            if reach.verb == "UPDATE" and child.table.name == root.table.name:
+                raise CannotUndo(f"The changed key cascades back into `{root.table.name.name}`.")
+            if key.action(reach.verb) != "CASCADE" and _changes(child, child.table.key):
+                raise CannotUndo(f"A foreign key would reset the key of `{key.child.name}`.")
+    if write.verb == "UPDATE":
+        key_assignments(write, root.table)
+    elif write.verb == "INSERT" and write.dialect == "mysql":
+        inserted_key_positions(write, root.table)
+    return root
+
+
+def require_restorable(table: TableFacts, *verbs: Verb) -> None:
+    """Raises `CannotUndo` unless these statements, run on the table, change its rows and nothing else."""
+    name = table.name.name
+    if table.obstacle:
+        raise CannotUndo(f"`{name}` {table.obstacle}.")
+    for trigger in table.triggers:
+        if events := [verb for verb in verbs if verb in trigger.events]:
+            raise CannotUndo(f"The {trigger.kind} `{trigger.name}` on `{name}` would act on the {events[0]}.")
+    if not table.key:
+        raise CannotUndo(f"`{name}` has no primary key, so its rows cannot be told apart.")
+    # Locking rows takes the UPDATE privilege.
+    if denied := sorted(table.denied.intersection(["SELECT", "UPDATE", *verbs])):
+        raise CannotUndo(f"The account lacks the {denied[0]} privilege on `{name}`, which an undo needs.")
+
+
+def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, range]]:
+    """The key's columns that an UPDATE sets, with their expressions. Raises `CannotUndo` if one is not predictable."""
+    found, earlier = [], set[str]()
+    for each in write.assignments:
+        column = table.column(each.column)
+        if column and column.name in table.key:
+            words = {write.text(range(at, at + 1)).strip("`").lower() for at in each.value or ()}
+            # MySQL evaluates each assignment on the results of those before it.
+            if (
+                not each.value
+                or not write.is_repeatable(each.value)
+                or (write.dialect == "mysql" and words & earlier)
+            ):
+                raise CannotUndo(f"The new values of the key `{column.name}` cannot be known beforehand.")
+            found.append((column, each.value))
+        earlier.add(each.column.lower())
+    return found
+
+
+def inserted_key_positions(write: Write, table: TableFacts) -> dict[str, int]:
+    """Where a MySQL INSERT gives each column that identifies its rows. Empty if AUTO_INCREMENT identifies them all.
+
+    MySQL has no RETURNING, so the new rows must be found by these. Raises `CannotUndo` if they cannot be.
+    """
+    listed = [each.lower() for each in write.columns or [column.name for column in table.columns]]
+    if write.values and not write.values[0]:
+        listed = []
+    counter = [each.name for each in table.columns if each.identity]
+    positions = {name: listed.index(name.lower()) for name in counter or table.key if name.lower() in listed}
+    if counter and not positions:
+        return {}
+    given = [row[at] for row in write.values if len(row) == len(listed) for at in positions.values()]
+    has_default = not counter and any(write.text(each).upper() == "DEFAULT" for each in given)
+    if (
+        len(positions) < len(counter or table.key)
+        or has_default
+        or any(len(row) != len(listed) for row in write.values)
+        or not write.is_repeatable(write.values_query, *(each for each in given if len(each) > 1))
+    ):
+        raise CannotUndo("The server chooses the new rows' keys, and MySQL does not say which they are.")
+    return positions
