@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import asyncssh
 
-from bridgelog.connectors.contract import Job, Outcome, Output, Target
+from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Target
+from bridgelog.connectors.ssh.file_check import FileCheck
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
 from bridgelog.connectors.ssh.pool import Login, Pool
-from bridgelog.connectors.ssh.process import Process, find_shell
+from bridgelog.connectors.ssh.process import Process, Sink, find_shell
 from bridgelog.connectors.ssh.script import (
     CommandSpec,
     Dialect,
@@ -24,8 +25,9 @@ from bridgelog.connectors.ssh.script import (
     stop_request,
 )
 from bridgelog.connectors.ssh.supervised import SupervisedWrite, read_result, run_script, sudo_password
-from bridgelog.core.actions import Effect
+from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.guards.shell.selections import unresolved
 
 _STOP_WAIT_SECONDS = 4
 # How long the last output of a command that has ended is waited for, once a stop is asked for.
@@ -68,10 +70,38 @@ class SshCommandJob(Job):
         self._stopping = asyncio.Lock()
         # Whether a stop found a read, or a command with no Unix shell, still running.
         self._interrupted = False
+        self._files_checked = False
 
     async def run(self, output: Output) -> Outcome:
         deadline = time.monotonic() + self.timeout
         writes = not self.actions or any(action.effect is not Effect.READ for action in self.actions)
+        check = FileCheck(self.actions, output.write)
+        if check.selections and not self._files_checked:
+            # A supervised write cannot share the check's shell, so it follows in one of its own.
+            request = replace(self._request, command=":", stdin="") if writes else self._request
+            outcome = await self._execute(request, check.receive, deadline, writes=False, check=check)
+            if not check.stopped_command and (not writes or outcome.exit_code != 0):
+                return outcome
+            self._refuse_if_stopped()
+            self._sent = None
+            self._escalate_for(check.findings())
+        return await self._execute(self._request, output.write, deadline, writes=writes)
+
+    def _escalate_for(self, findings: list[Action]) -> None:
+        self._files_checked = True
+        if findings:
+            self.actions = [*self.actions, *findings]
+            raise Escalation
+
+    async def _execute(
+        self,
+        request: CommandSpec,
+        sink: Sink,
+        deadline: float,
+        *,
+        writes: bool,
+        check: FileCheck | None = None,
+    ) -> Outcome:
         prestart = self._options.prestart and not (writes or self._options.raw)
 
         async def start(login: Login, commit: Callable[[], None]) -> Process:
@@ -83,14 +113,20 @@ class SshCommandJob(Job):
                     self._supervise(process)
 
             shell = await self._shell(login)
-            if prestart and (prestarted := await self._start_in_spare(login, shell, output, commit)):
+            sent = request
+            if check and shell.supervises:
+                sent = replace(request, check=check.script)
+            elif check:
+                self._escalate_for(unresolved(check.selections, "this server's shell cannot list them"))
+                check.skip()
+            if prestart and (prestarted := await self._start_in_spare(login, shell, sent, sink, commit)):
                 return prestarted
             if writes and shell.supervises:
                 seconds = math.ceil(max(deadline - time.monotonic(), 0) + _SERVER_TIMER_MARGIN)
-                script = compose_write(self._request, shell.dialect, new_tag(), seconds)
+                script = compose_write(sent, shell.dialect, new_tag(), seconds)
             else:
-                script = compose(self._request, shell.dialect)
-            process = Process(login, script, self._request.encoding, output.write, self._password)
+                script = compose(sent, shell.dialect)
+            process = Process(login, script, self._request.encoding, sink, self._password)
             self.waits_for_login = False
             try:
                 await process.start(before_sending)
@@ -135,7 +171,7 @@ class SshCommandJob(Job):
             raise CallFailure(Cause.CANCELLED, "The command was stopped before it started.")
 
     async def _start_in_spare(
-        self, login: Login, shell: Shell, output: Output, commit: Callable[[], None]
+        self, login: Login, shell: Shell, request: CommandSpec, sink: Sink, commit: Callable[[], None]
     ) -> Process | None:
         """Starts the read in the spare shell. Returns None if none is ready, or if it did not accept.
 
@@ -144,8 +180,8 @@ class SshCommandJob(Job):
         self._refuse_if_stopped()
         if not (spare := login.take_spare()):
             return None
-        script = compose_for_spare(self._request, shell)
-        process = Process(login, script, self._request.encoding, output.write, self._password)
+        script = compose_for_spare(request, shell)
+        process = Process(login, script, self._request.encoding, sink, self._password)
         self._sent, self.waits_for_login, self.aftermath = process, False, ""
         try:
             await process.start_in(spare, commit)

@@ -79,6 +79,8 @@ class CommandSpec:
     stdin: str = ""
     sudo: bool = False
     sudo_has_password: bool = False
+    # A script for /bin/sh that runs first, in the login's folder. The command runs only if it succeeds.
+    check: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,13 +99,13 @@ class Script:
     report: bytes = b""
 
 
-def _library(name: str) -> str:
+def read_library(name: str) -> str:
     """Reads a file of shell functions, without the comments that a server would read a byte at a time."""
     lines = resources.files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
     return "".join(f"{code}\n" for line in lines if (code := line.strip()) and not code.startswith("#"))
 
 
-_STOP, _SUPERVISE, _INSPECT = map(_library, ("stop.sh", "supervise.sh", "inspect.sh"))
+_STOP, _SUPERVISE, _INSPECT = map(read_library, ("stop.sh", "supervise.sh", "inspect.sh"))
 
 
 def new_tag() -> str:
@@ -157,6 +159,9 @@ def compose(request: CommandSpec, dialect: Dialect, tag: str | None = None) -> S
     marker = f"echo {tag}:$$; "
     enter_home, enter_folder = _cd_commands(request.cwd)
     export = f"export BRIDGELOG_CALL={tag} {_QUIET}; "
+    if request.check:
+        export += f"/bin/sh -c '{_LOADER}' || exit; "
+        stdin = _for_loader(request.check.encode(encoding)) + stdin
     preamble, prompt = "", ""
     if request.sudo:
         inner = f"{export}{enter_folder}eval {quote(' ' + request.command)}"

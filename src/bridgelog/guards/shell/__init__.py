@@ -6,6 +6,7 @@
 - `commands` judges each argv: by `data/programs/` (through `catalog` and `usage`), by `builtins`, by `analysers/` for
   programs with a language of their own, and by `wrappers` and `find` for those that start others.
 - `forbidden` recognises what destroys a machine, and `credentials` the files that hold secrets.
+- `selections` describes the files behind a wildcard or a recursion, and `requests` finds the GETs that are no reads.
 - `output` guesses what a command prints. `outline` lists a script's programs, without judging them.
 - `paths` resolves paths from their text, `datafiles` reads `data/`, and `limits` bounds the work on one command.
 """

@@ -47,6 +47,7 @@ class Program:
     opens: str = "files"
     prints: str = "anything"
     analyser: str = ""
+    sends: str = ""
     runs: int | None = None
     runner: str = ""
     elsewhere: bool = False

@@ -14,6 +14,7 @@ from bridgelog.guards.shell.limits import MAX_CHARACTERS, MAX_NESTING, LimitErro
 from bridgelog.guards.shell.parser import parse
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import LOOSE, is_exact, shown
+from bridgelog.guards.shell.selections import selections_of, unresolved
 from bridgelog.guards.shell.syntax import ParseError
 from bridgelog.guards.shell.walker import walk
 
@@ -48,7 +49,8 @@ class ShellClassifier:
         context = self._context(stdin, False, None)
         argv = [word if word is not None and is_exact(word) else LOOSE for word in words]
         _within_limits(lambda: run_command(argv or [LOOSE], context), context)
-        return _actions(context)
+        actions = _actions(context)
+        return actions + unresolved(selections_of(actions), "its files cannot be checked there")
 
     def _context(self, stdin: str | None, sudo: bool, cwd: str | None) -> Context:
         analysis = Analysis(self._delegates, walk, _run_script, run_command)

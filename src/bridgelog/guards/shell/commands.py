@@ -13,6 +13,8 @@ from bridgelog.guards.shell.credentials import could_be_any_file, is_named_after
 from bridgelog.guards.shell.forbidden import destructive_use
 from bridgelog.guards.shell.output import printed_by
 from bridgelog.guards.shell.placeholders import GUESS, LOOSE, as_words, is_exact, shown
+from bridgelog.guards.shell.requests import check_lookup, check_request
+from bridgelog.guards.shell.selections import attach, select_files, settings_files
 from bridgelog.guards.shell.usage import Usage, read_usage
 from bridgelog.guards.shell.wrappers import RUNNERS
 
@@ -73,6 +75,8 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
     name = words[0]
     usage = read_usage(program, name, words[1:])
     program, operands, output = usage.program, list(usage.operands), None
+    if program.sends:
+        (check_request if program.sends == "requests" else check_lookup)(usage, context)
     if name in BUILTINS:
         output = BUILTINS[name](usage, context)
     elif program.analyser:
@@ -88,12 +92,14 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
         if program.opens != "nothing" and output is None:
             _report_credentials(words[1:], context)
         return LOOSE
-    _check_files(usage, context)
+    _check_files(usage, settings_files(usage, operands), context)
     check_labels(usage, operands, words, context)
     if file_reason := usage.write_reason:
         context.report(Effect.WRITE, file_reason.rule, file_reason.why, words, aliases)
     else:
         context.report(Effect.READ, "read", f"`{usage.title}` only reads.", words, aliases)
+        if program.opens == "contents":
+            attach(select_files(usage, operands, context), context)
     return printed_by(usage, context) if output is None else output
 
 
@@ -133,14 +139,14 @@ def _report_credentials(arguments: Sequence[str], context: Context) -> None:
             context.report(Effect.WRITE, "credential", f"`{shown(path)}` holds credentials.", ["<", path])
 
 
-def _check_files(usage: Usage, context: Context) -> None:
+def _check_files(usage: Usage, checked_later: Sequence[str], context: Context) -> None:
     program = usage.program
     if program.opens == "nothing":
         return
     values = [value for name, value in usage.options if value and name not in program.labels]
     takes_files = program.opens == "contents" or program.analyser == "grep"
     for argument in usage.operands + values:
-        if path := _credential_in(argument, context, is_file=takes_files):
+        if argument not in checked_later and (path := _credential_in(argument, context, is_file=takes_files)):
             usage.mark_write(
                 "credential", f"`{usage.title}` would read `{shown(path)}`, which holds credentials."
             )

@@ -7,13 +7,14 @@ from functools import cache
 from bridgelog.guards.shell.datafiles import any_of, read_table
 from bridgelog.guards.shell.paths import WILDCARDS, name_could_be, path_could_be, resolve
 from bridgelog.guards.shell.placeholders import GUESS, LOOSE, STAR, UNKNOWN, as_glob, is_exact, is_open
-from bridgelog.masking.names import is_secret_name
+from bridgelog.masking.names import STEMS, is_secret_name
 
 _BACKUP_SUFFIX = re.compile(r"(?:[.-](?:bak|old|orig|save|backup|gz|[0-9]{1,14})|~)$")
 _ONLY_EXTENSION = re.compile(rf"{WILDCARDS.pattern}(?:\.(?!env)\w*{STAR}?)?")
 _PRIVATE = re.compile("(?<!pub)(?<!public)(?<!public[-_])key|priv", re.IGNORECASE)
 _LONGEST_PATH = 4096
-_PLAIN_FILE = re.compile(r"\.?([\w-]{1,80}?(?:\.[a-z_]+)??)(?:\.(?:txt|text|dat|b64|hex))?", re.IGNORECASE)
+_PLAIN_EXTENSIONS = "txt|text|dat|b64|hex"
+_PLAIN_FILE = re.compile(rf"\.?([\w-]{{1,80}}?(?:\.[a-z_]+)??)(?:\.(?:{_PLAIN_EXTENSIONS}))?", re.IGNORECASE)
 # The account list, PAM's settings, programs and manuals have such names too.
 _ONLY_NAMED_LIKE_SECRET = re.compile(
     r"/passwd-?$|/(?:pam\.d|s?bin|share|log|init\.d|cron\.\w+)/|^/(?:proc|sys)/"
@@ -109,6 +110,21 @@ def is_named_after_secret(path: str) -> bool:
         return False
     # The last part decides, so `token.py` and `password.json` are left to masking.
     return is_secret_name(found[1].rpartition(".")[2])
+
+
+@cache
+def candidate_pattern() -> str:
+    """A POSIX extended regular expression, for any case, that matches every credential's path and few others."""
+    table = read_table("credentials.toml")
+
+    def any_in(key: str) -> str:
+        globs = (glob.lstrip("/") for glob in table[key].split())
+        return "|".join(glob.replace(".", r"\.").replace("*", "[^/]*") for glob in globs)
+
+    stems = re.sub(r"\(\?i?:", "(", STEMS).replace(r"\b", "[^a-z]")
+    labelled = rf"({stems}|recovery.?code)[^/.]*(\.({_PLAIN_EXTENSIONS}))?"
+    backup = _BACKUP_SUFFIX.pattern.replace("(?:", "(").removesuffix("$")
+    return f"(/({any_in('names')}|{any_in('endings')})|{labelled}){backup}?$|/({any_in('folders')})/"
 
 
 def _is_listed(path: str) -> bool:

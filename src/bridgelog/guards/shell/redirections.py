@@ -11,6 +11,7 @@ from bridgelog.guards.shell.expansion import expand, expand_text
 from bridgelog.guards.shell.forbidden import is_disk
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import ID, LOOSE, as_typed, is_exact, shown
+from bridgelog.guards.shell.selections import FileSelection, attach, select_paths
 from bridgelog.guards.shell.syntax import Redirect
 
 _DESCRIPTOR = re.compile(r"[0-9]+-?|-")
@@ -107,3 +108,5 @@ def _judge_input(path: str, reader: Sequence[str], context: Context) -> None:
         finding = Effect.READ, "read", f"It reads `{shown(path)}`."
     names = _names_of(path, context) or (path,)
     context.report(*finding, ["<", path], [["<", *names], [*reader, "<", *names]])
+    if finding[0] is Effect.READ:
+        attach(select_paths(FileSelection("", reader[0] if reader else "<"), [path], context), context)

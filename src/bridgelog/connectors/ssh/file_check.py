@@ -1,0 +1,165 @@
+"""Finds out on the server whether a command's wildcards and recursive searches reach a credential file.
+
+The check runs in the command's own shell, just before it, so a command that reaches none costs no round trip.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from shlex import join, quote
+
+from bridgelog.connectors.contract import StreamName
+from bridgelog.connectors.ssh.process import Sink
+from bridgelog.connectors.ssh.script import new_tag, read_library
+from bridgelog.core.actions import Action, Effect
+from bridgelog.guards.shell.credentials import candidate_pattern, names_credential
+from bridgelog.guards.shell.paths import WILDCARDS
+from bridgelog.guards.shell.placeholders import ONE, is_exact
+from bridgelog.guards.shell.selections import FileSelection, is_harmless_match, selections_of, unresolved
+
+_LIBRARY = read_library("file_check.sh")
+_HOME = "/home/~"
+_MOST_LINES, _LONGEST_LINE = 50, 500
+_MOST_NAMED = 5
+# Above the most that the script prints for one selection of ordinary files.
+_MOST_OUTPUT = 4_000_000
+
+
+class FileCheck:
+    """One run of the check. `receive` stands between the process and the call's output."""
+
+    def __init__(self, actions: Sequence[Action], sink: Sink) -> None:
+        self.selections = selections_of(actions)
+        self._sink = sink
+        self._tag = new_tag()
+        self._held = ""
+        self._passed = False
+
+    @property
+    def script(self) -> str:
+        """Exits with 0, so that the command runs, only if it has nothing to report."""
+        setup = f"tag={self._tag} candidates={quote(candidate_pattern())}\n{_LIBRARY}"
+        plain, elevated = (
+            "".join(_scan(at, each) for at, each in enumerate(self.selections) if each.elevated == wanted)
+            for wanted in (False, True)
+        )
+        if elevated:
+            plain += f"as_root {quote(f'elevated=1 {setup}{elevated}')}\n"
+        return (
+            f'PATH=$PATH:/usr/bin:/bin; set -- "$PWD" "$HOME"; elevated= {setup}'
+            f"found=$(exec 2>/dev/null </dev/null\n{plain})\n"
+            f"""[ -z "$found" ] || {{ printf '%s\\n' "$found"; exit 1; }}; echo {self._tag} passed"""
+        )
+
+    @property
+    def stopped_command(self) -> bool:
+        return not self._passed and f"{self._tag} " in self._held
+
+    def skip(self) -> None:
+        self._passed = True
+
+    def receive(self, stream: StreamName, text: str) -> None:
+        if stream == "stdout" and not self._passed:
+            self._held += text[: max(_MOST_OUTPUT - len(self._held), 0)]
+            before, passed, after = self._held.partition(f"{self._tag} passed\n")
+            if not passed:
+                return
+            self._passed, self._held, text = True, "", before + after
+        if text:
+            self._sink(stream, text)
+
+    def findings(self) -> list[Action]:
+        """A write for each credential file of which the command would show something."""
+        matches: dict[tuple[int, str], list[str]] = {}
+        incomplete = self.selections[:] if len(self._held) >= _MOST_OUTPUT else []
+        lines: list[str] = []
+        for number, kind, text in re.findall(rf"{self._tag} (\d+) (file|line|more) ?(.*)", self._held):
+            if kind == "file":
+                lines = matches[int(number), text] = []
+            elif kind == "line":
+                lines.append(text)
+            else:
+                incomplete.append(self.selections[int(number)])
+        reached = {
+            path: self.selections[number]
+            for (number, path), lines in matches.items()
+            if names_credential(path, "/") and not _shows_no_secret(self.selections[number], path, lines)
+        }
+        actions = [
+            Action(
+                Effect.WRITE,
+                "shell.credential",
+                _why(each, path, [*reached]),
+                ("<", path),
+                ((each.program, path),),
+            )
+            for path, each in reached.items()
+        ]
+        return actions + unresolved(incomplete, "there are too many files to check")
+
+
+def _shows_no_secret(selection: FileSelection, path: str, lines: list[str]) -> bool:
+    search = selection.search
+    return (
+        search is not None
+        and 0 < len(lines) < _MOST_LINES
+        and all(len(line) < _LONGEST_LINE and is_harmless_match(search, path, line) for line in lines)
+    )
+
+
+def _why(selection: FileSelection, path: str, reached: list[str]) -> str:
+    others = [each for each in reached[: _MOST_NAMED + 1] if each != path][: _MOST_NAMED - 1]
+    names = dict.fromkeys(each.rpartition("/")[2] for each in (path, *others))
+    if selection.named:
+        advice = "Search for the full name of a setting that is no secret."
+    elif selection.program == "rg":
+        advice = f"Leave such files out with `{' '.join('-g ' + quote('!' + name) for name in names)}`."
+    elif selection.program.endswith(("grep", "diff")):
+        advice = f"Leave such files out with `{' '.join('--exclude=' + quote(name) for name in names)}`."
+    else:
+        advice = "Name the files that you need, or use a narrower pattern such as `*.log`."
+    more = len(reached) - len(others) - 1
+    also = f" It also reaches {', '.join(f'`{each}`' for each in others)}{f' and {more} more' * bool(more)}."
+    return (
+        f"`{selection.program}` would read `{path}`, which holds credentials.{also * bool(others)} {advice}"
+    )
+
+
+def _scan(number: int, selection: FileSelection) -> str:
+    """The shell line that reports on one selection. `$1` is the login's folder and `$2` the home."""
+    path, search = selection.path, selection.search
+    in_home = path == _HOME or path.startswith(_HOME + "/")
+    roots = '"$home"' + _glob(path.removeprefix(_HOME)) if in_home else _glob(path)
+    follows = "-L" if selection.links or not selection.recursive else "-H"
+    listing = f"find {follows} {roots} {join(_expression(selection))}"
+    if in_home:
+        # The two differ under sudo, and the path may have come from either.
+        listing = f'for home in "$1" "$2"; do {listing}; [ "$1" != "$2" ] || break; done'
+    grep = [search.flags, *(word for each in search.patterns for word in ("-e", each))] if search else []
+    return f"{{ {listing}; echo end; }} | report {number} {join(grep)}\n"
+
+
+def _glob(path: str) -> str:
+    """The path for a shell, with its placeholders as wildcards and the rest quoted."""
+    pieces = re.split(f"({WILDCARDS.pattern})", path)
+    return "".join(
+        quote(piece) if is_exact(piece) else "*" if piece.strip(ONE) else "?" * len(piece)
+        for piece in pieces
+        if piece
+    )
+
+
+def _expression(selection: FileSelection) -> Iterator[str]:
+    """find's expression. It prints each file by its own name and by its real one, for symbolic links."""
+    if not selection.recursive:
+        yield "-prune"
+    else:
+        for name in selection.excluded_folders:
+            yield from ("-type", "d", "-name", name.rstrip("/"), "-prune", "-o")
+        if not selection.hidden and "/." not in selection.path:
+            yield from ("-name", ".?*", "-prune", "-o")
+    yield from ("-type", "f")
+    for name in selection.excluded:
+        yield from ("!", "-name", name)
+    if selection.included:
+        yield from ("(", *[word for name in selection.included for word in ("-o", "-name", name)][1:], ")")
+    yield from ("-print", "-exec", "realpath", "{}", "+")
