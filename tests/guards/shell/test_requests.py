@@ -13,6 +13,7 @@ curl -G -d action=RELOAD localhost:8983/solr/admin/cores
 curl 'localhost:8983/solr/a/update?commit=true'
 curl --url http://localhost:9090/-/reload
 curl localhost:9090/-/quit
+curl 'ci.example/job/shop/build?delay=0'
 curl localhost:9200/logs/_flush
 curl localhost:9200/logs/_cache/clear
 curl localhost:8080/actuator/%73hutdown

@@ -113,7 +113,7 @@ def _why(selection: FileSelection, path: str, reached: list[str]) -> str:
         advice = "Search for the full name of a setting that is no secret."
     elif selection.program == "rg":
         advice = f"Leave such files out with `{' '.join('-g ' + quote('!' + name) for name in names)}`."
-    elif selection.program.endswith(("grep", "diff")):
+    elif selection.program in ("grep", "egrep", "fgrep", "diff"):
         advice = f"Leave such files out with `{' '.join('--exclude=' + quote(name) for name in names)}`."
     else:
         advice = "Name the files that you need, or use a narrower pattern such as `*.log`."
@@ -161,5 +161,5 @@ def _expression(selection: FileSelection) -> Iterator[str]:
     for name in selection.excluded:
         yield from ("!", "-name", name)
     if selection.included:
-        yield from ("(", *[word for name in selection.included for word in ("-o", "-name", name)][1:], ")")
+        yield from ("(", *[word for name in selection.included for word in ("-o", "-iname", name)][1:], ")")
     yield from ("-print", "-exec", "realpath", "{}", "+")

@@ -98,8 +98,7 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
         context.report(Effect.WRITE, file_reason.rule, file_reason.why, words, aliases)
     else:
         context.report(Effect.READ, "read", f"`{usage.title}` only reads.", words, aliases)
-        if program.opens == "contents":
-            attach(select_files(usage, operands, context), context)
+        attach(select_files(usage, operands, context), context)
     return printed_by(usage, context) if output is None else output
 
 

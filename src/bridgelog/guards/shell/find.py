@@ -34,6 +34,9 @@ def run_find(usage: Usage, argv: Sequence[str], context: Context) -> str | None:
                 usage.mark_unknown_argument()
             if word.endswith(("name", "path")) and previous not in ("!", "-not"):
                 names.append(as_glob(value))
+                if not word.endswith(("-name", "-iname")):
+                    # In a path, `*` matches `/` too.
+                    names.append(re.sub(f".*{STAR}", STAR, names[-1]).rpartition("/")[2])
             elif word.endswith("regex"):
                 names.append(as_glob(value.replace(".*", "*").replace("\\", "")))
         elif could_be_option(word):
@@ -41,7 +44,7 @@ def run_find(usage: Usage, argv: Sequence[str], context: Context) -> str | None:
         elif word.startswith("-") and not _ALONE.fullmatch(word):
             usage.mark_write("option", describe(f"find {shown(word)}"))
         previous = word
-    if not names or "-prune" in argv:
+    if len(names) <= argv.count("-o") + argv.count("-or") or "-prune" in argv:
         names.append(STAR)
     roots = find_roots(argv[1:])
     context.analysis.spend(len(roots) * len(names))

@@ -26,7 +26,7 @@ _VERBS = (
 _LAST_WORDS = (
     "deploy|stop|start|pause|resume|suspend|quit|quitquitquit|abortabortabort|exit|halt|drop|refresh|rollback|promote"
     "|failover|forcemerge|optimize|expire|execute|exec|run|retry|create|update|migrate|install|uninstall|approve"
-    "|activate|deactivate|logout|unsubscribe|flushall|flushdb|buildwithparameters|quietdown|saferestart|safeexit"
+    "|activate|deactivate|logout|unsubscribe|flushall|flushdb|buildwithparameters|quietdown|saferestart|safeexit|gc"
 )
 _ACTION_SEGMENT = re.compile(rf"(?:do-|force-)?(?:{_VERBS})(?:-[a-z-]+)?")
 _ACTION_LAST = re.compile(_LAST_WORDS)
@@ -109,6 +109,8 @@ def _action_in(path: str, query: str) -> str | None:
             is_last = path.endswith("/" + segment)
             if _ACTION_SEGMENT.fullmatch(words) or (is_last and _ACTION_LAST.fullmatch(name.lower())):
                 return f"/{segment}"
+    if re.search("/job/[^/]+/build$", path):
+        return "/build"
     for parameter in re.split("[&;]", unquote(query.replace(GUESS, ""))):
         key, _, value = parameter.partition("=")
         if _OPERATION_KEY.fullmatch(key) and not _READING_OPERATION.fullmatch(value):

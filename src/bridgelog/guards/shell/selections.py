@@ -53,6 +53,7 @@ _ORDINARY = re.compile(
     r"""(?:(?:[A-Z]?[a-z]{1,15}\d{0,2}|[A-Z]{1,15}\d?|\d{1,8}[a-zA-Z]{0,2})\b|[-\s.,:/"'#*])*+"""
 )
 _SOURCE_TYPES = frozenset({"c", "css", "go", "html", "java", "js", "log", "py", "sql", "ts"})
+_FILE_NAME = re.compile(r"\w\.(?!d$)[A-Za-z]+$|^/dev/|^-$")
 _LOG = re.compile(r"[/.]logs?\b")
 
 
@@ -104,7 +105,7 @@ def selections_of(actions: Iterable[Action]) -> list[FileSelection]:
 
 
 def select_files(usage: Usage, given: Sequence[str], context: Context) -> Iterator[FileSelection]:
-    """What a program that shows contents would open. `given` has its operands as they were before its analyser."""
+    """The files whose content a read would show. `given` has its operands as they were before its analyser."""
     template: FileSelection | None = FileSelection("", usage.title)
     paths = usage.operands
     if usage.program.analyser == "grep":
@@ -113,10 +114,14 @@ def select_files(usage: Usage, given: Sequence[str], context: Context) -> Iterat
         reads_input = usage.title in _ALWAYS_RECURSIVE and context.stdin.text
         if template and template.recursive and not (paths or reads_input):
             paths = ["."]
-    elif usage.program.analyser == "diff":
+    elif usage.program.analyser == "diff" or usage.has("--no-index"):
+        # Given folders, it compares their files even without `-r`.
+        recursive = usage.has("-r", "--recursive") or not any(map(_FILE_NAME.search, paths))
         excluded = tuple(filter(is_exact, usage.values("-x", "--exclude")))
-        template = FileSelection("", usage.title, usage.has("-r", "--recursive"), True, excluded=excluded)
+        template = FileSelection("", usage.title, recursive, links=True, excluded=excluded)
         template = None if usage.has("-q", "--brief") else template
+    elif usage.program.opens != "contents":
+        template = None
     if template:
         named = settings_files(usage, given)
         yield from select_paths(template, paths, context, named)
