@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from bridgelog.connectors.contract import Job, Outcome, Output, Preview, StreamName
+from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, StreamName
 from bridgelog.connectors.kube.cp import Copy
 from bridgelog.connectors.kube.files import Snapshot, mirrored
 from bridgelog.connectors.kube.filters import Filter, LineFilter, Manifests, Objects
@@ -39,6 +39,8 @@ class KubectlJob(Job):
         return self._shown.preview()
 
     async def run(self, output: Output) -> Outcome:
+        if self._copy and self._copy.is_staged:
+            return await self._copy.deliver(output)
         snapshot, has_secrets = await asyncio.to_thread(self._read_files)
         if self._shown:
             snapshot.require_same(self._shown)
@@ -50,7 +52,7 @@ class KubectlJob(Job):
         with tempfile.TemporaryDirectory(prefix="bridgelog-kube-") as folder:
             cwd = Path(folder)
             if copy := self._copying():
-                call = await copy.stage(cwd)
+                call, cwd = await copy.stage(cwd)
             else:
                 await asyncio.to_thread(snapshot.write, cwd)
                 cwd = mirrored(cwd, self._workspace.session.cwd)
@@ -58,11 +60,23 @@ class KubectlJob(Job):
         if not outcome.signal:
             for stream, each in filters.items():
                 output.write(stream, await asyncio.to_thread(each.finish))
+        if copy and outcome.exit_code == 0:
+            if action := await copy.scan(self.masker, output, self.actions[0]):
+                self.actions = [action, *self.actions]
+                raise Escalation
+            if copy.is_staged:
+                return await copy.deliver(output)
         return outcome
 
     async def stop(self) -> bool:
         await self._kubectl.stop()
+        if self._copy and await self._copy.stop() and self._copy.is_staged:
+            return True
         return self._call.verb not in _RUN_IN_A_POD
+
+    async def close(self) -> None:
+        if self._copy:
+            await self._copy.close()
 
     def _copying(self) -> Copy | None:
         if self._call.command == "cp" and not self._call.has("help"):

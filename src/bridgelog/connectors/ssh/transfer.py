@@ -9,7 +9,7 @@ from functools import partial
 
 import asyncssh
 
-from bridgelog.connectors.contract import Escalation, Outcome, Output, Target
+from bridgelog.connectors.contract import Outcome, Output, Target
 from bridgelog.connectors.local_files import LocalFiles
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.overwrite import (
@@ -25,14 +25,13 @@ from bridgelog.connectors.transfer.actions import DownloadEffects, normalised
 from bridgelog.connectors.transfer.copier import Copier
 from bridgelog.connectors.transfer.filesystem import (
     Filesystem,
-    LocalFilesystem,
     Read,
     Replacement,
     State,
     Write,
     explaining_errors,
 )
-from bridgelog.connectors.transfer.job import TransferJob, describe_unfinished
+from bridgelog.connectors.transfer.job import Source, TransferJob, describe_unfinished
 from bridgelog.connectors.transfer.tool import TransferArguments
 from bridgelog.connectors.transfer.tree import walk
 from bridgelog.core.calls import CallFailure, Cause
@@ -136,37 +135,31 @@ class SftpTransferJob(TransferJob):
     ) -> None:
         self._pool = pool
         self._target = target
-        self._arguments = arguments
-        self._workspace = workspace
         options = SshOptions.model_validate(target.connection.options)
         self._encoding, self._is_raw = options.encoding, options.raw
         workspace.resolve(arguments.local_path)
         self._remote_path = _from_home(arguments.remote_path, self._encoding)
         if arguments.direction == "upload":
-            super().__init__(arguments, LocalFiles(workspace, arguments.local_path))
+            super().__init__(arguments, workspace, LocalFiles(workspace, arguments.local_path))
         else:
-            super().__init__(arguments, DownloadEffects(arguments, workspace))
+            super().__init__(arguments, workspace, DownloadEffects(arguments, workspace))
 
     async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
         tree, local = await files.source()
         with self._pool.writing(self._target):
             async with self._remote() as (remote, block):
                 copier = Copier(local, remote, block, output.progress, all_or_none=files.pinned)
-                return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
+                return await self._runner.run(
+                    copier, await copier.plan(tree, self._remote_path), tree.skipped
+                )
 
-    async def _download(self, effects: DownloadEffects, output: Output) -> Outcome:
+    @asynccontextmanager
+    async def _source(self) -> AsyncIterator[Source]:
         async with self._remote() as (remote, block):
-            copier = Copier(
-                remote, LocalFilesystem(self._workspace, effects.replaced), block, output.progress
-            )
             tree = await walk(remote, self._remote_path)
             with explaining_errors("read", self._remote_path, remote):
                 real_top = await remote.real_path(tree.top.path)
-            items = await copier.plan(tree, self._arguments.local_path)
-            if await effects.grow(tree, real_top, (item.destination for item in items if item.entry.is_file)):
-                self.actions = effects.actions
-                raise Escalation
-            return await self._copy(copier, items, tree)
+            yield Source(remote, block, tree, real_top)
 
     @asynccontextmanager
     async def _remote(self) -> AsyncIterator[tuple[SftpFilesystem, int]]:
@@ -180,14 +173,15 @@ class SftpTransferJob(TransferJob):
             try:
                 yield SftpFilesystem(sftp, partial(self._run_script, login), machine), block
             except (asyncssh.Error, OSError) as error:
-                copied = self._copier.files if self._copier else 0
-                state = (describe_unfinished(self._copier) if self._copier else "") or (
-                    "No half file has its final name, but a `.bridgelog-*.part` file may be left on the server."
-                )
+                state = "No file was saved."
+                if copier := self._runner.copier:
+                    state = f"Files copied: {copier.files}. " + (
+                        describe_unfinished(copier)
+                        or "No half file has its final name, but a `.bridgelog-*.part` file may be left on the server."
+                    )
                 raise CallFailure(
                     Cause.LINK_LOST,
-                    f"The link was lost during the transfer. Files copied: {copied}. {state} "
-                    "It is safe to repeat the call.",
+                    f"The link was lost during the transfer. {state} It is safe to repeat the call.",
                 ) from error
             finally:
                 sftp.exit()

@@ -3,6 +3,7 @@
 import asyncio
 import posixpath
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 from bridgelog.connectors.contract import Preview
 from bridgelog.connectors.transfer.filesystem import printable
@@ -14,7 +15,7 @@ from bridgelog.guards.shell.forbidden import is_disk
 from bridgelog.guards.workspace import Workspace
 
 _NAMED_IN_A_SENTENCE = 3
-_NAMED_ON_THE_CARD = 1000
+NAMED_ON_THE_CARD = 1000
 
 
 def normalised(remote_path: str) -> str:
@@ -58,37 +59,55 @@ class DownloadEffects:
             place /= posixpath.basename(arguments.remote_path)
         # The real paths of the local files that it is known to replace.
         self.replaced = self._existing([str(place)])
+        self._is_listed = False
+        # What the human was shown, as (credential files, local files replaced).
+        self._shown: tuple[set[str], set[str]] = set(), set()
+
+    @property
+    def read_action(self) -> Action:
+        return Action(
+            Effect.READ, "transfer.download", f"It downloads {self._path}.", ("download", self._path)
+        )
+
+    @property
+    def is_all_shown(self) -> bool:
+        """Whether a card has shown all that makes it a write."""
+        return self._shown == (self._credentials, self.replaced)
+
+    @property
+    def is_shown_as_credentials(self) -> bool:
+        """Whether a card has said that the whole download is credentials."""
+        return self._names_credential and bool(self._shown[0])
 
     @property
     def actions(self) -> list[Action]:
-        words = ("download", self._path)
+        words = self.read_action.words
         found = []
         if self._credentials:
-            why = f"It downloads credentials, which are not masked: {_some(self._credentials)}."
-            found.append(Action(Effect.WRITE, "transfer.credential-file", why, words))
+            why = f"It downloads credentials, which are not masked: {some(self._credentials)}."
+            # In `full` mode the card waits for the scan, so that there is only one.
+            action = Action(Effect.WRITE, "transfer.credential-file", why, words, grantable=False)
+            found.append(replace(action, always_asks=self._is_listed))
         if self.replaced:
-            why = f"It replaces {_some(self.replaced)} on this machine."
+            why = f"It replaces {some(self.replaced)} on this machine."
             found.append(Action(Effect.WRITE, "transfer.replaces-local-file", why, words))
-        return found or [Action(Effect.READ, "transfer.download", f"It downloads {self._path}.", words)]
+        return found or [self.read_action]
 
     def preview(self) -> Preview:
+        self._shown = set(self._credentials), set(self.replaced)
         lists = {"Credential files": self._credentials, "Local files replaced": self.replaced}
         return Preview(
             details={
-                label: _some(paths, _NAMED_ON_THE_CARD)
+                label: some(paths, NAMED_ON_THE_CARD)
                 for label, paths in lists.items()
                 if len(paths) > _NAMED_IN_A_SENTENCE
             }
         )
 
-    async def grow(self, tree: Tree, real_top: str, destinations: Iterable[str]) -> bool:
-        """Adds what the listing shows, and returns whether any of it is new to the guard."""
-        credentials = await asyncio.to_thread(self._find_credentials, tree, real_top)
-        replaced = await asyncio.to_thread(self._existing, destinations)
-        grew = not (credentials <= self._credentials and replaced <= self.replaced)
-        self._credentials |= credentials
-        self.replaced |= replaced
-        return grew
+    async def add_listing(self, tree: Tree, real_top: str, destinations: Iterable[str]) -> None:
+        self._credentials |= await asyncio.to_thread(self._find_credentials, tree, real_top)
+        self.replaced |= await asyncio.to_thread(self._existing, destinations)
+        self._is_listed = True
 
     def _find_credentials(self, tree: Tree, real_top: str) -> set[str]:
         """Finds credential files, by the requested name and by the name that its links lead to."""
@@ -107,6 +126,6 @@ class DownloadEffects:
         return {str(self._workspace.resolve(path)) for path in paths if self._workspace.files.is_file(path)}
 
 
-def _some(paths: Collection[str], most: int = _NAMED_IN_A_SENTENCE) -> str:
+def some(paths: Collection[str], most: int = _NAMED_IN_A_SENTENCE) -> str:
     named = printable(", ".join(sorted(paths)[:most]))
     return named if len(paths) <= most else f"{named} and {len(paths) - most:,} more"

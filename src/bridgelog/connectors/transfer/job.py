@@ -2,62 +2,58 @@
 
 import asyncio
 from abc import abstractmethod
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, NamedTuple
 
-from bridgelog.connectors.contract import Job, Outcome, Output, Preview
+from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview
 from bridgelog.connectors.local_files import LocalFiles
 from bridgelog.connectors.transfer.actions import DownloadEffects, upload_action
 from bridgelog.connectors.transfer.copier import Copier, CopyItem
-from bridgelog.connectors.transfer.filesystem import State, printable
+from bridgelog.connectors.transfer.download import Download
+from bridgelog.connectors.transfer.filesystem import Filesystem, State, printable
 from bridgelog.connectors.transfer.tool import TransferArguments
 from bridgelog.connectors.transfer.tree import Tree
 from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.guards.workspace import Workspace
 
 _CLEAN_UP_SECONDS = 8
 _MOST_NAMED = 20
 
 
-class TransferJob(Job):
-    streams = False
+class Source(NamedTuple):
+    """The server's end of a download."""
 
-    def __init__(self, arguments: TransferArguments, local: LocalFiles | DownloadEffects) -> None:
-        self.facts = Facts(arguments.summary)
-        self.actions = (
-            [upload_action(arguments, local.is_folder)] if isinstance(local, LocalFiles) else local.actions
-        )
-        self._local = local
-        self._copier: Copier | None = None
+    filesystem: Filesystem
+    block: int
+    tree: Tree
+    # The tree's top, with the links of its parent folders followed too.
+    real_top: str
+
+
+class CopyRunner:
+    """Runs a copy so that neither a stop nor a cancellation leaves a file half written."""
+
+    def __init__(self) -> None:
+        self.copier: Copier | None = None
         self._copying: asyncio.Task[None] | None = None
         self._stopped = False
 
-    async def preview(self) -> Preview:
-        return await self._local.preview() if isinstance(self._local, LocalFiles) else self._local.preview()
-
-    async def run(self, output: Output) -> Outcome:
-        if isinstance(self._local, LocalFiles):
-            return await self._upload(self._local, output)
-        return await self._download(self._local, output)
-
     async def stop(self) -> bool:
         self._stopped = True
-        if not self._copying or not self._copier:
+        if not self._copying or not self.copier:
             return True
-        if not self._copier.is_overwriting:
+        if not self.copier.is_overwriting:
             self._copying.cancel()
         await asyncio.wait([self._copying])
-        return not self._copier.partial and not self._copier.replacements(State.WRITING)
+        return not self.copier.partial and not self.copier.replacements(State.WRITING)
 
-    @abstractmethod
-    async def _upload(self, files: LocalFiles, output: Output) -> Outcome: ...
-
-    @abstractmethod
-    async def _download(self, effects: DownloadEffects, output: Output) -> Outcome: ...
-
-    async def _copy(self, copier: Copier, items: list[CopyItem], tree: Tree) -> Outcome:
+    async def run(
+        self, copier: Copier, items: list[CopyItem], skipped: Sequence[str] = (), note: str = ""
+    ) -> Outcome:
         if self._stopped:
             raise CallFailure(Cause.CANCELLED, "The transfer was stopped before it started.")
-        self._copier, self._copying = copier, asyncio.create_task(_copy_and_clean_up(copier, items))
+        self.copier, self._copying = copier, asyncio.create_task(_copy_and_clean_up(copier, items))
         try:
             await asyncio.shield(self._copying)
         except asyncio.CancelledError:
@@ -66,20 +62,89 @@ class TransferJob(Job):
                 self._copying.cancel()
             await self._copying
         fields: dict[str, Any] = {"files": copier.files, "bytes": copier.bytes}
-        if tree.skipped:
-            fields["skipped"] = [printable(path)[-300:] for path in tree.skipped[:_MOST_NAMED]]
-            fields["note"] = (
-                f"{len(tree.skipped)} skipped: special files, links to folders, broken links, "
+        notes = [note] if note else []
+        if skipped:
+            fields["skipped"] = [printable(path)[-300:] for path in skipped[:_MOST_NAMED]]
+            notes.append(
+                f"{len(skipped)} skipped: special files, links to folders, broken links, "
                 "and anything outside the allowed folders."
             )
         if renamed := copier.replacements(State.RENAMED):
             names = printable(", ".join(each.path for each in renamed[:_MOST_NAMED]))
-            note = (
+            notes.append(
                 f"Replaced by a rename, as a running program must be: {names}. "
                 "Any other hard link or bind mount has the old one."
             )
-            fields["note"] = f"{fields.get('note', '')} {note}".strip()
+        if notes:
+            fields["note"] = " ".join(notes)
         return Outcome(fields=fields)
+
+
+class TransferJob(Job):
+    streams = False
+
+    def __init__(
+        self, arguments: TransferArguments, workspace: Workspace, local: LocalFiles | DownloadEffects
+    ) -> None:
+        self.facts = Facts(arguments.summary)
+        self.actions = (
+            [upload_action(arguments, local.is_folder)] if isinstance(local, LocalFiles) else local.actions
+        )
+        self._local = local
+        self._local_path = arguments.local_path
+        self._runner = CopyRunner()
+        self._download = Download(workspace)
+        # Gives the paths that were skipped.
+        self._staging: asyncio.Task[list[str]] | None = None
+
+    async def preview(self) -> Preview:
+        if isinstance(self._local, LocalFiles):
+            return await self._local.preview()
+        return self._download.preview(self._local.preview())
+
+    async def run(self, output: Output) -> Outcome:
+        if isinstance(self._local, LocalFiles):
+            return await self._upload(self._local, output)
+        effects, download = self._local, self._download
+        if not self._staging:
+            self._staging = asyncio.create_task(self._stage(effects, output))
+            await self._staging
+            self._escalate_if_needed(effects)
+        copier = download.copier(effects.replaced, output.progress)
+        return await self._runner.run(copier, download.items, self._staging.result(), download.note)
+
+    async def stop(self) -> bool:
+        if self._staging:
+            self._staging.cancel()
+        return await self._runner.stop()
+
+    async def close(self) -> None:
+        await self._download.staging.remove()
+
+    @abstractmethod
+    async def _upload(self, files: LocalFiles, output: Output) -> Outcome: ...
+
+    @abstractmethod
+    def _source(self) -> AbstractAsyncContextManager[Source]:
+        """Connects to the server, and lists what a download covers."""
+
+    async def _stage(self, effects: DownloadEffects, output: Output) -> list[str]:
+        async with self._source() as (remote, block, tree, real_top):
+            items = await self._download.copier((), output.progress).plan(tree, self._local_path)
+            await effects.add_listing(
+                tree, real_top, (item.destination for item in items if item.entry.is_file)
+            )
+            await self._download.fetch(remote, items, block, output.progress)
+        await self._download.scan(self.masker, output.progress)
+        return tree.skipped
+
+    def _escalate_if_needed(self, effects: DownloadEffects) -> None:
+        if self._download.sensitive and not effects.is_shown_as_credentials:
+            self.actions = [self._download.action(effects.read_action, "ssh_exec"), *effects.actions]
+            raise Escalation
+        if not effects.is_all_shown:
+            self.actions = effects.actions
+            raise Escalation
 
 
 def describe_unfinished(copier: Copier) -> str:

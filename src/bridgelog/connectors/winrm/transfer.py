@@ -8,20 +8,19 @@ from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from bridgelog.connectors.contract import Escalation, Outcome, Output
+from bridgelog.connectors.contract import Outcome, Output
 from bridgelog.connectors.local_files import LocalFiles
 from bridgelog.connectors.transfer.actions import DownloadEffects
 from bridgelog.connectors.transfer.copier import Copier
 from bridgelog.connectors.transfer.filesystem import (
     Filesystem,
-    LocalFilesystem,
     Read,
     Replacement,
     State,
     Write,
     explaining_errors,
 )
-from bridgelog.connectors.transfer.job import TransferJob
+from bridgelog.connectors.transfer.job import Source, TransferJob
 from bridgelog.connectors.transfer.tool import TransferArguments
 from bridgelog.connectors.transfer.tree import walk
 from bridgelog.connectors.winrm.command import OpenSession
@@ -121,15 +120,13 @@ _BLOCK = 1024 * 1024
 class WinRmTransferJob(TransferJob):
     def __init__(self, open_session: OpenSession, arguments: TransferArguments, workspace: Workspace) -> None:
         self._open_session = open_session
-        self._workspace = workspace
-        self._local_path = arguments.local_path
         workspace.resolve(arguments.local_path)
         self._remote_path = plain_path(arguments.remote_path)
         arguments = arguments.model_copy(update={"remote_path": self._remote_path})
         if arguments.direction == "upload":
-            super().__init__(arguments, LocalFiles(workspace, arguments.local_path))
+            super().__init__(arguments, workspace, LocalFiles(workspace, arguments.local_path))
         else:
-            super().__init__(arguments, DownloadEffects(arguments, workspace, is_credential))
+            super().__init__(arguments, workspace, DownloadEffects(arguments, workspace, is_credential))
 
     async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
         tree, local = await files.source()
@@ -138,19 +135,11 @@ class WinRmTransferJob(TransferJob):
             copier = Copier(
                 local, WindowsFilesystem(session), _BLOCK, output.progress, all_or_none=files.pinned
             )
-            return await self._copy(copier, await copier.plan(tree, self._remote_path), tree)
+            return await self._runner.run(copier, await copier.plan(tree, self._remote_path), tree.skipped)
 
-    async def _download(self, effects: DownloadEffects, output: Output) -> Outcome:
+    @asynccontextmanager
+    async def _source(self) -> AsyncIterator[Source]:
         async with self._open_session() as session:
             remote = WindowsFilesystem(session)
-            copier = Copier(
-                remote, LocalFilesystem(self._workspace, effects.replaced), _BLOCK, output.progress
-            )
             tree = await walk(remote, self._remote_path)
-            items = await copier.plan(tree, self._local_path)
-            if await effects.grow(
-                tree, tree.top.path, (item.destination for item in items if item.entry.is_file)
-            ):
-                self.actions = effects.actions
-                raise Escalation
-            return await self._copy(copier, items, tree)
+            yield Source(remote, _BLOCK, tree, tree.top.path)

@@ -1,0 +1,245 @@
+"""Finds which kinds of secrets and personal data a file holds, looking inside archives and SQLite databases."""
+
+import bz2
+import codecs
+import gzip
+import io
+import json
+import lzma
+import re
+import shutil
+import sqlite3
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import re2
+
+from bridgelog.guards.shell.credentials import is_credential_path
+from bridgelog.masking.masker import Masker
+
+MOST_NESTING = 5
+# A file may unpack to this many bytes, plus this multiple of its own size.
+UNPACKED_BYTES = 256 * 1024 * 1024
+UNPACKED_RATIO = 200
+_LARGEST_CELL = 16 * 1024 * 1024
+_CHUNK = 256 * 1024
+
+_COMPRESSED = {
+    re.compile(rb"\x1f\x8b\x08"): gzip,
+    re.compile(rb"BZh\d1AY"): bz2,
+    re.compile(rb"\xfd7zXZ\0"): lzma,
+}
+_OPAQUE = {
+    b"\x28\xb5\x2f\xfd": "zstd data",
+    b"\x04\x22\x4d\x18": "LZ4 data",
+    b"7z\xbc\xaf\x27\x1c": "a 7z archive",
+    b"Rar!\x1a\x07": "a RAR archive",
+    b"MSCF\0": "a cabinet",
+    b"PGDMP": "a pg_dump archive",
+    b"PAR1\x15": "a Parquet file",
+    b"%PDF-": "a PDF",
+    b"!<arch>\ndebian": "a Debian package",
+    b"\xed\xab\xee\xdb": "an RPM package",
+    b"LPKSHHRH": "a systemd journal",
+}
+# ELF other than a core dump, PE, Mach-O or a Java class, a static library, Python bytecode, and translations.
+_PROGRAM = re.compile(
+    rb"(?s)\x7fELF.{12}(?!\x04\0|\0\x04)|MZ.\0|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe|!<arch>\n|..\r\n.\0\0\0|\xde\x12\x04\x95"
+)
+_UTF_16 = {
+    "utf-16-le": re.compile(rb"\xff\xfe|(?:[^\0]\0){8}"),
+    "utf-16-be": re.compile(rb"\xfe\xff|(?:\0[^\0]){8}"),
+}
+_PRINTABLE = b"\t\n\r" + bytes(range(0x20, 0x7F))
+_LATIN_1 = re2.Options()
+_LATIN_1.encoding = re2.Options.Encoding.LATIN1
+_TEXT_RUN = re2.compile(rb"[\t\n\r -~]{11,}", _LATIN_1)
+# What the standard library raises for a damaged archive or database.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    sqlite3.Error,
+)
+
+# Yields after each short piece of work.
+Steps = Generator[None, None, None]
+
+
+@dataclass(slots=True)
+class Findings:
+    # The kinds of the markers that the content would get, such as `password` and `email`.
+    kinds: set[str] = field(default_factory=set)
+    # Why some of the content was not read.
+    gaps: set[str] = field(default_factory=set)
+
+
+class _TooLarge(Exception):
+    """The file unpacks to more than its limit."""
+
+
+class FileScan:
+    """The scan of one file. Nested archives and databases are unpacked beside it, one at a time."""
+
+    def __init__(self, path: Path, masker: Masker) -> None:
+        self.findings = Findings()
+        self._path = path
+        self._masker = masker
+        self._room = 0
+
+    def steps(self) -> Steps:
+        self._room = UNPACKED_BYTES + UNPACKED_RATIO * self._path.stat().st_size
+        with self._path.open("rb") as file:
+            try:
+                yield from self._scan(file, 0)
+            except _TooLarge:
+                self.findings.gaps.add(f"unpacks to over {UNPACKED_RATIO} times its size")
+
+    def _spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise _TooLarge
+
+    def _scan(self, source: IO[bytes], depth: int) -> Steps:
+        if depth > MOST_NESTING:
+            self.findings.gaps.add("archives nested too deeply")
+            return
+        file = io.BufferedReader(_MeteredReader(source, self._spend), _CHUNK)
+        yield
+        try:
+            head = file.peek()[:512]
+            if module := next((each for magic, each in _COMPRESSED.items() if magic.match(head)), None):
+                with module.open(file) as unpacked:
+                    yield from self._scan(unpacked, depth + 1)
+            elif head[257:263] in (b"ustar\0", b"ustar "):
+                yield from self._scan_tar(file, depth)
+            elif head.startswith(b"PK\x03\x04"):
+                with self._on_disk(file, depth) as path:
+                    yield from self._scan_zip(path, depth)
+            elif head.startswith(b"SQLite format 3\0"):
+                with self._on_disk(file, depth) as path, path.open("rb") as pages:
+                    # Blobs and deleted rows are only in the pages.
+                    yield from self._scan_text(_text_runs(pages))
+                    yield from self._scan_text(self._rows(path))
+            elif _PROGRAM.match(head):
+                # A program's messages read like settings, as in `password=%s`.
+                self.findings.gaps.add("a compiled program")
+            elif encoding := next((name for name, start in _UTF_16.items() if start.match(head)), None):
+                yield from self._scan_text(codecs.iterdecode(_chunks(file), encoding, "replace"))
+            else:
+                self.findings.gaps.update(name for magic, name in _OPAQUE.items() if head.startswith(magic))
+                yield from self._scan_text(_text_runs(file))
+        except _DAMAGE:
+            self.findings.gaps.add("damaged or cut short")
+
+    def _scan_tar(self, file: IO[bytes], depth: int) -> Steps:
+        with tarfile.open(fileobj=file, mode="r|", bufsize=_CHUNK // 8) as archive:
+            while member := archive.next():
+                yield
+                if member.isfile() and member.size and (content := archive.extractfile(member)):
+                    yield from self._scan_member(member.name, content, depth)
+
+    def _scan_zip(self, path: Path, depth: int) -> Steps:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if member.flag_bits & 1:
+                    self.findings.gaps.add("an encrypted zip")
+                elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    # `zipfile` does not limit the output of its other methods.
+                    self.findings.gaps.add("a zip that does not use deflate")
+                elif member.file_size:
+                    with archive.open(member) as content:
+                        yield from self._scan_member(member.filename, content, depth)
+
+    def _scan_member(self, name: str, content: IO[bytes], depth: int) -> Steps:
+        if is_credential_path(name):
+            self.findings.kinds.add("credential file")
+        yield from self._scan(content, depth + 1)
+
+    def _scan_text(self, pieces: Iterator[str]) -> Steps:
+        stream = self._masker.stream()
+        try:
+            for piece in pieces:
+                stream.feed(piece)
+                yield
+        finally:
+            stream.finish()
+            self.findings.kinds |= stream.kinds
+
+    def _rows(self, path: Path) -> Iterator[str]:
+        """Yields each row of a SQLite file as a JSON object, so that its values have their columns' names."""
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LARGEST_CELL)
+            database.text_factory = partial(bytes.decode, errors="replace")
+            # Views, virtual tables and generated columns would run the file's own SQL.
+            tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+            for (table,) in database.execute(tables):
+                names = [
+                    name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])
+                ]
+                for row in database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}"):
+                    cells = zip(names, row, strict=True)
+                    line = json.dumps({name: cell for name, cell in cells if not isinstance(cell, bytes)})
+                    self._spend(len(line))
+                    yield line + "\n"
+
+    @contextmanager
+    def _on_disk(self, file: IO[bytes], depth: int) -> Iterator[Path]:
+        if not depth:
+            yield self._path
+            return
+        with tempfile.NamedTemporaryFile(dir=self._path.parent) as copy:
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            yield Path(copy.name)
+
+
+class _MeteredReader(io.RawIOBase):
+    """Counts what is read against a scan's limit."""
+
+    def __init__(self, source: IO[bytes], spend: Callable[[int], None]) -> None:
+        self._source = source
+        self._spend = spend
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._source.read(len(buffer))
+        self._spend(len(data))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _chunks(file: io.BufferedReader) -> Iterator[bytes]:
+    return iter(partial(file.read1, _CHUNK), b"")
+
+
+def _text_runs(file: io.BufferedReader) -> Iterator[str]:
+    """Yields text as it is. Of binary data it yields the printable runs, one a line, as `strings` does."""
+    rest = b""
+    for chunk in _chunks(file):
+        data, rest = rest + chunk, b""
+        if b"\0" in data:
+            # The last run may go on in the next chunk.
+            end = len(data.rstrip(_PRINTABLE))
+            data, rest = b"\n".join([*_TEXT_RUN.findall(data[:end]), b""]), data[end:]
+        yield data.decode(errors="replace")
+    yield rest.decode()
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
