@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import resource
+import shutil
 import signal
 import socket
 import sys
@@ -48,6 +49,8 @@ def serve(home: Home, port: int | None, ready: Callable[[str], None]) -> None:
     if home.daemon_state.exists():
         # A crash left it. `stop --force` must never find a pid there that another program has by now.
         write_atomically(home.daemon_state, json.dumps({"pid": os.getpid()}).encode())
+    # A crash leaves staged downloads, which may hold secrets.
+    shutil.rmtree(home.downloads, ignore_errors=True)
     variables = environment.for_daemon(home)
     if port is None:
         port = chosen_port(home)

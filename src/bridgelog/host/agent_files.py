@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from bridgelog.core.calls import CallFailure, Cause, FileProxy, Session
+from bridgelog.core.calls import FileProxy, Session
 from bridgelog.host.file_operations import OPERATIONS
 
 _T = TypeVar("_T")
@@ -52,10 +52,6 @@ class AgentFiles(ABC):
     @abstractmethod
     def is_in_home(self, real: Path, home: Path) -> bool:
         """Whether access to this real path would reach into the daemon's home."""
-
-    @abstractmethod
-    def require_direct_access(self, refusal: str) -> None:
-        """Raises `CallFailure` with this reason unless a program that the daemon starts can use the agent's files."""
 
     def absolute(self, folder: Path, path: str) -> str:
         """Expands `~` and makes the path absolute, without following links."""
@@ -105,9 +101,6 @@ class _LocalFiles(AgentFiles):
         # By inode, because a case-insensitive disk has many spellings of one folder.
         return any(os.path.exists(folder) and folder.samefile(home) for folder in (real, *real.parents))
 
-    def require_direct_access(self, refusal: str) -> None:
-        return
-
 
 class _ProxiedFiles(AgentFiles):
     def __init__(self, proxy: FileProxy) -> None:
@@ -123,9 +116,6 @@ class _ProxiedFiles(AgentFiles):
     def is_in_home(self, real: Path, home: Path) -> bool:
         # The relay acts as the agent's user, who has no access to the home.
         return False
-
-    def require_direct_access(self, refusal: str) -> None:
-        raise CallFailure(Cause.LOCAL_PATH, refusal)
 
 
 def _entry(mode: int, size: int, user: int, group: int) -> FileStatus:

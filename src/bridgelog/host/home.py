@@ -97,6 +97,11 @@ class Home:
         return self.path / "writes"
 
     @property
+    def downloads(self) -> Path:
+        """A folder, with a folder for each download that waits for its scan or its approval."""
+        return self.path / "downloads"
+
+    @property
     def clock(self) -> Path:
         return self.path / "clock"
 
