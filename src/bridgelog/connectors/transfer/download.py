@@ -97,7 +97,7 @@ class Download:
     def preview(self, base: Preview) -> Preview:
         """Adds what the scan found to a card."""
         details = dict(base.details)
-        if len(files := self.sensitive) > 1:
+        if files := self.sensitive:
             lines = [f"{name} ({_kinds(kinds)})" for name, kinds in files.items()]
             details["Found"] = some(lines, NAMED_ON_THE_CARD)
         return replace(base, warnings=[*base.warnings, *self._notes()], details=details)
