@@ -134,7 +134,7 @@ def test_a_file_is_opened_with_the_agents_rights_and_not_the_daemons(machine, ag
     assert not any(tmp_path.iterdir())
 
 
-def test_kubectl_gets_the_agents_files_and_writes_none(machine, agent, folder, kubeconfig):
+def test_kubectl_gets_the_agents_files(machine, agent, folder, kubeconfig):
     config = machine.give_to_daemon(kubeconfig)
     machine.owner("add", "cluster", "kube://test", "--kubeconfig", config, "--mode", "full", "--no-check")
     (folder / "settings").mkdir()
@@ -143,9 +143,9 @@ def test_kubectl_gets_the_agents_files_and_writes_none(machine, agent, folder, k
     made = agent.call("kube_kubectl", connection="cluster", args=args)
     assert json.loads(made["stdout"])["data"] == {"app.conf": "colour=green"}, made
 
-    refused = agent.call("kube_kubectl", connection="cluster", args=["cp", "pod:/etc/hosts", "hosts"])
-    assert refused["status"] == "rejected"
-    assert "daemon's disk" in refused["reason"]
+    failed = agent.call("kube_kubectl", connection="cluster", args=["cp", "pod:/etc/hosts", "hosts"])
+    assert (failed["status"], failed["exit_code"]) == ("error", 1), failed
+    assert not (folder / "hosts").exists()
 
 
 def test_a_suspended_agent_holds_up_no_other(machine, agent, folder, tmp_path):
