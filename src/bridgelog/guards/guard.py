@@ -137,7 +137,7 @@ def _why_uncertain(pattern: str, action: Action) -> str | None:
 
 
 def _by_mode(action: Action, mode: Mode, rules: _Rules) -> Ruling:
-    if action.effect is Effect.READ or mode is Mode.FULL:
+    if action.effect is Effect.READ or (mode is Mode.FULL and not action.always_asks):
         return Ruling(action, Decision.ALLOW, action.rule, action.why)
     if pattern := _first(rules.allow, covers, action):
         return Ruling(
