@@ -23,7 +23,9 @@ def site(shared_bridge, tmp_path_factory):
     }
     (folder / "config").write_text(json.dumps(config))
     shared_bridge.env["PATH"] = f"{folder}:{shared_bridge.env['PATH']}"
-    shared_bridge.run("add", "c", "kube://c", "--kubeconfig", folder / "config", "--mode", "full", "--no-check")
+    shared_bridge.run(
+        "add", "c", "kube://c", "--kubeconfig", folder / "config", "--mode", "full", "--no-check"
+    )
     return shared_bridge
 
 
@@ -35,7 +37,9 @@ def test_a_file_arrives_with_a_note_and_a_failed_copy_leaves_nothing(site, tmp_p
     assert (reply["status"], reply["exit_code"]) == ("ok", 0), reply
     assert "email addresses" in reply["note"]
     assert (site.project / "mail.log").read_text() == "to=ann@shop.example\n"
-    assert agent.call("kube_kubectl", connection="c", args=["cp", f"pod:{tmp_path}/no", "no"])["exit_code"] == 1
+    assert (
+        agent.call("kube_kubectl", connection="c", args=["cp", f"pod:{tmp_path}/no", "no"])["exit_code"] == 1
+    )
     assert not (site.project / "no").exists()
     assert not contents(site.home / "downloads")
 

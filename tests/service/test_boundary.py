@@ -148,6 +148,21 @@ def test_kubectl_gets_the_agents_files(machine, agent, folder, kubeconfig):
     assert not (folder / "hosts").exists()
 
 
+def test_a_held_download_is_out_of_the_agents_reach_until_it_is_approved(machine, agent, folder, tmp_path):
+    (tmp_path / "app.yml").write_text("db_password: Vq7-marsh-Tundra42\n")
+    paths = {"local_path": "app.yml", "remote_path": str(tmp_path / "app.yml")}
+    call = agent.call("ssh_transfer", connection="web", direction="download", wait=0, **paths)["id"]
+    eventually(
+        lambda: agent.call("operation_get", operation_id=call, wait=0)["status"] == "awaiting_approval"
+    )
+    [staged] = (machine.home / "downloads").glob("*/*")
+    machine.run(*as_user(ALICE), shutil.which("cat"), staged, code=1)
+    assert not (folder / "app.yml").exists()
+    machine.owner("approve", call, "--yes")
+    assert agent.call("operation_get", operation_id=call)["status"] == "ok"
+    assert (folder / "app.yml").stat().st_uid == ALICE
+
+
 def test_a_suspended_agent_holds_up_no_other(machine, agent, folder, tmp_path):
     (folder / "many").mkdir()
     for number in range(100):
@@ -166,7 +181,7 @@ def test_a_suspended_agent_holds_up_no_other(machine, agent, folder, tmp_path):
 
 def test_an_agent_that_exits_during_a_download_leaves_no_part(machine, folder, tmp_path):
     with open(tmp_path / "huge", "wb") as huge:
-        huge.truncate(1 << 32)
+        huge.truncate(1 << 30)
     leaver = machine.agent(ALICE)
     paths = {"local_path": "downloads/huge", "remote_path": huge.name}
     pending = leaver.begin("ssh_transfer", connection="web", direction="download", **paths)

@@ -181,7 +181,7 @@ def test_a_grant_for_downloads_does_not_cover_it(copy, site, agent, local, remot
     site.run("approve", card["id"], "--yes", "--for", "5m", "--allow", "download *")
     assert copy("download", local, remote / "b.log", "scan-grant")["status"] == "ok"
     card = card_of(site, copy("download", local, remote / "c.log", "scan-grant", wait=0))
-    assert "password" in card["why"] + str(card["reasons"])
+    assert "c.log (password)" in card["details"]["Found"]
     agent.call("operation_cancel", operation_id=card["id"])
 
 

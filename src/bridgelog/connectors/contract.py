@@ -24,6 +24,7 @@ from bridgelog.guards.shell.classifier import Delegate, ShellClassifier
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.home import Home
 from bridgelog.host.relay_protocol import DEFAULT_WAIT_SECONDS as DEFAULT_WAIT_SECONDS
+from bridgelog.masking.masker import Masker
 from bridgelog.vault.secret import Secret
 
 LONGEST_SECONDS = 7 * 24 * 3600
@@ -265,6 +266,8 @@ class Job(ABC):
     detached: Detached | None = None
     # The gateway sets this before `run`. The job calls it before it sends, and when that `state` changes.
     save_detached: Callable[[], None]
+    # The gateway sets this before `run`. It decides what counts as a secret in a download.
+    masker: Masker
     # The gateway sets these: the named secrets in the call, and then a twin of the job with their placeholders.
     # A preview sends the target only the twin's text.
     named_secrets: Mapping[str, Secret] = MappingProxyType({})
@@ -285,6 +288,9 @@ class Job(ABC):
         Work that has not started must never start after this. If `run` now returns an `Outcome` with neither
         `stopped` nor a `signal`, the work had finished. Otherwise the gateway cancels it.
         """
+
+    async def close(self) -> None:  # noqa: B027
+        """Removes what the job kept on this machine. It is called however the call ends."""
 
 
 # Takes the connection to go through, and a host and port as that one sees them. Gives a port on 127.0.0.1 that

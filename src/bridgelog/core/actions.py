@@ -35,12 +35,12 @@ class Action:
     variant: Hashable = field(default=(), compare=False)
     # False for an action that needs approval each time, such as an UPDATE with no WHERE.
     grantable: bool = field(default=True, compare=False)
-    # True for a write that is held in `full` mode too, unless an `allow` rule covers it.
-    always_asks: bool = field(default=False, compare=False)
     # A SQL statement without its comments, of which `words` has only the start.
     statement: str = field(default="", compare=False, repr=False)
     # What limits the rows that it changes. A pattern that Bridgelog offered covers only an action with all of these.
     conditions: frozenset[str] = field(default=frozenset(), compare=False)
+    # True for a write that is held in `full` mode too, unless an `allow` rule covers it.
+    always_asks: bool = field(default=False, compare=False)
 
 
 def most_severe(actions: Iterable[Action]) -> Action:

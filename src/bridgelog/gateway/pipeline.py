@@ -249,6 +249,7 @@ class Pipeline:
             fail(call, error, operation.masker)
         reply = operation.finish()
         self._recorder.end(call, reply if operation.outlived_wait else None)
+        await operation.job.close()
         return reply
 
     async def _await_reply(self, operation: Operation, relay: RelayedCall | None) -> Reply:

@@ -116,8 +116,8 @@ class Download:
             name: kinds for name, found in self._findings.items() if (kinds := found.kinds & _NOTED.keys())
         }
         if noted:
-            kinds = " and ".join(_NOTED[kind] for kind in sorted(set().union(*noted.values())))
-            yield f"Unmasked {kinds} are in {some(noted)}."
+            names = " and ".join(_NOTED[kind] for kind in sorted(set().union(*noted.values())))
+            yield f"Unmasked {names} are in {some(noted)}."
         gaps = [
             f"{name} ({', '.join(sorted(each.gaps))})" for name, each in self._findings.items() if each.gaps
         ]

@@ -18,7 +18,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import re2
 
@@ -31,6 +31,8 @@ UNPACKED_BYTES = 256 * 1024 * 1024
 UNPACKED_RATIO = 200
 _LARGEST_CELL = 16 * 1024 * 1024
 _CHUNK = 256 * 1024
+# A read that meets damage returns nothing, so each is small.
+_SMALL_READ = 16 * 1024
 
 _COMPRESSED = {
     re.compile(rb"\x1f\x8b\x08"): gzip,
@@ -117,7 +119,7 @@ class FileScan:
         if depth > MOST_NESTING:
             self.findings.gaps.add("archives nested too deeply")
             return
-        file = io.BufferedReader(_MeteredReader(source, self._spend), _CHUNK)
+        file = io.BufferedReader(_MeteredReader(cast(io.BufferedIOBase, source), self._spend), _CHUNK)
         yield
         try:
             head = file.peek()[:512]
@@ -145,12 +147,16 @@ class FileScan:
         except _DAMAGE:
             self.findings.gaps.add("damaged or cut short")
 
-    def _scan_tar(self, file: IO[bytes], depth: int) -> Steps:
-        with tarfile.open(fileobj=file, mode="r|", bufsize=_CHUNK // 8) as archive:
+    def _scan_tar(self, file: "io.BufferedReader[Any]", depth: int) -> Steps:
+        with tarfile.open(fileobj=file, mode="r|") as archive:
             while member := archive.next():
+                # `tarfile` would keep every header.
+                archive.members.clear()  # type: ignore[attr-defined]
                 yield
                 if member.isfile() and member.size and (content := archive.extractfile(member)):
                     yield from self._scan_member(member.name, content, depth)
+        # `tarfile` ends silently at a damaged header, or where a second archive was appended.
+        yield from self._scan_text(_text_runs(file))
 
     def _scan_zip(self, path: Path, depth: int) -> Steps:
         with zipfile.ZipFile(path) as archive:
@@ -208,27 +214,37 @@ class FileScan:
 
 
 class _MeteredReader(io.RawIOBase):
-    """Counts what is read against a scan's limit."""
+    """Counts what is read against a scan's limit. It returns what came before any damage, and then raises."""
 
-    def __init__(self, source: IO[bytes], spend: Callable[[int], None]) -> None:
+    def __init__(self, source: io.BufferedIOBase, spend: Callable[[int], None]) -> None:
         self._source = source
         self._spend = spend
+        self._damage: Exception | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._source.read(len(buffer))
-        self._spend(len(data))
-        buffer[: len(data)] = data
-        return len(data)
+        if self._damage:
+            raise self._damage
+        size = 0
+        try:
+            while data := self._source.read1(min(len(buffer) - size, _SMALL_READ)):
+                buffer[size : size + len(data)] = data
+                size += len(data)
+        except _DAMAGE as error:
+            if not size:
+                raise
+            self._damage = error
+        self._spend(size)
+        return size
 
 
-def _chunks(file: io.BufferedReader) -> Iterator[bytes]:
+def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
     return iter(partial(file.read1, _CHUNK), b"")
 
 
-def _text_runs(file: io.BufferedReader) -> Iterator[str]:
+def _text_runs(file: io.BufferedIOBase) -> Iterator[str]:
     """Yields text as it is. Of binary data it yields the printable runs, one a line, as `strings` does."""
     rest = b""
     for chunk in _chunks(file):
