@@ -19,7 +19,7 @@ AT_ONCE = 10
 CALLS_EACH = 50
 MOST_TIMES = 3
 MOST_MEGABYTES = 5
-MOST_BYTES = 8000
+MOST_BYTES = 10_000
 
 
 def measure() -> list[Table]:

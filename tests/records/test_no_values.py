@@ -55,6 +55,8 @@ def exercise(bridge, targets):
             key: schema.get("enum", [by_type.get(schema["type"])])[0] for key, schema in properties.items()
         }
         valid |= {"text": MARK} if name == "telemetry_mark" else {}
+        # The vault keeps a secret's name, as the ledger keeps a mark.
+        valid |= {"name": "generated"} if name == "secret_create" else {}
         call(name, **valid)
         valid |= {"connection": targets.get(name.partition("_")[0], "web")} if "connection" in valid else {}
         call(name, **valid)

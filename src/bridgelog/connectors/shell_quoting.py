@@ -5,7 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import partial
+from itertools import pairwise
 
+from bridgelog.connectors.kube.invocation import parse as parse_invocation
+from bridgelog.connectors.kube.secrets import names_secrets
 from bridgelog.connectors.placeholders import (
     Quoting,
     Unquotable,
@@ -20,7 +23,7 @@ from bridgelog.connectors.sql.quoting import in_sql
 from bridgelog.connectors.yaml_quoting import in_yaml
 from bridgelog.guards.shell.limits import LimitError
 from bridgelog.guards.shell.parser import parse
-from bridgelog.guards.shell.syntax import Parameter, ParseError, RawWord, Simple, Text
+from bridgelog.guards.shell.syntax import ParseError, RawWord, Simple, Text
 
 _SQL_CLIENTS: dict[str, Dialect] = {
     "psql": "postgresql",
@@ -38,16 +41,27 @@ _SCRIPT_FLAG = re.compile(r"-[A-Za-z]*[ce]|--(?:command|execute)")
 _IN_PATTERN = re.compile(r"[\w@.%+' ()-]*")
 _EXPANDED = re.compile(r"[*?\[{,}~]")
 _YAML_FILE = re.compile(r".+\.(?:ya?ml|json)")
-# The shell runs these itself, so their arguments are no process's.
-_BUILTINS = {":", "[", "declare", "echo", "export", "local", "printf", "readonly", "test", "typeset"}
-# A line that a database client runs itself, such as psql's `\!`, and SQL that starts a program.
-_CLIENT_COMMAND = re.compile(
-    r"(?im)^[ \t]*(?:\.[a-z]|system\b).*|\\(?:!|[a-z]+\s).*|\b(?:from|to)\s+program\b.*"
-)
-_IN_ARGUMENTS = (
-    "It would be in a program's arguments, where other users could see it. Pipe it to the program with "
-    "`printf %s VALUE |`, use a here-document, or set a variable that the program reads, as in `PGPASSWORD=VALUE psql`."
-)
+# These run a program that a later argument names.
+_WRAPPERS = {
+    "doas",
+    "docker",
+    "docker-compose",
+    "env",
+    "exec",
+    "flock",
+    "gosu",
+    "k3s",
+    "kubectl",
+    "microk8s",
+    "nice",
+    "podman",
+    "runuser",
+    "ssh",
+    "sudo",
+    "timeout",
+}
+# Flags whose value may look like a program, as in `sudo -u mysql`.
+_TAKES_A_NAME = {"-u", "-g", "-U", "-d", "-h", "-n", "-c", "--user", "--namespace", "--container"}
 # Each value that needs quoting has the script parsed a few times. This bounds their number times its length.
 _MOST_WORK = 2_000_000
 
@@ -103,72 +117,65 @@ def in_arguments(words: Sequence[str], word: str, values: Mapping[str, str]) -> 
     return _of_argument(words[: words.index(word)])(word, values)
 
 
-def of_input(command: str, otherwise: Quoting = in_document) -> Quoting:
+def of_input(command: str) -> Quoting:
     """Returns the quoting for what a command reads on its standard input."""
-    words = re.findall(r"[^\s;&|()'\"]+", command)
-    for at, name in reversed(list(enumerate(map(posixpath.basename, words)))):
-        if name in _SQL_CLIENTS or name in _SHELLS:
-            if any(map(_SCRIPT_FLAG.fullmatch, words[at:])):
-                break
-            return partial(in_sql, _SQL_CLIENTS[name]) if name in _SQL_CLIENTS else in_shell
-    if "kubectl" in map(posixpath.basename, words) and {"--", "secret", "configmap"}.isdisjoint(words):
-        return in_yaml
-    if "patch" in words and "secret" in words:
-        return partial(in_yaml, kind="Secret")
-    return in_yaml if any(map(_YAML_FILE.fullmatch, words)) and {"cat", "tee"} & {*words} else otherwise
-
-
-def of_secret_input(command: str) -> Quoting:
-    """Like `of_input`, and also refuses a slot whose value would reach a process's arguments."""
-
-    def quoting(text: str, values: Mapping[str, str]) -> Mapping[str, str]:
-        if "xargs" in re.findall(r"\w+", command):
-            raise Unquotable(next(iter(values)), _IN_ARGUMENTS)
-        # A value alone is no script, so it is for whatever the command starts.
-        if text.strip() in values:
-            return values
-        _refuse_in_arguments(language := of_input(command), text, values)
-        return language(text, values)
-
-    return quoting
-
-
-def _refuse_in_arguments(language: Quoting, text: str, values: Mapping[str, str]) -> None:
-    if isinstance(language, partial) and language.func is in_sql:
-        for line in _CLIENT_COMMAND.findall(text):
-            for slot in slots_in(line, values):
-                raise Unquotable(slot, "Put it in a plain SQL statement, and not in a command of the client.")
-    if language is not in_shell:
-        return
     try:
-        commands = [node for node in _descendants(parse(text)) if isinstance(node, Simple)]
+        commands = [node for node in descendants(parse(command)) if isinstance(node, Simple)]
     except (ParseError, LimitError):
-        raise Unquotable(next(iter(values)), "The script could not be parsed.") from None
-    # The variables that were given a value, each with its slot.
-    holders: dict[str, str] = {}
+        return only_inert
+    return next(filter(None, map(of_reader, commands)), in_document)
 
-    def slot_in(part: object) -> str | None:
-        for node in _descendants(part):
-            if isinstance(node, Parameter) and node.name in holders:
-                return holders[node.name]
-            if isinstance(node, str) and (own := slots_in(node, values)):
-                return next(iter(own))
-        return None
 
-    for command in commands:
-        words = list(map(_literal, command.words))
-        for assignment in command.assignments:
-            if found := slot_in(assignment.values):
-                holders[assignment.name] = found
-        for word, raw in zip(words, command.words, strict=True):
-            if found := slot_in(raw):
-                if words[0] not in _BUILTINS:
-                    raise Unquotable(found, _IN_ARGUMENTS)
-                if "=" in word and words[0] not in ("echo", "printf"):
-                    holders[word.partition("=")[0]] = found
-        for redirect in command.redirects:
-            if redirect.operator.startswith("<<") and (own := slots_in(_literal(redirect.target), values)):
-                of_secret_input(" ".join(words))(_literal(redirect.target), own)
+def of_reader(command: Simple) -> Quoting | None:
+    """Returns the quoting for a simple command's input, or None if its program is not known to take any."""
+    words = list(map(literal, command.words))
+    at = _program_position(words)
+    if at is None:
+        return in_shell if words[:1] == ["sudo"] and {"-i", "-s"} & {*words[-3:]} else None
+    name, rest = posixpath.basename(words[at]), words[at + 1 :]
+    if name in _SQL_CLIENTS:
+        has_statement = any(
+            word.startswith(("-c", "--command") if name == "psql" else ("-e", "--execute")) for word in rest
+        )
+        return None if has_statement and name != "sqlite3" else partial(in_sql, _SQL_CLIENTS[name])
+    if name in _SHELLS:
+        return _of_shell_input(name, rest)
+    if name == "kubectl":
+        return of_kubectl_input(rest)
+    files = [*rest, *(literal(each.target) for each in command.redirects if each.operator[0] == ">")]
+    if any(map(_YAML_FILE.fullmatch, files)):
+        return in_yaml
+    # A bare `cat` passes its input on.
+    return in_document if files else None
+
+
+def of_kubectl_input(arguments: Sequence[str]) -> Quoting:
+    """Returns the quoting for what kubectl reads on its standard input, when it runs no known program in a pod."""
+    call = parse_invocation(arguments)
+    if call.command.startswith(("exec", "run", "create secret", "create configmap")):
+        return in_document
+    return partial(in_yaml, kind="Secret" if names_secrets(call) else "")
+
+
+def _program_position(words: Sequence[str]) -> int | None:
+    """Finds the last word that names a known reader, among those that a wrapper such as `sudo` may run."""
+    candidates = words if words and posixpath.basename(words[0]) in _WRAPPERS else words[:1]
+    for at, word in reversed(list(enumerate(candidates))):
+        folder, name = posixpath.split(word)
+        is_program = not at or (words[at - 1] not in _TAKES_A_NAME and (not folder or folder.endswith("bin")))
+        if is_program and name in (*_SQL_CLIENTS, *_SHELLS, "kubectl", "cat", "tee"):
+            return at
+    return None
+
+
+def _of_shell_input(name: str, arguments: Sequence[str]) -> Quoting | None:
+    for flag, script in pairwise(arguments):
+        if re.fullmatch(r"-[A-Za-z]*c|--command", flag):
+            return None if (inner := of_input(script)) is in_document else inner
+    words = re.sub(r"(?:^| )[-+][a-z]*o \w+", "", " ".join(arguments)).split()
+    runs_file = any(word[0] not in "-+" and word != "/dev/stdin" for word in words)
+    reads_script = name == "su" or any(re.fullmatch(r"-[a-z]*s[a-z]*", word) for word in arguments)
+    return in_shell if reads_script or not runs_file else None
 
 
 def _of_argument(before: Sequence[str]) -> Quoting:
@@ -232,22 +239,18 @@ def _in_program(word: str, values: Mapping[str, str]) -> Mapping[str, str]:
 def _passed_texts(node: object) -> Iterator[tuple[str, Quoting]]:
     """Yields each argument and here-document of the script's commands, with the quoting of what receives it."""
     if isinstance(node, Simple):
-        words = list(map(_literal, node.words))
+        words = list(map(literal, node.words))
         for word in words:
             yield word, partial(in_arguments, words)
-        files = [_literal(redirect.target) for redirect in node.redirects if redirect.operator[0] == ">"]
         for redirect in node.redirects:
             if redirect.operator.startswith("<<"):
-                # Only a file's type counts, since its name may be that of a program.
-                yield (
-                    _literal(redirect.target),
-                    of_input(" ".join([*words, *filter(_YAML_FILE.fullmatch, files)])),
-                )
+                yield literal(redirect.target), of_reader(node) or in_document
     for child in _children(node):
         yield from _passed_texts(child)
 
 
-def _literal(word: RawWord) -> str:
+def literal(word: RawWord) -> str:
+    """Returns a word's text, with `x` for each expansion."""
     return (
         word
         if isinstance(word, str)
@@ -261,10 +264,11 @@ def _children(node: object) -> Sequence[object]:
     return node if isinstance(node, list | tuple) else ()
 
 
-def _descendants(node: object) -> Iterator[object]:
+def descendants(node: object) -> Iterator[object]:
+    """Yields a node of a syntax tree and all that it holds, in the script's order."""
     yield node
     for child in _children(node):
-        yield from _descendants(child)
+        yield from descendants(child)
 
 
 def _shape(node: object) -> str:

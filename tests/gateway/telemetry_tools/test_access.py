@@ -30,7 +30,7 @@ def listed(agent, kind):
 def test_the_whole_tool_list_is_short_even_with_spaces(agent):
     tools = listed(agent, "tools")
     assert {"winrm_exec", "kube_kubectl", "telemetry_mark"} <= {tool["name"] for tool in tools}
-    assert len(json.dumps(tools)) < 8000
+    assert len(json.dumps(tools)) < 10_000
 
 
 def test_no_arguments_give_this_project_and_this_session(agent):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +25,7 @@ from bridgelog.connectors.contract import (
     Tool,
 )
 from bridgelog.connectors.kube.options import KUBECTL, SCHEME, KubectlArguments, KubeOptions, present_options
-from bridgelog.connectors.placeholders import Quoting, in_document
+from bridgelog.connectors.placeholders import Quoting
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import CallFailure, Cause, Facts
 from bridgelog.core.errors import UsageError
@@ -133,28 +134,19 @@ class KubeConnector(Connector):
 
     def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
         from bridgelog.connectors.kube.classifier import without_program
-        from bridgelog.connectors.kube.invocation import parse
-        from bridgelog.connectors.kube.secrets import names_secrets
-        from bridgelog.connectors.shell_quoting import in_arguments, of_input
-        from bridgelog.connectors.yaml_quoting import in_yaml
+        from bridgelog.connectors.shell_quoting import in_arguments, of_input, of_kubectl_input
 
         assert isinstance(arguments, KubectlArguments)
-        args = arguments.args
-        if "--" in args:
-            stdin = of_input(" ".join(args[args.index("--") + 1 :]))
-        elif (call := parse(without_program(args))).command.startswith(("create secret", "create configmap")):
-            stdin = in_document
-        else:
-            stdin = partial(in_yaml, kind="Secret" if names_secrets(call) else "")
+        command = _command_in_pod(args := arguments.args)
+        stdin = of_input(command) if command else of_kubectl_input(without_program(args))
         return {"args": partial(in_arguments, args), "stdin": stdin}
 
     def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
-        from bridgelog.connectors.shell_quoting import of_secret_input
+        from bridgelog.connectors.secret_input import in_input
 
         assert isinstance(arguments, KubectlArguments)
-        if "--" not in (args := arguments.args):
-            return self.quoting(arguments)
-        return {"stdin": of_secret_input(" ".join(args[args.index("--") + 1 :]))}
+        command = _command_in_pod(arguments.args)
+        return {"stdin": partial(in_input, command)} if command else self.quoting(arguments)
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.kube.classifier import without_program
@@ -170,6 +162,10 @@ class KubeConnector(Connector):
 
     async def close(self) -> None:
         """Nothing is pooled: each job ends its own process."""
+
+
+def _command_in_pod(args: list[str]) -> str:
+    return shlex.join(args[args.index("--") + 1 :]) if "--" in args else ""
 
 
 def _name_for(context: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,10 +139,10 @@ class SshConnector(Connector):
         return {"command": in_shell, "stdin": of_input(arguments.command)}
 
     def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
-        from bridgelog.connectors.shell_quoting import of_secret_input
+        from bridgelog.connectors.secret_input import in_input
 
         assert isinstance(arguments, ExecArguments)
-        return {"stdin": of_secret_input(arguments.command)}
+        return {"stdin": partial(in_input, arguments.command)}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         pool = self._load_pool()
