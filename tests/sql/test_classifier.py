@@ -145,10 +145,11 @@ def test_limits_and_crashes_are_writes(monkeypatch):
     ],
 )
 def test_secrets_are_followed_to_their_positions(sql, columns, secret, caplog):
-    [statement], secrets = analyse(sql, PG), SecretColumns([])
-    asyncio.run(secrets.prepare([replace(statement, whole_rows=None)], session=None))
+    [statement] = analyse(sql, PG)
+    secrets = SecretColumns([replace(statement, whole_rows=None)], [])
+    asyncio.run(secrets.prepare([Query(sql)], session=None))
     result = Query(sql, columns=[Column(name, "text") for name in columns.split()])
-    assert secrets.positions(statement, result) == secret
+    assert secrets.positions(0, result) == secret
     assert not caplog.records
 
 

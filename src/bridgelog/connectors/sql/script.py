@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, Statement
+from bridgelog.connectors.sql.classifier.tokens import scan
 from bridgelog.connectors.sql.session import Query
 from bridgelog.core.calls import CallFailure, Cause
 
@@ -14,6 +15,7 @@ _TOGETHER = (
 )
 _OUTLASTS_CALL = re.compile(r"(?is)prepare\s+transaction\b|xa\s+prepare\b")
 _CHAINS = re.compile(r"(?is)(commit|rollback|end|abort)\b.*and\s+chain")
+_MOST_UNUSED = 32
 _CLIENT_COMMAND = re.compile(r"\A\\[a-z]|\\[Gg]\Z")
 
 
@@ -74,8 +76,11 @@ def bind(statements: Sequence[Statement], params: Sequence[Any], max_rows: int) 
         if isinstance(marks, int):
             # In a function's body or a PREPARE, `$1` is not ours to fill.
             count = marks if params else 0
-            spans = [mark.span() for mark in re.finditer(r"\$\d+", statement.text)] if count else []
-            queries.append(Query(statement.text, params[:count], spans, max_rows))
+            queries.append(
+                _numbered(statement, params, max_rows)
+                if 0 < count <= len(params)
+                else Query(statement.text, max_rows=max_rows)
+            )
             used = max(used, count)
         else:
             queries.append(Query(statement.text, params[used : used + len(marks)], marks, max_rows))
@@ -91,6 +96,26 @@ def bind(statements: Sequence[Statement], params: Sequence[Any], max_rows: int) 
     if any(isinstance(text, str) and "\0" in text for text in texts):
         raise _rejected("The SQL or a parameter holds a NUL character.")
     return queries
+
+
+def _numbered(statement: Statement, params: Sequence[Any], max_rows: int) -> Query:
+    """A PostgreSQL statement with the parameters that it needs.
+
+    The server wants every value up to the highest `$n`, so a statement far into a script is renumbered from `$1`.
+    Others keep their numbers, which the server's errors quote.
+    """
+    text = statement.text
+    marks = [token for token in scan(text, "postgresql") if token.kind == "parameter"]
+    numbers = sorted({int(mark.text[1:]) for mark in marks})
+    if numbers[0] and numbers[-1] - len(numbers) > _MOST_UNUSED:
+        renumbered = {old: new for new, old in enumerate(numbers, 1)}
+        parts, end = [], 0
+        for mark in marks:
+            # Padded, so that the spans and the positions in errors stay right.
+            parts += [text[end : mark.start], f"${renumbered[int(mark.text[1:])]}".ljust(len(mark.text))]
+            end = mark.end
+        text, params = "".join([*parts, text[end:]]), [params[number - 1] for number in numbers]
+    return Query(text, params[: numbers[-1]], [(mark.start, mark.end) for mark in marks], max_rows)
 
 
 def _rejected(why: str) -> CallFailure:

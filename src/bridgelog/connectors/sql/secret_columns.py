@@ -1,4 +1,4 @@
-"""Masks the values of secret columns: in results, inside JSON cells, and where a server's error quotes them."""
+"""Masks the values of secret columns and settings: in results, in JSON cells and in a server's errors."""
 
 import asyncio
 import json
@@ -6,13 +6,21 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from bridgelog.connectors.contract import Cell
+from bridgelog.connectors.sql.classifier.secrets import (
+    Labels,
+    is_label_column,
+    is_secret_column,
+    is_secret_label,
+    is_value_column,
+    may_be_count,
+)
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
 from bridgelog.masking.marker import marker
-from bridgelog.masking.names import is_secret_name
 
 _POSTGRESQL_KEY = re.compile(r"(?s)Detail: Key \((?P<names>.*?)\)=\((?P<value>.*)\)")
 _MYSQL_KEY = re.compile(r"(?s)Duplicate entry '(?P<value>.*)' for key '(?P<index>.*)'")
@@ -82,18 +90,57 @@ _MOST_TRACED = 100
 _KEY = re.compile(r'"([^"\\]{1,128})"\s*+:\s*+(?!null|true|false|"")')
 
 
+_NUMBER_TYPE = re.compile(
+    r"(?i)(?:tiny|small|medium|big)?int(?:eger|\d)?\b|numeric|(?:new)?decimal|double|real|float"
+)
+# A setting's value that is plainly no secret, or that has names in it for the masker to go by.
+_PLAIN_VALUE = re.compile(
+    r"(?i:true|false|on|off|yes|no|none|null|enabled|disabled|debug|info|warn|warning|error|production|staging|utc)"
+    r"|-?\d{1,5}(?:\.\d+)* ?[A-Za-z%]{0,3}|[a-z]{2}(?:[-_][A-Z]{2})?|[A-Z][a-z]+/[A-Z][A-Za-z_]+"
+    r"|(?:https?://)?(?:[a-z0-9-]+\.)+(?:com|org|net|io|dev|internal|local|example|test)(?::\d+)?/?|\{\s*\".*\}",
+    re.DOTALL,
+)
+_UNLABELLED = (
+    "Values that may be secret settings are masked. Select each one's name too, to see the harmless ones."
+)
+
+
+class _Lineages(NamedTuple):
+    """Where a statement's result has secrets. None is a statement that could not be followed."""
+
+    secrets: "Lineage | None"
+    # Without the columns that are no secret when they hold numbers.
+    numbers: "Lineage | None"
+
+
+class MaskedRows(NamedTuple):
+    rows: list[list[Cell]]
+    # Advice for the agent, if values were masked only for lack of their names.
+    note: str | None
+
+
 class SecretColumns:
-    def __init__(self, masked_columns: Sequence[str]) -> None:
+    def __init__(self, statements: Sequence[Statement], masked_columns: Sequence[str]) -> None:
         self._patterns = [name.rpartition(".")[2].lower() for name in masked_columns]
         self._secret_rows: set[str] = set()
-        self._lineages: dict[str, Lineage | None] = {}
+        self._labels: dict[int, Labels] = {}
+        self._lineages: dict[int, _Lineages] = {}
+        # Where the values of settings go.
+        self._value_lineages: dict[int, Lineage | None] = {}
+        self._statements = statements
 
-    async def prepare(self, statements: Sequence[Statement], session: DatabaseSession) -> None:
+    async def prepare(self, queries: Sequence[Query], session: DatabaseSession) -> None:
         """Finds out where the statements' secrets go, before they run."""
+        statements = self._statements
         await self._look_up_rows(statements, session)
         names = {name for each in statements for name in each.source_names or ()}
-        if any(map(self._is_secret, names)):
-            await asyncio.to_thread(self._trace, statements)
+        if any(map(self._is_secret, names)) or any(
+            each.labels.secret_table
+            or each.labels.may_show_secret_setting
+            or (each.source_names and _may_name_secret(query.params))
+            for each, query in zip(statements, queries, strict=True)
+        ):
+            await asyncio.to_thread(self._trace, queries)
 
     async def _look_up_rows(self, statements: Sequence[Statement], session: DatabaseSession) -> None:
         """Asks the catalogue whether a row that is selected as one value has a secret column."""
@@ -106,33 +153,84 @@ class SecretColumns:
                 # Where a column and a table share a name, it means the column.
                 self._secret_rows = {name.lower() for each in found for name in each.names - columns}
 
-    def _trace(self, statements: Sequence[Statement]) -> None:
+    def _trace(self, queries: Sequence[Query]) -> None:
+        for at, (each, query) in enumerate(zip(self._statements, queries, strict=True)):
+            if not (names := each.source_names):
+                continue
+            labels = self._labels[at] = each.labels.with_parameters(query.params)
+            is_secret = partial(self._is_secret_in, labels)
+            if labels.names_secret or any(map(is_secret, names)):
+                secrets = self._follow(at, is_secret)
+                numbers = self._follow(at, partial(self._is_secret_number, labels))
+                # A literal such as 'password' is too little reason to mask all of a statement that does not parse.
+                if secrets or any(map(is_secret, names)):
+                    self._lineages[at] = _Lineages(secrets, numbers)
+            if labels.may_show_secret_setting and any(map(is_value_column, names)):
+                self._value_lineages[at] = self._follow(at, is_value_column)
+
+    def _follow(self, at: int, is_secret: Callable[[str], bool]) -> "Lineage | None":
         from bridgelog.connectors.sql.classifier.lineage import trace
 
-        for each in statements:
-            if each.text not in self._lineages and any(map(self._is_secret, each.source_names or ())):
-                has_room = len(self._lineages) < _MOST_TRACED
-                self._lineages[each.text] = (
-                    trace(each.text, each.dialect, self._is_secret) if has_room else None
-                )
+        if len(self._lineages) + len(self._value_lineages) >= _MOST_TRACED:
+            return None
+        statement = self._statements[at]
+        return trace(statement.text, statement.dialect, is_secret, self._labels[at].names_secret)
 
-    def positions(self, statement: Statement, query: Query) -> frozenset[int]:
-        """The columns of the result to mask whole."""
+    def positions(self, at: int, query: Query) -> frozenset[int]:
+        """The columns to mask whole in the result of the statement at this position."""
         names = [column.name for column in query.columns]
-        if statement.source_names is not None and statement.text not in self._lineages:
-            return frozenset(at for at, name in enumerate(names) if self._is_secret(name))
-        lineage = self._lineages.get(statement.text)
-        return lineage.secret_positions(names) if lineage else frozenset(range(len(names)))
+        statement = self._statements[at]
+        if statement.source_names is None:
+            return frozenset(range(len(names)))
+        if lineages := self._lineages.get(at):
+            secret, numbers = (_positions(lineage, names) for lineage in lineages)
+        else:
+            secret = _matching(partial(self._is_secret_in, statement.labels), names)
+            numbers = _matching(partial(self._is_secret_number, statement.labels), names)
+        return frozenset(place for place in secret if place in numbers or not _holds_numbers(query, place))
 
-    def rows(self, query: Query) -> list[list[Cell]]:
-        """The rows with the secret members of JSON cells masked, and the rest of their text unchanged."""
-        return [
-            [self._json(cell) if isinstance(cell, str) and '"' in cell else cell for cell in row]
+    def rows(self, at: int, query: Query) -> MaskedRows:
+        """The rows with secret settings masked, and the secret members of JSON cells."""
+        names = [column.name for column in query.columns]
+        labels = self._labels.get(at, self._statements[at].labels)
+        named = _matching(is_value_column, names)
+        values = _positions(self._value_lineages[at], names) if at in self._value_lineages else named
+        # In `settings(setting, value)` the first is the label.
+        if len(named) > 1:
+            values -= _matching(is_label_column, names)
+        has_label = not labels.mixes_rows and bool(_matching(is_label_column, names) - values)
+        labelled = [
+            any(is_secret_label(cell) for place, cell in enumerate(row) if place not in values)
+            if values
+            else False
             for row in query.rows
         ]
+        # If the secret that it asked for is in no row, then that column holds some other name.
+        is_unlabelled = labels.may_show_secret_setting and (
+            not has_label or (labels.names_secret and not any(labelled))
+        )
+        rows, note = [], None
+        for cells, has_secret_label in zip(query.rows, labelled, strict=True):
+            row = [self._json(cell) if isinstance(cell, str) and '"' in cell else cell for cell in cells]
+            for place in values:
+                cell = row[place]
+                if cell is None or cell == "" or isinstance(cell, bool):
+                    continue
+                if has_secret_label or (labels.names_secret and not has_label):
+                    row[place] = marker("column")
+                elif is_unlabelled and not _PLAIN_VALUE.fullmatch(str(cell)):
+                    row[place], note = marker("column"), _UNLABELLED
+            rows.append(row)
+        return MaskedRows(rows, note)
 
     async def error(self, message: str, sent: Sequence[Statement], session: DatabaseSession) -> str:
-        return await mask_error(message, [each.text for each in sent], self._is_secret, session)
+        labels = list(self._labels.values())
+        has_secret_values = any(each.secret_table or each.may_show_secret_setting for each in labels)
+
+        def is_secret(name: str) -> bool:
+            return self._is_secret(name) or (has_secret_values and is_value_column(name))
+
+        return await mask_error(message, [each.text for each in sent], is_secret, session)
 
     def _json(self, text: str) -> str:
         parts, at = [], 0
@@ -147,9 +245,33 @@ class SecretColumns:
         return "".join(parts) + text[at:]
 
     def _is_secret(self, name: str) -> bool:
+        return is_secret_column(name) or self._is_listed(name)
+
+    def _is_listed(self, name: str) -> bool:
         lower = name.lower()
-        return (
-            is_secret_name(name)
-            or lower in self._secret_rows
-            or any(fnmatchcase(lower, pattern) for pattern in self._patterns)
-        )
+        return lower in self._secret_rows or any(fnmatchcase(lower, pattern) for pattern in self._patterns)
+
+    def _is_secret_in(self, labels: Labels, name: str) -> bool:
+        return self._is_secret(name) or labels.is_table_secret(name)
+
+    def _is_secret_number(self, labels: Labels, name: str) -> bool:
+        return self._is_listed(name) if may_be_count(name) else self._is_secret_in(labels, name)
+
+
+def _may_name_secret(params: Sequence[object]) -> bool:
+    """A list, or a long run of parameters, is left for a thread to search."""
+    return len(params) > _MOST_TRACED or any(
+        isinstance(each, list) or is_secret_label(each) for each in params
+    )
+
+
+def _matching(matches: Callable[[str], bool], names: Sequence[str]) -> frozenset[int]:
+    return frozenset(place for place, name in enumerate(names) if matches(name))
+
+
+def _positions(lineage: "Lineage | None", names: Sequence[str]) -> frozenset[int]:
+    return lineage.secret_positions(names) if lineage else frozenset(range(len(names)))
+
+
+def _holds_numbers(query: Query, place: int) -> bool:
+    return bool(_NUMBER_TYPE.match(query.columns[place].type))

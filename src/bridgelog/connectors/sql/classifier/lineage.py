@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import sqlglot
 from sqlglot import exp
 
+from bridgelog.connectors.sql.classifier.secrets import is_secret_label
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 
 # Its warnings quote the SQL.
@@ -16,18 +17,22 @@ logging.getLogger("sqlglot").disabled = True
 
 # These give a count or a truth value, whatever they are given.
 _OPAQUE = (exp.Count, exp.Predicate, exp.Length, exp.Exists, exp.Where)
+# These take a literal as text. Other functions take it as the key to look up, as `current_setting` does.
+_TAKES_TEXT = (exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Concat, exp.ConcatWs, exp.Cast, exp.Replace)
 _MAX_RENAMINGS = 20
 # Parsing takes about a second for this much.
 _LONGEST_PARSED = 100_000
 
 
-def trace(sql: str, dialect: Dialect, is_secret: Callable[[str], bool]) -> "Lineage | None":
+def trace(
+    sql: str, dialect: Dialect, is_secret: Callable[[str], bool], secret_parameter: bool = False
+) -> "Lineage | None":
     """Parses a statement and finds the aliases of its secrets. Returns None if it cannot be followed."""
     if len(sql) > _LONGEST_PARSED:
         return None
     try:
         tree = sqlglot.parse_one(sql, read="postgres" if dialect == "postgresql" else dialect)
-        lineage = Lineage(tree, is_secret)
+        lineage = Lineage(tree, is_secret, secret_parameter)
         return lineage if lineage.find_aliases() and _branches(tree) else None
     except Exception:
         # sqlglot raises more than its own errors, and they quote the SQL.
@@ -45,7 +50,9 @@ def _branches(query: exp.Expr) -> list[list[exp.Expr]]:
 
 
 class Lineage:
-    def __init__(self, tree: exp.Expr, is_secret: Callable[[str], bool]) -> None:
+    def __init__(self, tree: exp.Expr, is_secret: Callable[[str], bool], secret_parameter: bool) -> None:
+        """`secret_parameter` says that a parameter may be the name of a secret."""
+        self._secret_parameter = secret_parameter
         self._tree = tree
         self._is_named_secret = is_secret
         # The names given to secrets anywhere in the statement. Scopes are ignored, which can only mask more.
@@ -65,12 +72,25 @@ class Lineage:
 
     def secret_positions(self, columns: Sequence[str]) -> frozenset[int]:
         """The positions in a result with these column names that are named like a secret, or made from one."""
-        named = (at for at, name in enumerate(columns) if name.isidentifier() and self._is_named_secret(name))
+        named = (at for at, name in enumerate(columns) if "(" not in name and self._is_named_secret(name))
         try:
             return frozenset(named).union(self._secret_among(self._tree, columns))
         except Exception:
             # Such as an expression that is nested too deeply.
             return frozenset(range(len(columns)))
+
+    def shows_secret(self) -> bool:
+        """Whether the select list has a secret, as far as that can be told without the result's columns."""
+        try:
+            outputs = [output for branch in _branches(self._tree) for output in branch]
+            return any(bool(self._aliases) if each.is_star else self._reveals(each) for each in outputs)
+        except RecursionError:
+            return True
+
+    def output_names(self) -> list[str]:
+        """The select list, with `*` for a star and "" for anything but a plain column."""
+        outputs = [each.unalias() for each in _branches(self._tree)[0]]
+        return [each.name if isinstance(each, exp.Column | exp.Star) else "" for each in outputs]
 
     def _learn(self, source: exp.Expr) -> None:
         names = source.alias_column_names
@@ -111,8 +131,15 @@ class Lineage:
             return False
         if isinstance(node, exp.Column):
             return self._is_secret(node.table if node.is_star else node.name)
-        if isinstance(node, exp.JSONPathKey):
-            return self._is_secret(node.name)
+        if isinstance(node, exp.JSONPathKey | exp.SessionParameter):
+            return self._is_named_secret(node.name)
+        if isinstance(node, exp.Literal | exp.Parameter | exp.Placeholder):
+            is_key = isinstance(node.parent, exp.Func | exp.Bracket) and not isinstance(
+                node.parent, _TAKES_TEXT
+            )
+            return is_key and (
+                is_secret_label(node.name) if isinstance(node, exp.Literal) else self._secret_parameter
+            )
         if isinstance(node, exp.Window):
             return self._reveals(node.this)
         return any(

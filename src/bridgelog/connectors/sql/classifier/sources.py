@@ -63,7 +63,7 @@ def _sources(phrase: Phrase) -> list[int]:
             in_list.pop()
         elif key in _AFTER_SOURCES:
             in_list[-1] = False
-        elif key in ("FROM", "JOIN", "UPDATE", "INTO") or (key == "," and in_list[-1]):
+        elif key in ("FROM", "JOIN", "UPDATE", "INTO", "TABLE", "COPY") or (key == "," and in_list[-1]):
             in_list[-1] = True
             starts.append(at + 1 + (phrase[at + 1] in ("ONLY", "LATERAL")))
     return starts
@@ -94,9 +94,24 @@ def _name(phrase: Phrase, at: int) -> str:
     return token.text.lower() if token.kind == "word" else unquoted(token)
 
 
+def returns_data(phrase: Phrase) -> bool:
+    return phrase[main_verb(phrase)] in QUERIES | {"COPY"} or "RETURNING" in phrase.keys
+
+
+def table_names(phrase: Phrase) -> list[str]:
+    """The tables that it reads or changes, without their schemas, once for each use."""
+    names = []
+    for at in _sources(phrase):
+        while phrase[at + 1] == "." and phrase.is_name(at + 2):
+            at += 2
+        if phrase.is_name(at):
+            names.append(unquoted(phrase.tokens[at]))
+    return names
+
+
 def source_names(phrase: Phrase) -> frozenset[str]:
     """The names and JSON keys that the statement's rows may be made from."""
-    if phrase[main_verb(phrase)] not in QUERIES and "RETURNING" not in phrase.keys:
+    if not returns_data(phrase):
         return frozenset()
     return frozenset(
         unquoted(token)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
 from bridgelog.connectors.sql.classifier import changes
 from bridgelog.connectors.sql.classifier.control import Control
 from bridgelog.connectors.sql.classifier.queries import FunctionName, HiddenWrite, main_verb, unknown_call
+from bridgelog.connectors.sql.classifier.secrets import Labels, labels_of
 from bridgelog.connectors.sql.classifier.sources import WholeRows, source_names, whole_rows
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Phrase, Token, scan
 from bridgelog.connectors.sql.classifier.verdicts import UNPARSED, drops_database, judge, mentions_drop
@@ -99,6 +100,7 @@ class Statement:
     # What its result may be made from. None if that is unknown, and then all of it is masked.
     source_names: frozenset[str] | None = None
     whole_rows: WholeRows | None = None
+    labels: Labels = field(default_factory=Labels)
 
 
 def analyse(sql: str, dialect: Dialect) -> list[Statement]:
@@ -143,7 +145,9 @@ def _unparsed(sql: str, dialect: Dialect, why: str) -> Statement:
     if len(tokens) == _MAX_TOKENS:
         return statement
     phrase = Phrase(tokens, dialect)
-    return replace(statement, source_names=source_names(phrase), whole_rows=whole_rows(phrase))
+    return replace(
+        statement, source_names=source_names(phrase), whole_rows=whole_rows(phrase), labels=labels_of(phrase)
+    )
 
 
 def _statement(sql: str, phrase: Phrase) -> Statement:
@@ -173,6 +177,7 @@ def _statement(sql: str, phrase: Phrase) -> Statement:
         _action(phrase, None, [], is_parsed) if functions else None,
         source_names(phrase),
         whole_rows(phrase),
+        labels_of(phrase),
     )
 
 
