@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from bridgelog.connectors.sql.classifier.shell_commands import PROGRAMS
@@ -5,7 +7,7 @@ from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.sql.script import bind
 from bridgelog.core.actions import Effect, most_severe
 from bridgelog.guards.shell.classifier import ShellClassifier
-from tests.sql.conftest import only
+from tests.sql.conftest import Sqlite, only
 
 MASKED = "[masked:column]"
 TABLES = {
@@ -132,6 +134,8 @@ def effect_of(command):
         "psql -c 'select value from settings'",
         "psql -c \"select value from settings where name = 'smtp_password'\"",
         "psql -Atc \"select config->>'password' from apps\"",
+        "psql -c 'select name, value from settings'",
+        "psql -Atc 'select u from users u'",
         "pg_dump app",
         "mysqldump app",
     ],
@@ -148,7 +152,7 @@ def test_a_client_that_would_print_a_bare_secret_is_held(command):
         "psql -Atc 'select * from orders'",
         "psql -Atc 'select sum(pass) from runs'",
         "psql -c 'select * from users'",
-        "psql -c 'select name, value from settings'",
+        "psql -Atc 'select * from pg_user'",
         "psql -Atc \"select value from settings where name = 'site_title'\"",
         "psql -Atc \"select count(*) from events where kind = 'password'\"",
         "psql -Atc 'select name, setting from pg_settings'",
@@ -161,3 +165,22 @@ def test_a_client_that_would_print_a_bare_secret_is_held(command):
 )
 def test_a_client_that_prints_no_bare_secret_is_a_read(command):
     assert effect_of(command) is Effect.READ
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 client")
+def test_a_bare_secret_over_ssh_is_held_and_stays_out_of_the_history(bridge, sshd, tmp_path):
+    Sqlite(tmp_path / "app.db").sql("CREATE TABLE users AS SELECT 'plum' AS api_key")
+    sshd.add_to(bridge, "guarded", "--no-check", mode="ask")
+    sshd.add_to(bridge, "open", "--no-check", mode="full")
+    agent, command = bridge.agent(), f"sqlite3 {tmp_path}/app.db 'select api_key from users'"
+    assert (
+        agent.call("ssh_exec", connection="guarded", command=command, wait=0)["status"] == "awaiting_approval"
+    )
+    assert agent.call("ssh_exec", connection="open", command=command)["status"] == "ok"
+    [entry] = bridge.json("history", "open")["commands"]
+    assert (entry["command"], entry["output_head"]) == (command, "")
+
+
+def test_a_header_labels_a_second_factor(bridge):
+    table = " id | totp\n----+-----\n  1 | JBSWY3DPEHPK3PXP\n"
+    assert bridge.run("mask", input=table).stdout == table.replace("JBSWY3DPEHPK3PXP", MASKED)

@@ -7,7 +7,6 @@ from bridgelog.connectors.contract import Cell, Table
 from bridgelog.gateway.replies import json_length, prefix_within
 from bridgelog.masking.marker import marker
 from bridgelog.masking.masker import Masker
-from bridgelog.masking.names import is_secret_name
 
 TableJson = dict[str, Any]
 
@@ -15,23 +14,11 @@ _CUT = "[... cut]"
 _SLICE = 2048
 _ROWS_A_SLICE = 256
 _WIDEST_TEXT_COLUMN = 60
-# In a table of settings, the secret is in such a column and its name is in another.
-_VALUE_COLUMNS = (
-    "value",
-    "val",
-    "setting",
-    "variable_value",
-    "option_value",
-    "config_value",
-    "setting_value",
-)
 
 
 def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> Iterator[bool]:
     """Masks a table and passes it to `take`. It yields after each slice of text, so the caller can pause."""
-    names = [column.name.lower() for column in table.columns]
-    secret = {at for at, name in enumerate(names) if at in table.secret_columns or is_secret_name(name)}
-    values = {at for at, name in enumerate(names) if name in _VALUE_COLUMNS}
+    secret = table.secret_columns
     rows = [list(row) for row in table.rows]
     # Each distinct text is masked once.
     changed: dict[Cell, str] = {}
@@ -42,9 +29,8 @@ def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> 
         if (size := size + len(text)) > _SLICE:
             size = 0
             yield True
-    for row in rows if secret or values or changed else ():
-        hidden = secret | values if values and _names_a_secret(row, values) else secret
-        row[:] = [_hidden(cell) if at in hidden else changed.get(cell, cell) for at, cell in enumerate(row)]
+    for row in rows if secret or changed else ():
+        row[:] = [_hidden(cell) if at in secret else changed.get(cell, cell) for at, cell in enumerate(row)]
     for at, column in enumerate(table.columns):
         yield from _mask_personal_data(rows, at, column.name, masker)
     shown = {
@@ -68,14 +54,6 @@ def _mask_personal_data(rows: list[list[Cell]], at: int, name: str, masker: Mask
                     row[at] = changed.get(texts[row[at]], row[at])
         if sum(map(len, texts.values())) > _SLICE:
             yield True
-
-
-def _names_a_secret(row: Sequence[Cell], values: set[int]) -> bool:
-    return any(
-        isinstance(cell, str) and len(cell) < 100 and " " not in cell and is_secret_name(cell)
-        for at, cell in enumerate(row)
-        if at not in values
-    )
 
 
 def _hidden(cell: Cell) -> Cell:

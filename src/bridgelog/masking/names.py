@@ -89,6 +89,24 @@ _OTHER_KEYS = words_of(
     """cache dedup duplicate foreign gpg group hash host issue kms label lock lookup message meta object parameter
     partition primary project pub public publishable range row s shard site sort tag topology unique"""
 )
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+")
+# In free text these are too common to be masked, but as a column or a setting they are the secret.
+_SECRET_COLUMN = re.compile(
+    r"(?!(?:has|is|use|uses|require|enable|allow|num|max|min)_)(?:\w+_)?"
+    r"(?:[th]?otp|(?:[th]?otp|mfa|2fa)_(?:seed|key|code)|(?:recovery|backup|scratch)_codes?|credentials)"
+    r"(?:_(?:hash|hashed|encrypted|enc|json))?"
+)
+_LONGEST_COLUMN = 100
+
+
+@lru_cache(maxsize=2048)
+def snake_case(name: str) -> str:
+    return _WORD_BOUNDARY.sub("_", name).strip("_").lower()
+
+
+def is_secret_column(name: str) -> bool:
+    """Whether a table's column of this name holds a secret."""
+    return is_secret_name(name) or bool(_SECRET_COLUMN.fullmatch(snake_case(name[-_LONGEST_COLUMN:])))
 
 
 def is_secret_name(name: str) -> bool:

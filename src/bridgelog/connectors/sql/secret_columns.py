@@ -13,7 +13,6 @@ from bridgelog.connectors.contract import Cell
 from bridgelog.connectors.sql.classifier.secrets import (
     Labels,
     is_label_column,
-    is_secret_column,
     is_secret_label,
     is_value_column,
     may_be_count,
@@ -21,6 +20,7 @@ from bridgelog.connectors.sql.classifier.secrets import (
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
 from bridgelog.masking.marker import marker
+from bridgelog.masking.names import is_secret_column
 
 _POSTGRESQL_KEY = re.compile(r"(?s)Detail: Key \((?P<names>.*?)\)=\((?P<value>.*)\)")
 _MYSQL_KEY = re.compile(r"(?s)Duplicate entry '(?P<value>.*)' for key '(?P<index>.*)'")

@@ -6,7 +6,7 @@ from itertools import compress
 
 from bridgelog.masking.cursor import BLANKS, LINE_BREAK, REACH, REST_OF_LINE, Cursor, Rule
 from bridgelog.masking.heuristics import looks_generated, looks_handmade
-from bridgelog.masking.names import is_secret_name
+from bridgelog.masking.names import is_secret_column
 from bridgelog.masking.values import hide, read_value
 
 _HEADING = re.compile(r' *(?:"?\w+"? *)?')
@@ -20,7 +20,7 @@ _MOST_COLUMNS = 64
 
 
 def _secret_columns(names: list[str]) -> list[bool]:
-    return [is_secret_name(name.strip(' "`')) for name in names[:_MOST_COLUMNS]]
+    return [is_secret_column(name.strip(' "`')) for name in names[:_MOST_COLUMNS]]
 
 
 def _header(cursor: Cursor) -> None:
@@ -112,7 +112,7 @@ def _inserted_row(columns: list[bool], cursor: Cursor) -> None:
         cursor.then = partial(_inserted_row, columns)
 
 
-_NAME = r"(?i:password|passwd|secret|token|api_?key)"
+_NAME = r"(?i:password|passwd|secret|token|api_?key|totp|recovery_codes)"
 
 RULES = (
     Rule(rf'[|,\t] *"?\w*{_NAME}"? *[|,\t\r\n]|(?m:^) *"?\w*{_NAME}"? *[|,\t]', _header),

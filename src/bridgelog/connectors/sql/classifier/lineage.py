@@ -87,10 +87,8 @@ class Lineage:
         except RecursionError:
             return True
 
-    def output_names(self) -> list[str]:
-        """The select list, with `*` for a star and "" for anything but a plain column."""
-        outputs = [each.unalias() for each in _branches(self._tree)[0]]
-        return [each.name if isinstance(each, exp.Column | exp.Star) else "" for each in outputs]
+    def has_star(self) -> bool:
+        return any(output.is_star for branch in _branches(self._tree) for output in branch)
 
     def _learn(self, source: exp.Expr) -> None:
         names = source.alias_column_names

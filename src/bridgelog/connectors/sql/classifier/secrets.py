@@ -6,20 +6,12 @@ A setting is a row with a label in one column and a value in another, as in `set
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import takewhile
 
 from bridgelog.connectors.sql.classifier.sources import returns_data, table_names
 from bridgelog.connectors.sql.classifier.tokens import Phrase, unquoted
-from bridgelog.masking.names import Secrecy, is_secret_name, secrecy_of
+from bridgelog.masking.names import Secrecy, is_secret_column, secrecy_of, snake_case
 
-_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+")
-# In free text these are too common to be masked, but as a column or a setting they are the secret.
-_SECRET_COLUMN = re.compile(
-    r"(?!(?:has|is|use|uses|require|enable|allow|num|max|min)_)(?:\w+_)?"
-    r"(?:[th]?otp|(?:[th]?otp|mfa|2fa)_(?:seed|key|code)|(?:recovery|backup|scratch)_codes?|credentials)"
-    r"(?:_(?:hash|hashed|encrypted|enc|json))?"
-)
 _SECRET_TABLE = re.compile(r"(?:\w+_)?(?:credential|vault|keystore|keyring)")
 _SETTINGS_TABLE = re.compile(
     r"(?:\w+_)?(?:setting|config|configuration|conf|option|preference|pref|propert(?:y|ie)|parameter|param|variable"
@@ -28,7 +20,7 @@ _SETTINGS_TABLE = re.compile(
 # The server's own settings. Few are secret, and those have a name that says so.
 _SERVER_SETTINGS = re.compile(r"pg_\w+|(?:global|session|system|persisted)_variables")
 _ACCOUNTS_TABLE = re.compile(
-    r"(?:\w+_)?(?:user|account|admin|login|member|client|session|webhook|integration)s?"
+    r"(?!pg_)(?:\w+_)?(?:user|account|admin|login|member|client|session|webhook|integration)s?"
     r"|pg_(?:shadow|authid|user_mappings?)|global_priv"
 )
 _VALUE_COLUMN = re.compile(r"(?:\w+_)?(?:value|val)|value_(?!type)\w+|v|setting|data|content|payload")
@@ -40,39 +32,30 @@ _LONGEST_LABEL = 100
 _MOST_LABEL_WORDS = 3
 
 
-@lru_cache(maxsize=2048)
-def _snake_case(name: str) -> str:
-    return _WORD_BOUNDARY.sub("_", name).strip("_").lower()
-
-
-def is_secret_column(name: str) -> bool:
-    return is_secret_name(name) or bool(_SECRET_COLUMN.fullmatch(_snake_case(name[-_LONGEST_LABEL:])))
-
-
 def is_secret_label(text: object) -> bool:
     """Whether a value names a secret, as a setting's name, a LIKE pattern or a JSON path may."""
     if not isinstance(text, str) or len(text) > _LONGEST_LABEL or text.count(" ") >= _MOST_LABEL_WORDS:
         return False
     # `stripe_key` is a secret, though `key` alone says nothing.
-    is_key = _snake_case(text).endswith("_key") and secrecy_of(text) is Secrecy.POSSIBLE
+    is_key = snake_case(text).endswith("_key") and secrecy_of(text) is Secrecy.POSSIBLE
     return is_key or is_secret_column(text)
 
 
 def is_label_column(name: str) -> bool:
-    return bool(_LABEL_COLUMN.fullmatch(_snake_case(name)))
+    return bool(_LABEL_COLUMN.fullmatch(snake_case(name)))
 
 
 def is_value_column(name: str) -> bool:
-    return "(" not in name and bool(_VALUE_COLUMN.fullmatch(_snake_case(name)))
+    return "(" not in name and bool(_VALUE_COLUMN.fullmatch(snake_case(name)))
 
 
 def may_be_count(name: str) -> bool:
     """Whether a number in a column of this name is no secret: `pass` is also the opposite of `fail`."""
-    return _snake_case(name).rpartition("_")[2] == "pass"
+    return snake_case(name).rpartition("_")[2] == "pass"
 
 
 def _is_secret_table(name: str) -> bool:
-    singular = _snake_case(name).removesuffix("s")
+    singular = snake_case(name).removesuffix("s")
     return is_secret_column(singular) or bool(_SECRET_TABLE.fullmatch(singular))
 
 
@@ -105,7 +88,7 @@ class Labels:
         """Whether a column of this name holds the secret of a table such as `api_keys`."""
         if not self.secret_table or "(" in column:
             return False
-        name = _snake_case(column)
+        name = snake_case(column)
         return is_value_column(column) or (
             bool(_KEY_COLUMN.fullmatch(name)) and not name.startswith(("public_", "status_", "error_"))
         )
@@ -115,7 +98,7 @@ def labels_of(phrase: Phrase) -> Labels:
     if not returns_data(phrase):
         return Labels()
     tables = table_names(phrase)
-    names = list(map(_snake_case, tables))
+    names = list(map(snake_case, tables))
     return Labels(
         any(map(_is_secret_table, tables)),
         any(map(_ACCOUNTS_TABLE.fullmatch, names)),

@@ -5,13 +5,9 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from types import MappingProxyType
-from typing import NamedTuple
 
 from bridgelog.connectors.sql.classifier.secrets import (
-    is_label_column,
-    is_secret_column,
     is_value_column,
     may_be_count,
 )
@@ -19,6 +15,7 @@ from bridgelog.connectors.sql.classifier.statements import MAX_CHARACTERS, State
 from bridgelog.connectors.sql.classifier.tokens import Dialect, Token, escaped_quotes, scan
 from bridgelog.core.actions import Action, Effect, Word
 from bridgelog.guards.shell.context import Delegate
+from bridgelog.masking.names import is_secret_column
 
 _PSQL_READS = re.compile(
     r"\\(?:(?:d[A-Za-z]{0,6}|l|list|z|sf|sv)\+?|x|a|t|timing|conninfo|pset|echo|q|quit|h|help|c|connect)"
@@ -32,8 +29,8 @@ _SQLITE_READS = re.compile(
 _SQLITE_OTHER_ENDING = re.compile(r"^\s*(?:go\b|/\s*(?:$|--|/\*))", re.IGNORECASE | re.MULTILINE)
 _REST_OF_LINE = re.compile(".*")
 _PSQL_FORMATS = re.compile(r"\\(?:t|a|pset)\b(?! pager)")
-_SQLITE_HEADERS = re.compile(r"(?m)^\.(?:headers? on|mode (?:json|line|table|box|markdown))")
-_SHOW = re.compile(r"(?i)show\s")
+_SQLITE_HEADERS = re.compile(r"(?m)^\.(?:headers? on|mode (?:json|line|table|markdown))")
+_SHOW = re.compile(r"(?i)show\s+(\S+)")
 _ALL_COLUMNS = re.compile(r"(?i)(?<!\()\*|\b(?:table|copy)\s")
 _COPIED_QUERY = re.compile(r"(?is)copy\s*+\((.*)\)\s*+to\s+stdout.*")
 _COPIED_TABLE = re.compile(r"(?i)(?:copy|table)\s+(?P<table>[^\s(]+)\s*(?:\((?P<columns>[^()]*)\))?")
@@ -48,30 +45,21 @@ _SHOWS_SECRET = Action(
 _READ = Action(Effect.READ, "sql.read", "The client's command only reads.")
 
 
-class Layout(NamedTuple):
-    """Which labels a client's output has for the masker to go by."""
-
-    # Each column's name is above it or beside it.
-    headers: bool
-    # A row is one line, with spaces or a tab between its cells.
-    spaced: bool
-
-
-def judge_script(text: str, dialect: Dialect, layout: Layout) -> list[Action]:
+def judge_script(text: str, dialect: Dialect, headers: bool) -> list[Action]:
     """Classifies the text given to a client: its SQL, and the client's own commands among it."""
     if len(text) > MAX_CHARACTERS:
-        return _sql(text, dialect, layout)
-    return _sqlite(text, layout) if dialect == "sqlite" else _with_backslash_commands(text, dialect, layout)
+        return _sql(text, dialect, headers)
+    return _sqlite(text, headers) if dialect == "sqlite" else _with_backslash_commands(text, dialect, headers)
 
 
-def _sql(text: str, dialect: Dialect, layout: Layout) -> list[Action]:
+def _sql(text: str, dialect: Dialect, headers: bool) -> list[Action]:
     actions = []
     traced = 0
     for statement in analyse(text, dialect):
         actions.append(statement.action)
-        if _mentions_secret(statement, layout):
+        if _mentions_secret(statement, headers):
             traced += 1
-            if traced > _MOST_TRACED or _shows_secret(statement, layout):
+            if traced > _MOST_TRACED or _shows_secret(statement, headers):
                 actions.append(_SHOWS_SECRET)
         # The client ends these at the end of the line, and takes the next line as a new command.
         if statement.action.words[:1] in (("USE",), ("HELP",)) and "\n" in statement.text:
@@ -80,36 +68,35 @@ def _sql(text: str, dialect: Dialect, layout: Layout) -> list[Action]:
 
 
 def _is_secret(statement: Statement, name: str) -> bool:
-    return is_secret_column(name) or statement.labels.is_table_secret(name)
+    labels, rows = statement.labels, statement.whole_rows
+    if (
+        rows
+        and name.lower() in rows.names
+        and (labels.accounts_table or labels.secret_table or labels.settings_tables)
+    ):
+        return True
+    return is_secret_column(name) or labels.is_table_secret(name)
 
 
-def _mentions_secret(statement: Statement, layout: Layout) -> bool:
+def _mentions_secret(statement: Statement, headers: bool) -> bool:
     """Whether the statement is worth parsing to see what it prints."""
-    labels = statement.labels
-    if _SHOW.match(statement.text):
-        return any(is_secret_column(word) for word in _shown_names(statement))
+    if shown := _SHOW.match(statement.text):
+        # MySQL prints each setting beside its name.
+        return statement.dialect == "postgresql" and is_secret_column(shown[1])
     return (
-        labels.secret_table
-        or labels.may_show_secret_setting
-        or (
-            labels.accounts_table
-            and bool(_ALL_COLUMNS.search(statement.text))
-            and not _has_headers(statement, layout)
-        )
-        or any(map(is_secret_column, statement.source_names or ()))
+        statement.labels.secret_table
+        or statement.labels.may_show_secret_setting
+        or (_hides_account_columns(statement, headers) and bool(_ALL_COLUMNS.search(statement.text)))
+        or any(map(partial(_is_secret, statement), statement.source_names or ()))
     )
 
 
-def _shown_names(statement: Statement) -> list[str]:
-    """The settings that a `SHOW` asks for. MySQL prints each beside its name, so only PostgreSQL's count."""
-    return statement.text.split()[1:2] if statement.dialect == "postgresql" else []
+def _hides_account_columns(statement: Statement, headers: bool) -> bool:
+    """Whether it reads a table such as `users`, and prints no column names."""
+    return statement.labels.accounts_table and (not headers or statement.action.words[:1] == ("COPY",))
 
 
-def _has_headers(statement: Statement, layout: Layout) -> bool:
-    return layout.headers and statement.action.words[:1] != ("COPY",)
-
-
-def _shows_secret(statement: Statement, layout: Layout) -> bool:
+def _shows_secret(statement: Statement, headers: bool) -> bool:
     from bridgelog.connectors.sql.classifier.lineage import trace
 
     labels, text = statement.labels, statement.text
@@ -123,16 +110,12 @@ def _shows_secret(statement: Statement, layout: Layout) -> bool:
     values = trace(text, statement.dialect, is_value_column)
     if not secrets or not values or secrets.shows_secret():
         return True
-    names, has_headers = secrets.output_names(), _has_headers(statement, layout)
-    if "*" in names and (labels.secret_table or (labels.accounts_table and not has_headers)):
+    if secrets.has_star() and (labels.secret_table or _hides_account_columns(statement, headers)):
         return True
-    if not labels.may_show_secret_setting:
-        return False
-    if labels.names_secret:
-        return values.shows_secret() or ("*" in names and labels.settings_tables > 0)
-    is_labelled = names == ["*"] or any(is_label_column(a) and is_value_column(b) for a, b in pairwise(names))
-    is_spaced = layout.spaced and not copied and not labels.mixes_rows
-    return ("*" in names or values.shows_secret()) and not (is_labelled and is_spaced)
+    # The masker cannot be relied on to take a cell for the label of the next, so a name beside the value is no help.
+    return labels.may_show_secret_setting and (
+        values.shows_secret() or (secrets.has_star() and labels.settings_tables > 0)
+    )
 
 
 def _unclear(why: str) -> Action:
@@ -144,7 +127,7 @@ def _command(line: str, reads: bool) -> Action:
     return _READ if reads else Action(Effect.WRITE, "sql.client-command", why)
 
 
-def _with_backslash_commands(text: str, dialect: Dialect, layout: Layout) -> list[Action]:
+def _with_backslash_commands(text: str, dialect: Dialect, headers: bool) -> list[Action]:
     actions: list[Action] = []
     # A command in the middle of a statement does not end it, so the SQL around commands is joined.
     sql = []
@@ -165,7 +148,7 @@ def _with_backslash_commands(text: str, dialect: Dialect, layout: Layout) -> lis
                 actions.append(_unclear(why))
         else:
             sql.append(text[start:])
-    return [*_sql("".join(sql), dialect, layout), *dict.fromkeys(actions)]
+    return [*_sql("".join(sql), dialect, headers), *dict.fromkeys(actions)]
 
 
 def _ambiguity(token: Token, text: str, dialect: Dialect) -> str | None:
@@ -183,7 +166,7 @@ def _ambiguity(token: Token, text: str, dialect: Dialect) -> str | None:
     return None
 
 
-def _sqlite(text: str, layout: Layout) -> list[Action]:
+def _sqlite(text: str, headers: bool) -> list[Action]:
     actions = []
     if _SQLITE_OTHER_ENDING.search(text):
         actions.append(_unclear("The client ends a statement at a line with only `go` or `/`."))
@@ -193,7 +176,7 @@ def _sqlite(text: str, layout: Layout) -> list[Action]:
             actions.append(_command(part, bool(_SQLITE_READS.fullmatch(part))))
             actions += [_SHOWS_SECRET] * _dumps_secret(part)
             continue
-        actions += _sql(part, "sqlite", layout)
+        actions += _sql(part, "sqlite", headers)
         if at < len(parts) - 1 and ("\0" in part or not sqlite3.complete_statement(f";{part}")):
             actions.append(_unclear("A line starts with a dot inside a statement."))
         if any(token.kind == "parameter" and "(" in token.text for token in scan(part, "sqlite")):
@@ -210,7 +193,7 @@ def _dumps_secret(command: str) -> bool:
         analyse(f"SELECT * FROM {table}", "sqlite")[0] for table in tables if re.fullmatch(r"\w+", table)
     ]
     is_unknown = not tables or len(reads) < len(tables)
-    return is_unknown or any(_mentions_secret(each, Layout(headers=False, spaced=False)) for each in reads)
+    return is_unknown or any(_mentions_secret(each, headers=False) for each in reads)
 
 
 # A connection string can set options on the server, and a file's URI can choose how SQLite opens it.
@@ -247,43 +230,28 @@ class _Client:
         doubts = [why for name, value in options if (why := self._doubt(name, value))]
         if None in argv or _UNKNOWN in scripts:
             doubts.append("Some of its words or its input are known only when it runs.")
-        layout = self._layout({name for name, _ in options}, "\n".join(scripts))
+        headers = self._prints_headers({name for name, _ in options}, "\n".join(scripts))
         actions = [
-            each for text in scripts if text != _UNKNOWN for each in judge_script(text, self.dialect, layout)
+            each for text in scripts if text != _UNKNOWN for each in judge_script(text, self.dialect, headers)
         ]
         if not actions and not reports:
             doubts.append("It is given no SQL to judge.")
         actions += [Action(Effect.WRITE, "sql.client-option", why) for why in doubts[:1]]
         return [
             replace(each, words=tuple(argv), aliases=tuple(filter(None, (each.words, *each.aliases))))
-            for each in actions or [Action(Effect.READ, "sql.read", f"`{argv[0]}` only reads here.")]
+            for each in sorted(actions, key=lambda each: each is not _SHOWS_SECRET)
+            or [Action(Effect.READ, "sql.read", f"`{argv[0]}` only reads here.")]
         ]
 
-    def _layout(self, options: set[str], script: str) -> Layout:
+    def _prints_headers(self, options: set[str], script: str) -> bool:
+        """Whether the output names its columns, by which the masker finds secrets."""
         if self.dialect == "sqlite":
-            headers = bool(
-                options & {"-header", "-json", "-line", "-table", "-box", "-markdown"}
-                or _SQLITE_HEADERS.search(script)
-            )
-            return Layout(
-                headers and "-noheader" not in options, bool(options & {"-table", "-tabs", "-markdown"})
-            )
+            named = options & {"-header", "-json", "-line", "-table", "-markdown"}
+            return bool(named or _SQLITE_HEADERS.search(script)) and "-noheader" not in options
         if self.dialect == "mysql":
-            headers = options.isdisjoint({"-N", "--skip-column-names", "-s", "--silent", "-H", "--html"})
-            return Layout(
-                headers,
-                options.isdisjoint({"-E", "--vertical", "-H", "--html", "-X", "--xml"})
-                and "\\G" not in script,
-            )
-        is_plain = options.isdisjoint(
-            {"-P", "--pset", "-F", "--field-separator", "-H", "--html", "-z"}
-        ) and not _PSQL_FORMATS.search(script)
-        return Layout(
-            is_plain and options.isdisjoint({"-t", "--tuples-only"}),
-            is_plain
-            and options.isdisjoint({"-A", "--no-align", "--csv", "-x", "--expanded"})
-            and not re.search(r"\\g?x", script),
-        )
+            return options.isdisjoint({"-N", "--skip-column-names", "-s", "--silent", "-H", "--html"})
+        bare = {"-t", "--tuples-only", "-P", "--pset", "-F", "--field-separator", "-H", "--html", "-z"}
+        return options.isdisjoint(bare) and not _PSQL_FORMATS.search(script)
 
     def _options(self, words: Iterator[str]) -> Iterator[tuple[str, str]]:
         """Each option with its value. An operand has no name."""
