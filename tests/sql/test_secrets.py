@@ -91,6 +91,9 @@ def test_postgresql_settings_and_json_paths(query, tables):
         ["SELECT config ->> $1 FROM members", "password"],
         ["SELECT value FROM settings WHERE name = ANY($1)", ["smtp_password"]],
         ["TABLE api_keys"],
+        ["SELECT s FROM settings s"],
+        ["SELECT json_agg(s) FROM settings s"],
+        ["SELECT to_jsonb(k) FROM api_keys k"],
     ):
         reply = str(query(f"SET LOCAL app.jwt_secret = 'plum'; {sql}", *params))
         assert (MASKED in reply, "plum" in reply) == (True, False), sql

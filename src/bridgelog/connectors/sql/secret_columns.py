@@ -100,6 +100,8 @@ _PLAIN_VALUE = re.compile(
     r"|(?:https?://)?(?:[a-z0-9-]+\.)+(?:com|org|net|io|dev|internal|local|example|test)(?::\d+)?/?|\{\s*\".*\}",
     re.DOTALL,
 )
+_TEXT_MEMBER = re.compile(r'"(\w+)"\s*:\s*"([^"]*)"')
+_LABEL_REACH = 500
 _UNLABELLED = (
     "Values that may be secret settings are masked. Select each one's name too, to see the harmless ones."
 )
@@ -149,7 +151,9 @@ class SecretColumns:
             query = Query(_COLUMNS, [tables], max_rows=_MOST_COLUMNS, room=100 * _MOST_COLUMNS)
             await session.read([query])
             columns = {str(name) for (name,) in query.rows}
-            if any(map(self._is_secret, columns)):
+            labels = [each.labels for each in statements if each.whole_rows]
+            has_values = any(each.secret_table or each.may_show_secret_setting for each in labels)
+            if has_values or any(map(self._is_secret, columns)):
                 # Where a column and a table share a name, it means the column.
                 self._secret_rows = {name.lower() for each in found for name in each.names - columns}
 
@@ -211,7 +215,9 @@ class SecretColumns:
         )
         rows, note = [], None
         for cells, has_secret_label in zip(query.rows, labelled, strict=True):
-            row = [self._json(cell) if isinstance(cell, str) and '"' in cell else cell for cell in cells]
+            row = [
+                self._json(cell, labels) if isinstance(cell, str) and '"' in cell else cell for cell in cells
+            ]
             for place in values:
                 cell = row[place]
                 if cell is None or cell == "" or isinstance(cell, bool):
@@ -232,10 +238,10 @@ class SecretColumns:
 
         return await mask_error(message, [each.text for each in sent], is_secret, session)
 
-    def _json(self, text: str) -> str:
+    def _json(self, text: str, labels: Labels) -> str:
         parts, at = [], 0
         for key in _KEY.finditer(text) if text.startswith(("{", "[")) else ():
-            if key.start() >= at and self._is_secret(key[1]):
+            if key.start() >= at and (self._is_secret_in(labels, key[1]) or _is_secret_setting(key)):
                 parts += [text[at : key.end()], f'"{marker("column")}"']
                 try:
                     _, at = json.JSONDecoder().raw_decode(text, key.end())
@@ -256,6 +262,17 @@ class SecretColumns:
 
     def _is_secret_number(self, labels: Labels, name: str) -> bool:
         return self._is_listed(name) if may_be_count(name) else self._is_secret_in(labels, name)
+
+
+def _is_secret_setting(key: re.Match[str]) -> bool:
+    """Whether a JSON member is the value in an object such as `{"name": "smtp_password", "value": …}`."""
+    if not is_value_column(key[1]):
+        return False
+    before = key.string[max(key.start() - _LABEL_REACH, 0) : key.start()].rpartition("{")[2]
+    after = key.string[key.end() : key.end() + _LABEL_REACH].partition("}")[0]
+    return any(
+        is_label_column(name) and is_secret_label(text) for name, text in _TEXT_MEMBER.findall(before + after)
+    )
 
 
 def _may_name_secret(params: Sequence[object]) -> bool:
