@@ -98,6 +98,8 @@ def test_postgresql_settings_and_json_paths(query, tables):
         reply = str(query(f"SET LOCAL app.jwt_secret = 'plum'; {sql}", *params))
         assert (MASKED in reply, "plum" in reply) == (True, False), sql
     assert "plum" not in query("SELECT value::int FROM api_keys", expect="error")["reason"]
+    found = query("SELECT name, setting FROM pg_settings WHERE name LIKE '%password%'")["rows"]
+    assert ["password_encryption", "scram-sha-256"] in found
     assert query("SELECT config->>'host' FROM members")["rows"] == [["db1"]]
     for sql in (
         "SHOW password_encryption",

@@ -20,7 +20,7 @@ from bridgelog.connectors.sql.classifier.secrets import (
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
 from bridgelog.masking.marker import marker
-from bridgelog.masking.names import is_secret_column
+from bridgelog.masking.names import STEMS, is_secret_column
 
 _POSTGRESQL_KEY = re.compile(r"(?s)Detail: Key \((?P<names>.*?)\)=\((?P<value>.*)\)")
 _MYSQL_KEY = re.compile(r"(?s)Duplicate entry '(?P<value>.*)' for key '(?P<index>.*)'")
@@ -102,6 +102,7 @@ _PLAIN_VALUE = re.compile(
 )
 _TEXT_MEMBER = re.compile(r'"(\w+)"\s*:\s*"([^"]*)"')
 _LABEL_REACH = 500
+_STEM = re.compile(STEMS)
 _UNLABELLED = (
     "Values that may be secret settings are masked. Select each one's name too, to see the harmless ones."
 )
@@ -203,18 +204,18 @@ class SecretColumns:
         if len(named) > 1:
             values -= _matching(is_label_column, names)
         has_label = not labels.mixes_rows and bool(_matching(is_label_column, names) - values)
-        labelled = [
-            any(is_secret_label(cell) for place, cell in enumerate(row) if place not in values)
-            if values
-            else False
+        others = [
+            [cell for place, cell in enumerate(row) if place not in values] if values else []
             for row in query.rows
         ]
-        # If the secret that it asked for is in no row, then that column holds some other name.
-        is_unlabelled = labels.may_show_secret_setting and (
-            not has_label or (labels.names_secret and not any(labelled))
+        # If the secret that it asked for is in no row, then the label column holds some other name.
+        lacks_asked = labels.names_secret and not any(
+            _STEM.search(str(cell)) for cells in others for cell in cells
         )
+        is_unlabelled = labels.may_show_secret_setting and (not has_label or lacks_asked)
         rows, note = [], None
-        for cells, has_secret_label in zip(query.rows, labelled, strict=True):
+        for cells, other_cells in zip(query.rows, others, strict=True):
+            has_secret_label = any(map(is_secret_label, other_cells))
             row = [
                 self._json(cell, labels) if isinstance(cell, str) and '"' in cell else cell for cell in cells
             ]
