@@ -62,7 +62,9 @@ class QueryJob(Job):
         self._outlasts_reset = any(
             each.control == "set" or _OUTLASTS_RESET.search(each.text) for each in self._statements
         )
-        self._secrets = SecretColumns(SqlOptions.model_validate(target.connection.options).masked_columns)
+        self._secrets = SecretColumns(
+            self._statements, SqlOptions.model_validate(target.connection.options).masked_columns
+        )
 
     def _take_functions_for_writes(self) -> None:
         self.actions = [statement.action for statement in self._statements]
@@ -125,7 +127,7 @@ class QueryJob(Job):
         return await self._runner.stop()
 
     async def _read(self, session: DatabaseSession) -> None:
-        await self._secrets.prepare(self._statements, session)
+        await self._secrets.prepare(self._queries, session)
         # Afresh, since an attempt on a login that died may have filled them.
         self._queries = [Query(each.sql, each.params, each.spans, each.max_rows) for each in self._queries]
         for statement, query in zip(self._statements, self._queries, strict=True):
@@ -141,7 +143,7 @@ class QueryJob(Job):
             self._runner.require_not_stopped()
 
     async def _write(self, output: Output, session: DatabaseSession) -> None:
-        await self._secrets.prepare(self._statements, session)
+        await self._secrets.prepare(self._queries, session)
         await session.prepare_to_write()
         self._runner.may_have_written = True
         session.reusable &= not self._outlasts_reset
@@ -181,8 +183,10 @@ class QueryJob(Job):
             output.report(results_omitted=max(len(done) - _MOST_RESULTS, 0))
         for at in done[:_MOST_RESULTS]:
             query = self._queries[at]
-            secret = self._secrets.positions(self._statements[at], query)
-            rows = self._secrets.rows(query)
+            secret = self._secrets.positions(at, query)
+            rows, note = self._secrets.rows(at, query)
+            if note:
+                output.report(note=note)
             output.table(Table(query.columns, rows, query.truncated, self._rows_affected(at), secret))
 
     def _rows_affected(self, at: int) -> int | None:
