@@ -19,7 +19,6 @@ from tests.support.agent import LEGACY
 EMAIL, PHONE, CARD = "siobhan.o'brien@shop.test", "(020) 7946 0958", 4111111111111111
 PRIVATE = ("brien", "7946", str(CARD))
 SETTINGS = """
-personal_data = "show"
 [masking]
 patterns = { customer = 'CUS-\\d+' }
 [profiles.web-only]
@@ -37,7 +36,7 @@ def agent(shared_bridge, sshd, postgres, mysql):
         )
         database.add_to(shared_bridge, name)
     sshd.add_to(shared_bridge, "web")
-    postgres.add_to(shared_bridge, "shown")
+    postgres.add_to(shared_bridge, "shown", "--personal-data", "show")
     with (shared_bridge.home / "config.toml").open("a") as config:
         config.write(SETTINGS)
     yield shared_bridge.agent("alice")
@@ -139,6 +138,14 @@ def test_which_commands_send_a_value(tmp_path, target, command, sender):
 def test_a_show_connection_shows_it(agent):
     reply = agent.call("db_query", connection="shown", sql="select email, phone, 'CUS-1' from buyers")
     assert reply["rows"] == [[EMAIL, PHONE, "[masked:customer]"]]
+
+
+def test_the_setting_is_edited_without_a_login(bridge):
+    bridge.run("add", "web", "ann@web.invalid", "--no-check")
+    assert "'mask' or 'show'" in bridge.run("edit", "web", "--personal-data", "off", code=2).stderr
+    bridge.run("edit", "web", "--personal-data", "show")
+    assert bridge.json("list")["connections"][0]["personal_data"] == "show"
+    assert bridge.run("mask", input="as ann@web.invalid").stdout == "as ann@web.invalid"
 
 
 def test_a_pseudonym_resolves_only_for_an_agent_that_may_use_its_connection(shared_bridge, agent):

@@ -30,6 +30,15 @@ Mode = Annotated[
 Description = Annotated[
     str | None, Option("--description", metavar="TEXT", help="What agents are told it is.")
 ]
+PersonalData = Annotated[
+    str | None,
+    Option(
+        "--personal-data",
+        metavar="mask|show",
+        help="Whether agents see personal data. A new one masks it.",
+        autocompletion=choices("mask|show"),
+    ),
+]
 Via = Annotated[
     str | None,
     Option(
@@ -81,11 +90,18 @@ def settings(
     via: str | None,
     projects: list[str] | None,
     allowed_secrets: list[str] | None,
+    personal_data: str | None,
 ) -> dict[str, object]:
     if mode == "":
         # As an unset variable gives it. Taken for the default, it could let agents do more.
         raise UsageError("--mode cannot be empty.")
-    given = {"target": target, "mode": mode, "description": description, "via": via}
+    given = {
+        "target": target,
+        "mode": mode,
+        "description": description,
+        "via": via,
+        "personal_data": personal_data,
+    }
     chosen: dict[str, object] = {key: value for key, value in given.items() if value is not None}
     if projects:
         chosen["projects"] = list(dict.fromkeys(_folder(each) for each in projects if each))

@@ -48,6 +48,7 @@ def add(
     project: flags.Projects = None,
     allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
+    personal_data: flags.PersonalData = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
     no_check: flags.NoCheck = False,
@@ -65,7 +66,7 @@ def add(
     change = Change(
         name or "",
         keys_from(
-            flags.settings(target, mode, description, via, project, allow_secret),
+            flags.settings(target, mode, description, via, project, allow_secret, personal_data),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
         flags.secrets(
@@ -120,6 +121,7 @@ def edit(
     project: flags.Projects = None,
     allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
+    personal_data: flags.PersonalData = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
     clear: Annotated[
@@ -138,7 +140,7 @@ def edit(
     change = Change(
         name,
         keys_from(
-            flags.settings(target, mode, description, via, project, allow_secret),
+            flags.settings(target, mode, description, via, project, allow_secret, personal_data),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
         flags.secrets(

@@ -31,6 +31,8 @@ _BETWEEN = r"""["']? ?[,|;\t ] ?["']?"""
 _SECURITY_CODE = re.compile(
     rf"{_BETWEEN}(?:(?:{_EXPIRY}){_BETWEEN}(\d{{3,4}})|(\d{{3,4}}){_BETWEEN}(?:{_EXPIRY}))(?![\w./-])"
 )
+# After a plus: a fraction, a date or an IP address on an added line of a diff, and a row of single digits.
+_OTHER_NUMBERS = re.compile(r"\+(?:\d+\.\d+$|\d{4}-\d\d-\d\d\b|\d{1,3}(?:\.\d{1,3}){3}$|.*\b\d \d \d\b)")
 _ROW_OF_NUMBERS = re.compile(r"(?:^| )\d{4} \Z")
 
 
@@ -91,11 +93,11 @@ def _international_phone(text: str, start: int, end: int) -> Iterator[Span]:
     possible = None
     for stop in _ends(text, start, end):
         written = text[start:stop].replace("%2B", "+")
+        if len(written) < 9 or _OTHER_NUMBERS.match(written):
+            continue
         try:
             number = phonenumbers.parse(written)
         except phonenumbers.NumberParseException:
-            continue
-        if len(written) < 9 or _is_signed_number(written):
             continue
         if phonenumbers.is_valid_number(number):
             yield start, stop, "phone"
@@ -107,11 +109,6 @@ def _international_phone(text: str, start: int, end: int) -> Iterator[Span]:
             possible = possible or stop
     if possible:
         yield start, possible, "phone"
-
-
-def _is_signed_number(written: str) -> bool:
-    """Whether it is a fraction, or a date or an IP address on an added line of a diff."""
-    return bool(re.match(r"\+(?:\d+\.\d+$|\d{4}-\d\d-\d\d\b|\d{1,3}(?:\.\d{1,3}){3}$)", written))
 
 
 def _north_american_phone(text: str, start: int, end: int) -> Iterator[Span]:
