@@ -83,6 +83,8 @@ SENSITIVE = {
     "credential file in a tar": (tarred(b"\x30\x82\0", "app/client.p12"), "credential file"),
     "utf-16": (SETTINGS.decode().encode("utf-16"), "password"),
     "utf-16 with no BOM": (SETTINGS.decode().encode("utf-16-be"), "password"),
+    "utf-16 appended to a log": (LOG + SETTINGS.decode().encode("utf-16"), "password"),
+    "utf-32": (SETTINGS.decode().encode("utf-32"), "password"),
     "sqlite column": (database("id, login, password", 1, "ann", PASSWORD), "password"),
     "sqlite row": (database("name, value", "smtp_password", PASSWORD), "password"),
     "sqlite in gz": (gzip.compress(database("card_number INTEGER", 4539578763621486)), "card number"),

@@ -7,14 +7,13 @@ import io
 import json
 import lzma
 import re
-import shutil
 import sqlite3
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -56,14 +55,16 @@ _OPAQUE = {
 _PROGRAM = re.compile(
     rb"(?s)\x7fELF.{12}(?!\x04\0|\0\x04)|MZ.\0|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe|!<arch>\n|..\r\n.\0\0\0|\xde\x12\x04\x95"
 )
-_UTF_16 = {
+_WIDE_TEXT = {
+    "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
     "utf-16-le": re.compile(rb"\xff\xfe|(?:[^\0]\0){8}"),
     "utf-16-be": re.compile(rb"\xfe\xff|(?:\0[^\0]){8}"),
 }
 _PRINTABLE = b"\t\n\r" + bytes(range(0x20, 0x7F))
 _LATIN_1 = re2.Options()
 _LATIN_1.encoding = re2.Options.Encoding.LATIN1
-_TEXT_RUN = re2.compile(rb"[\t\n\r -~]{11,}", _LATIN_1)
+# Windows programs also put UTF-16 inside other data.
+_TEXT_RUN = re2.compile(rb"[\t\n\r -~]{11,}|(?:[\t\n\r -~]\x00){11,}", _LATIN_1)
 # What the standard library raises for a damaged archive or database.
 _DAMAGE = (
     OSError,
@@ -129,17 +130,13 @@ class FileScan:
             elif head[257:263] in (b"ustar\0", b"ustar "):
                 yield from self._scan_tar(file, depth)
             elif head.startswith(b"PK\x03\x04"):
-                with self._on_disk(file, depth) as path:
-                    yield from self._scan_zip(path, depth)
+                yield from self._on_disk(file, depth, partial(self._scan_zip, depth=depth))
             elif head.startswith(b"SQLite format 3\0"):
-                with self._on_disk(file, depth) as path, path.open("rb") as pages:
-                    # Blobs and deleted rows are only in the pages.
-                    yield from self._scan_text(_text_runs(pages))
-                    yield from self._scan_text(self._rows(path))
+                yield from self._on_disk(file, depth, self._scan_sqlite)
             elif _PROGRAM.match(head):
                 # A program's messages read like settings, as in `password=%s`.
                 self.findings.gaps.add("a compiled program")
-            elif encoding := next((name for name, start in _UTF_16.items() if start.match(head)), None):
+            elif encoding := next((name for name, start in _WIDE_TEXT.items() if start.match(head)), None):
                 yield from self._scan_text(codecs.iterdecode(_chunks(file), encoding, "replace"))
             else:
                 self.findings.gaps.update(name for magic, name in _OPAQUE.items() if head.startswith(magic))
@@ -169,6 +166,12 @@ class FileScan:
                 elif member.file_size:
                     with archive.open(member) as content:
                         yield from self._scan_member(member.filename, content, depth)
+
+    def _scan_sqlite(self, path: Path) -> Steps:
+        with path.open("rb") as pages:
+            # Blobs and deleted rows are only in the pages.
+            yield from self._scan_text(_text_runs(pages))
+        yield from self._scan_text(self._rows(path))
 
     def _scan_member(self, name: str, content: IO[bytes], depth: int) -> Steps:
         if is_credential_path(name):
@@ -202,15 +205,17 @@ class FileScan:
                     self._spend(len(line))
                     yield line + "\n"
 
-    @contextmanager
-    def _on_disk(self, file: IO[bytes], depth: int) -> Iterator[Path]:
+    def _on_disk(self, file: io.BufferedIOBase, depth: int, scan: Callable[[Path], Steps]) -> Steps:
+        """Runs a scan that needs a real file. A nested one is first written beside the download."""
         if not depth:
-            yield self._path
+            yield from scan(self._path)
             return
         with tempfile.NamedTemporaryFile(dir=self._path.parent) as copy:
-            shutil.copyfileobj(file, copy)
+            for chunk in _chunks(file):
+                copy.write(chunk)
+                yield
             copy.flush()
-            yield Path(copy.name)
+            yield from scan(Path(copy.name))
 
 
 class _MeteredReader(io.RawIOBase):
@@ -252,7 +257,7 @@ def _text_runs(file: io.BufferedIOBase) -> Iterator[str]:
         if b"\0" in data:
             # The last run may go on in the next chunk.
             end = len(data.rstrip(_PRINTABLE))
-            data, rest = b"\n".join([*_TEXT_RUN.findall(data[:end]), b""]), data[end:]
+            data, rest = b"\n".join([*_TEXT_RUN.findall(data[:end]), b""]).replace(b"\0", b""), data[end:]
         yield data.decode(errors="replace")
     yield rest.decode()
 
