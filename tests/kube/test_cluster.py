@@ -262,3 +262,11 @@ def test_stopping_the_daemon_ends_a_watch(site, kubectl):
     [child] = site.daemon.children()
     site.run("stop")
     assert not child.is_running() or child.status() == "zombie"
+
+
+def test_a_pseudonym_is_put_back_in_a_manifest(kubectl, cluster):
+    cluster.kubectl("create", "configmap", "owner", "--from-literal=to=o'brien@shop.test")
+    email = kubectl("get cm owner -o jsonpath={.data.to}")["stdout"]
+    assert email.startswith("[masked:email:")
+    assert kubectl("apply -f -", stdin=manifest("ConfigMap", "copy", data={"to": email}))["status"] == "ok"
+    assert kubectl("get cm copy -o jsonpath={.data.to}")["stdout"] == email

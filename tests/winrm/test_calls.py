@@ -137,3 +137,10 @@ def test_stdin_is_the_scripts_input_and_takes_a_named_secret(shared_bridge, agen
     assert reply["stdout"] == "first\n[masked:vault]\n"
     assert (tmp_path / "out").read_text() == f"first\n{value}\n"
     assert "`$input`" in run(agent, "'{{secret:odd}}'")["reason"]
+
+
+def test_a_pseudonym_is_put_back_in_any_quoting(agent):
+    email = run(agent, "'o''brien@shop.test'")["stdout"].strip()
+    assert email.startswith("[masked:email:")
+    reply = run(agent, f"Write-Output {email} '{email}' \"{email}\"; '{email}'.Length")
+    assert reply["stdout"].split() == [email, email, email, "17"]

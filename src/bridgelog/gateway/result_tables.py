@@ -12,27 +12,29 @@ TableJson = dict[str, Any]
 
 _CUT = "[... cut]"
 _SLICE = 2048
-_ROWS_A_SLICE = 256
 _WIDEST_TEXT_COLUMN = 60
 
 
 def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> Iterator[bool]:
     """Masks a table and passes it to `take`. It yields after each slice of text, so the caller can pause."""
-    secret = table.secret_columns
-    rows = [list(row) for row in table.rows]
-    # Each distinct text is masked once.
-    changed: dict[Cell, str] = {}
-    size = 0
-    for text in {cell for row in rows for cell in row if isinstance(cell, str)}:
-        if (masked := masker.mask_secrets(text)) != text:
-            changed[text] = masked
-        if (size := size + len(text)) > _SLICE:
-            size = 0
+    columns: list[Sequence[Cell]] = list(zip(*table.rows, strict=True))
+    for at, cells in enumerate(columns):
+        if at in table.secret_columns:
+            columns[at] = list(map(_hidden, cells))
+            continue
+        changed: dict[Cell, str] = {}
+        # Each distinct value is masked once. A number that is masked becomes text.
+        for part in _slices([cell for cell in set(cells) if type(cell) in (str, int)]):
+            texts = [masker.mask_secrets(cell) if isinstance(cell, str) else str(cell) for cell in part]
+            personal = masker.personal_cells(table.columns[at].name, texts)
+            for cell, text in zip(part, texts, strict=True):
+                if text in personal or (text != cell and isinstance(cell, str)):
+                    changed[cell] = personal.get(text, text)
             yield True
-    for row in rows if secret or changed else ():
-        row[:] = [_hidden(cell) if at in secret else changed.get(cell, cell) for at, cell in enumerate(row)]
-    for at, column in enumerate(table.columns):
-        yield from _mask_personal_data(rows, at, column.name, masker)
+        if changed:
+            columns[at] = [changed.get(cell, cell) for cell in cells]
+    # PostgreSQL has rows with no columns.
+    rows = list(map(list, zip(*columns, strict=True))) or [[] for _ in table.rows]
     shown = {
         "columns": [{"name": masker.mask(column.name), "type": column.type} for column in table.columns],
         "rows": rows,
@@ -43,17 +45,13 @@ def masking(table: Table, masker: Masker, take: Callable[[TableJson], None]) -> 
     take(shown)
 
 
-def _mask_personal_data(rows: list[list[Cell]], at: int, name: str, masker: Masker) -> Iterator[bool]:
-    """Masks one column in place. A number that is masked becomes text."""
-    for start in range(0, len(rows), _ROWS_A_SLICE):
-        part = rows[start : start + _ROWS_A_SLICE]
-        texts = {cell: str(cell) for row in part if type(cell := row[at]) in (str, int)}
-        if changed := masker.personal_cells(name, texts.values()):
-            for row in part:
-                if type(row[at]) in (str, int):
-                    row[at] = changed.get(texts[row[at]], row[at])
-        if sum(map(len, texts.values())) > _SLICE:
-            yield True
+def _slices(cells: list[Cell]) -> Iterator[list[Cell]]:
+    start = size = 0
+    for end, cell in enumerate(cells, 1):
+        size += len(cell) if isinstance(cell, str) else 1
+        if size > _SLICE or end == len(cells):
+            yield cells[start:end]
+            start, size = end, 0
 
 
 def _hidden(cell: Cell) -> Cell:
