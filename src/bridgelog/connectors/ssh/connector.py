@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridgelog.config.model import Connection
+from bridgelog.connectors.changes import UndoData
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.contract import (
     Connector,
@@ -155,6 +156,12 @@ class SshConnector(Connector):
         job = SshCommandJob(pool, target, arguments)
         job.actions = self.classify(job.facts, target.connection)
         return job
+
+    def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
+        pool = self._load_pool()
+        from bridgelog.connectors.ssh.changes.undo import FileUndoJob
+
+        return FileUndoJob(pool, target, data)
 
     def reattach(self, target: Target, state: Mapping[str, Any]) -> Detached:
         pool = self._load_pool()

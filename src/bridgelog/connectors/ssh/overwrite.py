@@ -19,7 +19,7 @@ RunScript = Callable[[str], Awaitable[str | None]]
 # OpenSSH answers "permission denied" to a request that its configuration turns off.
 UNSUPPORTED = (asyncssh.SFTPOpUnsupported, asyncssh.SFTPPermissionDenied)
 
-_SCRIPT = resources.files(__package__).joinpath("overwrite.sh").read_text(encoding="utf-8")
+OVERWRITE_LIBRARY = resources.files(__package__).joinpath("overwrite.sh").read_text(encoding="utf-8")
 _REPORT = re.compile(r"^bridgelog:([A-Z]+) (.*)$", re.MULTILINE)
 _CHUNK = 2 * 1024 * 1024
 
@@ -41,7 +41,7 @@ async def overwrite_by_shell(sftp: asyncssh.SFTPClient, run: RunScript, files: S
     )
     for file in files:
         file.state = State.WRITING
-    output = await run(f"{_SCRIPT}{{\n{calls}}} </dev/null 2>/dev/null\n")
+    output = await run(f"{OVERWRITE_LIBRARY}{{\n{calls}}} </dev/null 2>/dev/null\n")
     reports = _REPORT.findall(output) if output is not None else [("UNSEEN", "")]
     for number, (file, (state, reason)) in enumerate(zip(files, reports, strict=False)):
         file.state = State.UNTOUCHED if state == "UNSEEN" else State[state]

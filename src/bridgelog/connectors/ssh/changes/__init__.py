@@ -1,0 +1,6 @@
+"""Previews, capture and undo for writes to a server's files.
+
+- `remote` reads the state and the content of paths, with `files.sh`.
+- `capture` keeps that state for an undo, and turns contents into the texts of a diff.
+- `undo` is the job that restores it, with `restore.sh`.
+"""
