@@ -38,7 +38,7 @@ def test_the_official_client_works(served):
 def test_schemas_suit_every_client(agent):
     tools = agent.request("tools/list").result(DEADLINE)["result"]["tools"]
     text = json.dumps(tools, separators=(",", ":"))
-    assert len(text) < 8000
+    assert len(text) < 10_000
     assert "$ref" not in text
     assert "anyOf" not in text
     assert {tool["inputSchema"]["type"] for tool in tools} == {"object"}

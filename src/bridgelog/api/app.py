@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 from bridgelog.api.access import BrowserGate, as_owner
 from bridgelog.api.responses import respond, respond_to_error
 from bridgelog.api.routes import (
+    changes,
     connections,
     consent,
     controls,
@@ -63,6 +64,7 @@ def _shared_routes(services: Services) -> list[BaseRoute]:
         *connections.routes(services.catalog, services.changed),
         *people.routes(services),
         *records.routes(services),
+        *changes.routes(services),
         *telemetry.routes(services),
         *insights.routes(services),
         *otlp.flush_routes(services),

@@ -115,6 +115,7 @@ class ConnectionSummary(TypedDict):
 class ConnectionJson(ConnectionSummary):
     description: str
     personal_data: Literal["mask", "show"]
+    undo: bool
     via: str | None
     projects: list[str]
     rules: dict[str, list[str]]

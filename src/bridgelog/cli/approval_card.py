@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -38,6 +38,9 @@ def card_lines(card: dict[str, Any]) -> Iterator[str]:
     expires = datetime.fromisoformat(card["expires_at"]).astimezone().strftime("%H:%M")
     yield f"┌ Approval needed · {card['id']} · expires at {expires}"
     rows = [
+        *effect_rows(card["effect"]),
+        ("undo", f"It {'can' if card['undo'] else 'cannot'} be undone. {card['undo_reason']}".strip()),
+        *([("agent says", card["intent"])] if card["intent"] else []),
         ("agent", f"{card['agent']} in {card['project']}"),
         ("connection", f"{card['connection']} ({card['target']})"),
         ("rule", card["rule"]),
@@ -51,6 +54,22 @@ def card_lines(card: dict[str, Any]) -> Iterator[str]:
         if file["content"]:
             rows.append(("", file["content"]))
     rows += [("WARNING", warning) for warning in card["warnings"]]
+    yield from framed_rows(rows)
+
+
+def effect_rows(effect: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    yield "effect", effect["summary"]
+    for unit in ("rows", "files", "bytes"):
+        if unit in effect:
+            yield unit, f"{effect[unit]:,}{'' if effect['exact'] else ', not exact'}"
+    if "diff" in effect:
+        yield "diff", effect["diff"].removesuffix("\n")
+    for row in effect.get("sample", ()):
+        yield from ((side, row[side]) for side in ("before", "after") if row[side] is not None)
+    yield from effect.get("details", {}).items()
+
+
+def framed_rows(rows: Sequence[tuple[str, Any]]) -> Iterator[str]:
     width = max(len(label) for label, _ in rows)
     for label, value in rows:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -33,6 +33,11 @@ SECTIONS = {
         Command("resume", "controls", "Lift a pause."),
         Command("phone", "phone", "Pair a phone, to follow calls and answer approvals from it."),
     ],
+    "Changes": [
+        Command("changes", "changes", "List the writes that agents made or tried, with their effects."),
+        Command("undo", "changes", "Restore what a change overwrote or removed."),
+        Command("report", "changes", "Write an incident's timeline as Markdown."),
+    ],
     "Guards and access": [
         Command("explain", "explain", "Say what the guard would do with a command, and why."),
         Command("mask", "mask", "Copy stdin to stdout with secrets masked."),

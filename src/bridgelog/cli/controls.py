@@ -2,7 +2,7 @@
 
 import sys
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
@@ -33,8 +33,16 @@ Connection = Annotated[
 
 
 @commands.command()
-def approvals(as_json: JsonFlag = False) -> None:
+def approvals(
+    call_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this call's card.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """List the calls that wait for you, with the grants and pauses in force."""
+    if call_id is not None:
+        _print_card(
+            Client(Home.current()).request("GET", f"/api/approvals/{_in_path(call_id)}"), as_json=as_json
+        )
+        return
     report = Client(Home.current()).request("GET", "/api/approvals")
     if as_json:
         print_json(report)
@@ -80,10 +88,7 @@ def approve(
         raise UsageError(
             "Bridgelog has no pattern to offer for this call. Give one with --allow, or approve it once."
         )
-    if as_json:
-        print_json(card)
-    else:
-        print(*card_lines(card), "└", sep="\n", flush=True)
+    _print_card(card, as_json=as_json)
     granting = f", and allow {visible(', '.join(patterns))} for {minutes:g} min" if patterns else ""
     if sys.stdin.isatty() and not yes:
         say(f"Run it{granting}?")
@@ -156,6 +161,13 @@ def resume(
     say_pauses(report, "Still paused")
     if report["pauses"]:
         say("`bridgelog resume --all` lifts every pause.")
+
+
+def _print_card(card: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print_json(card)
+    else:
+        print(*card_lines(card), "└", sep="\n", flush=True)
 
 
 def _in_path(call_id: str) -> str:

@@ -142,6 +142,7 @@ class Retention(Section):
     ok_days: float = Field(90, gt=0, le=36500)
     error_days: float = Field(180, gt=0, le=36500)
     history_days: float = Field(30, gt=0, le=36500)
+    undo_days: float = Field(7, gt=0, le=36500)
     ledger_days: float = Field(400, gt=0, le=36500)
 
 
@@ -184,6 +185,7 @@ class Connection(Section):
     mode: Mode = Mode.ASK
     description: str = ""
     personal_data: Literal["mask", "show"] = "mask"
+    undo: bool = True
     via: str | None = None
     projects: tuple[Folder, ...] = ()
     # The named secrets whose use here is judged like any other call. Any other's is held.

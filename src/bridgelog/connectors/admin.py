@@ -22,7 +22,7 @@ from bridgelog.vault.secret import Secret
 _T = TypeVar("_T")
 
 # These say who may do what. Every other key is part of how a connection connects.
-_POLICY_KEYS = frozenset({"mode", "description", "projects", "personal_data", "secrets"})
+_POLICY_KEYS = frozenset({"mode", "description", "projects", "personal_data", "secrets", "undo"})
 
 
 @dataclass(frozen=True, slots=True)

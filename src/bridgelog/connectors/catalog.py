@@ -1,5 +1,6 @@
 """The saved connections, joined with their secrets and their connectors."""
 
+import asyncio
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -38,6 +39,11 @@ class Catalog:
 
     def connector(self, target: Target) -> Connector:
         return self.registry.for_target(target.connection.target)
+
+    async def destination(self, target: Target) -> str:
+        """Where a call would go now, with aliases resolved, and through which other connections."""
+        here = await asyncio.to_thread(self.connector(target).destination, target.connection)
+        return f"{here} via {await self.destination(target.via)}" if target.via else here
 
     def describe(self, name: str) -> dict[str, Any]:
         """What a human may see of a connection. It has the names of the secrets, never a value."""

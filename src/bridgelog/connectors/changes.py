@@ -146,10 +146,13 @@ class ChangeCapture(Protocol):
         """After the write, replaces `state` and saves any further pieces. A failure only loses the undo."""
 
     def discard(self, reason: str) -> None:
-        """Erases what was captured, with a sentence on why there is no undo. It never raises.
+        """Erases what was captured of a write that stands, with a sentence on why there is no undo."""
 
-        Call it if the write did not happen after all, or was put back. The gateway does so by itself for a call that
-        ends rejected, or with `committed` reported as False.
+    def report_unchanged(self, reason: str) -> None:
+        """Says, with a sentence, that the write did not happen or was put back. It erases what was captured.
+
+        The gateway does so by itself for a call that ends rejected, or with `committed` reported as False. An undo
+        that ends like this can be tried again. Any other that fails cannot, since it may be half done.
         """
 
     def report(self, effect: ChangeEffect, *, diff_in_reply: bool = False) -> None:

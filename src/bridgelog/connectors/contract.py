@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field
 
 from bridgelog.config.model import Connection, Section
+from bridgelog.connectors.changes import ChangeCapture, ChangePreview, UndoData
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.tls import Tls, TlsRecord
@@ -38,10 +39,10 @@ class Arguments(BaseModel):
 
 class TargetArguments(Arguments):
     connection: str
-    timeout: float | None = Field(None, gt=0, le=LONGEST_SECONDS, description="Seconds until stopped")
-    wait: float = Field(
-        DEFAULT_WAIT_SECONDS, ge=0, le=LONGEST_SECONDS, description="Seconds until you must poll"
-    )
+    timeout: float | None = Field(None, gt=0, le=LONGEST_SECONDS, description="Seconds")
+    wait: float = Field(DEFAULT_WAIT_SECONDS, ge=0, le=LONGEST_SECONDS, description="Seconds until you poll")
+    # The gateway takes it out before a connector gets the arguments.
+    intent: str | None = Field(None, max_length=300, description="Why")
 
     def as_shown(self) -> str:
         """The arguments as JSON, which the journal shows when no job could be made of them."""
@@ -266,6 +267,8 @@ class Job(ABC):
     detached: Detached | None = None
     # The gateway sets this before `run`. The job calls it before it sends, and when that `state` changes.
     save_detached: Callable[[], None]
+    # Where a write captures the old state and reports its effect. The gateway sets it before `run`.
+    change: ChangeCapture
     # The gateway sets this before `run`. It decides what counts as a secret in a download.
     masker: Masker
     # The gateway sets these: the named secrets in the call, and then a twin of the job with their placeholders.
@@ -274,8 +277,17 @@ class Job(ABC):
     redacted: "Job | None" = None
 
     async def preview(self) -> Preview:
-        """Describes the job for its approval card. It changes nothing, and `run` must keep to what it showed."""
+        """Describes the job for every card, without reaching the target. `run` must keep to what it showed."""
         return Preview()
+
+    async def preview_change(self) -> ChangePreview:
+        """Reads the target to show a write's effect, after `preview`. `run` must keep to what it showed.
+
+        It runs only what the guard would pass as a read, and holds no lock once it returns. It is not called for
+        a call with a named secret. If it is cancelled, or the target cannot be reached, the card has no preview
+        and promises no undo, so pin nothing until it returns. Any other `CallFailure` ends the call with no card.
+        """
+        return ChangePreview()
 
     @abstractmethod
     async def run(self, output: Output) -> Outcome:
@@ -395,6 +407,15 @@ class Connector(ABC):
     @abstractmethod
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         """Classifies a call and makes its job, without touching the target. Raises `CallFailure` if it cannot run."""
+
+    def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
+        """Makes the job that restores what one of this connector's writes captured, without touching the target.
+
+        Give it the `actions` of the writes that it makes, so that the user's rules apply. `run` may come with no
+        `preview_change` before it, so it checks for conflicts itself.
+        It captures nothing, and should report its effect like any write.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     async def close(self) -> None:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from bridgelog.core.changes import Change
+
 OWNER_ID = 1
 # How much of the end of its output a call keeps.
 OUTPUT_CHARACTERS = 32_000
@@ -19,6 +21,9 @@ OUTPUT_CHARACTERS = 32_000
 HEAD_CHARACTERS = 500
 # The `rule` of a call that ran under a grant.
 GRANT_RULE = "grant"
+UNDO_TOOL = "change_undo"
+# The `identity` of the session in which a person runs an undo, and the start of its `agent_id`.
+HUMAN = "human"
 # Appears in the reason of a call that was told to stop and may still run.
 STOP_UNCONFIRMED = "The stop could not be confirmed"
 
@@ -242,6 +247,10 @@ class Call:
     # "shell" is a remote command that a hook saw in the agent's own shell.
     route: Literal["bridge", "shell"] = "bridge"
     password_typed: bool = False
+    # Why the agent says that it makes the call.
+    intent: str | None = None
+    # Set for a write.
+    change: "Change | None" = None
 
     @property
     def granted_by(self) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bridgelog.config.version import refuse_newer_config
 from bridgelog.host.home import Home
-from bridgelog.records.databases import AUDIT_MIGRATIONS, HISTORY_MIGRATIONS
+from bridgelog.records.databases import AUDIT_MIGRATIONS, CHANGES_MIGRATIONS, HISTORY_MIGRATIONS
 from bridgelog.store.database import refuse_if_newer
 from bridgelog.store.schema import MIGRATIONS
 from bridgelog.telemetry.export.registry import MIGRATIONS as EXPORT_MIGRATIONS
@@ -19,6 +19,7 @@ def databases_of(home: Home) -> dict[Path, Sequence[str]]:
         home.database: MIGRATIONS,
         home.audit: AUDIT_MIGRATIONS,
         home.history: HISTORY_MIGRATIONS,
+        home.changes: CHANGES_MIGRATIONS,
         home.ledger: LEDGER_MIGRATIONS,
         home.exports: EXPORT_MIGRATIONS,
     }

@@ -24,6 +24,7 @@ from bridgelog.gateway.tools.records import record_tools
 from bridgelog.gateway.tools.telemetry import TelemetryTools
 from bridgelog.gateway.toolset import Toolset
 from bridgelog.gateway.transcripts import CatchUp
+from bridgelog.gateway.undo import Undos
 from bridgelog.guards.grants import Grants
 from bridgelog.guards.pauses import Pauses
 from bridgelog.host.home import Home
@@ -67,11 +68,18 @@ def build_services(home: Home, port: int) -> Services:
     operations = Operations(records, recoveries)
     tools = [*builtin_tools(catalog, operations), *record_tools(home)]
     tools += TelemetryTools(home, ledger, masker).tools
+    undos = Undos(catalog, records.changes, lambda call_id: recoveries.get(call_id) is not None)
     pipeline = Pipeline(
-        catalog, authority, admission, operations, journal, recorder, Toolset(catalog.registry, tools)
+        catalog, authority, admission, operations, journal, recorder, Toolset(catalog.registry, tools), undos
     )
     shell_watch = ShellWatch(
-        catalog, authority, directory.agents, sessions, masker, hasher, ShellEntries(journal)
+        catalog,
+        authority,
+        directory.agents,
+        sessions,
+        masker,
+        hasher,
+        ShellEntries(journal, records.add_change),
     )
     recoveries.resume()
     return Services(

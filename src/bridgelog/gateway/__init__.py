@@ -9,6 +9,9 @@ run       `operation`: the connector's job, with its timeout and its stop
 mask      `capture` and `result_tables`: the only way from a job's output to the reply and the journal
 record    `recorder`: the audit log and the history; `call_events`: the ledger
 
+`changes` follows a write from its preview through the capture of the old state to its record. `effects` and `diffs`
+format and mask what it changes, and `undo` takes it back.
+
 An operation runs apart from the request that asked for it, so it can outlive the wait and the agent.
 `operation_registry` finds it again, `recovery` follows a write that outlived its link, and `relay_link` reports its
 state to the relay. `replies` builds what the agent gets back, and `notifications` tells the human of a held call.

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, Literal
 
 from bridgelog.connectors.catalog import Catalog
-from bridgelog.connectors.contract import Target
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.gateway.approvals import Approvals, masked_why
+from bridgelog.gateway.effects import gravest_first
 from bridgelog.gateway.named_secrets import redacted_actions, require_unchanged, unallowed_secrets
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.personal_data import reasons_to_hold
@@ -96,10 +96,14 @@ class Admission:
         verdict = with_holds(verdict, reasons_to_hold(operation.job, operation.target, operation.masker))
         verdict = with_holds(verdict, unallowed_secrets(operation.job.named_secrets, name, connection))
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
+        if call.writes or verdict.decision is Decision.ASK:
+            operation.change.expect(masked_why(operation, gravest_first(verdict.rulings)[0].action))
         if cause := verdict.deciding.cause:
             if cause is Cause.MODE and rights.read_only:
                 cause = Cause.PROFILE
-            raise CallFailure(cause, f"Nothing ran. {masked_why(operation, verdict)} {_WHAT_NEXT[cause]}")
+            raise CallFailure(
+                cause, f"Nothing ran. {masked_why(operation, verdict.deciding)} {_WHAT_NEXT[cause]}"
+            )
         if call.writes and contains_text(operation.arguments, MARKER_PREFIX):
             call.rule = "mask-marker"
             raise CallFailure(Cause.MASK_MARKER, _MARKER_ADVICE)
@@ -107,15 +111,15 @@ class Admission:
 
     async def _ask(self, operation: Operation, verdict: Verdict) -> None:
         """Holds the call with a card until the human approves it, then checks that the card still stands."""
-        why = await operation.compute(partial(masked_why, operation, verdict))
+        why = await operation.compute(partial(masked_why, operation, verdict.deciding))
         seconds = self._catalog.config().approvals.expire_minutes * 60
         self._recorder.begin(operation.call, held=True)
         with self._approvals.hold(operation, Hold("approval", why, time.time() + seconds)) as held:
-            destination = await held.unless_refused(self._destination(operation.target))
+            destination = await held.unless_refused(self._catalog.destination(operation.target))
             await held.unless_refused(held.make_card(verdict, destination))
             operation.call.approved_by = await held.approver()
         try:
-            if await self._destination(operation.target) != destination:
+            if await self._catalog.destination(operation.target) != destination:
                 raise _changed(operation.target.name)
             # A deny rule, read-only mode or a narrower profile that came while it waited still counts.
             await self._judge(operation)
@@ -146,10 +150,6 @@ class Admission:
                 "After a pause, an agent's calls run one at a time, in order."
             )
         return None
-
-    async def _destination(self, target: Target) -> str:
-        here = await asyncio.to_thread(self._catalog.connector(target).destination, target.connection)
-        return f"{here} via {await self._destination(target.via)}" if target.via else here
 
     def _require_same_target(self, operation: Operation) -> None:
         name = operation.target.name

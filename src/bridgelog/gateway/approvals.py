@@ -9,14 +9,16 @@ from typing import Any, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
-from bridgelog.core.actions import Effect
+from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import Call, CallFailure, Cause, Hold, Person, Status, timestamp
+from bridgelog.core.changes import EffectJson
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
+from bridgelog.gateway.effects import gravest_first
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recovery import Recovery
 from bridgelog.gateway.replies import Reply
 from bridgelog.guards.grants import Grant, Grants, offers
-from bridgelog.guards.guard import Verdict
+from bridgelog.guards.guard import Ruling, Verdict
 from bridgelog.guards.patterns import covers, suggest_pattern
 from bridgelog.masking.marker import MARKER_PREFIX, quoting_only
 from bridgelog.records.journal import Journal
@@ -34,7 +36,7 @@ class LocalFileJson(TypedDict):
 
 
 class CardJson(TypedDict):
-    """A held call in full. Nothing in it is cut, and only a phone's is masked."""
+    """A held call in full. Only a very large effect is cut, and only a phone's is masked."""
 
     id: str
     digest: str
@@ -44,6 +46,12 @@ class CardJson(TypedDict):
     target: str
     tool: str
     arguments: dict[str, Any]
+    intent: str | None
+    """The agent's own claim of why, masked."""
+    effect: EffectJson
+    undo: bool
+    undo_reason: str
+    """Why it cannot be undone, or else anything that an undo would not restore."""
     rule: str
     why: str
     reasons: list[str]
@@ -108,10 +116,12 @@ class PendingAnswer:
     async def make_card(self, verdict: Verdict, destination: str) -> None:
         operation, call = self.operation, self.operation.call
         preview = await operation.job.preview()
+        change = await operation.change.preview()
         patterns = await operation.compute(
             lambda: [suggest_pattern(ruling.action) for ruling in verdict.asked]
         )
         arguments = operation.arguments
+        given = arguments.model_fields_set - {"intent"}
         card: CardJson = {
             "id": call.id,
             "digest": self.hold.digest,
@@ -120,11 +130,15 @@ class PendingAnswer:
             "connection": cast(str, call.connection),
             "target": destination,
             "tool": call.tool,
-            "arguments": {name: value for name, value in arguments if name in arguments.model_fields_set},
+            "arguments": {name: value for name, value in arguments if name in given},
+            "intent": call.intent,
+            "effect": change.effect,
+            "undo": change.undo,
+            "undo_reason": change.undo_reason,
             "rule": verdict.deciding.rule,
             "why": verdict.deciding.why,
-            "reasons": list(dict.fromkeys(ruling.why for ruling in verdict.asked)),
-            "warnings": list(preview.warnings),
+            "reasons": list(dict.fromkeys(ruling.why for ruling in gravest_first(verdict.asked))),
+            "warnings": [*preview.warnings, *change.warnings],
             "details": dict(preview.details),
             "files": [
                 {"path": file.path, "size": file.size, "sha256": file.sha256, "content": file.content}
@@ -234,6 +248,7 @@ class Approvals:
             if reason
             else "Do not send it again in another form: ask what they want."
         )
+        held.operation.change.denied(person.name, reason)
         held.answer.set_result(
             CallFailure(Cause.DENIED, f"The user denied this call, so nothing ran. {advice}")
         )
@@ -261,9 +276,9 @@ class Approvals:
         return held
 
 
-def masked_why(operation: Operation, verdict: Verdict) -> str:
-    """The reason for a verdict, quoting nothing that masking hides in the call itself."""
-    mask, ruling = operation.masker.mask_command, verdict.deciding
+def masked_why(operation: Operation, ruling: Ruling | Action) -> str:
+    """The reason of a ruling or an action, quoting nothing that masking hides in the call itself."""
+    mask = operation.masker.mask_command
     why, head, whole = mask(ruling.why), operation.call.facts, operation.job.facts
     # Masking a long input takes time, and the journal's part of it is nearly always enough.
     if quoting_only(f"{head.command} {head.input}", why) != why:

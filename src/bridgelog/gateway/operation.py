@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from bridgelog.connectors.contract import Job, Outcome, Target, TargetArguments
 from bridgelog.core.calls import STOP_UNCONFIRMED, Call, CallFailure, Cause, Status
 from bridgelog.gateway.capture import Capture
+from bridgelog.gateway.changes import ChangeTracker
 from bridgelog.gateway.replies import REPLY_CHARACTERS, Reply, basic_reply, json_length
 from bridgelog.gateway.toolset import is_large
 from bridgelog.masking.masker import Masker
@@ -39,6 +40,7 @@ class Operation:
         arguments: TargetArguments,
         target: Target,
         job: Job,
+        change: ChangeTracker,
         masker: Masker,
         journal: Journal,
     ) -> None:
@@ -49,6 +51,7 @@ class Operation:
         self.arguments = arguments
         self.target = target
         self.job = job
+        self.change = job.change = change
         self.masker = masker
         self.is_large = is_large(arguments)
         # Set once the call is first held, runs or ends. Before that there is nothing true to reply.
@@ -141,6 +144,7 @@ class Operation:
             await asyncio.wait(either, timeout=_GRACE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         failure = None if running.done() else await self._interrupt(running, self.stop_cause or Cause.TIMEOUT)
         await self._capture.settle()
+        await self.change.settle()
         if failure:
             raise failure
         try:
@@ -158,6 +162,7 @@ class Operation:
         """Masks the rest of the output, completes the call's record, and returns the last reply."""
         call = self.call
         self._capture.finish()
+        self.change.finish(started=self._started is not None, committed=self._committed)
         call.exit_code, call.signal = self._outcome.exit_code, self._outcome.signal
         call.duration_ms = self._elapsed_ms()
         self._journal.changed(call)
@@ -258,7 +263,9 @@ class Operation:
                 reply["progress"] = call.progress
         if self._started is None:
             return reply
-        reply |= self._capture.reported | self._capture.masked(self._outcome.fields)
+        reply |= (
+            self._capture.reported | self._capture.masked(self._outcome.fields) | self.change.reply_fields()
+        )
         reply["duration_ms"] = self._elapsed_ms() if call.duration_ms is None else call.duration_ms
         if self.job.streams:
             reply |= {"exit_code": call.exit_code, "signal": call.signal}

@@ -13,10 +13,11 @@ from typing import Any
 
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.contract import Arguments, Escalation, Job, Target, TargetArguments, Tool
-from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Session, Status, new_call_id
+from bridgelog.core.calls import Call, CallFailure, Cause, Facts, Person, Session, Status, new_call_id
 from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.admission import Admission
 from bridgelog.gateway.capture import masked_facts
+from bridgelog.gateway.changes import CardChange
 from bridgelog.gateway.named_secrets import fill_secrets
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.operation_registry import Operations
@@ -26,11 +27,14 @@ from bridgelog.gateway.relay_link import RelayedCall
 from bridgelog.gateway.replies import Reply, basic_reply, fail
 from bridgelog.gateway.rights import Authority, Rights
 from bridgelog.gateway.toolset import Toolset, is_large, validate
+from bridgelog.gateway.undo import CHANGE_UNDO, UndoArguments, Undos, human_session
+from bridgelog.guards.guard import judge
 from bridgelog.guards.rate_limits import CallRate, admit_in_flight
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.agent_files import AgentFiles
 from bridgelog.masking.masker import Masker
 from bridgelog.records.audit.rows import note_arguments, safe_name
+from bridgelog.records.changes import StoredChange
 from bridgelog.records.journal import Journal
 
 # An agent over its limit must still be able to stop what it started.
@@ -64,6 +68,7 @@ class Pipeline:
         journal: Journal,
         recorder: Recorder,
         tools: Toolset,
+        undos: Undos,
     ) -> None:
         self._catalog = catalog
         self._authority = authority
@@ -72,6 +77,7 @@ class Pipeline:
         self._journal = journal
         self._recorder = recorder
         self._tools = tools
+        self.undos = undos
         self._rate = CallRate()
         self._maskers = Maskers(catalog)
         self._closing = False
@@ -120,11 +126,22 @@ class Pipeline:
         arguments = validate(tool, request.arguments)
         if not isinstance(arguments, TargetArguments):
             return await self._answer_builtin(call, rights, arguments, request.relay)
+        if arguments.intent is not None:
+            call.intent = self.current_masker().mask(arguments.intent)
+            arguments = arguments.model_copy(update={"intent": None})
+        if isinstance(arguments, UndoArguments):
+            change = self.undos.of_agent(rights, arguments.change_id)
+            arguments = arguments.model_copy(update={"connection": change.shown["connection"]})
+            call.references |= {"connection": arguments.connection, "change_id": arguments.change_id}
         in_flight = self.operations.of_session(call.session)
         if original := next((each for each in in_flight if each.is_repeated_by(call, arguments)), None):
             return await self._answer_retry(call, original, arguments.wait, request.relay)
         admit_in_flight(len(in_flight), rights.config.limits.calls_in_flight)
-        operation = await self._prepare(call, rights, tool, arguments)
+        rights.require(arguments.connection)
+        if isinstance(arguments, UndoArguments):
+            operation = self._enter(await self._prepare_undo(call, arguments, change))
+        else:
+            operation = await self._prepare(call, rights, tool, arguments)
         self.operations.start(operation, self._execute(operation, request.relay))
         return await self._await_reply(operation, request.relay)
 
@@ -171,7 +188,6 @@ class Pipeline:
 
     async def _prepare(self, call: Call, rights: Rights, tool: Tool, requested: TargetArguments) -> Operation:
         """Has the connector classify the call, and adds it to the journal, also when that fails."""
-        rights.require(requested.connection)
         target = self._catalog.target(requested.connection)
         arguments, masker = requested, self._maskers.of_target(target)
 
@@ -198,11 +214,63 @@ class Pipeline:
         call.connection, call.subject = target.name, tool.subject
         self._journal.add(call)
         if isinstance(job, Job):
-            return Operation(call, requested, arguments, target, job, masker, self._journal)
+            change = self.undos.track(call, job, target, masker)
+            return Operation(call, requested, arguments, target, job, change, masker, self._journal)
         call.duration_ms = 0
         fail(call, job, masker)
         self._recorder.end(call)
         raise CallFailure(call.cause or Cause.CRASH, call.reason or "")
+
+    async def _prepare_undo(self, call: Call, arguments: UndoArguments, change: StoredChange) -> Operation:
+        self.undos.require_available(change)
+        target = self._catalog.target(arguments.connection)
+        masker = self._maskers.of_target(target)
+        job, tracker = await self.undos.prepare(call, change, target, masker)
+        call.facts = masked_facts(CHANGE_UNDO, job.facts, masker)
+        # The job's text may quote the old values.
+        call.history_command = f"undo {arguments.change_id}"
+        return Operation(call, arguments, arguments, target, job, tracker, masker, self._journal)
+
+    def _enter(self, undo: Operation) -> Operation:
+        """Adds a prepared undo to the journal."""
+        undo.call.connection, undo.call.subject = undo.target.name, CHANGE_UNDO.subject
+        self._journal.add(undo.call)
+        if self._closing:
+            undo.stop(Cause.SHUTTING_DOWN)
+        return undo
+
+    async def preview_undo(self, person: Person, change: StoredChange) -> CardChange:
+        """What a person's own undo would restore. It records nothing. Raises `CallFailure` for a conflict."""
+        operation = await self._prepare_own_undo(person, change)
+        try:
+            return await operation.change.preview()
+        finally:
+            operation.change.finish(started=False, committed=None)
+            await operation.job.close()
+
+    async def undo(self, person: Person, change: StoredChange) -> Reply:
+        """Runs a person's own undo, which needs no approval. It goes on if the request is dropped."""
+        operation = self._enter(await self._prepare_own_undo(person, change))
+        self._recorder.received(operation.call, {})
+        self.operations.start(operation, self._execute(operation, None, is_approved=True))
+        return await asyncio.shield(operation.task)
+
+    async def _prepare_own_undo(self, person: Person, change: StoredChange) -> Operation:
+        await self._recorder.refresh()
+        change_id, connection = change.shown["id"], change.shown["connection"]
+        call = Call(human_session(person, change), CHANGE_UNDO.name, fields=["change_id"], writes=True)
+        call.references = {"connection": connection, "change_id": change_id}
+        call.rule, call.approved_by = "undo", person.name
+        operation = await self._prepare_undo(
+            call, UndoArguments(connection=connection, change_id=change_id), change
+        )
+        operation.change.expect("")
+        # The owner sets the modes and rules, and they are meant for others.
+        verdict = judge(operation.job.actions, operation.target.connection, self._catalog.config())
+        if (cause := verdict.deciding.cause) and not person.is_owner:
+            operation.change.finish(started=False, committed=None)
+            raise CallFailure(cause, f"{cause.wording}, so nothing was undone. The owner can undo it.")
+        return operation
 
     def _require_fitting_tool(self, tool: Tool, target: Target) -> None:
         connector = self._catalog.connector(target)
@@ -229,20 +297,26 @@ class Pipeline:
             return tool.name
         return text and masked_facts(tool, Facts(text), masker).command
 
-    async def _execute(self, operation: Operation, relay: RelayedCall | None) -> Reply:
+    async def _execute(
+        self, operation: Operation, relay: RelayedCall | None, *, is_approved: bool = False
+    ) -> Reply:
         """Guards, approves, runs, masks and records a call to a target. It is the operation's own task."""
         call = operation.call
         try:
             while not call.status.final:
                 with operation.admitting():
-                    await self._admission.admit(operation)
+                    if not is_approved:
+                        await self._admission.admit(operation)
+                    operation.change.admitted()
                     self._recorder.begin(call)
+                    await operation.change.before_run()
                     if relay:
                         await relay.starting()
                 try:
                     await operation.run()
                 except Escalation:
                     # The job does more than it seemed to, and has done nothing yet, so it is judged again.
+                    operation.change.escalated()
                     if relay:
                         await relay.waiting()
         except Exception as error:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -28,6 +29,7 @@ from bridgelog.core.calls import (
 from bridgelog.core.errors import BridgelogError
 from bridgelog.gateway.operation import HALF_DONE, Operation, failure_of
 from bridgelog.gateway.replies import Reply, basic_reply, fail
+from bridgelog.gateway.undo import CHANGE_UNDO
 from bridgelog.masking.masker import Masker
 from bridgelog.records.audit.activity import by_agent, project_key
 from bridgelog.records.history import RESULT_SECONDS
@@ -204,6 +206,8 @@ class Recovery:
                 "Still running on the target. Do not send it again: call operation_get to wait for the result, "
                 "or operation_cancel to stop it."
             )
+        elif not self.operation:
+            reply["undo"] = self._recoveries.has_undo(call)
         ending = {"exit_code": call.exit_code, "signal": call.signal, "note": _OUTPUT_LOST}
         return reply | {"stdout": "", "stderr": "", "omitted": 0} | self._output | ending
 
@@ -269,6 +273,12 @@ class Recoveries:
             if not self._closed:
                 self._live[call.id] = Recovery(self, saved, operation, reply)
 
+    def has_undo(self, call: Call) -> bool:
+        with suppress(sqlite3.Error, BridgelogError):
+            change = self._records.changes.find(call.id)
+            return change is not None and change.shown["undo"] == "available"
+        return False
+
     def reattach(self, saved: _Saved) -> Detached:
         target = self._catalog.target(saved.connection)
         try:
@@ -299,7 +309,7 @@ class Recoveries:
     def record(self, recovery: Recovery, reply: Reply) -> None:
         """Records a write's end everywhere but in the call log, whose rows cannot change."""
         call = recovery.call
-        call.subject = self._catalog.registry.tools[call.tool].subject
+        call.subject = self._catalog.registry.tools.get(call.tool, CHANGE_UNDO).subject
         self._records.note(by_agent(call))
         self._records.add_to_history(call)
         self._records.keep_result(call, reply)

@@ -27,11 +27,13 @@ logger = logging.getLogger(__name__)
 
 
 def basic_reply(call: Call) -> Reply:
-    reply = {"id": call.id, "status": call.status.value}
+    reply: Reply = {"id": call.id, "status": call.status.value}
     if call.reason:
         reply["reason"] = call.reason
     if call.rule and call.status in (Status.REJECTED, Status.AWAITING_APPROVAL):
         reply["rule"] = call.rule
+    if call.change and call.status.final:
+        reply["undo"] = call.change.undoable
     return reply
 
 

@@ -16,9 +16,18 @@ from bridgelog.core.calls import Call, CallFailure, Cause
 from bridgelog.core.wording import suggest
 from bridgelog.gateway.replies import Reply
 from bridgelog.gateway.rights import Rights
+from bridgelog.gateway.undo import CHANGE_UNDO
 
 # Any other connector's tool is listed only while the agent has a connection for it, to keep the list short.
-_ALWAYS_LISTED = ("db_query", "db_schema", "ssh_exec", "ssh_transfer", "winrm_exec", "kube_kubectl")
+_ALWAYS_LISTED = (
+    "db_query",
+    "db_schema",
+    "ssh_exec",
+    "ssh_transfer",
+    "winrm_exec",
+    "kube_kubectl",
+    CHANGE_UNDO.name,
+)
 _PROBLEMS_LISTED = 5
 # Bounds are left out: no sensible call meets one, and the error for any other explains it.
 _SHOWN_KEYWORDS = ("type", "items", "enum", "description")
@@ -48,7 +57,8 @@ class Toolset:
     def __init__(self, registry: ConnectorRegistry, builtin: Iterable[BuiltinTool]) -> None:
         self._registry = registry
         self.builtin = {each.tool.name: each for each in builtin}
-        self.by_name = registry.tools | {name: each.tool for name, each in self.builtin.items()}
+        self.by_name = registry.tools | {CHANGE_UNDO.name: CHANGE_UNDO}
+        self.by_name |= {name: each.tool for name, each in self.builtin.items()}
 
     def listed(self, rights: Rights | None) -> list[Tool]:
         """The tool list for a session. One with no rights gets the basic list, and learns why from its first call."""

@@ -64,6 +64,15 @@ class Home:
         return self.path / "history.db"
 
     @property
+    def changes(self) -> Path:
+        return self.path / "changes.db"
+
+    @property
+    def undo(self) -> Path:
+        """A folder, with a file for each change that has undo data."""
+        return self.path / "undo"
+
+    @property
     def ledger(self) -> Path:
         return self.path / "ledger.db"
 

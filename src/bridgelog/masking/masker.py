@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from bridgelog.masking.cursor import ScanOptions
@@ -32,6 +33,7 @@ class Masker:
         values = frozenset(value for value in vault_values if value)
         weak = frozenset(filter(is_weak, values))
         self._rules = RuleSet((vault_rule(values - weak), *BUILT_IN) if values - weak else BUILT_IN)
+        self._vault_values = values - weak
         self._output = ScanOptions(is_command=False, weak_values=weak)
         self._command = ScanOptions(is_command=True, weak_values=weak)
         self.personal: PersonalData | None = None
@@ -59,6 +61,12 @@ class Masker:
             take = writer.feed if start + _SHORT < len(text) else writer.finish
             shown.append(take(text[start : start + _SHORT]))
         return "".join(shown)
+
+    def mask_vault_values(self, text: str) -> str:
+        """Masks only the vault's values, for text that the human's card shows."""
+        if not self._vault_values:
+            return text
+        return MarkerWriter(Scanner(self._vault_rules, self._output), set()).finish(text)
 
     def mask_command(self, text: str) -> str:
         """Masks a command or a script, without hiding any substitution, variable reference or operator."""
@@ -99,6 +107,10 @@ class Masker:
             stream.feed(piece)
         stream.finish()
         return stream.kinds
+
+    @cached_property
+    def _vault_rules(self) -> RuleSet:
+        return RuleSet((vault_rule(self._vault_values),))
 
     def _is_plainly_clean(self, text: str) -> bool:
         return len(text) < _SHORT and "\x1b" not in text and not self._rules.cued(ascii_bytes(text))

@@ -1,4 +1,4 @@
-"""The schemas of `audit.db` and `history.db`, and paged reading through read-only connections."""
+"""The schemas of `audit.db`, `history.db` and `changes.db`, and paged reading through read-only connections."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -92,6 +92,35 @@ HISTORY_MIGRATIONS = (
     "ALTER TABLE commands ADD COLUMN rule TEXT; ALTER TABLE commands ADD COLUMN approved_by TEXT",
 )
 
+CHANGES_MIGRATIONS = (
+    """
+    CREATE TABLE changes (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        at REAL NOT NULL,
+        agent_id TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        identity TEXT NOT NULL,
+        person_id INTEGER NOT NULL,
+        human TEXT NOT NULL,
+        connection TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        route TEXT NOT NULL,
+        status TEXT NOT NULL,
+        undo TEXT NOT NULL DEFAULT 'none',
+        undone_by TEXT,
+        manifest INTEGER,
+        undo_bytes INTEGER,
+        sealed BLOB NOT NULL
+    );
+    CREATE INDEX changes_by_connection ON changes (connection, seq);
+    CREATE INDEX changes_by_time ON changes (at);
+    CREATE INDEX changes_with_undo_data ON changes (at, undo_bytes) WHERE undo_bytes NOT NULL;
+    CREATE INDEX changes_by_undo ON changes (undone_by) WHERE undone_by NOT NULL;
+    CREATE INDEX changes_unfinished ON changes (id) WHERE status IN ('running', 'awaiting_approval', 'requested')
+    """,
+)
+
 
 Page = tuple[list[dict[str, Any]], str | None]
 
@@ -116,6 +145,12 @@ def reading_audit(home: Home) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def reading_history(home: Home) -> Iterator[sqlite3.Connection]:
     with _reading(home.history, HISTORY_MIGRATIONS) as database:
+        yield database
+
+
+@contextmanager
+def reading_changes(home: Home) -> Iterator[sqlite3.Connection]:
+    with _reading(home.changes, CHANGES_MIGRATIONS) as database:
         yield database
 
 

@@ -49,7 +49,8 @@ def history_start(config: Config, now: float) -> float:
 
 def shortest_life(config: Config) -> float:
     retention = config.retention
-    return min(RESULT_SECONDS, min(retention.ok_days, retention.error_days, retention.history_days) * DAY)
+    days = retention.ok_days, retention.error_days, retention.history_days, retention.undo_days
+    return min(RESULT_SECONDS, min(days) * DAY)
 
 
 def next_expiry(

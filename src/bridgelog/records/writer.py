@@ -1,4 +1,4 @@
-"""Writes `audit.db` and `history.db` for the daemon, and schedules their expiry."""
+"""Writes `audit.db`, `history.db` and `changes.db` for the daemon, and schedules their expiry."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from bridgelog.config.model import Config
 from bridgelog.core.calls import Call, Person, Status
 from bridgelog.core.errors import BridgelogError
 from bridgelog.host.home import Home
-from bridgelog.records import history, retention
+from bridgelog.records import changes, history, retention
 from bridgelog.records.audit import activity, queries
 from bridgelog.records.audit import chain as hashes
 from bridgelog.records.audit.log import AuditLog
@@ -54,6 +54,9 @@ class Records:
         if self.log.is_behind and home.history.exists():
             with _logging_failure("A command's history"):
                 history.reject_held(self._open_history())
+        self.changes = changes.ChangeStore(home, config, clock)
+        with _logging_failure("The end of an interrupted change"):
+            self.changes.recover()
         self._result_key: bytes | None = None
         self._seen: tuple[Config, object] | None = None
         self._sweeping: asyncio.Task[None] | None = None
@@ -66,6 +69,7 @@ class Records:
         try:
             chain_key = await asyncio.to_thread(self._vault.derive_key, hashes.KEY_PURPOSE)
             self._result_key = self._vault.derive_key(history.KEY_PURPOSE)
+            self.changes.key = self._vault.derive_key(changes.KEY_PURPOSE)
         except BridgelogError as error:
             self.log.problem = str(error)
             return
@@ -87,6 +91,12 @@ class Records:
         with _logging_failure("A command's history"):
             if self._config().history:
                 history.add(self._open_history(), call, held=held)
+        if call.change or call.writes:
+            self.add_change(call, held=held)
+
+    def add_change(self, call: Call, *, held: bool = False) -> None:
+        with _logging_failure("A change's record"):
+            self.changes.add(call, held=held)
 
     def keep_result(self, call: Call, reply: dict[str, Any]) -> None:
         with _logging_failure("An operation's result"):
@@ -129,7 +139,7 @@ class Records:
         steps = [retention.expire_audit(self._audit, self.log.chain, config, now)] if self.log.chain else []
         if self._home.history.exists():
             steps.append(retention.expire_history(self._open_history(), config, now))
-        return chain(*steps)
+        return chain(*steps, self.changes.expire())
 
     def close(self) -> None:
         if self._sweeping:
@@ -138,6 +148,7 @@ class Records:
         self._audit.close()
         if self._history:
             self._history.close()
+        self.changes.close()
 
     def _open_history(self) -> sqlite3.Connection:
         if self._history is None:
@@ -163,6 +174,7 @@ class Records:
                 for _ in self.sweep() if may_expire(self._home, self._clock()) else ():
                     await asyncio.sleep(0)
                 due = retention.next_expiry(self._audit, self._history, self._config(), self._clock())
+                due = min(filter(None, (due, self.changes.next_expiry())), default=None)
                 if due is None:
                     self._sweep_due = None
                     return

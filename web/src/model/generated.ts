@@ -23,6 +23,9 @@ export interface Replies {
   "GET /api/activity": LogPage;
   "GET /api/approvals": HeldCalls;
   "GET /api/approvals/{id}": Card;
+  "GET /api/changes": ChangePage;
+  "GET /api/changes/{id}": Change;
+  "GET /api/changes/{id}/undo": UndoPreview;
   "GET /api/connection-types": ConnectionTypes;
   "GET /api/consents/{id}": Consent;
   "GET /api/exports": ExportList;
@@ -47,6 +50,8 @@ export interface Replies {
   "POST /api/approvals/{id}/approve": Approved;
   "POST /api/approvals/{id}/deny": Empty;
   "POST /api/calls/{id}/cancel": Stopped;
+  "POST /api/changes/{id}/forget": Change;
+  "POST /api/changes/{id}/undo": Undone;
   "POST /api/checks": CheckedConnection;
   "POST /api/connections": SavedConnection;
   "POST /api/consents/{id}/allow": Link;
@@ -189,7 +194,7 @@ export interface Hold {
   digest: string;
 }
 /**
- * A held call in full. Nothing in it is cut, and only a phone's is masked.
+ * A held call in full. Only a very large effect is cut, and only a phone's is masked.
  */
 export interface Card {
   id: string;
@@ -202,6 +207,16 @@ export interface Card {
   arguments: {
     [k: string]: unknown;
   };
+  /**
+   * The agent's own claim of why, masked.
+   */
+  intent: string | null;
+  effect: Effect;
+  undo: boolean;
+  /**
+   * Why it cannot be undone, or else anything that an undo would not restore.
+   */
+  undo_reason: string;
   rule: string;
   why: string;
   reasons: string[];
@@ -220,11 +235,118 @@ export interface Card {
    */
   masked?: boolean;
 }
+export interface Effect {
+  summary: string;
+  rows?: number;
+  /**
+   * Whether `rows`, `files` and `bytes` are exact.
+   */
+  exact?: boolean;
+  sample?: RowChange[];
+  /**
+   * A unified diff. A line that starts with a backslash is a note, such as that the rest is left out.
+   */
+  diff?: string;
+  files?: number;
+  bytes?: number;
+  /**
+   * Labelled lines, such as cascades and triggers.
+   */
+  details?: {
+    [k: string]: string;
+  };
+}
+export interface RowChange {
+  /**
+   * Null for an inserted row.
+   */
+  before: {
+    [k: string]: string | number | boolean | null;
+  } | null;
+  /**
+   * Null for a deleted row.
+   */
+  after: {
+    [k: string]: string | number | boolean | null;
+  } | null;
+  table?: string;
+}
 export interface LocalFile {
   path: string;
   size: number;
   sha256: string;
   content: string | null;
+}
+export interface ChangePage {
+  changes: Change[];
+  next: string | null;
+  /**
+   * False if `history = false`, so that nothing new is kept.
+   */
+  enabled: boolean;
+}
+export interface Change {
+  id: string;
+  /**
+   * When it ran, or else when it was asked for.
+   */
+  at: string;
+  requested_at: string;
+  agent: string;
+  identity: string;
+  /**
+   * Whether it is an undo that `human` ran, with no agent.
+   */
+  by_hand: boolean;
+  human: string;
+  project: string;
+  connection: string;
+  tool: string;
+  /**
+   * `shell` is a remote command that a hook saw outside the bridge. It may have been a read.
+   */
+  route: "bridge" | "shell";
+  command: string;
+  input: string | null;
+  cwd: string | null;
+  sudo: boolean;
+  intent: string | null;
+  rule: string | null;
+  approved_by: string | null;
+  denied_by: string | null;
+  status: Status;
+  /**
+   * Why it did not end `ok`. After a denial it is the human's own reason, if they gave one.
+   */
+  reason: string | null;
+  /**
+   * False if it is known to have changed nothing: it never started, or was rolled back.
+   */
+  ran: boolean;
+  effect: Effect;
+  /**
+   * Whether `effect` is what happened. If not, it is what was expected beforehand.
+   */
+  effect_observed: boolean;
+  undo: "available" | "done" | "expired" | "impossible";
+  undo_reason: string;
+  /**
+   * For an undo, the id of the change that it undoes.
+   */
+  undoes: string | null;
+  /**
+   * The id of this change's undo.
+   */
+  undone_by: string | null;
+}
+/**
+ * What an undo would restore. Like a card, it hides only the vault's values.
+ */
+export interface UndoPreview {
+  change: Change;
+  target: string;
+  effect: Effect;
+  warnings: string[];
 }
 export interface ConnectionTypes {
   types: ConnectionType[];
@@ -824,6 +946,70 @@ export interface Stopped {
   status: Status;
   reason: string | null;
 }
+export interface Undone {
+  /**
+   * The undo's own change.
+   */
+  id: string;
+  change: Change1;
+}
+/**
+ * The change that was undone, as it is now.
+ */
+export interface Change1 {
+  id: string;
+  /**
+   * When it ran, or else when it was asked for.
+   */
+  at: string;
+  requested_at: string;
+  agent: string;
+  identity: string;
+  /**
+   * Whether it is an undo that `human` ran, with no agent.
+   */
+  by_hand: boolean;
+  human: string;
+  project: string;
+  connection: string;
+  tool: string;
+  /**
+   * `shell` is a remote command that a hook saw outside the bridge. It may have been a read.
+   */
+  route: "bridge" | "shell";
+  command: string;
+  input: string | null;
+  cwd: string | null;
+  sudo: boolean;
+  intent: string | null;
+  rule: string | null;
+  approved_by: string | null;
+  denied_by: string | null;
+  status: Status;
+  /**
+   * Why it did not end `ok`. After a denial it is the human's own reason, if they gave one.
+   */
+  reason: string | null;
+  /**
+   * False if it is known to have changed nothing: it never started, or was rolled back.
+   */
+  ran: boolean;
+  effect: Effect;
+  /**
+   * Whether `effect` is what happened. If not, it is what was expected beforehand.
+   */
+  effect_observed: boolean;
+  undo: "available" | "done" | "expired" | "impossible";
+  undo_reason: string;
+  /**
+   * For an undo, the id of the change that it undoes.
+   */
+  undoes: string | null;
+  /**
+   * The id of this change's undo.
+   */
+  undone_by: string | null;
+}
 export interface CheckedConnection {
   detail: string;
 }
@@ -839,6 +1025,7 @@ export interface Connection {
   mode: Mode;
   description: string;
   personal_data: "mask" | "show";
+  undo: boolean;
   via: string | null;
   projects: string[];
   rules: {

@@ -9,6 +9,7 @@ from bridgelog.masking.marker import MARKER_PREFIX
 from bridgelog.masking.masker import Masker
 
 _UNMASKED_CARD_FIELDS = ("id", "digest", "agent", "project", "connection", "tool", "rule", "expires_at")
+_MASKED_BY_THE_GATEWAY = ("intent", "undo", "undo_reason")
 # The page joins these with the calls, which have the same names.
 _UNMASKED_STATE_PARTS = ("sessions", "dropped")
 
@@ -17,6 +18,7 @@ def masked_card(held: PendingAnswer) -> dict[str, Any]:
     """Masks a card without truncating it. `masked` says whether anything was hidden."""
     card, operation = held.card, held.operation
     assert card
+    assert operation.change.card
     mask, facts = operation.masker.mask_command, (operation.job.redacted or operation.job).facts
     arguments = dict(card["arguments"])
     # A secret in a list is known only by its neighbours, and one in a manifest only by its connector. The
@@ -26,9 +28,12 @@ def masked_card(held: PendingAnswer) -> dict[str, Any]:
     for name in arguments.keys() & {"stdin", "params"}:
         arguments[name] = facts.input
     arguments = _masked(arguments, operation.masker)
-    shown = {name: value for name, value in card.items() if name in _UNMASKED_CARD_FIELDS} | {
+    shown = {
+        name: value for name, value in card.items() if name in _UNMASKED_CARD_FIELDS + _MASKED_BY_THE_GATEWAY
+    } | {
         "target": mask(card["target"]),
         "arguments": arguments,
+        "effect": operation.change.card.masked_effect,
         "why": held.hold.why,
         "reasons": [mask(reason) for reason in card["reasons"] if _is_safe(reason, arguments)],
         "warnings": _masked(card["warnings"], operation.masker),

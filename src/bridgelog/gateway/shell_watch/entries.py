@@ -1,9 +1,11 @@
-"""Keeps the journal's entries of shell commands, from hooks that may come in any order, twice or never."""
+"""Keeps shell commands in the journal and the changes, from hooks that may come in any order, twice or never."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bridgelog.core.calls import Call, Facts, Status
+from bridgelog.core.changes import Change
 from bridgelog.records.journal import Journal
 from bridgelog.telemetry.ledger.observations import Observation
 
@@ -18,6 +20,8 @@ _OUTCOMES = {
 }
 _NO_OUTCOME = "The agent's CLI has moved on, and does not say how it ended."
 _NO_HOOK = "No hook said whether it ran, or how it ended."
+_SUMMARY = "Not known, since it was run from the agent's own shell. It may have been a read."
+_NO_UNDO = "It was run outside the bridge."
 
 # The person, the CLI and its session.
 CliSession = tuple[int, str, str]
@@ -35,8 +39,9 @@ class _Command:
 
 
 class ShellEntries:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, record: Callable[[Call], None]) -> None:
         self._journal = journal
+        self._record = record
         self._commands: list[_Command] = []
         # When the last turn ended, for a session and each of its subagents.
         self._turn_ends: dict[tuple[CliSession, str | None], float] = {}
@@ -64,7 +69,9 @@ class ShellEntries:
         command = _Command(cli_session, observation)
         for call in calls:
             call.facts, call.route, call.password_typed = facts, "shell", has_password
+            call.change = Change({"summary": _SUMMARY}, ran=True, undo_reason=_NO_UNDO)
             self._journal.add(call)
+            self._record(call)
             command.calls.append(call)
         self._commands.append(command)
         if len(self._commands) > _MOST_REMEMBERED:
@@ -121,6 +128,7 @@ class ShellEntries:
         for call in command.calls:
             call.status, call.reason = status, reason
             self._journal.changed(call)
+            self._record(call)
 
 
 def _is_same(command: _Command, observation: Observation) -> bool:

@@ -1,0 +1,230 @@
+"""`changes`, `undo` and `report`: what agents changed, and taking it back."""
+
+import sys
+import time
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from bridgelog.cli.approval_card import effect_rows, framed_rows
+from bridgelog.cli.client import Client
+from bridgelog.cli.completion import connection_names
+from bridgelog.cli.daemon import lock_is_held, running_client
+from bridgelog.cli.output import Cursor, JsonFlag, escape_controls, local_time, print_json, print_page, say
+from bridgelog.config.times import parse_since, parse_until
+from bridgelog.core.calls import OWNER_ID, Person, Status
+from bridgelog.core.errors import BridgelogError, UsageError
+from bridgelog.host.home import Home
+
+if TYPE_CHECKING:
+    from bridgelog.records.changes import ChangeJson, ChangeReader
+
+commands = typer.Typer()
+
+_OWNER = Person(OWNER_ID, "")
+_PAGE = 50
+_COMMAND_WIDTH = 120
+# An undo has the timeout of any write, and goes on if this command is interrupted.
+_UNDO_SECONDS = 6 * 3600 + 60
+
+Until = Annotated[str | None, typer.Option(help="Only up to this time. A date includes that day.")]
+Agent = Annotated[str | None, typer.Option(help="Only this agent, or this session of one.")]
+
+
+class UndoFilter(StrEnum):
+    AVAILABLE = "available"
+    DONE = "done"
+    EXPIRED = "expired"
+    IMPOSSIBLE = "impossible"
+
+
+@commands.command()
+def changes(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CONNECTION | forget ID...]",
+            help="Show only this connection. Or erase the undo data of these changes.",
+            autocompletion=connection_names,
+        ),
+    ] = None,
+    since: Annotated[str | None, typer.Option(help="Only from this time: 24h, 7d, 2026-03-30T14:00.")] = None,
+    until: Until = None,
+    agent: Agent = None,
+    status: Annotated[Status | None, typer.Option(help="Only with this status.")] = None,
+    undo: Annotated[UndoFilter | None, typer.Option(help="Only with an undo in this state.")] = None,
+    search: Annotated[
+        str | None, typer.Option(help="Text in the command, its intent or its summary.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=10_000_000, help=f"How many to show: {_PAGE}, or all with --csv.")
+    ] = None,
+    cursor: Cursor = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """The writes that agents made or tried, masked, newest first. `changes forget ID` erases one's undo data."""
+    from bridgelog.connectors.catalog import Catalog
+    from bridgelog.records.audit import export
+    from bridgelog.records.changes import CSV_COLUMNS, Filters, csv_row
+
+    connection, *others = words or [""]
+    if connection == "forget" and others:
+        _forget(others, as_json=as_json)
+        return
+    if others or (as_csv and as_json):
+        raise UsageError(
+            "Give one connection, or `forget ID`." if others else "Give --csv or --json, not both."
+        )
+    reader = _reader()
+    filters = Filters(connection or None, agent, status, undo, search, parse_since(since), parse_until(until))
+    if as_csv and not (limit or cursor):
+        sys.stdout.writelines(export.as_csv(CSV_COLUMNS, map(csv_row, reader.all(_OWNER, filters))))
+        return
+    found, next_cursor = reader.page(_OWNER, filters, limit or _PAGE, cursor)
+    if connection and not found and not reader.page(_OWNER, Filters(connection), 1, None)[0]:
+        if connection == "forget" and connection not in reader.config.connections:
+            raise UsageError("Give the id of a change: `bridgelog changes forget ID`.")
+        Catalog(reader.home).connection(connection)
+    if as_json:
+        print_json({"changes": found, "next": next_cursor})
+    elif as_csv:
+        sys.stdout.writelines(export.as_csv(CSV_COLUMNS, map(csv_row, found)))
+        if next_cursor:
+            say(f"There are more: add --cursor {next_cursor}.")
+    else:
+        columns = "ID", "TIME", "AGENT", "CONNECTION", "STATUS", "UNDO", "COMMAND AND EFFECT"
+        print_page(columns, list(map(_row, found)), next_cursor)
+
+
+@commands.command()
+def undo(
+    change_ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As `changes` shows them.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what undoing each change would restore, ask, and do it, newest first.
+
+    A change whose rows, files or objects have changed since is left alone, and the command exits 1.
+    """
+    client = running_client()
+    # All are looked up first, so that a mistyped id stops the command before anything is undone.
+    found = {change["id"]: change for change in (client.request("GET", _path(each)) for each in change_ids)}
+    results = []
+    for change in sorted(found.values(), key=lambda change: change["at"], reverse=True):
+        try:
+            result = {
+                "undone": True,
+                "undone_by": _undo_one(client, change["id"], ask=not yes, as_json=as_json),
+            }
+            say(f"Change {change['id']} is undone.")
+        except BridgelogError as error:
+            result = {"undone": False, "reason": str(error)}
+            say(f"{change['id']}: {error}")
+        results.append({"id": change["id"], **result})
+    if as_json:
+        print_json({"changes": results})
+    if not all(result["undone"] for result in results):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def report(
+    since: Annotated[str, typer.Option(help="From this time: 24h, 7d, 2026-03-30T14:00 or all.")] = "24h",
+    until: Until = None,
+    connection: Annotated[
+        str | None, typer.Option(help="Only this connection.", autocompletion=connection_names)
+    ] = None,
+    agent: Agent = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the changes of all agents as a timeline in Markdown, ending with what is not reverted."""
+    from bridgelog.records.change_report import as_markdown, not_reverted
+    from bridgelog.records.changes import Filters
+
+    reader = _reader()
+    filters = Filters(connection, agent, since=parse_since(since), until=parse_until(until))
+    found = list(reader.all(_OWNER, filters))[::-1]
+    if as_json:
+        print_json({"changes": found, "not_reverted": [change["id"] for change in not_reverted(found)]})
+    else:
+        print(escape_controls("\n\n".join(as_markdown(found, filters.since, filters.until or reader.now))))
+
+
+def _reader() -> "ChangeReader":
+    from bridgelog.connectors.catalog import Catalog
+    from bridgelog.records.changes import KEY_PURPOSE, ChangeReader
+
+    catalog = Catalog(Home.current())
+    config = catalog.config()
+    if not config.history:
+        say("Nothing new is kept, since config.toml has `history = false`.")
+    return ChangeReader(
+        catalog.home,
+        config,
+        lambda: catalog.vault.derive_key(KEY_PURPOSE),
+        time.time(),
+        lock_is_held(catalog.home),
+    )
+
+
+def _row(change: "ChangeJson") -> tuple[str, ...]:
+    from bridgelog.records.change_report import describe_effect, outcome, who
+
+    command = ("[sudo] " if change["sudo"] else "") + change["command"].replace("\n", "\\n")
+    lines = [command if len(command) <= _COMMAND_WIDTH else command[: _COMMAND_WIDTH - 1] + "…"]
+    if change["ran"] and change["route"] == "bridge":
+        lines.append("→ " + " ".join(describe_effect(change["effect"]).split()))
+    if change["intent"]:
+        lines.append("intent: " + " ".join(change["intent"].split()))
+    when = local_time(change["at"])
+    return (
+        change["id"],
+        when,
+        who(change),
+        change["connection"],
+        outcome(change),
+        change["undo"],
+        "\n".join(lines),
+    )
+
+
+def _undo_one(client: Client, change_id: str, *, ask: bool, as_json: bool) -> Any:
+    """Returns the id of the undo. The preview is read only now, since a newer change's undo may clear its way."""
+    preview = client.request("GET", f"{_path(change_id)}/undo")
+    change = preview["change"]
+    rows = [
+        ("change", change["command"]),
+        ("made", f"{local_time(change['at'])} by {change['agent']}"),
+        ("connection", f"{change['connection']} ({preview['target']})"),
+        *effect_rows(preview["effect"]),
+        *(("WARNING", warning) for warning in (*preview["warnings"], change["undo_reason"]) if warning),
+    ]
+    print(
+        f"┌ Undo · {change_id}",
+        *framed_rows(rows),
+        "└",
+        sep="\n",
+        file=sys.stderr if as_json else sys.stdout,
+        flush=True,
+    )
+    if ask:
+        typer.confirm("Undo it", abort=True, err=True)
+    return client.request("POST", f"{_path(change_id)}/undo", timeout=_UNDO_SECONDS)["id"]
+
+
+def _forget(change_ids: list[str], *, as_json: bool) -> None:
+    client, forgotten = running_client(), []
+    for change_id in change_ids:
+        forgotten.append(change := client.request("POST", f"{_path(change_id)}/forget"))
+        say(f"Change {change['id']} now has no undo data. Its record stays.")
+    if as_json:
+        print_json({"changes": forgotten})
+
+
+def _path(change_id: str) -> str:
+    if not (change_id := change_id.strip()).isalnum() or change_id == "export":
+        raise UsageError(f"{change_id[:100]!r} is not the id of a change. `bridgelog changes` lists them.")
+    return f"/api/changes/{quote(change_id)}"
