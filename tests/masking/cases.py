@@ -601,6 +601,8 @@ passwd:   sss files⏎group:    sss files
   --password⏎        Prompts before connecting
 mysql --password⏎Welcome
 Never pass '--force' here. Pass 'ctx' to it.
+(main): Pass utf8_flag to the parser, and do not pass KRB5_TRACE along
+grep -Pw 'err(or)?' app.log
 each disk is identified by slot_17c, a volume identified by vol_2024a
 db->password = dup_text(cfg->password);⏎cols_per_pass = COLS_OF(x, pass);
 token = parts[n + 1]⏎secret = base64.b64decode(raw)⏎my $token = shift;

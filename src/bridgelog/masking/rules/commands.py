@@ -173,7 +173,7 @@ def _named_flag(cursor: Cursor) -> None:
     previous = before[-1:]
     flag = cursor.skip(_FLAG)
     found = secrecy_of(flag)
-    if previous.isalnum() or found is Secrecy.NONE or flag.startswith("--with"):
+    if previous.isalnum() or found is Secrecy.NONE or flag.startswith("--with") or flag == "-Pw":
         return
     # `mysql -pMyPass shop` has its password attached, however much that reads like a flag's name.
     if flag.startswith("-p") and flag not in ("-pw", "-password") and "-p" in _flags_at_cursor(cursor):

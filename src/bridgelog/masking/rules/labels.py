@@ -57,6 +57,8 @@ _COMPARISON = re.compile(r"\.(?:[Ee]quals|compareTo)$")
 _CREDENTIAL = re.compile(r"(?i).key$|(?:auth|credentials?|pat|salt)$|token|secret(?!.?id)")
 _NAME_SERVICES = words_of("cache compat db files ldap nis nisplus sss systemd winbind")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
+_PASS_AS_VERB = re.compile(r"(?:(?:^|[.:*+-])\s*Pass|(?:\bnot|n't|\bto|\bwe) pass)$")
+_NEXT_WORD = re.compile(r"""(?:["']?,? [a-z]{2})?""")
 _DIRECTIVES = words_of("auth_pass auth-pass bindpw rootpw wpa-psk")
 _DECLARED = re.compile(r"(?:\b(?:ENV|(?i:setenv|setx)|fastcgi_param|set(?: -\w+)?) +\$?)$")
 _CONNECTIVE = re.compile(r"(?:is|was|to|as|set|now|has|been|changed|reset):?|[a-z]+ed:|\([\w-]+\):|[|│→]|->")
@@ -330,7 +332,9 @@ def _after_a_blank(cursor: Cursor) -> None:
         is_secret = looks_generated(text) and not is_code(value.word or text)
     elif name.lower() == "pass":
         # Mostly the verb.
-        is_secret = looks_handmade(text) and text[0].isalnum() and " " not in text and not is_code(value.word)
+        is_word = looks_handmade(text) and text[0].isalnum() and " " not in text and not is_code(value.word)
+        is_verb = _PASS_AS_VERB.search(before + name) and cursor.peek(_NEXT_WORD, len(text))
+        is_secret = is_word and not is_verb
     else:
         is_secret = bool(value.quote) or (looks_handmade(text) and not is_code(value.word))
     if is_secret or (text in cursor.options.weak_values and not is_prose(text)):
