@@ -58,7 +58,7 @@ _CREDENTIAL = re.compile(r"(?i).key$|(?:auth|credentials?|pat|salt)$|token|secre
 _NAME_SERVICES = words_of("cache compat db files ldap nis nisplus sss systemd winbind")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _PASS_AS_VERB = re.compile(r"(?:(?:^|[.:*+-])\s*Pass|(?:\bnot|n't|\bto|\bwe) pass)$")
-_NEXT_WORD = re.compile(r"""(?:["']?,? [a-z]{2})?""")
+_NEXT_WORD = re.compile(r"""["']?,? ?[a-z]*+""")
 _DIRECTIVES = words_of("auth_pass auth-pass bindpw rootpw wpa-psk")
 _DECLARED = re.compile(r"(?:\b(?:ENV|(?i:setenv|setx)|fastcgi_param|set(?: -\w+)?) +\$?)$")
 _CONNECTIVE = re.compile(r"(?:is|was|to|as|set|now|has|been|changed|reset):?|[a-z]+ed:|\([\w-]+\):|[|│→]|->")
@@ -333,7 +333,7 @@ def _after_a_blank(cursor: Cursor) -> None:
     elif name.lower() == "pass":
         # Mostly the verb.
         is_word = looks_handmade(text) and text[0].isalnum() and " " not in text and not is_code(value.word)
-        is_verb = _PASS_AS_VERB.search(before + name) and cursor.peek(_NEXT_WORD, len(text))
+        is_verb = _PASS_AS_VERB.search(before + name) and cursor.peek(_NEXT_WORD, len(text))[-1:].isalpha()
         is_secret = is_word and not is_verb
     else:
         is_secret = bool(value.quote) or (looks_handmade(text) and not is_code(value.word))
