@@ -39,6 +39,9 @@ PersonalData = Annotated[
         autocompletion=choices("mask|show"),
     ),
 ]
+Undo = Annotated[
+    bool | None, Option("--undo/--no-undo", help="Whether writes keep what an undo needs. A new one does.")
+]
 Via = Annotated[
     str | None,
     Option(
@@ -91,6 +94,7 @@ def settings(
     projects: list[str] | None,
     allowed_secrets: list[str] | None,
     personal_data: str | None,
+    undo: bool | None,
 ) -> dict[str, object]:
     if mode == "":
         # As an unset variable gives it. Taken for the default, it could let agents do more.
@@ -101,6 +105,7 @@ def settings(
         "description": description,
         "via": via,
         "personal_data": personal_data,
+        "undo": undo,
     }
     chosen: dict[str, object] = {key: value for key, value in given.items() if value is not None}
     if projects:

@@ -49,6 +49,7 @@ def add(
     allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
     personal_data: flags.PersonalData = None,
+    undo: flags.Undo = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
     no_check: flags.NoCheck = False,
@@ -66,7 +67,7 @@ def add(
     change = Change(
         name or "",
         keys_from(
-            flags.settings(target, mode, description, via, project, allow_secret, personal_data),
+            flags.settings(target, mode, description, via, project, allow_secret, personal_data, undo),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
         flags.secrets(
@@ -122,6 +123,7 @@ def edit(
     allow_secret: flags.AllowedSecrets = None,
     description: flags.Description = None,
     personal_data: flags.PersonalData = None,
+    undo: flags.Undo = None,
     encoding: flags.Encoding = None,
     option: flags.Options = None,
     clear: Annotated[
@@ -140,7 +142,7 @@ def edit(
     change = Change(
         name,
         keys_from(
-            flags.settings(target, mode, description, via, project, allow_secret, personal_data),
+            flags.settings(target, mode, description, via, project, allow_secret, personal_data, undo),
             flags.options(option, identity=identity, encoding=encoding, kubeconfig=kubeconfig),
         ),
         flags.secrets(

@@ -32,7 +32,7 @@ export interface Allowance {
   minutes: number;
 }
 
-export interface ConnectionForm extends Omit<Connection, "type" | "rules" | "secrets"> {
+export interface ConnectionForm extends Omit<Connection, "type" | "rules" | "secrets" | "undo"> {
   secrets: Record<string, string | null>;
   check: boolean;
   trust: string[];
