@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from bridgelog.config.model import Connection
+from bridgelog.connectors.changes import UndoData
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.contract import (
     Connector,
@@ -113,6 +114,11 @@ class _SqlConnector(Connector):
             return SchemaJob(self._pool, target, arguments, self.catalogue)
         assert isinstance(arguments, QueryArguments)
         return QueryJob(self._pool, target, arguments, self.type)
+
+    def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
+        from bridgelog.connectors.sql.changes.undo import UndoJob
+
+        return UndoJob(self._pool, target, data, self.type)
 
     async def close(self) -> None:
         await self._pool.close()

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import takewhile
 
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
+from bridgelog.connectors.sql.changes.capture import RowCapture
 from bridgelog.connectors.sql.classifier.statements import Dialect, analyse
 from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
@@ -145,9 +146,12 @@ class QueryJob(Job):
     async def _write(self, output: Output, session: DatabaseSession) -> None:
         await self._secrets.prepare(self._queries, session)
         await session.prepare_to_write()
+        capture = RowCapture(
+            self.change, session, self._statements, self._queries, self._runner.require_not_stopped
+        )
         self._runner.may_have_written = True
         session.reusable &= not self._outlasts_reset
-        transaction = Transaction(session, self._statements, output.report)
+        transaction = Transaction(session, self._statements, output.report, capture)
         locks = LockWatch(self._dialect, self._new_runner, session)
         try:
             with locks.watching():

@@ -137,7 +137,7 @@ class SecretColumns:
         statements = self._statements
         await self._look_up_rows(statements, session)
         names = {name for each in statements for name in each.source_names or ()}
-        if any(map(self._is_secret, names)) or any(
+        if any(map(self.is_secret, names)) or any(
             each.labels.secret_table
             or each.labels.may_show_secret_setting
             or (each.source_names and _may_name_secret(query.params))
@@ -154,7 +154,7 @@ class SecretColumns:
             columns = {str(name) for (name,) in query.rows}
             labels = [each.labels for each in statements if each.whole_rows]
             has_values = any(each.secret_table or each.may_show_secret_setting for each in labels)
-            if has_values or any(map(self._is_secret, columns)):
+            if has_values or any(map(self.is_secret, columns)):
                 # Where a column and a table share a name, it means the column.
                 self._secret_rows = {name.lower() for each in found for name in each.names - columns}
 
@@ -235,7 +235,7 @@ class SecretColumns:
         has_secret_values = any(each.secret_table or each.may_show_secret_setting for each in labels)
 
         def is_secret(name: str) -> bool:
-            return self._is_secret(name) or (has_secret_values and is_value_column(name))
+            return self.is_secret(name) or (has_secret_values and is_value_column(name))
 
         return await mask_error(message, [each.text for each in sent], is_secret, session)
 
@@ -251,7 +251,7 @@ class SecretColumns:
                     at = len(text)
         return "".join(parts) + text[at:]
 
-    def _is_secret(self, name: str) -> bool:
+    def is_secret(self, name: str) -> bool:
         return is_secret_column(name) or self._is_listed(name)
 
     def _is_listed(self, name: str) -> bool:
@@ -259,7 +259,7 @@ class SecretColumns:
         return lower in self._secret_rows or any(fnmatchcase(lower, pattern) for pattern in self._patterns)
 
     def _is_secret_in(self, labels: Labels, name: str) -> bool:
-        return self._is_secret(name) or labels.is_table_secret(name)
+        return self.is_secret(name) or labels.is_table_secret(name)
 
     def _is_secret_number(self, labels: Labels, name: str) -> bool:
         return self._is_listed(name) if may_be_count(name) else self._is_secret_in(labels, name)

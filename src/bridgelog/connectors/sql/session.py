@@ -18,6 +18,7 @@ READ_TIMEOUT_SECONDS = 60
 # How long a write waits for a lock. The application's own queries queue behind it meanwhile.
 LOCK_SECONDS = 3
 CELL_CHARACTERS = 100_000
+RAW_BATCH = 50
 # A little more than a reply holds.
 _RESULT_CHARACTERS = 30_000
 _LARGEST_SAFE_INTEGER = 2**53 - 1
@@ -39,6 +40,18 @@ class TooManyLogins(CallFailure):
     """The server has no room for another login."""
 
 
+@dataclass(frozen=True, slots=True)
+class RawRows:
+    """Takes the last columns of every row of a result, whole and unconverted. They stay out of the query's own rows.
+
+    A value is the server's bytes, or from SQLite a number, text or bytes. Text that is not UTF-8 is `(bytes,)`.
+    """
+
+    width: int
+    # Called with `RAW_BATCH` rows or fewer, perhaps in the session's thread. It must not raise.
+    take: Callable[[list[tuple[Any, ...]]], None]
+
+
 @dataclass(slots=True)
 class Query:
     """One statement, and as much of its result as is wanted."""
@@ -55,6 +68,7 @@ class Query:
     full: bool = False
     rows_affected: int | None = None
     done: bool = False
+    raw: RawRows | None = None
 
     @property
     def is_ascii(self) -> bool:
@@ -122,6 +136,10 @@ class DatabaseSession(ABC):
     @abstractmethod
     async def execute(self, query: Query) -> None:
         """Runs one statement to its end, however few of its rows are wanted."""
+
+    async def execute_internal(self, query: Query) -> None:
+        """Runs a statement of our own, under the timeouts that the transaction's last `execute` set."""
+        await self.execute(query)
 
     async def begin(self, query: Query) -> None:
         await self.execute(query)

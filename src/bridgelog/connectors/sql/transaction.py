@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from bridgelog.connectors.sql.changes.capture import RowCapture
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, LinkLost, Query, ServerError
 from bridgelog.core.calls import CallFailure
@@ -13,8 +14,16 @@ _MOST_LISTED = 500
 
 class Transaction:
     def __init__(
-        self, session: DatabaseSession, statements: Sequence[Statement], report: Callable[..., None]
+        self,
+        session: DatabaseSession,
+        statements: Sequence[Statement],
+        report: Callable[..., None],
+        capture: RowCapture,
+        before_commit: Callable[[], None] = lambda: None,
     ) -> None:
+        """`before_commit` is called before each COMMIT of an open transaction. A `CallFailure` from it rolls back."""
+        self._capture = capture
+        self._before_commit = before_commit
         self._session = session
         self._statements = statements
         self._report = report
@@ -66,7 +75,7 @@ class Transaction:
             self._pending.append(number)
             if self._may_commit_within(statement):
                 self._report(committed="unknown")
-            await self._session.execute(query)
+            await self._capture.execute(number - 1, query)
 
     def _stands_alone(self, statement: Statement) -> bool:
         return (
@@ -89,6 +98,9 @@ class Transaction:
             self._pending, query.done = [], True
             self._publish()
             return
+        if not send:
+            self._before_commit()
+            await self._capture.save()
         # It stays so if the link is lost, or the call is given up, before the answer.
         self._report(committed="unknown")
         try:

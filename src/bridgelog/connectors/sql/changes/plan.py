@@ -171,6 +171,8 @@ async def plan(write: Write, catalogue: Catalogue, cascades: bool) -> Reach:
                 raise CannotUndo(f"The changed key cascades back into `{root.table.name.name}`.")
             if key.action(reach.verb) != "CASCADE" and _changes(child, child.table.key):
                 raise CannotUndo(f"A foreign key would reset the key of `{key.child.name}`.")
+            if _changes(child, child.table.key) and not {*reach.table.key} >= {*key.parent_columns}:
+                raise CannotUndo(f"The new keys of `{key.child.name}` cannot be known beforehand.")
     if write.verb == "UPDATE":
         key_assignments(write, root.table)
     elif write.verb == "INSERT" and write.dialect == "mysql":
@@ -199,6 +201,8 @@ def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, 
     for each in write.assignments:
         column = table.column(each.column)
         if column and column.name in table.key:
+            if write.skips_conflicts:
+                raise CannotUndo("It changes a key and ignores conflicts, so the new keys cannot be known.")
             words = {write.text(range(at, at + 1)).strip("`").lower() for at in each.value or ()}
             # MySQL evaluates each assignment on the results of those before it.
             if (

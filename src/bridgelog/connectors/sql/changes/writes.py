@@ -58,6 +58,7 @@ class Write:
     table: str = ""
     # How the statement's expressions refer to the table, as SQL: its alias, or else its name.
     alias: str = ""
+    has_alias: bool = False
     # The WITH clause, with that word.
     common_tables: range = _NONE
     # UPDATE and DELETE: `FROM … WHERE … ORDER BY … LIMIT …`, which finds the rows.
@@ -213,7 +214,7 @@ def _target(write: Write, at: int) -> int:
     ):
         at += phrase[at] == "AS"
         _name(phrase, at)
-        write.alias = phrase.tokens[at].text
+        write.alias, write.has_alias = phrase.tokens[at].text, True
         at += 1
     # In the SELECT, a common table of this name would be read instead.
     if any(

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import pymysql
@@ -24,6 +25,7 @@ from bridgelog.connectors.sql.session import (
     LOCK_SECONDS,
     NO_LOCK_TIMEOUT,
     NO_SERVER_TIMEOUT,
+    RAW_BATCH,
     LinkLost,
     Query,
     ServerError,
@@ -324,6 +326,12 @@ class MysqlSession(ThreadedSession):
         """Reads a result's rows. It bypasses PyMySQL's cursors, which hide whether a column is text or bytes."""
         if not result.field_count:
             query.rows_affected = result.affected_rows
+            return
+        if query.raw:
+            # Only our own queries have raw rows here, so they are the whole result.
+            rows = iter(result._read_rowdata_packet_unbuffered, None)
+            while batch := list(islice(rows, RAW_BATCH)):
+                query.raw.take(batch)
             return
         query.columns = [Column(field.name, _type_name(field)) for field in result.fields]
         count = 0

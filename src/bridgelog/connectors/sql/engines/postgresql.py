@@ -13,6 +13,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import psycopg
@@ -31,6 +32,7 @@ from bridgelog.connectors.sql.session import (
     LOCK_SECONDS,
     NO_LOCK_TIMEOUT,
     NO_SERVER_TIMEOUT,
+    RAW_BATCH,
     DatabaseSession,
     LinkLost,
     Query,
@@ -195,6 +197,9 @@ class PostgresSession(DatabaseSession):
             await self._note_settings(query)
         await self._name_types(query)
 
+    async def execute_internal(self, query: Query) -> None:
+        await self._exchange(query)
+
     async def commit(self, query: Query) -> None:
         self._in_transaction = False
         await self._exchange(query)
@@ -338,7 +343,7 @@ class PostgresSession(DatabaseSession):
             await self._send()
             failures = [await self._skip_result() for _ in before]
             if not any(failures):
-                link.set_single_row_mode()
+                link.set_chunked_rows_mode(RAW_BATCH if query.raw else 1)
             failure, cancelled = await self._collect(query, stop_early)
             late = [await self._skip_result() for _ in after]
             await self._end_results(failed=any([*failures, failure, *late]))
@@ -394,7 +399,7 @@ class PostgresSession(DatabaseSession):
         failure, cancelled = None, False
         deadline: float | None = None
         oids: list[int] | None = None
-        link, single_row = self._link, ExecStatus.SINGLE_TUPLE
+        link, chunk = self._link, ExecStatus.TUPLES_CHUNK
         while True:
             if deadline and not cancelled and not await self._arrives_by(deadline):
                 await self.cancel()
@@ -404,17 +409,24 @@ class PostgresSession(DatabaseSession):
             if (result := link.get_result()) is None:
                 return failure, cancelled
             if oids is None:
-                oids = [result.ftype(at) for at in range(result.nfields)]
+                oids = [
+                    result.ftype(at) for at in range(result.nfields - (query.raw.width if query.raw else 0))
+                ]
                 names = ((result.fname(at) or b"").decode(self._codec, "replace") for at in range(len(oids)))
                 query.columns = [
                     Column(name, values.builtin_type(oid) or str(oid))
                     for name, oid in zip(names, oids, strict=True)
                 ]
                 converters = [(at, values.converter(oid, self._codec)) for at, oid in enumerate(oids)]
-            if result.status == single_row:
-                if not query.full:
-                    get = result.get_value
-                    query.add([None if (raw := get(0, at)) is None else to(raw) for at, to in converters])
+            if result.status == chunk:
+                get, rows = result.get_value, range(result.ntuples)
+                if query.raw:
+                    columns = (map(get, rows, repeat(at)) for at in range(len(oids), result.nfields))
+                    query.raw.take(list(zip(*columns, strict=True)))
+                for row in rows if oids or not query.raw else ():
+                    if query.full:
+                        break
+                    query.add([None if (raw := get(row, at)) is None else to(raw) for at, to in converters])
                     if query.full and stop_early:
                         deadline = self._loop.time() + _DRAIN_SECONDS
             elif result.status == ExecStatus.FATAL_ERROR:
@@ -422,8 +434,9 @@ class PostgresSession(DatabaseSession):
             elif result.status in _COPYING:
                 self._desynchronized, self.reusable = True, False
                 raise ServerError("COPY cannot use STDIN or STDOUT here. Use SELECT or INSERT.")
-            elif (tag := result.command_status or b"").startswith(_COUNTED) or not oids:
-                query.rows_affected = result.command_tuples if tag else None
+            # A last chunk that is not full has the command's tag, and the result after it has none.
+            if (tag := result.command_status) and (tag.startswith(_COUNTED) or not oids):
+                query.rows_affected = result.command_tuples
 
     async def _name_types(self, query: Query) -> None:
         """Looks up the names of enums and extensions' types, which a result gives only by number."""

@@ -31,8 +31,8 @@ def parameter_type(value: Any, *, used: bool) -> int:
 
 
 def parameter(value: Any, oid: int, codec: str) -> bytes | None:
-    if value is None:
-        return None
+    if value is None or isinstance(value, bytes):
+        return value
     is_array = isinstance(value, list) and oid not in (_JSON, _JSONB, _TEXT)
     return (_element(value) if is_array else _text(value)).encode(codec)
 

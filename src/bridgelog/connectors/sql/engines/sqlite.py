@@ -17,7 +17,15 @@ from typing import Any
 
 from bridgelog.connectors.contract import Cell, Column, Target
 from bridgelog.connectors.sql.address import sqlite_path
-from bridgelog.connectors.sql.session import LOCK_SECONDS, Query, ServerError, ThreadedSession, not_connected
+from bridgelog.connectors.sql.session import (
+    LOCK_SECONDS,
+    RAW_BATCH,
+    Query,
+    RawRows,
+    ServerError,
+    ThreadedSession,
+    not_connected,
+)
 from bridgelog.core.calls import Cause
 
 _READ_WAIT_SECONDS = 5
@@ -111,7 +119,7 @@ class SqliteSession(ThreadedSession):
     def _connect(self, uri: str, read_only: bool) -> sqlite3.Connection:
         wait = _READ_WAIT_SECONDS if read_only else LOCK_SECONDS
         connection = sqlite3.connect(uri, wait, isolation_level=None, uri=True, cached_statements=0)
-        connection.text_factory = lambda data: data.decode(errors="replace")
+        connection.text_factory = _replace_invalid
         connection.set_authorizer(self._authorize)
         connection.set_progress_handler(lambda: self._closed or self._holds_too_long(), 200_000)
         self._read_only = read_only
@@ -241,9 +249,13 @@ def _with_decoded_names(connection: sqlite3.Connection, select: str, params: Seq
 
 def _collect(cursor: sqlite3.Cursor, query: Query, *, stop_early: bool) -> None:
     names = [column[0] for column in cursor.description or ()]
+    rows: Iterator[Sequence[Any]] = cursor
+    if query.raw:
+        del names[-query.raw.width :]
+        rows = _without_raw(cursor, query.raw, len(names))
     # A value has a type, and a column need not.
     types: list[str | None] = [None] * len(names)
-    for row in cursor:
+    for row in rows:
         if not query.full:
             types = [known or _TYPES.get(type(value)) for known, value in zip(types, row, strict=True)]
             query.add(list(map(_cell, row)))
@@ -251,6 +263,29 @@ def _collect(cursor: sqlite3.Cursor, query: Query, *, stop_early: bool) -> None:
             break
     untyped = "null" if query.rows else "any"
     query.columns = [Column(name, kind or untyped) for name, kind in zip(names, types, strict=True)]
+
+
+def _without_raw(cursor: sqlite3.Cursor, raw: RawRows, shown: int) -> Iterator[Sequence[Any]]:
+    """Passes the raw columns on, and yields the `shown` ones before them."""
+    cursor.connection.text_factory = _keep_invalid
+    try:
+        while rows := cursor.fetchmany(RAW_BATCH):
+            raw.take([row[shown:] for row in rows] if shown else rows)
+            for row in rows if shown else ():
+                yield [_replace_invalid(each[0]) if isinstance(each, tuple) else each for each in row[:shown]]
+    finally:
+        cursor.connection.text_factory = _replace_invalid
+
+
+def _replace_invalid(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def _keep_invalid(text: bytes) -> str | tuple[bytes]:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return (text,)
 
 
 def _cell(value: Cell | bytes | float) -> Cell | bytes:

@@ -1,0 +1,520 @@
+"""Captures the rows that a call's writes change, in their transaction and under lock.
+
+Before a write, its rows and those that its cascades reach are locked and read. Afterwards they are read again, and
+the server's own account of the write must match: the keys from RETURNING, or on MySQL the number of changed rows.
+Rows go to disk as they arrive, and only their keys stay in memory.
+"""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, fields, replace
+from typing import get_args
+
+import msgspec
+
+from bridgelog.connectors.changes import CAPTURE_SECONDS, CannotUndo, ChangeCapture
+from bridgelog.connectors.sql.changes import stored
+from bridgelog.connectors.sql.changes.catalogue import Catalogue
+from bridgelog.connectors.sql.changes.plan import (
+    Reach,
+    enforces_foreign_keys,
+    inserted_key_positions,
+    key_assignments,
+    plan,
+    writes_of,
+)
+from bridgelog.connectors.sql.changes.rows import ROW_SQL, Params, Row, key_columns, stored_columns
+from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName, quoted
+from bridgelog.connectors.sql.changes.writes import Part, Write
+from bridgelog.connectors.sql.classifier.statements import Statement
+from bridgelog.connectors.sql.session import DatabaseSession, Query, RawRows, ServerError
+
+# Their keys take about 40 MB of memory.
+MOST_ROWS = 250_000
+# A wait for a lock ends first, and fails the call as it would without a capture.
+_GRACE_SECONDS = 0.3
+_CANCEL_EVERY_SECONDS = 0.5
+_TOO_SLOW = f"Capturing the old rows takes more than {CAPTURE_SECONDS} s."
+_MISMATCH = "The statement changed other rows than those that were read just before it."
+# A lock timeout, a deadlock, a serialization failure or a stop. The write would meet the same.
+_FAILS_THE_WRITE = re.compile(
+    r"\(SQLSTATE (55P03|57014|40|25)|\(error (1020|1028|1205|1213|1317|1969|3024)\)|\Ainterrupted|database is locked"
+)
+_CODE = re.compile(r"\((SQLSTATE \w+|error \d+)")
+
+Take = Callable[[list[Row]], None]
+
+
+class RowCapture:
+    """Runs the statements of one call, and captures those that write."""
+
+    def __init__(
+        self,
+        change: ChangeCapture,
+        session: DatabaseSession,
+        statements: Sequence[Statement],
+        queries: Sequence[Query],
+        check_stopped: Callable[[], None],
+    ) -> None:
+        self._change, self._session, self._check_stopped = change, session, check_stopped
+        self.sql = ROW_SQL[statements[0].dialect]
+        self.catalogue = Catalogue(self.sql.dialect, self._run)
+        self.cascades = enforces_foreign_keys(statements)
+        self.writers = {kind: stored.RowWriter(change, kind) for kind in get_args(stored.Kind)}
+        self.steps: list[stored.Step] = []
+        self.rows = 0
+        self._seconds_left = CAPTURE_SECONDS + _GRACE_SECONDS
+        self._has_savepoint = self._is_unsaved = False
+        self._locked: set[TableName] = set()
+        self._writes: dict[int, Write] = {}
+        if change.wanted:
+            with change.capturing():
+                self._writes = writes_of(statements, queries)
+
+    async def execute(self, at: int, query: Query) -> None:
+        """Runs the statement at this position, in the open transaction."""
+        step = None
+        if (write := self._writes.get(at)) and self._change.wanted:
+            async with self._capturing():
+                await self._lock(TableName(write.schema, write.table))
+                settings = await self.sql.settings(self.catalogue)
+                started = _WriteCapture(
+                    self, write, await plan(write, self.catalogue, self.cascades), settings
+                )
+                await started.read_before()
+                step = started
+        if not step:
+            await self._session.execute(query)
+            return
+        sink = _Sink(step.take_returned)
+        await self._session.execute(sent := step.with_returning(query, sink))
+        for each in fields(Query):
+            if each.name not in ("sql", "params", "spans", "raw"):
+                setattr(query, each.name, getattr(sent, each.name))
+        async with self._capturing():
+            sink.check()
+            await step.read_after(query.rows_affected or 0)
+            self.steps.append(step.as_step())
+            self._is_unsaved = True
+
+    async def save(self) -> None:
+        """Makes what was captured durable. Call it before each COMMIT."""
+        if self._is_unsaved and self._change.wanted:
+            self._is_unsaved = False
+            with self._change.capturing():
+                if not self.rows:
+                    self._change.discard("The call changed no rows.")
+                    return
+                for writer in self.writers.values():
+                    writer.flush()
+                self._change.write("steps", msgspec.msgpack.encode(self.steps))
+                await self._change.save({"version": stored.VERSION})
+            self._check_stopped()
+
+    async def fetch(self, queries: Iterable[Query], width: int, take: Take) -> None:
+        for query in queries:
+            query.raw = RawRows(width, sink := _Sink(take))
+            await self._run(query)
+            sink.check()
+
+    async def _lock(self, name: TableName) -> None:
+        for query in self.sql.lock_table(name) if name not in self._locked else ():
+            await self._run(query)
+        self._locked.add(name)
+
+    @asynccontextmanager
+    async def _capturing(self) -> AsyncIterator[None]:
+        """A part of the capture whose failure leaves the transaction usable."""
+        with self._change.capturing():
+            try:
+                yield
+            except (CannotUndo, ServerError) as error:
+                if isinstance(error, ServerError) and _FAILS_THE_WRITE.search(str(error)):
+                    raise
+                await self._end_savepoint("ROLLBACK TO")
+                if isinstance(error, CannotUndo):
+                    raise
+                # The message may quote a value.
+                code = "".join(f" ({each})" for each in _CODE.findall(str(error))[:1])
+                raise CannotUndo(f"The server refused to read the rows{code}.") from None
+            await self._end_savepoint("RELEASE")
+
+    async def _end_savepoint(self, command: str) -> None:
+        if self._has_savepoint:
+            self._has_savepoint = False
+            await self._session.execute_internal(Query(f"{command} bridgelog_capture"))
+
+    async def _run(self, query: Query) -> None:
+        self._check_stopped()
+        if self._seconds_left <= 0:
+            raise CannotUndo(_TOO_SLOW)
+        if self.sql.needs_savepoint and not self._has_savepoint:
+            await self._session.execute(Query("SAVEPOINT bridgelog_capture"))
+            self._has_savepoint = True
+        finished = asyncio.Event()
+        cancelling: list[asyncio.Task[None]] = []
+        timer = asyncio.get_running_loop().call_later(
+            self._seconds_left, lambda: cancelling.append(asyncio.create_task(self._cancel_until(finished)))
+        )
+        began = time.monotonic()
+        try:
+            await self._session.execute_internal(query)
+        except ServerError as error:
+            # After a deadlock, MySQL has rolled the whole transaction back.
+            if not cancelling or "(error 1213)" in str(error):
+                raise
+        finally:
+            timer.cancel()
+            finished.set()
+            self._seconds_left -= time.monotonic() - began
+        if cancelling:
+            # It must have landed before the next statement starts.
+            await cancelling[0]
+            self._check_stopped()
+            raise CannotUndo(_TOO_SLOW)
+
+    async def _cancel_until(self, finished: asyncio.Event) -> None:
+        while not finished.is_set():
+            await self._session.cancel()
+            waiting = asyncio.create_task(finished.wait())
+            await asyncio.wait([waiting], timeout=_CANCEL_EVERY_SECONDS)
+            waiting.cancel()
+
+
+class _Sink:
+    """Passes rows on until that fails. The failure is raised later, since the result must be read to its end."""
+
+    def __init__(self, take: Take) -> None:
+        self._take = take
+        self._failure: CannotUndo | None = None
+
+    def __call__(self, rows: list[Row]) -> None:
+        if not self._failure:
+            try:
+                self._take(rows)
+            except CannotUndo as failure:
+                self._failure = failure
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+
+@dataclass(slots=True)
+class _TableRows:
+    """The captured rows of one table, by their keys before the write."""
+
+    facts: TableFacts
+    number: int
+    columns: list[TableColumn]
+    width: int
+    # A hash of each row, by which MySQL's changed rows are counted.
+    before: dict[Row, int] = field(default_factory=dict)
+    moves: dict[Row, Row] = field(default_factory=dict)
+    # Those that a cascade deletes.
+    deleted: set[Row] = field(default_factory=set)
+    violated: list[list[str]] = field(default_factory=list)
+
+
+class _WriteCapture:
+    def __init__(self, call: RowCapture, write: Write, reach: Reach, settings: dict[str, str]) -> None:
+        self._call, self._sql, self._write, self._reach = call, call.sql, write, reach
+        self._settings, self._number = settings, len(call.steps)
+        self._largest_row = int(settings.pop("largest_row", 2**30))
+        self._tables: dict[TableName, _TableRows] = {}
+        self._own = self._rows_of(reach.table)
+        self._found: list[Row] = []
+        # The keys of the table's own rows that are known after the write: changed and inserted, or deleted.
+        self._after: dict[Row, int] = {}
+        self._returned = 0
+        # A foreign key that carries a changed key into another, with the keys of each parent and child.
+        self._carried: list[tuple[ForeignKey, list[tuple[Row, Row]]]] = []
+        # For a MySQL INSERT: a condition that its rows meet, and the keys that met it beforehand.
+        self._condition: list[Part] = []
+        self._existing: set[Row] = set()
+
+    def as_step(self) -> stored.Step:
+        tables = [
+            stored.StoredTable(*each.facts.name, stored.definition(each.facts), each.violated)
+            for each in self._tables.values()
+        ]
+        return stored.Step(self._write.verb, self._settings, tables)
+
+    def _rows_of(self, table: TableFacts) -> _TableRows:
+        if table.name not in self._tables:
+            self._tables[table.name] = _TableRows(
+                table, len(self._tables), stored_columns(table), len(table.key)
+            )
+        return self._tables[table.name]
+
+    def _store(self, kind: stored.Kind, table: _TableRows, rows: list[Row]) -> None:
+        size = self._call.writers[kind].add(self._number, table.number, rows)
+        if size > self._largest_row and any(len(msgspec.msgpack.encode(r)) > self._largest_row for r in rows):
+            raise CannotUndo("A row is too large to be sent back within the server's `max_allowed_packet`.")
+
+    def _index(self, table: _TableRows, rows: list[Row]) -> dict[Row, int]:
+        width = table.width
+        keys = dict(zip([row[:width] for row in rows], map(hash, rows), strict=True))
+        if any(None in key for key in keys):
+            raise CannotUndo(f"A row of `{table.facts.name.name}` has NULL in its key.")
+        return keys
+
+    def _count(self, rows: int) -> None:
+        self._call.rows += rows
+        if self._call.rows > MOST_ROWS:
+            raise CannotUndo(f"The call changes more than {MOST_ROWS:,} rows.")
+
+    def _keep_before(self, table: _TableRows, rows: list[Row]) -> dict[Row, int]:
+        """A row that comes again is stored again, and is the same."""
+        keys, known = self._index(table, rows), len(table.before)
+        table.before.update(keys)
+        self._count(len(table.before) - known)
+        self._store("before", table, rows)
+        return keys
+
+    async def read_before(self) -> None:
+        if self._write.verb == "INSERT":
+            if not self._sql.has_returning:
+                await self._note_existing()
+            return
+        await self._read_own_rows()
+        await self._follow_cascades()
+        for table in self._tables.values():
+            await self._check_restorable(table)
+
+    async def _read_own_rows(self) -> None:
+        write, own, sql = self._write, self._own, self._sql
+        selected: list[Part] = [sql.read(own.columns, write.alias)]
+        assigned = dict(key_assignments(write, own.facts))
+        for column in own.columns[: own.width] if assigned else ():
+            opening, closing = sql.as_column(column)
+            selected += (
+                [",", opening, assigned[column], closing]
+                if column in assigned
+                else [",", sql.read([column], write.alias)]
+            )
+        width = len(own.columns)
+
+        def take(rows: list[Row]) -> None:
+            if assigned:
+                own.moves.update((row[: own.width], row[width:]) for row in rows)
+                rows = [row[:width] for row in rows]
+            self._keep_before(own, rows)
+
+        keeps_key = write.verb == "UPDATE" and not any(
+            self._reach.columns.intersection(u) for u in own.facts.unique
+        )
+        alias = write.alias if write.has_alias else quoted(write.table, write.dialect)
+        query = write.select(*selected, suffix=sql.row_lock(alias, keeps_key=keeps_key))
+        await self._call.fetch([query], width + own.width * bool(assigned), take)
+        self._found = list(own.before)
+
+    async def _follow_cascades(self) -> None:
+        seen: dict[int, set[Row]] = {id(self._reach): set(self._found)} if self._reach.cascades else {}
+        pending = [(self._reach, self._found)]
+        while pending:
+            reach, keys = pending.pop(0)
+            for key, child in reach.cascades:
+                known = seen.setdefault(id(child), set())
+                if new := [
+                    each for each in await self._read_children(reach, key, child, keys) if each not in known
+                ]:
+                    known.update(new)
+                    pending.append((child, new))
+
+    async def _read_children(
+        self, parent: Reach, key: ForeignKey, child: Reach, keys: list[Row]
+    ) -> dict[Row, int]:
+        sql, rows, width = self._sql, self._rows_of(child.table), len(parent.table.key)
+        found: dict[Row, int] = {}
+        pairs: list[tuple[Row, Row]] = []
+        if carries_key := child.verb == "UPDATE" and not child.columns.isdisjoint(child.table.key):
+            self._carried.append((key, pairs))
+
+        def take(joined: list[Row]) -> None:
+            found.update(self._keep_before(rows, [row[width:] for row in joined]))
+            if carries_key:
+                pairs.extend((row[:width], row[width : width + rows.width]) for row in joined)
+
+        start = (
+            f"SELECT {sql.read(key_columns(parent.table), 't')}, {sql.read(rows.columns, 'c')} "
+            f"FROM {parent.table.sql} t JOIN {child.table.sql} c ON {key.join('t', 'c', sql.dialect)}"
+        )
+        queries = sql.by_key(parent.table, keys, start, f"LIMIT {MOST_ROWS + 1} {sql.row_lock('c')}")
+        await self._call.fetch(queries, width + len(rows.columns), take)
+        if child.verb == "DELETE":
+            rows.deleted.update(found)
+        return found
+
+    async def _check_restorable(self, table: _TableRows) -> None:
+        sql, keys, facts = self._sql, list(table.before), table.facts
+        is_assigned = table is self._own and self._write.verb == "UPDATE"
+        restored = [each for each in table.columns if not is_assigned or each.name in self._reach.columns]
+        found: list[Row] = []
+        if condition := sql.inexact(restored, "t"):
+            queries = sql.by_key(facts, keys, f"SELECT 1 FROM {facts.sql} t", f"AND ({condition}) LIMIT 1")
+            await self._call.fetch(queries, 1, found.extend)
+            if found:
+                raise CannotUndo(
+                    f"`{facts.name.name}` holds JSON that the server would not read back exactly."
+                )
+        # Where they are not enforced, such rows are common, and deleting them is too.
+        for key in facts.references if sql.dialect == "sqlite" else ():
+            if any(each.name in key.columns for each in restored):
+                await self._call.fetch(sql.find_orphans(facts, key, keys), table.width, found.extend)
+                table.violated += [list(key.columns)] * bool(found)
+                found.clear()
+
+    async def _note_existing(self) -> None:
+        write, sql, table = self._write, self._sql, self._own.facts
+        positions = inserted_key_positions(write, table)
+        columns = [column for name in positions if (column := table.column(name))]
+        self._condition = ["FALSE"]
+        for counter in (sql.name(each) for each in table.columns if each.identity):
+            [[highest]] = await self._call.catalogue.rows(f"SELECT MAX({counter}) FROM {table.sql}")
+            self._condition += [f"OR {counter} > {int(highest or 0)}"]
+        if not columns:
+            return
+        if write.values_query:
+            names = ", ".join(f"c{at}" for at in range(len(write.columns or table.columns)))
+            given = ", ".join(f"c{positions[each.name]}".join(sql.as_column(each)) for each in columns)
+            query = write.query(
+                f"WITH bridgelog ({names}) AS (",
+                write.values_query,
+                f") SELECT {given} FROM bridgelog LIMIT {MOST_ROWS}",
+            )
+            keys: list[Row] = []
+            await self._call.fetch([query], len(columns), keys.extend)
+            params: Params = []
+            self._condition += [f"OR {sql.among(columns, '', keys, params)}"] if keys else []
+        else:
+            self._condition += [f"OR ({', '.join(map(sql.name, columns))}) IN ("]
+            for at, row in enumerate(write.values):
+                for place, span in enumerate(row[position] for position in positions.values()):
+                    opening = "," if place else ", (" if at else "("
+                    self._condition += [opening, "NULL" if write.text(span).upper() == "DEFAULT" else span]
+                self._condition.append(")")
+            self._condition.append(")")
+        await self._call.fetch(
+            [self._meeting_condition(key_columns(table))], self._own.width, self._existing.update
+        )
+
+    def _meeting_condition(self, columns: Sequence[TableColumn]) -> Query:
+        # It takes no lock, so in REPEATABLE READ it does not see the rows that others insert meanwhile.
+        return self._write.query(
+            f"SELECT {self._sql.read(columns)} FROM {self._own.facts.sql} WHERE", *self._condition
+        )
+
+    def with_returning(self, query: Query, take: Take) -> Query:
+        """The write itself, made to return its rows beside any that the call asks for."""
+        if not self._sql.has_returning:
+            return query
+        write, own = self._write, self._own
+        columns = own.columns[: own.width] if write.verb == "DELETE" else own.columns
+        added = self._sql.returned(columns, write.alias)
+        end = write.returning.stop
+        parts = range(end), "," if write.returning else "RETURNING", added, range(end, len(write.phrase.keys))
+        return replace(query, sql=write.query(*parts).sql, rows=[], raw=RawRows(len(columns), take))
+
+    def take_returned(self, rows: list[Row]) -> None:
+        self._returned += len(rows)
+        self._after.update(self._index(self._own, rows))
+        if self._write.verb == "INSERT":
+            self._count(len(rows))
+        if self._write.verb != "DELETE":
+            self._store("after", self._own, rows)
+
+    async def read_after(self, affected: int) -> None:
+        own = self._own
+        if self._write.verb == "INSERT":
+            if not self._sql.has_returning:
+                await self._call.fetch(
+                    [self._meeting_condition(own.columns)],
+                    len(own.columns),
+                    lambda rows: self.take_returned(
+                        [r for r in rows if r[: own.width] not in self._existing]
+                    ),
+                )
+            _require(len(self._after) == self._returned == affected)
+            return
+        _require(len(self._after) == self._returned)
+        await self._settle_own(affected)
+        self._carry_keys()
+        for table in self._tables.values():
+            if table is not own:
+                after = await self._read_again(table, list(table.before))
+                self._require_found(table, [key for key in table.before if key not in table.deleted], after)
+            if moves := [old + new for old, new in table.moves.items() if old != new]:
+                self._store("moves", table, moves)
+
+    async def _settle_own(self, affected: int) -> None:
+        """Reads what RETURNING did not give of the write's own table, and checks it against the server's account."""
+        own, returned = self._own, self._after
+        if self._write.verb == "DELETE":
+            found = set(self._found)
+            _require(found.issuperset(returned))
+            left = await self._read_again(own, [key for key in own.before if key not in returned])
+            gone = found.difference(left)
+            # A row that a cascade of the same statement reached first is not counted.
+            _require(len(gone - own.deleted) <= affected <= len(gone))
+            return
+        if not self._sql.has_returning:
+            returned = await self._read_again(own, self._found)
+        elif not own.moves:
+            _require(own.before.keys() >= returned.keys())
+            if len(returned) < len(own.before):
+                returned = returned | await self._read_again(
+                    own, [k for k in self._found if k not in returned]
+                )
+        self._require_found(own, self._found, returned)
+        if not self._sql.has_returning:
+            _require(affected == sum(row != returned[own.moves.get(k, k)] for k, row in own.before.items()))
+
+    async def _read_again(self, table: _TableRows, keys: list[Row]) -> dict[Row, int]:
+        found: dict[Row, int] = {}
+
+        def take(rows: list[Row]) -> None:
+            found.update(self._index(table, rows))
+            self._store("after", table, rows)
+
+        now = [table.moves.get(key, key) for key in keys] if table.moves else keys
+        await self._call.fetch(self._sql.find(table.facts, now, lock=True), len(table.columns), take)
+        return found
+
+    def _require_found(self, table: _TableRows, keys: list[Row], after: dict[Row, int]) -> None:
+        """Checks that each row is where it was expected, and none is in another's place."""
+        if not table.moves:
+            _require(all(map(after.__contains__, keys)))
+            return
+        expected = Counter(table.moves.get(key, key) for key in keys)
+        missing, unexpected = [k for k in keys if table.moves.get(k, k) not in after], after.keys() - expected
+        # The server converts a key to its column's type, such as '5' to 5. Only one can be matched with certainty.
+        if len(missing) == len(unexpected) == 1:
+            table.moves[missing.pop()] = unexpected.pop()
+        _require(not missing and not unexpected and len(expected) == len(keys))
+
+    def _carry_keys(self) -> None:
+        """Works out the new keys of rows whose key includes a foreign key that cascaded."""
+        for _ in self._tables:
+            for key, pairs in self._carried:
+                parent, child = self._tables[key.parent], self._tables[key.child]
+                places = [
+                    (child.facts.key.index(ours), parent.facts.key.index(theirs))
+                    for ours, theirs in zip(key.columns, key.parent_columns, strict=True)
+                    if ours in child.facts.key
+                ]
+                for old, own in pairs:
+                    if (new := parent.moves.get(old, old)) != old:
+                        moved = list(child.moves.get(own, own))
+                        for ours, theirs in places:
+                            moved[ours] = new[theirs]
+                        child.moves[own] = tuple(moved)
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise CannotUndo(_MISMATCH)
