@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridgelog.config.model import Connection
+from bridgelog.connectors.changes import UndoData
 from bridgelog.connectors.clients import Clients
 from bridgelog.connectors.contract import (
     Connector,
@@ -159,6 +160,12 @@ class KubeConnector(Connector):
         job = KubectlJob(Kubectl(target.connection, self.services.home), call, arguments.stdin, workspace)
         job.actions = self._classifier.classify(call, arguments.stdin or "")
         return job
+
+    def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
+        from bridgelog.connectors.kube.process import Kubectl
+        from bridgelog.connectors.kube.undo import UndoJob
+
+        return UndoJob(Kubectl(target.connection, self.services.home), data, self._classifier)
 
     async def close(self) -> None:
         """Nothing is pooled: each job ends its own process."""

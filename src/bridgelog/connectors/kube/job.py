@@ -2,11 +2,17 @@
 
 import asyncio
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from bridgelog.connectors.changes import ChangePreview
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, StreamName
+from bridgelog.connectors.kube.api import Api
+from bridgelog.connectors.kube.capture import ObjectCapture
 from bridgelog.connectors.kube.cp import Copy
+from bridgelog.connectors.kube.dry_run import changes_objects
 from bridgelog.connectors.kube.files import Snapshot, mirrored
 from bridgelog.connectors.kube.filters import Filter, LineFilter, Manifests, Objects
 from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation
@@ -31,12 +37,20 @@ class KubectlJob(Job):
         self.facts = self._redactor.facts(call, stdin)
         self._shown: Snapshot | None = None
         self._copy: Copy | None = None
+        self._capture = ObjectCapture(Api(kubectl, self._redactor), self._stdin)
+        self._has_started = False
 
     async def preview(self) -> Preview:
         if copy := self._copying():
             return await copy.preview()
         self._shown, _ = await asyncio.to_thread(self._read_files)
         return self._shown.preview()
+
+    async def preview_change(self) -> ChangePreview:
+        if not (self._shown and changes_objects(self._call)):
+            return ChangePreview()
+        async with self._working_folder(self._shown) as cwd:
+            return await self._capture.preview(self._shown.call, cwd)
 
     async def run(self, output: Output) -> Outcome:
         if self._copy and self._copy.is_staged:
@@ -49,17 +63,18 @@ class KubectlJob(Job):
         async def take(stream: StreamName, text: str) -> None:
             output.write(stream, await asyncio.to_thread(filters[stream].feed, text) if filters else text)
 
-        with tempfile.TemporaryDirectory(prefix="bridgelog-kube-") as folder:
-            cwd = Path(folder)
+        async with self._working_folder(snapshot) as cwd:
+            stdin = self._stdin
             if copy := self._copying():
                 call, cwd = await copy.stage(cwd)
-            else:
-                await asyncio.to_thread(snapshot.write, cwd)
-                cwd = mirrored(cwd, self._workspace.session.cwd)
-            outcome = await self._kubectl.run(call.argv, self._stdin.encode(errors="replace"), cwd, take)
+            elif changes_objects(call):
+                call, stdin = await self._before_write(call, cwd)
+            self._has_started = True
+            outcome = await self._kubectl.run(call.argv, stdin.encode(errors="replace"), cwd, take)
         if not outcome.signal:
             for stream, each in filters.items():
                 output.write(stream, await asyncio.to_thread(each.finish))
+            await self._capture.after_write(self.change, succeeded=outcome.exit_code == 0)
         if copy and outcome.exit_code == 0:
             if action := await copy.scan(self.masker, output, self.actions[0]):
                 self.actions = [action, *self.actions]
@@ -69,6 +84,10 @@ class KubectlJob(Job):
         return outcome
 
     async def stop(self) -> bool:
+        if not self._has_started:
+            self.change.report_unchanged("Nothing ran.")
+        elif changes_objects(self._call) and self.change.wanted:
+            self.change.discard("It was stopped, so which objects it changed is not known.")
         await self._kubectl.stop()
         if self._copy and await self._copy.stop() and self._copy.is_staged:
             return True
@@ -77,6 +96,22 @@ class KubectlJob(Job):
     async def close(self) -> None:
         if self._copy:
             await self._copy.close()
+
+    @asynccontextmanager
+    async def _working_folder(self, snapshot: Snapshot) -> AsyncIterator[Path]:
+        """A private folder for kubectl to run in. It has the snapshot's files, except for `cp`, which fills it."""
+        with tempfile.TemporaryDirectory(prefix="bridgelog-kube-") as folder:
+            if self._copying():
+                yield Path(folder)
+            else:
+                await asyncio.to_thread(snapshot.write, Path(folder))
+                yield mirrored(Path(folder), self._workspace.session.cwd)
+
+    async def _before_write(self, call: KubectlInvocation, cwd: Path) -> tuple[KubectlInvocation, str]:
+        if self.named_secrets:
+            self.change.discard("It holds a named secret, which is never sent in a dry run.")
+            return call, self._stdin
+        return await self._capture.before_write(call, cwd, self.change)
 
     def _copying(self) -> Copy | None:
         if self._call.command == "cp" and not self._call.has("help"):

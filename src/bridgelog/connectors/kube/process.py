@@ -1,4 +1,4 @@
-"""One run of kubectl on a saved context, in a process group of its own."""
+"""Runs kubectl on a saved context, each time in a process group of its own."""
 
 import asyncio
 import codecs
@@ -30,7 +30,7 @@ class Kubectl:
         self._home = home
         self._context = connection.target.strip()[len(SCHEME) :]
         self.options = KubeOptions.model_validate(connection.options)
-        self._process: asyncio.subprocess.Process | None = None
+        self._processes: set[asyncio.subprocess.Process] = set()
         self._stopped = False
 
     def server(self) -> str:
@@ -38,11 +38,12 @@ class Kubectl:
 
     async def run(self, arguments: Sequence[str], stdin: bytes, cwd: Path, take: Take) -> Outcome:
         await asyncio.to_thread(self.server)
-        process = self._process = await self._start(arguments, cwd)
+        process = await self._start(arguments, cwd)
+        self._processes.add(process)
         assert process.stdin
         try:
             if self._stopped:
-                self._kill()
+                _kill(process)
             process.stdin.write(stdin)
             process.stdin.close()
             async with asyncio.TaskGroup() as group:
@@ -52,15 +53,15 @@ class Kubectl:
         except* CallFailure as failures:
             raise failures.exceptions[0] from None
         finally:
-            self._kill()
-            self._process = None
+            _kill(process)
+            self._processes.remove(process)
         return Outcome(code) if code >= 0 else Outcome(signal=signal.Signals(-code).name.removeprefix("SIG"))
 
     async def stop(self) -> None:
         self._stopped = True
-        if process := self._process:
-            self._kill()
-            await process.wait()
+        for process in self._processes:
+            _kill(process)
+        await asyncio.gather(*(process.wait() for process in self._processes))
 
     async def _start(self, arguments: Sequence[str], cwd: Path) -> asyncio.subprocess.Process:
         if self._stopped:
@@ -86,11 +87,11 @@ class Kubectl:
         except ValueError:
             raise CallFailure(Cause.BAD_ARGUMENTS, "An argument holds a NUL, or is not valid text.") from None
 
-    def _kill(self) -> None:
-        """Kills kubectl's process group, which also holds credential plugins and `diff`."""
-        if self._process:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    """Kills kubectl's process group, which also holds credential plugins and `diff`."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 async def _pump(reader: asyncio.StreamReader | None, stream: StreamName, take: Take) -> None:
