@@ -256,17 +256,17 @@ def test_a_missing_kubectl_or_context_is_named(bridge, cluster):
     assert "kubectl is not installed" in add(CONTEXT)
 
 
-def test_stopping_the_daemon_ends_a_watch(site, kubectl):
-    started = kubectl("get cm -w", wait=0)
-    site.wait_for_call(lambda call: call["id"] == started["id"] and call["output"])
-    [child] = site.daemon.children()
-    site.run("stop")
-    assert not child.is_running() or child.status() == "zombie"
-
-
 def test_a_pseudonym_is_put_back_in_a_manifest(kubectl, cluster):
     cluster.kubectl("create", "configmap", "owner", "--from-literal=to=o'brien@shop.test")
     email = kubectl("get cm owner -o jsonpath={.data.to}")["stdout"]
     assert email.startswith("[masked:email:")
     assert kubectl("apply -f -", stdin=manifest("ConfigMap", "copy", data={"to": email}))["status"] == "ok"
     assert kubectl("get cm copy -o jsonpath={.data.to}")["stdout"] == email
+
+
+def test_stopping_the_daemon_ends_a_watch(site, kubectl):
+    started = kubectl("get cm -w", wait=0)
+    site.wait_for_call(lambda call: call["id"] == started["id"] and call["output"])
+    [child] = site.daemon.children()
+    site.run("stop")
+    assert not child.is_running() or child.status() == "zombie"
