@@ -141,6 +141,8 @@ def effect_of(command):
         "psql -Atc \"select config->>'password' from apps\"",
         "psql -c 'select name, value from settings'",
         "psql -Atc 'select u from users u'",
+        "psql -c 'select * from users' | tail -n +3",
+        "psql -c 'select * from users' | grep alice",
         "pg_dump app",
         "mysqldump app",
     ],
@@ -157,6 +159,9 @@ def test_a_client_that_would_print_a_bare_secret_is_held(command):
         "psql -Atc 'select * from orders'",
         "psql -Atc 'select sum(pass) from runs'",
         "psql -c 'select * from users'",
+        "psql -c 'select * from users' | head -20",
+        "psql -c 'select * from users' | wc -l",
+        "psql -c 'select * from orders' | tail -n +3",
         "psql -Atc 'select * from pg_user'",
         "psql -Atc \"select value from settings where name = 'site_title'\"",
         "psql -Atc \"select count(*) from events where kind = 'password'\"",
@@ -175,13 +180,12 @@ def test_a_client_that_prints_no_bare_secret_is_a_read(command):
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 client")
 def test_a_bare_secret_over_ssh_is_held_and_stays_out_of_the_history(bridge, sshd, tmp_path):
     Sqlite(tmp_path / "app.db").sql("CREATE TABLE users AS SELECT 'plum' AS api_key")
-    sshd.add_to(bridge, "guarded", "--no-check", mode="ask")
     sshd.add_to(bridge, "open", "--no-check", mode="full")
     agent, command = bridge.agent(), f"sqlite3 {tmp_path}/app.db 'select api_key from users'"
-    assert (
-        agent.call("ssh_exec", connection="guarded", command=command, wait=0)["status"] == "awaiting_approval"
-    )
-    assert agent.call("ssh_exec", connection="open", command=command)["status"] == "ok"
+    held = agent.call("ssh_exec", connection="open", command=command, wait=0)
+    assert held["status"] == "awaiting_approval"
+    bridge.run("approve", held["id"], "--yes")
+    assert agent.call("operation_get", operation_id=held["id"])["status"] == "ok"
     [entry] = bridge.json("history", "open")["commands"]
     assert (entry["command"], entry["output_head"]) == (command, "")
 

@@ -41,6 +41,16 @@ class Action:
     conditions: frozenset[str] = field(default=frozenset(), compare=False)
     # True for a write that is held in `full` mode too, unless an `allow` rule covers it.
     always_asks: bool = field(default=False, compare=False)
+    # True if the call's output would hold a secret that masking cannot find. Only the human's approval, or a rule
+    # that spells the command out, lets it run.
+    shows_secret: bool = field(default=False, compare=False)
+    # True for a read whose secrets can be masked only while its output keeps its header line.
+    needs_header: bool = field(default=False, compare=False)
+
+    @property
+    def reads_credentials(self) -> bool:
+        """Whether it handles credentials, so that no record may keep the call's output."""
+        return self.shows_secret or self.rule.endswith(("credential", "credential-file"))
 
 
 def most_severe(actions: Iterable[Action]) -> Action:

@@ -247,6 +247,8 @@ class Call:
     # "shell" is a remote command that a hook saw in the agent's own shell.
     route: Literal["bridge", "shell"] = "bridge"
     password_typed: bool = False
+    # Its output may hold a secret that masking cannot find, so no record keeps any of it.
+    reads_credentials: bool = False
     # Why the agent says that it makes the call.
     intent: str | None = None
     # Set for a write.
@@ -257,7 +259,7 @@ class Call:
         return self.approved_by if self.rule == GRANT_RULE else None
 
     def append_output(self, text: str) -> None:
-        if not self.output_dropped:
+        if not (self.output_dropped or self.reads_credentials):
             self.output_head += text[: HEAD_CHARACTERS - len(self.output_head)]
         whole = self.output + text
         self.output = whole[-OUTPUT_CHARACTERS:]

@@ -98,6 +98,7 @@ class Admission:
         call.writes, call.rule = verdict.effect is not Effect.READ, verdict.deciding.rule
         if call.writes or verdict.decision is Decision.ASK:
             operation.change.expect(masked_why(operation, gravest_first(verdict.rulings)[0].action))
+        call.reads_credentials = any(action.reads_credentials for action in operation.job.actions)
         if cause := verdict.deciding.cause:
             if cause is Cause.MODE and rights.read_only:
                 cause = Cause.PROFILE

@@ -94,6 +94,9 @@ def with_holds(verdict: Verdict, holds: Sequence[Action]) -> Verdict:
 def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -> Ruling:
     if action.effect is Effect.FORBIDDEN:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.FORBIDDEN)
+    if action.shows_secret:
+        # A broad rule such as `jq *` was not written with this secret in mind.
+        rules = rules._replace(read=_without_wildcards(rules.read), allow=_without_wildcards(rules.allow))
     if action.effect is Effect.WRITE and (pattern := _first(rules.read, covers, action)):
         action = replace(action, effect=Effect.READ, rule=f"read: {pattern}", why="A rule calls it a read.")
     if pattern := _first(rules.deny, catches, action):
@@ -103,10 +106,14 @@ def _judge_action(action: Action, mode: Mode, rules: _Rules, granted: Granted) -
     if writes and mode is Mode.READ_ONLY:
         return Ruling(action, Decision.REJECT, action.rule, action.why, Cause.MODE)
     ruling = _held_by_rule(action, rules) or _by_mode(action, mode, rules)
-    if ruling.decision is Decision.ASK and (granter := granted(action)):
+    if ruling.decision is Decision.ASK and not action.shows_secret and (granter := granted(action)):
         # The pattern may quote a call, so it stays out of the rule's name.
         return Ruling(action, Decision.ALLOW, GRANT_RULE, "A grant covers it.", granted_by=granter)
     return ruling
+
+
+def _without_wildcards(patterns: Sequence[str]) -> list[str]:
+    return [pattern for pattern in patterns if "*" not in pattern]
 
 
 def _first(patterns: Sequence[str], matches: Callable[[str, Action], bool], action: Action) -> str | None:
@@ -137,7 +144,9 @@ def _why_uncertain(pattern: str, action: Action) -> str | None:
 
 
 def _by_mode(action: Action, mode: Mode, rules: _Rules) -> Ruling:
-    if action.effect is Effect.READ or (mode is Mode.FULL and not action.always_asks):
+    if action.effect is Effect.READ or (
+        mode is Mode.FULL and not (action.always_asks or action.shows_secret)
+    ):
         return Ruling(action, Decision.ALLOW, action.rule, action.why)
     if pattern := _first(rules.allow, covers, action):
         return Ruling(

@@ -164,7 +164,7 @@ def may_be_inside(pattern: str, action: Action) -> bool:
 
 def suggest_pattern(action: Action) -> str | None:
     """The pattern to offer for a grant: the command itself, or a file command on any file of the same folder."""
-    if not action.grantable or action.variant is None:
+    if not action.grantable or action.shows_secret or action.variant is None:
         return None
     words = [word for word in action.words if word is not None]
     # No pattern names the local file, so one for a download would let it replace any.

@@ -25,9 +25,6 @@ def add(database: sqlite3.Connection, call: Call, *, held: bool) -> None:
     facts, output_head = call.facts, call.output_head
     if call.history_command is not None:
         facts, output_head = Facts(call.history_command), ""
-    elif (call.rule or "").endswith(".bare-credential"):
-        # It ran by approval or in full mode, and its output may hold a secret that the masker cannot find.
-        output_head = ""
     row = {
         "id": call.id,
         "at": call.started_at,

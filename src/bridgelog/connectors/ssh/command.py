@@ -75,7 +75,7 @@ class SshCommandJob(Job):
     async def run(self, output: Output) -> Outcome:
         deadline = time.monotonic() + self.timeout
         writes = not self.actions or any(action.effect is not Effect.READ for action in self.actions)
-        check = FileCheck(self.actions, output.write)
+        check = FileCheck(self.actions, output.write, writes=writes)
         if check.selections and not self._files_checked:
             # A supervised write cannot share the check's shell, so it follows in one of its own.
             request = replace(self._request, command=":", stdin="") if writes else self._request
@@ -115,7 +115,7 @@ class SshCommandJob(Job):
             shell = await self._shell(login)
             sent = request
             if check and shell.supervises:
-                sent = replace(request, check=check.script)
+                sent = check.add_to(request)
             elif check:
                 self._escalate_for(unresolved(check.selections, "this server's shell cannot list them"))
                 check.skip()

@@ -5,13 +5,14 @@ The check runs in the command's own shell, just before it, so a command that rea
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from shlex import join, quote
 
 from bridgelog.connectors.contract import StreamName
 from bridgelog.connectors.ssh.process import Sink
-from bridgelog.connectors.ssh.script import new_tag, read_library
+from bridgelog.connectors.ssh.script import CommandSpec, new_tag, read_library
 from bridgelog.core.actions import Action, Effect
-from bridgelog.guards.shell.credentials import candidate_pattern, names_credential
+from bridgelog.guards.shell.credentials import candidate_pattern, holds_bare_secret, names_credential
 from bridgelog.guards.shell.paths import WILDCARDS
 from bridgelog.guards.shell.placeholders import ONE, is_exact
 from bridgelog.guards.shell.selections import FileSelection, is_harmless_match, selections_of, unresolved
@@ -27,15 +28,32 @@ _MOST_OUTPUT = 4_000_000
 class FileCheck:
     """One run of the check. `receive` stands between the process and the call's output."""
 
-    def __init__(self, actions: Sequence[Action], sink: Sink) -> None:
-        self.selections = selections_of(actions)
+    def __init__(self, actions: Sequence[Action], sink: Sink, *, writes: bool) -> None:
+        # A write's check takes a round trip, which a plain name is not worth.
+        self.selections = [each for each in selections_of(actions) if not (writes and each.plain)]
         self._sink = sink
         self._tag = new_tag()
         self._held = ""
         self._passed = False
 
+    def add_to(self, request: CommandSpec) -> CommandSpec:
+        if all(each.plain for each in self.selections):
+            return replace(request, link_check=self._link_check)
+        return replace(request, check=self._script)
+
     @property
-    def script(self) -> str:
+    def _link_check(self) -> str:
+        """For the command's own shell. It starts no process unless one of the names is a symbolic link."""
+        paths = " ".join(dict.fromkeys(word for each in self.selections for word in _spellings(each.path)))
+        return (
+            f'for bridgelog_path in {paths}; do if [ -L "$bridgelog_path" ]; then '
+            f'realpath "$bridgelog_path" 2>/dev/null | LC_ALL=C grep -aiE -e {quote(candidate_pattern())} '
+            f"| sed 's/^/{self._tag} 0 file /' | grep . && bridgelog_found=1; fi; done 2>/dev/null; "
+            f'[ -z "${{bridgelog_found-}}" ] || exit 1; echo {self._tag} passed; '
+        )
+
+    @property
+    def _script(self) -> str:
         """Exits with 0, so that the command runs, only if it has nothing to report."""
         setup = f"tag={self._tag} candidates={quote(candidate_pattern())}\n{_LIBRARY}"
         plain, elevated = (
@@ -91,6 +109,7 @@ class FileCheck:
                 _why(each, path, [*reached]),
                 ("<", path),
                 ((each.program, path),),
+                shows_secret=holds_bare_secret(path, "/"),
             )
             for path, each in reached.items()
         ]
@@ -111,6 +130,10 @@ def _why(selection: FileSelection, path: str, reached: list[str]) -> str:
     names = dict.fromkeys(each.rpartition("/")[2] for each in (path, *others))
     if selection.named:
         advice = "Search for the full name of a setting that is no secret."
+    elif selection.plain:
+        advice = "A name in the command is a symbolic link to it."
+    elif selection.tracked:
+        advice = f"Leave such files out with `-- {' '.join(quote(':!*' + name) for name in names)}`."
     elif selection.program == "rg":
         advice = f"Leave such files out with `{' '.join('-g ' + quote('!' + name) for name in names)}`."
     elif selection.program in ("grep", "egrep", "fgrep", "diff"):
@@ -131,11 +154,24 @@ def _scan(number: int, selection: FileSelection) -> str:
     roots = '"$home"' + _glob(path.removeprefix(_HOME)) if in_home else _glob(path)
     follows = "-L" if selection.links or not selection.recursive else "-H"
     listing = f"find {follows} {roots} {join(_expression(selection))}"
+    if selection.tracked:
+        pathspecs = join(selection.included)
+        listing = (
+            f"(cd {roots} && git -c core.quotepath=off -c core.fsmonitor= ls-files -- {pathspecs} "
+            """| awk '{ print ENVIRON["PWD"] "/" $0 }')"""
+        )
     if in_home:
         # The two differ under sudo, and the path may have come from either.
         listing = f'for home in "$1" "$2"; do {listing}; [ "$1" != "$2" ] || break; done'
     grep = [search.flags, *(word for each in search.patterns for word in ("-e", each))] if search else []
     return f"{{ {listing}; echo end; }} | report {number} {join(grep)}\n"
+
+
+def _spellings(path: str) -> list[str]:
+    """An exact path for a shell that is still in the login's folder."""
+    if path.startswith(_HOME + "/"):
+        return [f'"{home}"{quote(path.removeprefix(_HOME))}' for home in ("$PWD", "$HOME")]
+    return [_glob(path)]
 
 
 def _glob(path: str) -> str:

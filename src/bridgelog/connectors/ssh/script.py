@@ -81,6 +81,8 @@ class CommandSpec:
     sudo_has_password: bool = False
     # A script for /bin/sh that runs first, in the login's folder. The command runs only if it succeeds.
     check: str = ""
+    # The same for the command's own shell, which it ends if the command must not run.
+    link_check: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +160,7 @@ def compose(request: CommandSpec, dialect: Dialect, tag: str | None = None) -> S
     tag = tag or new_tag()
     marker = f"echo {tag}:$$; "
     enter_home, enter_folder = _cd_commands(request.cwd)
-    export = f"export BRIDGELOG_CALL={tag} {_QUIET}; "
+    export = f"export BRIDGELOG_CALL={tag} {_QUIET}; {request.link_check}"
     if request.check:
         export += f"/bin/sh -c '{_LOADER}' || exit; "
         stdin = _for_loader(request.check.encode(encoding)) + stdin

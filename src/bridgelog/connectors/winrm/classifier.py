@@ -10,6 +10,7 @@ from bridgelog.connectors.winrm.paths import is_credential
 from bridgelog.connectors.winrm.syntax import PowerShellCommand, Unparsed, parse
 from bridgelog.core.actions import Action, Effect, Word
 from bridgelog.guards.shell.analysers.queries import ANY_SETTING, label_in_path, label_in_pattern, why_held
+from bridgelog.guards.shell.credentials import holds_bare_secret
 
 _PLAIN = str.maketrans("\u2013\u2014\u2015\u2018\u2019\u201a\u201b\u201c\u201d\u201e", "---''''\"\"\"", "`")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)#[^\r\n]*|[;|&(){}=\r\n]|[^\s;|&(){}=,'"]+""")
@@ -107,7 +108,8 @@ def classify(script: str) -> list[Action]:
     lists_files = any(_cmdlet(command.name).lower() in ("get-childitem", "get-item") for command in commands)
     actions = [_classify_command(command, lists_files) for command in commands]
     if label := _bare_label(script, commands):
-        actions.append(Action(Effect.WRITE, "powershell.bare-credential", why_held("PowerShell", label)))
+        why = why_held("PowerShell", label)
+        actions.append(Action(Effect.WRITE, "powershell.bare-credential", why, shows_secret=True))
     if any(action.effect is not Effect.READ for action in actions):
         # An earlier command can choose what a later one acts on: by a pipe, a variable or the current folder.
         reads = tuple(action.words for action in actions if action.effect is Effect.READ)
@@ -146,7 +148,17 @@ def _classify_command(command: PowerShellCommand, lists_files: bool) -> Action:
     words, spellings = (name, *arguments), _spellings(command.name, *arguments)
     if objection := _write_reason(name.lower(), command, lists_files):
         rule, why = objection
-        return Action(Effect.WRITE, f"powershell.{rule}", f"`{name}` {why}.", words, spellings)
+        shows_secret = rule == "credential-file" and any(
+            holds_bare_secret(path.replace("\\", "/"), "~") for path in _paths(name.lower(), command) if path
+        )
+        return Action(
+            Effect.WRITE,
+            f"powershell.{rule}",
+            f"`{name}` {why}.",
+            words,
+            spellings,
+            shows_secret=shows_secret,
+        )
     return Action(Effect.READ, "powershell.read", f"`{name}` only reads.", words, spellings)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from types import MappingProxyType
 
 from bridgelog.core.actions import Action, Effect, Word
@@ -77,7 +78,11 @@ def _within_limits(judge: Callable[[], object], context: Context) -> bool:
 def _actions(context: Context) -> list[Action]:
     if not context.analysis.actions:
         context.report(Effect.READ, "read", "It runs no program.")
-    return context.analysis.actions
+    actions = context.analysis.actions
+    if any(each.has_bare_secret and not each.is_captured for each in context.analysis.printed):
+        return actions
+    # As in `PGPASSWORD=$(cat password) psql`: the secret is used, and not shown.
+    return [replace(each, shows_secret=False) if each.shows_secret else each for each in actions]
 
 
 def _run_script(text: str, context: Context) -> str:

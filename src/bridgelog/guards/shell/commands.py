@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell.analysers import ANALYSERS
-from bridgelog.guards.shell.analysers.labels import check_labels, content_of_command
+from bridgelog.guards.shell.analysers.labels import GIT_PRINTS_FILES, check_labels, content_of_command
+from bridgelog.guards.shell.analysers.queries import ANY_SETTING
 from bridgelog.guards.shell.builtins import BUILTINS
 from bridgelog.guards.shell.catalog import Program, find_program
-from bridgelog.guards.shell.context import Context
+from bridgelog.guards.shell.context import Content, Context
 from bridgelog.guards.shell.credentials import could_be_any_file, is_named_after_secret, names_credential
 from bridgelog.guards.shell.forbidden import destructive_use
 from bridgelog.guards.shell.output import printed_by
@@ -28,6 +30,7 @@ _INIT_SCRIPT = re.compile(r"/etc/(?:rc\.d/)?init\.d/(?!(?:halt|reboot|killall|si
 _IN_VIRTUALENV = re.compile(r"(?:.*/)?\.?venv/bin/(pip|python)[0-9.]*")
 # What stands before a path in `--file=x`, `if=x`, `@x`, `file://x` and `HEAD:x`.
 _BEFORE_PATH = re.compile(r"^file://|[=@:]")
+_EXCLUDING_PATHSPECS = (":!", ":^", ":(exclude)")
 _LOOKS_LIKE_FILE = re.compile(r"^[/~.]|\.\w+$")
 
 
@@ -88,24 +91,36 @@ def _run_known(program: Program, words: list[str], aliases: list[list[str]], con
     if usage.write_reason:
         trusted = usage.write_reason.rule != "opaque"
         write_reason, spellings = usage.write_reason, aliases if trusted else [words, *aliases]
-        context.report(Effect.WRITE, write_reason.rule, write_reason.why, words if trusted else (), spellings)
+        is_source = write_reason.rule == "bare-credential" or (
+            write_reason.rule == "credential" and check_labels(usage, operands, words, context)
+        )
+        shown_words = words if trusted else ()
+        context.report(
+            Effect.WRITE, write_reason.rule, write_reason.why, shown_words, spellings, shows_secret=is_source
+        )
         if program.opens != "nothing" and output is None:
             _report_credentials(words[1:], context)
         return LOOSE
     _check_files(usage, settings_files(usage, operands), context)
-    check_labels(usage, operands, words, context)
+    is_source = check_labels(usage, operands, words, context)
     if file_reason := usage.write_reason:
-        context.report(Effect.WRITE, file_reason.rule, file_reason.why, words, aliases)
+        context.report(
+            Effect.WRITE, file_reason.rule, file_reason.why, words, aliases, shows_secret=is_source
+        )
     else:
         context.report(Effect.READ, "read", f"`{usage.title}` only reads.", words, aliases)
-        attach(select_files(usage, operands, context), context)
+        attach(select_files(usage, operands, words, context), context)
     return printed_by(usage, context) if output is None else output
 
 
 def _delegate(argv: Sequence[str], context: Context) -> None:
-    context.analysis.printed.append(content_of_command(argv, context))
     stdin = context.stdin.take()
     actions = context.analysis.delegates[argv[0]](as_words(argv), stdin if is_exact(stdin) else None)
+    content = content_of_command(argv, context)
+    if any(action.needs_header for action in actions):
+        content = Content(ANY_SETTING, needs_header=True)
+    has_bare_secret = any(action.shows_secret for action in actions)
+    context.analysis.printed.append(replace(content, has_bare_secret=has_bare_secret))
     # Forbidden actions go first, so that the step limit cannot hide one.
     for action in sorted(actions, key=lambda action: action.effect is not Effect.FORBIDDEN):
         # Each repeats the whole argv, which may hold a `-c` for every statement.
@@ -143,8 +158,10 @@ def _check_files(usage: Usage, checked_later: Sequence[str], context: Context) -
     if program.opens == "nothing":
         return
     values = [value for name, value in usage.options if value and name not in program.labels]
-    takes_files = program.opens == "contents" or program.analyser == "grep"
+    takes_files = program.opens == "contents" or program.analyser == "grep" or usage.title in GIT_PRINTS_FILES
     for argument in usage.operands + values:
+        if usage.title.startswith("git ") and argument.startswith(_EXCLUDING_PATHSPECS):
+            continue
         if argument not in checked_later and (path := _credential_in(argument, context, is_file=takes_files)):
             usage.mark_write(
                 "credential", f"`{usage.title}` would read `{shown(path)}`, which holds credentials."

@@ -48,11 +48,18 @@ class Content:
     is_numbered: bool = False
     # Whether the labels are gone.
     is_bare: bool = False
+    # Whether it is a table whose header line is the only label.
+    needs_header: bool = False
+    # Whether it holds a secret that masking cannot find, from this command or from one that feeds it.
+    has_bare_secret: bool = False
+    # Whether it went into a substitution or a file, and so is not in the call's output.
+    is_captured: bool = False
 
 
 def merged_content(contents: Sequence[Content]) -> Content:
     """Returns the content that says most of secrets."""
-    return max(contents, key=lambda each: (len(each.label), each.is_log, each.is_file), default=Content())
+    most = max(contents, key=lambda each: (len(each.label), each.is_log, each.is_file), default=Content())
+    return replace(most, has_bare_secret=any(each.has_bare_secret for each in contents), is_captured=False)
 
 
 @dataclass(slots=True)
@@ -90,7 +97,15 @@ class Analysis:
     full_paths: dict[tuple[str, tuple[Word, ...]], tuple[Word, ...]] = field(default_factory=dict)
     # What each command printed, unless it went into a pipe.
     printed: list[Content] = field(default_factory=list)
+    # What each assigned variable holds, and what the expansions in the current command's words do.
+    assigned: dict[str, Content] = field(default_factory=dict)
+    expanded: list[Content] = field(default_factory=list)
     steps: int = 0
+
+    def capture(self, first: int) -> list[Content]:
+        """Marks what was printed from this index on as kept from the call's output, and returns it."""
+        self.printed[first:] = captured = [replace(each, is_captured=True) for each in self.printed[first:]]
+        return captured
 
     def spend(self, steps: int, characters: int = 0) -> None:
         """Counts work against `MAX_STEPS`, and raises `LimitError` beyond it."""
@@ -156,11 +171,16 @@ class Context:
         argv: Sequence[str] = (),
         aliases: Sequence[Sequence[str]] = (),
         variant: Hashable = (),
+        *,
+        shows_secret: bool = False,
     ) -> None:
         words, spellings = as_words(argv), list(map(as_words, aliases))
         if any(None in spelling for spelling in (words, *spellings)):
             spellings += map(as_typed, (argv, *aliases))
-        self.adopt(Action(effect, f"shell.{rule}", why, words, tuple(spellings), variant=variant))
+        action = Action(
+            effect, f"shell.{rule}", why, words, tuple(spellings), variant=variant, shows_secret=shows_secret
+        )
+        self.adopt(action)
 
     def adopt(self, action: Action) -> None:
         """Records an action, adding the aliases that come from its folder, redirections and wrappers."""
@@ -190,6 +210,7 @@ class Context:
                 variant,
                 action.grantable,
                 action.statement,
+                shows_secret=action.shows_secret,
             )
         )
 

@@ -15,6 +15,10 @@ _PRIVATE = re.compile("(?<!pub)(?<!public)(?<!public[-_])key|priv", re.IGNORECAS
 _LONGEST_PATH = 4096
 _PLAIN_EXTENSIONS = "txt|text|dat|b64|hex"
 _PLAIN_FILE = re.compile(rf"\.?([\w-]{{1,80}}?(?:\.[a-z_]+)??)(?:\.(?:{_PLAIN_EXTENSIONS}))?", re.IGNORECASE)
+_ONLY_VALUE = re.compile(
+    r"(?i)(?:\.(?:key|secret|token|password)|/\.?vault[-_]pass[^/]*|/\.erlang\.cookie|/\.rediscli_auth"
+    rf"|/(?:\.?secrets|credstore|run/credentials)/(?:.*/)?(?!namespace$)[^/.]+(?:\.(?:{_PLAIN_EXTENSIONS}))?)$"
+)
 # The account list, PAM's settings, programs and manuals have such names too.
 _ONLY_NAMED_LIKE_SECRET = re.compile(
     r"/passwd-?$|/(?:pam\.d|s?bin|share|log|init\.d|cron\.\w+)/|^/(?:proc|sys)/"
@@ -110,6 +114,14 @@ def is_named_after_secret(path: str) -> bool:
         return False
     # The last part decides, so `token.py` and `password.json` are left to masking.
     return is_secret_name(found[1].rpartition(".")[2])
+
+
+def holds_bare_secret(argument: str, folder: str) -> bool:
+    """Whether it names a credential file that is only a value, such as `master.key`, and not settings."""
+    if not names_credential(argument, folder):
+        return False
+    path = _BACKUP_SUFFIX.sub("", resolve(argument.replace(GUESS, ""), folder))
+    return is_named_after_secret(path) or bool(_ONLY_VALUE.search(path))
 
 
 @cache

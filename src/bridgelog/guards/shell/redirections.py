@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell.context import Context, Input
-from bridgelog.guards.shell.credentials import could_be_any_file, names_credential
+from bridgelog.guards.shell.credentials import could_be_any_file, holds_bare_secret, names_credential
 from bridgelog.guards.shell.expansion import expand, expand_text
 from bridgelog.guards.shell.forbidden import is_disk
 from bridgelog.guards.shell.paths import resolve
@@ -107,6 +107,8 @@ def _judge_input(path: str, reader: Sequence[str], context: Context) -> None:
     else:
         finding = Effect.READ, "read", f"It reads `{shown(path)}`."
     names = _names_of(path, context) or (path,)
-    context.report(*finding, ["<", path], [["<", *names], [*reader, "<", *names]])
+    is_bare = any(holds_bare_secret(path, folder) for folder in context.folders)
+    context.report(*finding, ["<", path], [["<", *names], [*reader, "<", *names]], shows_secret=is_bare)
     if finding[0] is Effect.READ:
-        attach(select_paths(FileSelection("", reader[0] if reader else "<"), [path], context), context)
+        template = FileSelection("", reader[0] if reader else "<", plain=is_exact(path))
+        attach(select_paths(template, [path], context), context)

@@ -38,7 +38,8 @@ _REPORT = re.compile(
 _OPERATION_KEY = re.compile(r"_?(?:action|act|cmd|command|op|operation|do|method)", re.IGNORECASE)
 _READING_OPERATION = re.compile(
     r"(?:get|list|show|view|read|describe|query|search|select|find|fetch|check|ping|health|info|stat|count|head|open"
-    r"|version|help|raw|history|post$|put$)[\w.-]*|\w*(?:status|summary|stats)|",
+    r"|version|help|raw|history|display|browse|preview|detail|lookup|report|metrics|index$|home$|log[io]n$|signin$|logs?$"
+    r"|post$|put$)[\w.-]*|\w*(?:status|summary|stats|list|info)|",
     re.IGNORECASE,
 )
 _ACTION_KEY = re.compile(rf"(?:{_VERBS}|commit|optimize|stream\.body)", re.IGNORECASE)

@@ -3,16 +3,21 @@
 It also judges the lines that a search finds in a credential file, since `LOG_LEVEL=info` is no secret.
 """
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise
 
 from bridgelog.core.actions import Action, Effect
 from bridgelog.guards.shell import variables
+from bridgelog.guards.shell.analysers.filters import only_counts
 from bridgelog.guards.shell.context import Context
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import GUESS, ONE, STAR, is_exact, shown
 from bridgelog.guards.shell.usage import Usage
+from bridgelog.masking.marker import MARKER_PREFIX
+from bridgelog.masking.masker import Masker
 
 _GREPS = ("grep", "egrep", "fgrep")
 _ALWAYS_RECURSIVE = ("rg", "ag", "ack")
@@ -54,6 +59,7 @@ _ORDINARY = re.compile(
 )
 _SOURCE_TYPES = frozenset({"c", "css", "go", "html", "java", "js", "log", "py", "sql", "ts"})
 _FILE_NAME = re.compile(r"\w\.(?!d$)[A-Za-z]+$|^/dev/|^-$")
+_MOST_PLAIN = 20
 _LOG = re.compile(r"[/.]logs?\b")
 
 
@@ -90,6 +96,10 @@ class FileSelection:
     elevated: bool = False
     # Whether it is a credential file that the command names, to look up an ordinary setting.
     named: bool = False
+    # Whether it is an ordinary name, which matters only if it is a symbolic link.
+    plain: bool = False
+    # Whether it is only the files that git tracks.
+    tracked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,13 +114,18 @@ def selections_of(actions: Iterable[Action]) -> list[FileSelection]:
     return list(dict.fromkeys(each for action in selecting for each in action.selections))
 
 
-def select_files(usage: Usage, given: Sequence[str], context: Context) -> Iterator[FileSelection]:
+def select_files(
+    usage: Usage, given: Sequence[str], words: Sequence[str], context: Context
+) -> Iterator[FileSelection]:
     """The files whose content a read would show. `given` has its operands as they were before its analyser."""
     template: FileSelection | None = FileSelection("", usage.title)
     paths = usage.operands
     if usage.program.analyser == "grep":
         patterns, paths = _patterns_and_paths(usage, given)
         template = _for_search(usage, patterns)
+        if template and usage.title == "git grep":
+            yield from _select_tracked(template, paths, words, context)
+            return
         reads_input = usage.title in _ALWAYS_RECURSIVE and context.stdin.text
         if template and template.recursive and not (paths or reads_input):
             paths = ["."]
@@ -125,6 +140,26 @@ def select_files(usage: Usage, given: Sequence[str], context: Context) -> Iterat
     if template:
         named = settings_files(usage, given)
         yield from select_paths(template, paths, context, named)
+        if not (template.recursive or (template.search and template.search.quiet) or only_counts(usage)):
+            plain = [path for path in paths if is_exact(path) and path not in ("-", *named)]
+            yield from select_paths(replace(template, plain=True), plain[:_MOST_PLAIN], context)
+
+
+def _select_tracked(
+    template: FileSelection, paths: Sequence[str], words: Sequence[str], context: Context
+) -> Iterator[FileSelection]:
+    """The files of a `git grep`. Its revisions are taken to have the files of the work tree."""
+    folder = posixpath.join(
+        ".", *(value for name, value in pairwise(words[: words.index("grep")]) if name == "-C")
+    )
+    pathspecs = tuple(filter(is_exact, map(_as_typed, paths)))
+    if "--" in words:
+        pathspecs = tuple(filter(is_exact, map(_as_typed, words[words.index("--") + 1 :])))
+    elif not all(map(_FILE_NAME.search, pathspecs)):
+        pathspecs = ()
+    tracked = not {"--no-index", "--untracked"} & set(words)
+    template = replace(template, recursive=True, tracked=tracked, included=pathspecs if tracked else ())
+    return select_paths(template, [folder], context)
 
 
 def select_paths(
@@ -133,7 +168,7 @@ def select_paths(
     """Fills in `template` for each argument that has a wildcard, is searched recursively or is among `named`."""
     for argument in filter(None, "\n".join(arguments).split("\n")):
         has_wildcard = STAR in argument or ONE in argument
-        if not (has_wildcard or template.recursive or argument in named):
+        if not (has_wildcard or template.recursive or template.plain or argument in named):
             continue
         for folder in context.folders:
             path = resolve(argument, folder)
@@ -145,7 +180,7 @@ def select_paths(
                 included = tuple(filter(is_exact, [_as_typed(name)]))
                 selection = replace(selection, path=root, recursive=True, links=True, included=included)
                 selection = replace(selection, excluded=selection.excluded + _left_out_by_find(context))
-            if not path.startswith(("/proc/", "/sys/", "/dev/fd/")):
+            if not path.startswith(("/proc/", "/sys/", "/dev/fd/", "/dev/std", "/dev/null")):
                 yield selection
 
 
@@ -187,8 +222,8 @@ def unresolved(selections: Iterable[FileSelection], reason: str) -> list[Action]
 
 def _is_risky_unresolved(selection: FileSelection) -> bool:
     """Whether it must wait when the server cannot resolve it: it shows any line of any file, outside the logs."""
-    if selection.named:
-        return True
+    if selection.named or selection.plain:
+        return selection.named
     names = selection.included if selection.recursive else (selection.path.rpartition("/")[2],)
     takes_any = not names or any(not name.strip(f"*.{STAR}") for name in names)
     search = selection.search
@@ -206,10 +241,26 @@ def is_harmless_match(search: Search, path: str, line: str) -> bool:
         return False
     if setting := _SETTING.fullmatch(line):
         if _is_secret_setting(setting["name"]):
-            return False
+            # A search for where a setting is used also finds where it is set.
+            return setting["name"] in search.names and _is_masked_whole(path, line)
     elif not line.startswith("#") or _SECRET_SETTING.search(line):
         return False
     return bool(_ORDINARY.fullmatch(line.replace("_", " ").replace("=", " ", 1)))
+
+
+def seeks_constants(patterns: list[str]) -> bool:
+    """Whether it is a search for whole names of settings, such as `DB_PASSWORD`."""
+    names = _names_in(patterns)
+    return bool(names) and all(map(_CONSTANT.fullmatch, names))
+
+
+def _is_masked_whole(path: str, line: str) -> bool:
+    """Whether masking leaves nothing of a setting's value, however grep prints its line."""
+    only_marker = rf"[^=]*=\s*([\"']?){re.escape(MARKER_PREFIX)}[^]]*\]\1"
+    masker = Masker()
+    return all(
+        re.fullmatch(only_marker, masker.mask(start + line)) for start in ("", f"{path}:", f"{path}:1:")
+    )
 
 
 def _left_out_by_find(context: Context) -> tuple[str, ...]:
@@ -240,8 +291,9 @@ def _names_in(patterns: list[str]) -> tuple[str, ...]:
 
 
 def _for_search(usage: Usage, patterns: list[str]) -> FileSelection | None:
-    names, quiet = _names_in(patterns), usage.has(*_QUIET)
-    if usage.has("--files") or (quiet and names and all(map(_CONSTANT.fullmatch, names))):
+    names = _names_in(patterns)
+    quiet = usage.has(*_QUIET) or (bool(names) and usage.has("-o", "--only-matching"))
+    if usage.has("--files") or (quiet and seeks_constants(patterns)):
         return None
     options = [name for name, _ in usage.options]
     search = None

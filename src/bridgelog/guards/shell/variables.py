@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from bridgelog.core.actions import Effect
-from bridgelog.guards.shell.context import Context
+from bridgelog.guards.shell.context import Content, Context
 from bridgelog.guards.shell.datafiles import any_of, read_table
 from bridgelog.guards.shell.placeholders import GUESS, ID, LOOSE, is_open, shown
 
@@ -40,9 +40,9 @@ def values_of(name: str, context: Context) -> tuple[str, ...]:
     if name == "PWD":
         return tuple(folder + GUESS for folder in context.folders)
     if is_secret(name):
-        context.report(
-            Effect.WRITE, "credential", f"`${name}` is a secret from the environment.", [f"${name}"]
-        )
+        why = f"`${name}` is a secret from the environment."
+        context.report(Effect.WRITE, "credential", why, [f"${name}"], shows_secret=True)
+        context.analysis.printed.append(Content(has_bare_secret=True, is_captured=True))
     return (_INHERITED.get(name, LOOSE),)
 
 

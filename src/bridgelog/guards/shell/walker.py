@@ -1,12 +1,16 @@
 """Follows a syntax tree along every path that it may take. Each function returns what its node may print."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell import syntax, variables
+from bridgelog.guards.shell.analysers.labels import content_of_words
 from bridgelog.guards.shell.builtins import DECLARERS
-from bridgelog.guards.shell.context import Context, Input, Scope, merged, merged_content
+from bridgelog.guards.shell.context import Content, Context, Input, Scope, merged, merged_content
+from bridgelog.guards.shell.credentials import holds_bare_secret, names_credential
 from bridgelog.guards.shell.expansion import ITEM_GAP, evaluate_arithmetic, expand, expand_text
 from bridgelog.guards.shell.functions import call_function, define_function, is_function
 from bridgelog.guards.shell.placeholders import LOOSE, ONE, UNKNOWN, is_exact, some_lines_of
@@ -50,12 +54,58 @@ def walk(node: Node, context: Context) -> str:
 def _pipeline(pipeline: syntax.ShellPipeline, context: Context) -> str:
     printed = context.analysis.printed
     first = len(printed)
-    output = walk(pipeline.stages[0], context.branch(forked=True))
-    for stage in pipeline.stages[1:]:
-        piped = printed[first:]
-        output = walk(stage, context.branch(Input(output, content=merged_content(piped)), forked=True))
-        del printed[first : first + len(piped)]
+    stages = pipeline.stages
+    if search := _as_lookup(stages, context):
+        stages = [search, *stages[2:]]
+    output = walk(stages[0], context.branch(forked=True))
+    for stage in stages[1:]:
+        piped = [each for each in printed[first:] if not each.is_captured]
+        content, end = merged_content(piped), len(printed)
+        output = walk(stage, context.branch(Input(output, content=content), forked=True))
+        is_followed = any(not each.is_captured for each in printed[end:])
+        if content.has_bare_secret and not is_followed and not _keeps_input(stage):
+            printed.append(content)
+        del printed[first:end]
     return output
+
+
+def _keeps_input(stage: Node) -> bool:
+    """Whether it is known not to print what it is fed, as with `docker login --password-stdin`."""
+    return isinstance(stage, syntax.Simple) and (
+        _writes_to_file(stage)
+        or any(isinstance(word, str) and word.endswith(("-stdin", "chpasswd")) for word in stage.words)
+    )
+
+
+def _as_lookup(stages: Sequence[Node], context: Context) -> syntax.Simple | None:
+    """Returns `grep NAME .env` for `cat .env | grep NAME`, if that only looks up an ordinary setting."""
+    match stages[:2]:
+        case [syntax.Simple([], ["cat", str(path)], []), syntax.Simple([], ["grep", *words], [])]:
+            if is_function("cat", context) or not any(
+                names_credential(path, each) for each in context.folders
+            ):
+                return None
+        case _:
+            return None
+    search = syntax.Simple([], ["grep", *words, path], [])
+    analysis = context.analysis
+    first_action, first_printed = len(analysis.actions), len(analysis.printed)
+    walk(search, context.branch(forked=True))
+    trial = analysis.actions[first_action:]
+    del analysis.actions[first_action:], analysis.printed[first_printed:]
+    if any(action.effect is not Effect.READ for action in trial):
+        return None
+    # For a rule that names the `cat`.
+    context.report(Effect.READ, "read", "`cat` only reads.", ["cat", path])
+    return search
+
+
+def _writes_to_file(command: syntax.Simple) -> bool:
+    targets = [each for each in command.redirects if ">" in each.operator and each.descriptor in ("", "1")]
+    return bool(targets) and not any(
+        each.operator.endswith("&") or re.search(r"/dev/(?:std|tty|fd)|/proc/|ProcessSub", str(each.target))
+        for each in targets
+    )
 
 
 def _any_of(outputs: list[str]) -> str:
@@ -81,7 +131,9 @@ def _chain(chain: syntax.Chain, context: Context) -> str:
 def _loop(loop: syntax.Loop, context: Context) -> str:
     """Walks a loop's body repeatedly, until another iteration would see no new values."""
     analysis = context.analysis
+    first_printed = len(analysis.printed)
     items = [item.replace(LOOSE, UNKNOWN) for items in expand(loop.items, context) for item in items]
+    analysis.capture(first_printed)
     for iteration in count(1):
         before, current = dict(context.scope), context.branch()
         first_action, first_exit = len(analysis.actions), len(analysis.exits)
@@ -102,18 +154,25 @@ def _loop(loop: syntax.Loop, context: Context) -> str:
 
 def _evaluate(node: syntax.Evaluation, context: Context) -> None:
     compares = any(word in _COMPARISONS or word == "-v" for word in node.words)
+    first = len(context.analysis.printed)
     for word in node.words:
         for text in expand_text(word, context):
             if compares:
                 evaluate_arithmetic(text, context)
+    context.analysis.capture(first)
 
 
 def _simple(command: syntax.Simple, context: Context) -> str:
+    analysis, first = context.analysis, len(context.analysis.printed)
     alternatives = _expand_command(command.words, context)
+    expanded = content_of_words(command.words, first, context)
     # `$(<file)` is `$(cat file)`.
     reader, is_silent = alternatives[0] or ["cat"], _is_silent(alternatives, command)
     stdin, files, diverted = apply_redirects(command.redirects, context, reader, is_silent=is_silent)
+    analysis.capture(first)
     if not command.words:
+        if any(holds_bare_secret(path, "~") for path in stdin.files):
+            analysis.printed.append(Content(has_bare_secret=True))
         for assignment in command.assignments:
             _assign(assignment, context, exported=False)
         return stdin.text if command.redirects else ""
@@ -128,8 +187,11 @@ def _simple(command: syntax.Simple, context: Context) -> str:
         for assignment in command.assignments:
             if not (assignment.name == "IFS" and argv[:1] == ["read"]):
                 _assign(assignment, current, exported=True)
+        analysis.expanded = expanded
         outputs.append(_run(argv, command.words[0], current))
         scopes.append(current.scope)
+    if _writes_to_file(command):
+        analysis.capture(first)
     if scopes[0] is not context.scope:
         # Whether `x=1 command` leaves `x` set depends on the command and on the shell.
         kept = {a.name: context.scope.get(a.name, (LOOSE,)) for a in command.assignments}
@@ -174,12 +236,19 @@ def _run(argv: list[str], first: syntax.RawWord, context: Context) -> str:
 
 
 def _assign(assignment: syntax.Assignment, context: Context, *, exported: bool) -> None:
+    first = len(context.analysis.printed)
     if assignment.is_array:
         values = tuple(ITEM_GAP.join(items) for items in expand(assignment.values, context))
         if any("]=" in value or f"{ONE}=" in value for value in values):
             context.report(Effect.WRITE, "opaque", "An array with subscripts is not followed.")
     else:
         values = expand_text(assignment.values[0], context)
+    assigned = context.analysis.assigned
+    # It may keep its earlier value, on another path or by appending.
+    earlier = assigned.get(assignment.name, Content())
+    assigned[assignment.name] = merged_content(
+        [earlier, *content_of_words(assignment.values, first, context)]
+    )
     if assignment.appends:
         gap = ITEM_GAP if assignment.is_array else ""
         starts = variables.values_of(assignment.name, context)

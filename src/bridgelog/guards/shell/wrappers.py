@@ -8,8 +8,9 @@ from itertools import takewhile
 
 from bridgelog.core.actions import Effect
 from bridgelog.guards.shell import variables
+from bridgelog.guards.shell.analysers.queries import why_held
 from bridgelog.guards.shell.builtins import BUILTINS
-from bridgelog.guards.shell.context import FOLDER, Context, Input
+from bridgelog.guards.shell.context import FOLDER, Content, Context, Input
 from bridgelog.guards.shell.credentials import names_credential
 from bridgelog.guards.shell.find import run_find
 from bridgelog.guards.shell.forbidden import destructive_use
@@ -172,6 +173,12 @@ def _xargs(usage: Usage, argv: Argv, context: Context) -> str | None:
     if splits_otherwise or any(character in text for character in "'\"\\"):
         text = LOOSE
     command = usage.command or ["echo"]
+    content = context.stdin.content or Content()
+    context.analysis.expanded = [content]
+    splits_lines = usage.has("-n", "--max-args") or command[0] == "printf"
+    if content.label and not content.is_log and splits_lines and command[0] in ("echo", "printf"):
+        usage.mark_write("bare-credential", why_held("xargs", content.label))
+        context.analysis.printed.append(Content(has_bare_secret=True))
     if not (markers := usage.values("-I", "-i", "--replace")):
         items = [item + GUESS for item in text.replace(UNKNOWN, LOOSE).split()]
         # An item may be the first of its batch, or one of many.

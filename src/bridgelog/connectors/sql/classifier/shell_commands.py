@@ -41,6 +41,7 @@ _SHOWS_SECRET = Action(
     "sql.bare-credential",
     "The client may print secrets with no label to mask them by. Select only the columns and settings that you need, "
     "or use db_query, which masks them.",
+    shows_secret=True,
 )
 _READ = Action(Effect.READ, "sql.read", "The client's command only reads.")
 
@@ -56,7 +57,8 @@ def _sql(text: str, dialect: Dialect, headers: bool) -> list[Action]:
     actions = []
     traced = 0
     for statement in analyse(text, dialect):
-        actions.append(statement.action)
+        needs_header = statement.labels.accounts_table and bool(_ALL_COLUMNS.search(statement.text))
+        actions.append(replace(statement.action, needs_header=True) if needs_header else statement.action)
         if _mentions_secret(statement, headers):
             traced += 1
             if traced > _MOST_TRACED or _shows_secret(statement, headers):

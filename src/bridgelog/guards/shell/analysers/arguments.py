@@ -7,6 +7,7 @@ from bridgelog.guards.shell.context import Context
 from bridgelog.guards.shell.credentials import is_mixed_folder, names_credential
 from bridgelog.guards.shell.output import as_lines
 from bridgelog.guards.shell.placeholders import GUESS, ID, LOOSE, STAR, as_glob, is_open, shown, some_lines_of
+from bridgelog.guards.shell.selections import seeks_constants
 from bridgelog.guards.shell.usage import Usage
 
 _SEEKS_SECRETS = re.compile(
@@ -45,7 +46,9 @@ def analyse_grep(usage: Usage, context: Context) -> str | None:
     )
     if recursive and not from_stdin:
         usage.operands = usage.operands or ["."]
-        if not (is_narrow or names):
+        # The server checks what a search for a setting's name finds, but not in a container.
+        is_checked = seeks_constants(patterns) and not (context.location or usage.has("-v", "--invert-match"))
+        if not (is_narrow or names or is_checked):
             _check_mixed_folders(usage, context)
         if any(names_credential(name, "/srv") for name in names) and not lists_files:
             usage.mark_write("credential", f"`{usage.title}` would search files that hold credentials.")

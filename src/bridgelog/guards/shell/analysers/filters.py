@@ -33,6 +33,23 @@ _LATER_FIELD = re.compile(r"\$(?:[2-9]|1[0-9]|NF|\(|[a-z]\b)|\b(?:substr|split|m
 _FEW_BYTES = 16
 
 
+def only_counts(usage: Usage) -> bool:
+    """Whether it prints nothing of its input but a count, a checksum or a file's name."""
+    if usage.program.analyser == "grep":
+        return usage.has(
+            "-c", "-l", "-L", "-q", "--count", "--quiet", "--files-with-matches", "--files-without-match"
+        )
+    return FILTERS.get(usage.title) is _count
+
+
+def drops_header(usage: Usage) -> bool:
+    """Whether a table's rows may come out without the first line above them."""
+    return not only_counts(usage) and (
+        usage.title in ("sort", "tac", "shuf")
+        or FILTERS.get(usage.program.analyser or usage.title, _head) is not _head
+    )
+
+
 def _bare(content: Content) -> Content:
     """Returns the content after its labels were taken away or encoded."""
     return replace(content, is_bare=True) if content.label else content
@@ -60,9 +77,7 @@ def _fields(content: Content, *, by_blanks: bool) -> Content:
 
 
 def _grep(usage: Usage, pattern: str, content: Content) -> Content:
-    if usage.has(
-        "-c", "-l", "-L", "-q", "--count", "--quiet", "--files-with-matches", "--files-without-match"
-    ):
+    if only_counts(usage):
         return Content()
     patterns = pattern.split("\n")
     if usage.has("-v", "--invert-match"):

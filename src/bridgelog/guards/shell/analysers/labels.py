@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bridgelog.guards.shell.analysers.filters import FILTERS
+from bridgelog.guards.shell.analysers.filters import FILTERS, drops_header, only_counts
 from bridgelog.guards.shell.analysers.queries import (
     ANY_SETTING,
     LONGEST_EXAMINED,
@@ -16,8 +16,10 @@ from bridgelog.guards.shell.analysers.queries import (
     why_held,
 )
 from bridgelog.guards.shell.context import Content, Context, merged_content
+from bridgelog.guards.shell.credentials import holds_bare_secret, names_credential
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import GUESS, is_open
+from bridgelog.guards.shell.syntax import Parameter, RawWord, Text
 from bridgelog.guards.shell.usage import Usage
 
 _LOG_FILE = re.compile(r"(?i)/logs?/|[._-]log\b|\.(?:jsonl|ndjson|out|err)\b|/(?:syslog|messages)\b")
@@ -47,28 +49,70 @@ _PRINTS_SETTINGS = re.compile(
 # These print the value of the key that they are given, and nothing else.
 _PRINTS_VALUE = re.compile(r"git config|printenv|postconf|\S+-cli (?i:config get)|aws configure get")
 _PRINTS_OTHER_FILES = re.compile(r"git .*\b(?:show|cat-file)\b|kubectl .*\bexec\b")
+GIT_PRINTS_FILES = ("git show", "git cat-file", "git blame", "git annotate", "git diff")
 _SCRIPT_OPTIONS = ("-e", "--regexp", "--expression", "--source")
 _SCRIPTED = ("awk", "grep", "jq", "sed")
 _WITHOUT_FILES = ("tr", "tee", "read", "echo", "printf")
 _MOST_RECALLED = 16
 
 
-def check_labels(usage: Usage, operands: Sequence[str], words: Sequence[str], context: Context) -> None:
-    """Marks a read as a write if it shows a secret without its label.
+def check_labels(usage: Usage, operands: Sequence[str], words: Sequence[str], context: Context) -> bool:
+    """Marks a read as a write if it shows a secret without its label. Returns whether it is that secret's source.
 
     `operands` are those from before an analyser took the script from among them.
     """
     program = usage.program
     apply = FILTERS.get(program.analyser or usage.title)
+    # Any program may print what it is fed.
+    given = context.stdin.content or Content()
     if apply or program.opens == "contents" or usage.title in _WITHOUT_FILES:
-        content = _input(usage, context)
+        content = given = _input(usage, context)
         if apply:
             content = apply(usage, _script(usage, operands), content)
+        if given.needs_header and drops_header(usage):
+            content = replace(given, is_bare=True)
     else:
         content = _printed_by_name(usage) or content_of_command(words, context)
+    # A file of no known kind, as in `base64 core.bin`, only may hold one.
+    is_source = content.is_bare and not (content.label == ANY_SETTING and (content.is_file or content.is_log))
+    is_source = is_source or (usage.title not in _WITHOUT_FILES and _opens_bare_secret(usage, context))
+    has_bare_secret = (is_source or given.has_bare_secret) and not only_counts(usage)
     if content.is_bare:
         usage.mark_write("bare-credential", why_held(usage.title, content.label))
-    context.analysis.printed.append(replace(content, is_bare=False))
+    is_captured = usage.title == "read"
+    context.analysis.printed.append(
+        replace(content, is_bare=False, has_bare_secret=has_bare_secret, is_captured=is_captured)
+    )
+    return is_source
+
+
+def content_of_words(words: Sequence[RawWord], first: int, context: Context) -> list[Content]:
+    """Returns what expanded words may hold. `first` is where their substitutions' output starts in `printed`."""
+    analysis = context.analysis
+    contents = analysis.capture(first)
+    parts = [
+        part for word in words if not isinstance(word, str) for part in word if not isinstance(part, Text)
+    ]
+    if all(isinstance(part, Parameter) and part.operator == "length" for part in parts):
+        return []
+    for part in parts:
+        if isinstance(part, Parameter):
+            if part.name in analysis.assigned:
+                contents.append(analysis.assigned[part.name])
+            elif part.name in context.scope or not part.name.isidentifier():
+                # A loop, `read` or a caller may have set it to whatever was printed before.
+                contents += analysis.printed[-_MOST_RECALLED:]
+    return contents
+
+
+def _opens_bare_secret(usage: Usage, context: Context) -> bool:
+    program = usage.program
+    prints_files = program.opens == "contents" or program.analyser in _SCRIPTED
+    paths = [path.removeprefix("if=") for path in usage.operands] if prints_files else []
+    if usage.title in GIT_PRINTS_FILES:
+        paths = [operand.rpartition(":")[2] for operand in usage.operands]
+    paths = [path for path in paths if not path.startswith((":", "!"))]
+    return any(holds_bare_secret(path, folder) for path in paths for folder in context.folders)
 
 
 def content_of_command(words: Sequence[str], context: Context) -> Content:
@@ -99,14 +143,20 @@ def _input(usage: Usage, context: Context) -> Content:
     # A variable, a here-string or a process substitution may hold whatever was printed before.
     is_indirect = not (operands or stdin.files or stdin.content) and is_open(stdin.text)
     if usage.title in ("echo", "printf"):
-        is_indirect = any(map(is_open, usage.operands))
-    if is_indirect or any(path.startswith("/dev/fd/") for path in operands):
+        contents += context.analysis.expanded if any(map(is_open, usage.operands)) else []
+    elif is_indirect or any(path.startswith("/dev/fd/") for path in operands):
         contents += context.analysis.printed[-_MOST_RECALLED:]
     return merged_content(contents)
 
 
 def _content_of_file(path: str, context: Context) -> Content:
     paths = [resolve(path.replace(GUESS, "").strip()[-300:] or ".", folder) for folder in context.folders]
+    if path.startswith(":"):
+        return Content()
+    if any(holds_bare_secret(each, "/") for each in paths):
+        return Content(has_bare_secret=True)
+    if any(names_credential(each, "/") for each in paths):
+        return Content(ANY_SETTING)
     if all(map(_LOG_FILE.search, paths)):
         return Content(is_log=True)
     if any(_SETTINGS_FILE.search(each) and not _NO_SECRETS.search(each) for each in paths):
