@@ -270,3 +270,38 @@ def test_stopping_the_daemon_ends_a_watch(site, kubectl):
     [child] = site.daemon.children()
     site.run("stop")
     assert not child.is_running() or child.status() == "zombie"
+
+
+def test_a_setting_that_is_a_secret_is_masked_or_held(kubectl, site, cluster):
+    secret = "plum-Orchard-4417"
+    container = {
+        "name": "app",
+        "image": "app",
+        "args": ["--db-password", secret],
+        "env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "LOG_LEVEL", "value": "debug"}],
+    }
+    labels = {"app": "mailer"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+    deployment = manifest(
+        "Deployment",
+        "mailer",
+        apiVersion="apps/v1",
+        spec={"selector": {"matchLabels": labels}, "template": template},
+    )
+    settings = manifest("ConfigMap", "mailer", data={"smtp_password": secret, "level": "debug"})
+    cluster.kubectl("create", "-f", "-", input=f"{deployment}---\n{settings}")
+    by_name = """get deploy mailer -o 'jsonpath={{..env[?(@.name=="{}")].value}}'""".format
+    for text in (
+        "describe cm mailer",
+        "describe deploy mailer",
+        "get deploy,cm mailer -o yaml",
+        by_name("LOG_LEVEL"),
+    ):
+        shown = kubectl(text, "ask")["stdout"]
+        assert "debug" in shown
+        assert secret not in shown
+    for connection in ("ask", "full"):
+        for text in (by_name("DB_PASSWORD"), "get cm mailer -o jsonpath={.data.smtp_password}"):
+            held = kubectl(text, connection, wait=0)
+            assert held["status"] == "awaiting_approval"
+            site.run("deny", held["id"])

@@ -1,4 +1,6 @@
+import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -161,6 +163,7 @@ def test_a_client_that_would_print_a_bare_secret_is_held(command):
         "psql -c 'select * from users'",
         "psql -c 'select * from users' | head -20",
         "psql -c 'select * from users' | wc -l",
+        "psql -xc 'select * from users' | grep name",
         "psql -c 'select * from orders' | tail -n +3",
         "psql -Atc 'select * from pg_user'",
         "psql -Atc \"select value from settings where name = 'site_title'\"",
@@ -193,3 +196,23 @@ def test_a_bare_secret_over_ssh_is_held_and_stays_out_of_the_history(bridge, ssh
 def test_a_header_labels_a_second_factor(bridge):
     table = " id | totp\n----+-----\n  1 | JBSWY3DPEHPK3PXP\n"
     assert bridge.run("mask", input=table).stdout == table.replace("JBSWY3DPEHPK3PXP", MASKED)
+
+
+def test_psql_over_ssh_shows_no_secret_in_full_mode(bridge, sshd, postgres):
+    postgres.sql("CREATE TABLE users AS SELECT 1 AS id, 'plum-Orchard-4417' AS api_key")
+    sshd.add_to(bridge, "open", "--no-check", mode="full")
+    agent = bridge.agent()
+    psql = f"PATH={Path(shutil.which('psql')).parent}:$PATH psql -X {shlex.quote(postgres.url())}"
+
+    def run(arguments, wait):
+        return agent.call("ssh_exec", connection="open", command=f"{psql} {arguments}", wait=wait)
+
+    try:
+        for arguments in ("-c 'select * from users' | head", "-xc 'select * from users' | grep api_key"):
+            shown = run(arguments, 30)["stdout"]
+            assert "[masked" in shown
+            assert "plum" not in shown
+        for arguments in ("-Atc 'select api_key from users'", "-c 'select * from users' | tail -n +3"):
+            assert run(arguments, 0)["status"] == "awaiting_approval"
+    finally:
+        postgres.sql("DROP TABLE users")

@@ -144,6 +144,11 @@ kubectl get sa -o jsonpath='{.items[*].secrets[*].name}'
 kubectl get ing -o jsonpath='{.items[*].spec.tls[*].secretName}'
 kubectl get cm app -o jsonpath='{.data.config\.yaml}'
 kubectl get pods | grep token | awk '{print $1}'
+kubectl get sa -o jsonpath={.secrets}
+grep -rn DB_PASSWORD .
+grep -rno DB_PASSWORD .
+git show origin/feature/reset_password
+curl 'http://localhost/wp-login.php?action=login'
 """
 
 POWERSHELL_HELD = r"""
@@ -163,6 +168,29 @@ Get-LocalUser | select Name, PasswordLastSet, PasswordRequired, PasswordExpires,
 Select-String 'Failed password' C:\logs\a.log | % { ($_.Line -split ' ')[10] }
 Select-String port C:\app\c.ini | % { ($_.Line -split '=')[1] }
 """
+
+
+@pytest.mark.parametrize(
+    ("command", "shows"),
+    [
+        ("env | base64", True),
+        ("cat token > /dev/stderr", True),
+        ("cat token > >(cat)", True),
+        ("kubectl create token robot", True),
+        ("kubectl get secret db -o jsonpath='{.data.x}' | base64 -d", True),
+        ("kubectl exec web -- sh -c 'touch a; cat /run/secrets/db'", True),
+        ("kubectl get secret db -o yaml | kubectl apply -n other -f -", False),
+        ("{ cat token; echo; } > out", False),
+        ("cat token | docker login -u me --password-stdin", False),
+    ],
+)
+def test_a_secret_is_followed_to_the_output(command, shows):
+    assert any(action.shows_secret for action in SHELL.classify(command)) is shows
+
+
+def test_powershell_shows_a_secret_too():
+    for script in POWERSHELL_HELD.strip().splitlines():
+        assert any(action.shows_secret for action in classify(script)), script
 
 
 def cases(shell, powershell):

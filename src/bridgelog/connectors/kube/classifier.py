@@ -155,7 +155,10 @@ class KubeClassifier:
         else:
             actions = self._effects(call, stdin)
         if doubt := _remote_doubt(call):
-            actions.insert(0, _action(call, Effect.WRITE, *doubt))
+            shows_secret = doubt[0] == "credential" and (
+                call.command == "create token" or (names_secrets(call) and call.format not in PLAIN_FORMATS)
+            )
+            actions.insert(0, replace(_action(call, Effect.WRITE, *doubt), shows_secret=shows_secret))
         return actions
 
     def _effects(self, call: KubectlInvocation, stdin: str | None) -> list[Action]:
@@ -172,9 +175,8 @@ class KubeClassifier:
         if raw_segments(call) & _RAW_GATEWAYS:
             return [_action(call, Effect.WRITE, "raw", "The path leads into a pod or a node.")]
         if label := _bare_label(call):
-            return [
-                _action(call, Effect.WRITE, "bare-credential", why_held(f"kubectl -o {call.format}", label))
-            ]
+            why = why_held(f"kubectl -o {call.format}", label)
+            return [replace(_action(call, Effect.WRITE, "bare-credential", why), shows_secret=True)]
         if call.command in _READS:
             return [_action(call, Effect.READ, "read", f"{name} only reads.")]
         if _only_lists(call):
@@ -189,12 +191,17 @@ class KubeClassifier:
         inner = self._shell.classify_words(_known(call.after_dashes), stdin=given)
         outer = _action(call, Effect.READ, "", "")
         spellings = [words for action in inner for words in (action.words, *action.aliases) if words]
-        return [replace(most_severe(inner), words=outer.words, aliases=(*outer.aliases, *spellings))]
+        showing = [action for action in inner if action.shows_secret]
+        action = replace(most_severe(showing + inner), shows_secret=bool(showing))
+        return [replace(action, words=outer.words, aliases=(*outer.aliases, *spellings))]
 
 
 def _bare_label(call: KubectlInvocation) -> str | None:
     """The secret whose value a read's JSONPath, template or column would print without its name."""
     if not (call.command in _READS or _is_dry_run(call)):
+        return None
+    # A service account's `secrets` are only names.
+    if call.operands and re.fullmatch(r"(?i)(?:sa|serviceaccounts?)(?:/.*)?", call.operands[0]):
         return None
     template = call.value("template") or call.value("output").partition("=")[2]
     queries = template.split(",") if call.format == "custom-columns" else [template]

@@ -158,11 +158,13 @@ def _check_files(usage: Usage, checked_later: Sequence[str], context: Context) -
     if program.opens == "nothing":
         return
     values = [value for name, value in usage.options if value and name not in program.labels]
-    takes_files = program.opens == "contents" or program.analyser == "grep" or usage.title in GIT_PRINTS_FILES
+    takes_files = program.opens == "contents" or program.analyser == "grep"
     for argument in usage.operands + values:
         if usage.title.startswith("git ") and argument.startswith(_EXCLUDING_PATHSPECS):
             continue
-        if argument not in checked_later and (path := _credential_in(argument, context, is_file=takes_files)):
+        # `HEAD:token` is a file, and `fix/api_token` may be a branch.
+        is_file = takes_files or (usage.title in GIT_PRINTS_FILES and ":" in argument)
+        if argument not in checked_later and (path := _credential_in(argument, context, is_file=is_file)):
             usage.mark_write(
                 "credential", f"`{usage.title}` would read `{shown(path)}`, which holds credentials."
             )

@@ -1,6 +1,5 @@
 """Follows a syntax tree along every path that it may take. Each function returns what its node may print."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
@@ -42,7 +41,10 @@ def walk(node: Node, context: Context) -> str:
             return _loop(node, context)
         case syntax.Redirected():
             stdin, files, diverted = apply_redirects(node.redirects, context)
+            first = len(context.analysis.printed)
             output = walk(node.body, replace(context, stdin=stdin, outputs=files))
+            if _writes_to_file(node):
+                context.analysis.capture(first)
             return LOOSE if diverted else output
         case syntax.Function():
             define_function(node, context)
@@ -100,11 +102,22 @@ def _as_lookup(stages: Sequence[Node], context: Context) -> syntax.Simple | None
     return search
 
 
-def _writes_to_file(command: syntax.Simple) -> bool:
+def _writes_to_file(command: syntax.Simple | syntax.Redirected) -> bool:
     targets = [each for each in command.redirects if ">" in each.operator and each.descriptor in ("", "1")]
     return bool(targets) and not any(
-        each.operator.endswith("&") or re.search(r"/dev/(?:std|tty|fd)|/proc/|ProcessSub", str(each.target))
-        for each in targets
+        each.operator.endswith("&") or _is_stream(each.target) for each in targets
+    )
+
+
+def _is_stream(word: syntax.RawWord) -> bool:
+    parts = [syntax.Text(word, False)] if isinstance(word, str) else word
+    return any(
+        isinstance(part, syntax.ProcessSubstitution)
+        or (
+            isinstance(part, syntax.Text)
+            and part.value.startswith(("/dev/std", "/dev/tty", "/dev/fd/", "/proc/"))
+        )
+        for part in parts
     )
 
 

@@ -200,6 +200,7 @@ def _dumps_secret(command: str) -> bool:
 
 # A connection string can set options on the server, and a file's URI can choose how SQLite opens it.
 _SETS_OPTIONS = re.compile(r"options\s*=|vfs=|[?&][^=]*%", re.IGNORECASE)
+_NAME_ON_EACH_LINE = ("-x", "--expanded", "--vertical", "-line", "-json")
 _UNKNOWN = "\0"
 
 
@@ -236,6 +237,8 @@ class _Client:
         actions = [
             each for text in scripts if text != _UNKNOWN for each in judge_script(text, self.dialect, headers)
         ]
+        if any(name in _NAME_ON_EACH_LINE for name, _ in options):
+            actions = [replace(each, needs_header=False) if each.needs_header else each for each in actions]
         if not actions and not reports:
             doubts.append("It is given no SQL to judge.")
         actions += [Action(Effect.WRITE, "sql.client-option", why) for why in doubts[:1]]

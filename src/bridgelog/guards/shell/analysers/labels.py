@@ -42,7 +42,7 @@ _PRINTS_LOG = re.compile(
 )
 _PRINTS_SETTINGS = re.compile(
     r"(?:docker|podman|nerdctl|crictl) (?:container |service )?inspect(?!.* (?:-f|--format))|systemctl .*\bcat\b"
-    r"|git .*\bconfig .*(?:-l|--list)|pm2 (?:jlist|env)"
+    r"|git .*\bconfig .*(?:-l|--list)|pm2 (?:jlist|env)|(?:env|printenv|set)$"
     r"|kubectl (?=.*\b(?:cm|configmaps?|deploy\w*|sts|statefulsets?|ds|daemonsets?|po|pods?|cronjobs?)\b)"
     r".*(?:-o|--output)[ =]?(?:yaml|json\b|jsonpath=\W*data\b)"
 )
