@@ -11,7 +11,6 @@ from bridgelog.connectors.catalog import Catalog
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.gateway.approvals import Approvals, masked_why
-from bridgelog.gateway.effects import gravest_first
 from bridgelog.gateway.named_secrets import redacted_actions, require_unchanged, unallowed_secrets
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.personal_data import reasons_to_hold
@@ -19,7 +18,7 @@ from bridgelog.gateway.recorder import Recorder
 from bridgelog.gateway.rights import Authority, Rights
 from bridgelog.gateway.toolset import contains_text
 from bridgelog.guards.grants import Grants
-from bridgelog.guards.guard import Decision, Verdict, judge, with_holds
+from bridgelog.guards.guard import Decision, Verdict, gravest_first, judge, with_holds
 from bridgelog.guards.pauses import Pauses
 from bridgelog.masking.marker import MARKER_PREFIX
 

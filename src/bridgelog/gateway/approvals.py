@@ -13,12 +13,11 @@ from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import Call, CallFailure, Cause, Hold, Person, Status, timestamp
 from bridgelog.core.changes import EffectJson
 from bridgelog.core.errors import BridgelogError, NotFoundError, UsageError
-from bridgelog.gateway.effects import gravest_first
 from bridgelog.gateway.operation import Operation
 from bridgelog.gateway.recovery import Recovery
 from bridgelog.gateway.replies import Reply
 from bridgelog.guards.grants import Grant, Grants, offers
-from bridgelog.guards.guard import Ruling, Verdict
+from bridgelog.guards.guard import Ruling, Verdict, gravest_first
 from bridgelog.guards.patterns import covers, suggest_pattern
 from bridgelog.masking.marker import MARKER_PREFIX, quoting_only
 from bridgelog.records.journal import Journal

@@ -33,8 +33,8 @@ from bridgelog.records.undo_files import UndoWriter
 # Each piece has an entry in memory until the write ends.
 _MOST_PIECES = 200_000
 _REPLY_DIFF_CHARACTERS = 4_000
-_NO_LOGIN = (Cause.UNREACHABLE, Cause.UNTRUSTED_PEER, Cause.LOGIN_REFUSED, Cause.LOCAL_FAULT)
-_NO_ANSWER = (*_NO_LOGIN, Cause.LINK_LOST, Cause.TIMEOUT)
+_NO_LOGIN = (Cause.UNREACHABLE, Cause.UNTRUSTED_PEER, Cause.LOGIN_REFUSED)
+_NO_ANSWER = (*_NO_LOGIN, Cause.LOCAL_FAULT, Cause.LINK_LOST, Cause.TIMEOUT)
 _STORE_ERRORS = (sqlite3.Error, OSError, BridgelogError)
 
 logger = logging.getLogger(__name__)
@@ -131,8 +131,7 @@ class ChangeTracker:
             return
         if not started:
             change.ran_at = None
-        never_logged_in = self._job.waits_for_login or (call.cause in _NO_LOGIN and not self._has_progressed)
-        if not started or call.status is Status.REJECTED or never_logged_in:
+        if not started or (not committed and self._ended_before_any_effect):
             self.report_unchanged("Nothing ran.")
         elif committed is False:
             self.report_unchanged("Nothing was committed.")
@@ -142,6 +141,8 @@ class ChangeTracker:
             change.undo_reason = self._why_lost or promised_reason or NO_UNDO
         if self._writer:
             self._writer.close()
+        # A job that is slow to heed its cancellation must not save anything more.
+        self._why_no_capture = "The call has ended."
         self._count_rows()
 
     def reply_fields(self) -> Reply:
@@ -207,9 +208,12 @@ class ChangeTracker:
         self.discard(reason)
 
     @property
-    def _has_progressed(self) -> bool:
-        """Whether the job has shown that it reached the target."""
-        return self._writer is not None or self._change.effect_observed
+    def _ended_before_any_effect(self) -> bool:
+        call = self._call
+        lacked_login = call.cause in _NO_LOGIN or (call.status is not Status.OK and self._job.waits_for_login)
+        # A job that has captured or reported something did log in, and may have lost a later login half way.
+        has_progressed = self._writer is not None or self._change.effect_observed
+        return call.status is Status.REJECTED or (lacked_login and not has_progressed)
 
     async def _read_preview(self) -> ChangePreview:
         if not self._call.writes:

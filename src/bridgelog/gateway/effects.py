@@ -1,17 +1,14 @@
 """Turns a job's `ChangeEffect` into JSON: whole for the human's card, and masked for everything else."""
 
-import re
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from bridgelog.connectors.changes import SAMPLE_ROWS, ChangeEffect, RowChange
 from bridgelog.connectors.contract import Cell, Column, Table
-from bridgelog.core.actions import Effect
 from bridgelog.core.changes import EffectJson, RowChangeJson
 from bridgelog.gateway import result_tables
 from bridgelog.gateway.diffs import Diff, cut_diff
-from bridgelog.guards.guard import Ruling
 from bridgelog.masking.masker import Masker
 
 _Row = Mapping[str, Cell]
@@ -20,29 +17,6 @@ _CARD_DIFF_CHARACTERS = 500_000
 _MASKED_DIFF_CHARACTERS = 64_000
 _CELL_CHARACTERS = 1_000
 _LINE_CHARACTERS = 4_000
-# What the classifiers say of a write, the gravest first. One that matches none comes before the last of these.
-_GRAVITY = (
-    re.compile(r"(?i)\b(deletes?|destroys|drops?|truncates?|removes?|takes the machine down|cuts or pads)\b"),
-    re.compile(
-        r"(?i)\b(stops|restarts|signals|firewall|accounts|detaches|discard|drain|replaces?|over any)\b"
-    ),
-    re.compile(r"(?i)\b(edits|changes (who|rows|the)|update|alter|installs)\b"),
-)
-_MINOR = re.compile(r"(?i)\b(creates|empty folders|sets? |variable)")
-
-
-def gravest_first(rulings: Sequence[Ruling]) -> list[Ruling]:
-    """Orders rulings by how much their commands matter, so that `mkdir a && rm -r b` leads with `rm`."""
-
-    def rank(ruling: Ruling) -> tuple[int, int]:
-        why = ruling.action.why
-        if _MINOR.search(why) and "replaces" not in why:
-            gravity = len(_GRAVITY) + 1
-        else:
-            gravity = next((at for at, words in enumerate(_GRAVITY) if words.search(why)), len(_GRAVITY))
-        return -list(Effect).index(ruling.action.effect), gravity
-
-    return sorted(rulings, key=rank)
 
 
 class EffectViews:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bridgelog.config.model import Config, Connection, Mode
 from bridgelog.core.actions import Action, Effect, most_severe
 from bridgelog.core.calls import GRANT_RULE, Cause
+from bridgelog.guards.gravity import GRAVEST, gravity
 from bridgelog.guards.patterns import catches, covers, may_be_inside, may_expand_to
 
 # Who gave a grant that covers the action, if anyone did.
@@ -77,10 +78,18 @@ def judge(
         _judge_action(action, connection.mode, rules, granted) for action in actions or [_UNCLASSIFIED]
     ]
     decisions, effects = list(Decision), list(Effect)
-    deciding = max(
-        rulings, key=lambda ruling: (decisions.index(ruling.decision), effects.index(ruling.action.effect))
-    )
+
+    def rank(ruling: Ruling) -> tuple[int, int, int]:
+        is_held_by_mode = ruling.decision is Decision.ASK and ruling.rule == ruling.action.rule
+        weight = gravity(ruling.action) if is_held_by_mode else GRAVEST
+        return decisions.index(ruling.decision), effects.index(ruling.action.effect), weight
+
+    deciding = max(rulings, key=rank)
     return Verdict(most_severe(ruling.action for ruling in rulings).effect, deciding, rulings)
+
+
+def gravest_first(rulings: Sequence[Ruling]) -> list[Ruling]:
+    return sorted(rulings, key=lambda ruling: (ruling.action.effect is Effect.READ, -gravity(ruling.action)))
 
 
 def with_holds(verdict: Verdict, holds: Sequence[Action]) -> Verdict:

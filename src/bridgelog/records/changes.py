@@ -328,6 +328,26 @@ class ChangeReader:
     def all(self, viewer: Person, filters: Filters) -> Iterator[ChangeJson]:
         return (change for _, change in self._matching(viewer, filters, None))
 
+    def check_undo_data(self) -> tuple[int, list[str]]:
+        """Reads all undo data that may be used. Returns its size in bytes, and the changes whose data is unusable."""
+        query = (
+            "SELECT id, manifest, undo_bytes FROM changes WHERE undo_bytes NOT NULL AND undo = 'available'"
+        )
+
+        def kept() -> list[sqlite3.Row]:
+            with reading_changes(self.home) as database:
+                return database.execute(query).fetchall()
+
+        rows, unusable = kept(), set()
+        key = self.key() if rows else b""
+        for row in rows:
+            try:
+                UndoReader(self.home.undo / row["id"], key, row["manifest"]).close()
+            except BridgelogError:
+                unusable.add(row["id"])
+        # The daemon may have erased some meanwhile.
+        return sum(row["undo_bytes"] for row in rows), [row["id"] for row in kept() if row["id"] in unusable]
+
     def _matching(
         self, viewer: Person, filters: Filters, cursor: str | None
     ) -> Iterator[tuple[int, ChangeJson]]:

@@ -4,18 +4,23 @@ import os
 import shlex
 import socket
 import stat
+import time
 from collections.abc import Iterator
+from functools import partial
 
 from bridgelog.cli.checks.result import CheckResult
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.core.errors import BridgelogError
+from bridgelog.core.wording import counted
 from bridgelog.daemon.versions import databases_of
 from bridgelog.host import environment
 from bridgelog.host.home import Home
 from bridgelog.records.audit.spill import Spill
+from bridgelog.records.changes import KEY_PURPOSE, ChangeReader
 from bridgelog.store.database import REMEDY, DamagedError, check_file
 from bridgelog.vault.keys import KeyPlace
 
+_MOST_NAMED = 20
 _RECORD_AGAIN = "Run `bridgelog check` in your own terminal, which records the present one."
 
 
@@ -83,6 +88,25 @@ def _listens(path: str) -> bool:
         except OSError:
             return False
     return True
+
+
+def check_undo_data(catalog: Catalog) -> Iterator[CheckResult]:
+    if not catalog.home.undo.exists():
+        return
+    reader = ChangeReader(
+        catalog.home, catalog.config(), partial(catalog.vault.derive_key, KEY_PURPOSE), time.time()
+    )
+    try:
+        size, unusable = reader.check_undo_data()
+    except BridgelogError as error:
+        yield CheckResult("undo data", "fail", str(error))
+        return
+    if unusable:
+        finding = f"It is missing, damaged or from another vault for {counted(len(unusable), 'change')}."
+        fix = f"They cannot be undone. Run `bridgelog changes forget {' '.join(unusable[:_MOST_NAMED])}`."
+        yield CheckResult("undo data", "fail", finding, fix)
+    else:
+        yield CheckResult("undo data", "ok", f"{size / 2**20:,.1f} MB, intact.")
 
 
 def check_databases(home: Home) -> Iterator[CheckResult]:

@@ -17,6 +17,7 @@ from bridgelog.cli.checks.home import (
     check_databases,
     check_environment,
     check_folder,
+    check_undo_data,
     check_vault,
 )
 from bridgelog.cli.checks.listen import check_listen
@@ -44,6 +45,9 @@ def examine(home: Home) -> Iterator[CheckResult]:
     yield vault
     yield (daemon := _guarded("daemon", lambda: check_daemon(home)))
     yield from check_databases(home)
+    with _daemon_environment(home):
+        undo_data = list(check_undo_data(catalog))
+    yield from undo_data
     yield from check_listen(catalog)
 
     commands = {}
