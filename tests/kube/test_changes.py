@@ -244,9 +244,26 @@ def test_changes_are_undone_newest_first_across_a_deletion(site, space):
     assert space.dump() == before
 
 
-def test_a_call_that_took_effect_and_then_failed_is_undone(space):
+def test_a_selector_deletes_across_namespaces_or_nothing(agent, space, shared_space):
+    def delete():
+        return agent.call("kube_kubectl", connection="full", args=["delete", "cm", "-A", "-l", "old=yes"])
+
+    assert delete()["stdout"] == "No resources found\n"
+    spaces = (space, shared_space)
+    for each in spaces:
+        each.other("label cm b old=yes")
+    before = [each.dump() for each in spaces]
+    reply = delete()
+    assert [each.other("get cm -o name") for each in spaces] == ["configmap/a\n"] * 2
+    assert space.undo(reply)["status"] == "ok"
+    assert [each.dump() for each in spaces] == before
+
+
+@pytest.mark.parametrize("text", ["scale deploy/web --replicas=1 --timeout=1s", "delete cm a missing"])
+def test_a_call_that_took_effect_and_failed_is_undone(shared_space, text):
+    space = shared_space
     before = space.dump()
-    reply = space.call("scale deploy/web --replicas=1 --timeout=1s")
+    reply = space.call(text)
     assert (reply["status"], reply["undo"]) == ("error", True)
     assert space.undo(reply)["status"] == "ok"
     assert space.dump() == before

@@ -12,7 +12,7 @@ from bridgelog.connectors.changes import (
     ChangePreview,
 )
 from bridgelog.connectors.kube import dry_run
-from bridgelog.connectors.kube.api import Api, RequestFailed, manifest_of
+from bridgelog.connectors.kube.api import Api, RequestFailed
 from bridgelog.connectors.kube.dry_run import Plan
 from bridgelog.connectors.kube.effects import describe
 from bridgelog.connectors.kube.invocation import KubectlInvocation
@@ -72,9 +72,9 @@ class ObjectCapture:
         if change.wanted:
             with change.capturing():
                 await self._capture(call, cwd, change)
-        if self._plan and self._plan.changes and dry_run.deletes_by_selector(call):
+        if self._plan and dry_run.deletes_by_selector(call):
             # An object that comes to match from here on was neither shown nor captured.
-            return dry_run.deleting_stdin(call), manifest_of([each.item for each in self._plan.changes])
+            return dry_run.deleting_only(call, [each.item for each in self._plan.changes], self._stdin)
         return call, self._stdin
 
     async def after_write(self, change: ChangeCapture, *, succeeded: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from bridgelog.connectors.kube.api import AS_JSON, Api, RequestFailed
+from bridgelog.connectors.kube.api import AS_JSON, Api, RequestFailed, manifest_of
 from bridgelog.connectors.kube.classifier import is_unknown
 from bridgelog.connectors.kube.invocation import Flag, KubectlInvocation, parse
 from bridgelog.connectors.kube.objects import (
@@ -102,24 +102,31 @@ def deletes_by_selector(call: KubectlInvocation) -> bool:
     return call.verb == "delete" and any(map(call.has, ("all", *_SELECTING_FLAGS)))
 
 
-def deleting_stdin(call: KubectlInvocation) -> KubectlInvocation:
-    """The same deletion, of the objects that its input names."""
+def deleting_only(
+    call: KubectlInvocation, items: Sequence[Object], stdin: str
+) -> tuple[KubectlInvocation, str]:
+    """The same deletion, of these objects and no others, with its input."""
+    if not items:
+        # `-f` refuses an empty list. This prints the usual "No resources found".
+        return _as_dry_run(call), stdin
     kept = [flag.word for flag in call.flags if flag.name not in ("all", "namespace", *_GET_FLAGS)]
-    return parse(["delete", "--filename=-", "--ignore-not-found", *kept])
+    return parse(["delete", "--filename=-", "--ignore-not-found", *kept]), manifest_of(items)
 
 
 async def plan(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan:
     """Changes nothing. Raises `RequestFailed` if the dry run fails."""
     if call.verb == "delete":
-        await api.text(_as_dry_run(call, "--output=name"), stdin, cwd)
-        found = await api.objects(_as_get(call), stdin, cwd)
+        # A name that is missing fails the call, but the other objects are still deleted.
+        lenient = replace(call, flags=(*call.flags, *_flags("delete", "--ignore-not-found")))
+        await api.text(_as_dry_run(lenient, "--output=name").argv, stdin, cwd)
+        found = await api.objects(_as_get(lenient), stdin, cwd)
         changes = [ObjectChange(each, None) for each in found]
     elif call.command == "rollout restart":
         # It has no dry run.
         found = await api.objects(_as_get(call), stdin, cwd)
         changes = [ObjectChange(each, _restarted(each)) for each in found]
     else:
-        results = await api.objects(_as_dry_run(call, *AS_JSON), stdin, cwd)
+        results = await api.objects(_as_dry_run(call, *AS_JSON).argv, stdin, cwd)
         if call.verb == "scale":
             # Its dry run prints each object as it was.
             results = [_scaled(each, call) for each in results]
@@ -146,10 +153,10 @@ def is_as_predicted(actual: Object, change: ObjectChange) -> bool:
     return comparable(actual) == comparable(change.after)
 
 
-def _as_dry_run(call: KubectlInvocation, *output: str) -> list[str]:
+def _as_dry_run(call: KubectlInvocation, *output: str) -> KubectlInvocation:
     # The agent's own `--dry-run=none` is dropped. `argv` puts flags before any `--`, each as one word.
     kept = [flag for flag in call.flags if flag.name not in ("dry-run", *_OUTPUT_FLAGS)]
-    return replace(call, flags=(*kept, *_flags(call.command, "--dry-run=server", *output))).argv
+    return replace(call, flags=(*kept, *_flags(call.command, "--dry-run=server", *output)))
 
 
 def _as_get(call: KubectlInvocation) -> list[str]:
