@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { StatusLabel } from "../calls/StatusLabel";
+import { UndoPromise } from "../changes/EffectView";
 import { needsAnswer } from "../model/queries";
 import { useServices } from "../model/services";
 import type { Call, Card } from "../model/types";
@@ -51,7 +52,10 @@ export function ApprovalCard({ call, waiting, onAnswered, onNext }: Props) {
           <span class="muted">in</span> <Exact text={folderName(call.project)} />
         </p>
       </header>
-      <Scroller label="The call in full">{card && <CardContent card={card} />}</Scroller>
+      <Scroller label="The call in full">
+        {card ? <CardContent card={card} /> : <Pending call={call} reading={waiting && !refusal} />}
+      </Scroller>
+      {card && <UndoPromise undo={card.undo} reason={card.undo_reason} />}
       {waiting && card && <Answer card={card} onAnswered={onAnswered} />}
       {waiting && refusal && (
         <div class="approval-foot">
@@ -77,5 +81,17 @@ export function ApprovalCard({ call, waiting, onAnswered, onNext }: Props) {
         </div>
       )}
     </section>
+  );
+}
+
+/** The call as the journal has it, until its card is there. It cannot be approved from this. */
+function Pending({ call, reading }: { call: Call; reading: boolean }) {
+  return (
+    <div class="approval-content">
+      {reading && <p class="effect-pending">Reading what it would change…</p>}
+      <pre class="muted">
+        <Marked text={call.command} />
+      </pre>
+    </div>
   );
 }

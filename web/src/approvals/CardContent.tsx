@@ -1,10 +1,10 @@
 import "./card.css";
-import { Fragment } from "preact";
+import { EffectView, Intent } from "../changes/EffectView";
 import type { Card, LocalFile } from "../model/types";
 import { spell } from "../text/exact";
 import { count } from "../text/format";
 import { Notice } from "../ui/Notice";
-import { Exact, ExactBlock, ExactList } from "./Exact";
+import { ExactBlock, ExactList, type Fact, Facts, Sentence } from "./Exact";
 
 // These are what a call does, so they stand out however short they are.
 const LEADING = ["command", "sql", "args", "script", "params", "stdin"];
@@ -36,11 +36,8 @@ export function CardContent({ card }: { card: Card }) {
       {card.masked && (
         <Notice tone="warn">Part of this call is masked. The card on your computer shows all of it.</Notice>
       )}
-      {card.warnings.map((warning) => (
-        <Notice key={warning} tone="bad">
-          <Exact text={warning} />
-        </Notice>
-      ))}
+      <EffectView effect={card.effect} warnings={card.warnings} />
+      {card.intent && <Intent text={card.intent} />}
       {first}
       <Facts facts={facts.filter(([name]) => !MINOR.includes(name))} />
       {others}
@@ -55,16 +52,7 @@ export function CardContent({ card }: { card: Card }) {
         <ul class="approval-reasons">
           {[...new Set([...card.reasons, card.why])].map((reason) => (
             <li key={reason}>
-              {reason.split(/`([^`]+)`/).map((part, index) =>
-                index % 2 ? (
-                  <code>
-                    <Exact text={part} />
-                  </code>
-                ) : (
-                  // The spaces around a quote are the sentence's, and need no mark.
-                  part.split(/(^ | $)/).map((words) => (words === " " ? words : <Exact text={words} />))
-                ),
-              )}
+              <Sentence text={reason} />
             </li>
           ))}
         </ul>
@@ -81,25 +69,6 @@ export function CardContent({ card }: { card: Card }) {
         />
       </section>
     </div>
-  );
-}
-
-type Fact = [label: string, text: string];
-
-function Facts({ facts }: { facts: Fact[] }) {
-  return (
-    <dl class="approval-facts">
-      {facts.map(([label, text]) => (
-        <Fragment key={label}>
-          <dt>
-            <Exact text={label} />
-          </dt>
-          <dd class="mono">
-            <Exact text={text} />
-          </dd>
-        </Fragment>
-      ))}
-    </dl>
   );
 }
 

@@ -1,5 +1,5 @@
 import "./exact.css";
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useMemo } from "preact/hooks";
 import { codePoint } from "../text/controls";
 import { foreignCharacters, hasUnseen, lineCount, pieces, spell } from "../text/exact";
@@ -7,16 +7,54 @@ import { count } from "../text/format";
 
 const LISTED_CHARACTERS = 8;
 
-export function Exact({ text }: { text: string }) {
+/** With `continues`, more of the line follows, so spaces at the end of this text need no mark. */
+export function Exact({ text, continues }: { text: string; continues?: boolean }) {
   return useMemo(
     () => (
       <span class="exact">
-        {pieces(text).map((piece) =>
+        {pieces(text, continues).map((piece) =>
           piece.kind === "plain" ? piece.text : <span class={`exact-${piece.kind}`}>{piece.text}</span>,
         )}
       </span>
     ),
-    [text],
+    [text, continues],
+  );
+}
+
+/** A sentence of the daemon's, which may quote the call between backticks. */
+export function Sentence({ text }: { text: string }) {
+  const parts = text.split(/`([^`]+)`/);
+  return (
+    <>
+      {parts.map((part, index) =>
+        index % 2 ? (
+          <code>
+            <Exact text={part} />
+          </code>
+        ) : (
+          <Exact text={part} continues={index < parts.length - 1} />
+        ),
+      )}
+    </>
+  );
+}
+
+export type Fact = [label: string, text: string];
+
+export function Facts({ facts }: { facts: Fact[] }) {
+  return (
+    <dl class="approval-facts">
+      {facts.map(([label, text]) => (
+        <Fragment key={label}>
+          <dt>
+            <Exact text={label} />
+          </dt>
+          <dd class="mono">
+            <Exact text={text} />
+          </dd>
+        </Fragment>
+      ))}
+    </dl>
   );
 }
 

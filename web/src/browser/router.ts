@@ -23,6 +23,8 @@ export function historyHref(connection: string, query?: Query): string {
   return href(connection ? `/history/${encodeURIComponent(connection)}` : "/history", query);
 }
 
+export const changeHref = (id: string) => `/changes/${encodeURIComponent(id)}`;
+
 export function nameAfter(prefix: string, path: string): string | null {
   try {
     return (path.startsWith(prefix) && decodeURIComponent(path.slice(prefix.length))) || null;

@@ -1,9 +1,22 @@
-import { setParams } from "../browser/router";
-import { canStop, needsAnswer } from "../model/queries";
+import { changeHref, setParams } from "../browser/router";
+import { canStop, isRunning, needsAnswer } from "../model/queries";
 import { useServices } from "../model/services";
 import type { Call } from "../model/types";
 import { Icon } from "../ui/Icon";
 import { RequestButton } from "../ui/RequestButton";
+
+/** Leads from a write that has ended to its record. A phone has no Changes page. */
+export function ChangeButton({ call }: { call: Call }) {
+  const { store } = useServices();
+  const hasEnded = !call.hold && !isRunning(call);
+  if (!call.writes || !hasEnded || store.rights.value !== "all") return null;
+  return (
+    <a class="button button-small" href={changeHref(call.id)}>
+      <Icon name="diff" />
+      See change
+    </a>
+  );
+}
 
 /** What the human can do to a call that has not ended. A list is never a place to approve: it cuts and masks. */
 export function CallAction({ call }: { call: Call }) {

@@ -9,7 +9,7 @@ import { Icon } from "../ui/Icon";
 import { Marked } from "../ui/Marked";
 import { Message } from "../ui/Notice";
 import { ClockTime, Elapsed, TimeLeft } from "../ui/Time";
-import { CallAction } from "./CallAction";
+import { CallAction, ChangeButton } from "./CallAction";
 import { OutputText } from "./OutputText";
 import { ResultTables } from "./ResultTables";
 import { RouteBadges } from "./RouteBadges";
@@ -65,6 +65,7 @@ export function CallBlock({ entry, pattern, linked }: Props) {
         {isRunning(call) && [" · ", <Elapsed key="elapsed" since={call.started_at} />]}
         {call.hold?.expires_at && [" · ", <TimeLeft key="left" until={call.hold.expires_at} />]}
         <CallAction call={call} />
+        <ChangeButton call={call} />
         {call.hold?.kind === "approval" && (
           <p class="call-reason">
             <Message text={showControls(call.hold.why)} />

@@ -2,15 +2,17 @@ import "./tabs.css";
 import { address, historyHref, href, journalHref } from "../browser/router";
 import { useServices } from "../model/services";
 
-/** The three views of one connection. */
+/** The views of one connection. */
 export function ConnectionTabs({ name }: { name: string }) {
+  const { store } = useServices();
   const views = {
     Journal: journalHref(name),
+    ...(store.rights.value === "all" && { Changes: href("/changes", { connection: name }) }),
     History: historyHref(name),
     Log: href("/log", { connection: name }),
   };
   // A member has the history and the log only of what their agents may use.
-  if (useServices().store.state.value.history_connections?.includes(name) === false) return null;
+  if (store.state.value.history_connections?.includes(name) === false) return null;
   const section = (path: string) => path.split(/[/?]/)[1];
   return (
     <nav class="tabs" aria-label="Views">

@@ -3,6 +3,7 @@ import { nameAfter } from "../browser/router";
 import { useServices } from "../model/services";
 import { ActivityPage } from "../pages/activity/ActivityPage";
 import { AgentsPage } from "../pages/agents/AgentsPage";
+import { ChangePage, ChangesPage } from "../pages/changes/ChangesPage";
 import { ConnectionsPage } from "../pages/connections/ConnectionsPage";
 import { ExportPage } from "../pages/export/ExportPage";
 import { HistoryPage } from "../pages/history/HistoryPage";
@@ -35,6 +36,7 @@ export interface PageEntry {
 /** The pages of the navigation, in its order. */
 const PAGES: PageEntry[] = [
   { path: "/", label: "Activity", icon: "activity", View: ActivityPage },
+  { path: "/changes", label: "Changes", icon: "diff", View: ChangesPage },
   { path: "/agents", label: "Agents", icon: "agent", View: AgentsPage },
   { path: "/connections", label: "Connections", icon: "server", View: ConnectionsPage },
   {
@@ -55,6 +57,7 @@ const PAGES: PageEntry[] = [
 /** The pages of one thing, whose name follows the prefix. */
 const NAMED_PAGES: { prefix: string; View: ComponentType<{ name: string }> }[] = [
   { prefix: "/journal/", View: JournalPage },
+  { prefix: "/changes/", View: ChangePage },
   { prefix: "/history/", View: HistoryPage },
   { prefix: "/sessions/", View: SessionPage },
   { prefix: "/me/agents/", View: AgentPage },

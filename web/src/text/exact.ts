@@ -24,13 +24,15 @@ const NOTABLE = new RegExp(
 );
 const NAMES: Record<string, string> = { "\0": "NUL", "\b": "BS", "\r": "CR", "\x1b": "ESC", "\x7f": "DEL" };
 
-export function pieces(text: string): Piece[] {
+export function pieces(text: string, continues = false): Piece[] {
   const found: Piece[] = [];
   let end = 0;
   for (const match of text.matchAll(NOTABLE)) {
     if (match.index > end) found.push({ kind: "plain", text: text.slice(end, match.index) });
-    found.push(...describe(match[0], match.groups ?? {}));
     end = match.index + match[0].length;
+    const isInnerSpace = continues && end === text.length && match.groups?.space?.startsWith(" ");
+    if (isInnerSpace) found.push({ kind: "plain", text: match[0] });
+    else found.push(...describe(match[0], match.groups ?? {}));
   }
   return [...found, { kind: "plain", text: text.slice(end) }];
 }

@@ -5,6 +5,11 @@ export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
+export function byteSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 4);
+  return power ? `${(bytes / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B` : count(bytes, "byte");
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${ms} ms`;
   return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : elapsed(ms);

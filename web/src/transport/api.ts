@@ -60,6 +60,14 @@ export function apiOver(send: Send) {
     history: (query: Query) => request("GET /api/history", { query }),
     log: (query: Query) => request("GET /api/activity", { query }),
 
+    changes: (query: Query) => request("GET /api/changes", { query }),
+    changesHref: (query: Query) => signedUrl(href("/api/changes/export", query)),
+    change: (id: string) => request("GET /api/changes/{id}", { id }),
+    /** Fails with the conflict, if there is one, as does `undo`. */
+    previewUndo: (id: string) => request("GET /api/changes/{id}/undo", { id }),
+    undo: (id: string) => request("POST /api/changes/{id}/undo", { id }),
+    forgetChange: (id: string) => request("POST /api/changes/{id}/forget", { id }),
+
     people: async () => (await request("GET /api/people")).people,
     /** Returns a sign-in link, as does `invite`. */
     addPerson: async (name: string) => (await request("POST /api/people", { body: { name } })).url,

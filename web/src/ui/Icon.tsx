@@ -18,6 +18,8 @@ const PATHS = {
   alert: "M8 2.2 14.5 13.5h-13ZM8 6.5v3M8 11.5v.01",
   clock: "M8 14A6 6 0 1 0 8 2a6 6 0 0 0 0 12ZM8 5v3l2 1.5",
   barred: "M8 14A6 6 0 1 0 8 2a6 6 0 0 0 0 12ZM3.8 3.8l8.4 8.4",
+  undo: "M5.5 2.5 2.5 5.5l3 3M2.5 5.5h7a4 4 0 0 1 0 8H6",
+  diff: "M8 2v7M4.5 5.5h7M4.5 13h7",
   stop: "M4 4h8v8H4Z",
   pause: "M5.5 3.5v9M10.5 3.5v9",
   play: "M5 3v10l8-5Z",
