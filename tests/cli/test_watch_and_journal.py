@@ -228,7 +228,7 @@ READY = ("ready", {})
 
 def transcript_of(*connections):
     """A connection's events are all of its snapshot, unless some follow `READY`."""
-    feed, transcript = JournalFeed(None), JournalView(Screen(stream := io.StringIO()), lambda held: [])
+    feed, transcript = JournalFeed(None), JournalView(Screen(stream := io.StringIO()))
     for events in connections:
         for update in feed.follow([("reset", {}), *events, *([] if READY in events else [READY])]):
             transcript.show(update)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import typer
 
-from bridgelog.cli.approval_card import effect_rows, framed_rows
+from bridgelog.cli.approval_card import print_effect
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import lock_is_held, running_client
@@ -195,20 +195,14 @@ def _undo_one(client: Client, change_id: str, *, ask: bool, as_json: bool) -> An
     """Returns the id of the undo. The preview is read only now, since a newer change's undo may clear its way."""
     preview = client.request("GET", f"{_path(change_id)}/undo")
     change = preview["change"]
-    rows = [
+    facts = [
         ("change", change["command"]),
         ("made", f"{local_time(change['at'])} by {change['agent']}"),
         ("connection", f"{change['connection']} ({preview['target']})"),
-        *effect_rows(preview["effect"]),
-        *(("WARNING", warning) for warning in (*preview["warnings"], change["undo_reason"]) if warning),
     ]
-    print(
-        f"┌ Undo · {change_id}",
-        *framed_rows(rows),
-        "└",
-        sep="\n",
-        file=sys.stderr if as_json else sys.stdout,
-        flush=True,
+    warnings = filter(None, (*preview["warnings"], change["undo_reason"]))
+    print_effect(
+        f"Undo · {change_id}", preview["effect"], facts, warnings, sys.stderr if as_json else sys.stdout
     )
     if ask:
         typer.confirm("Undo it", abort=True, err=True)

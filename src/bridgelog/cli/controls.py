@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from bridgelog.cli.approval_card import card_lines, visible
+from bridgelog.cli.approval_card import print_card, visible
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import running_client, say_pauses
@@ -167,7 +167,7 @@ def _print_card(card: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         print_json(card)
     else:
-        print(*card_lines(card), "└", sep="\n", flush=True)
+        print_card(card, sys.stdout)
 
 
 def _in_path(call_id: str) -> str:

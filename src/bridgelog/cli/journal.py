@@ -5,22 +5,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import typer
 
-from bridgelog.cli.approval_card import describe_hold
+from bridgelog.agents.registry import running_agent
 from bridgelog.cli.client import Client, DaemonDown
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.journal_feed import JournalFeed, Update, updates_of
 from bridgelog.cli.output import JsonFlag, discard_output, print_json, say
 from bridgelog.host.home import Home
-
-if TYPE_CHECKING:
-    from bridgelog.cli.journal_view import JournalView
 
 commands = typer.Typer()
 
@@ -45,8 +41,7 @@ def watch(
         if as_json:
             _follow(home, connection, lambda update: print(json.dumps(update), flush=True), say)
         else:
-            with closing(_transcript()) as transcript:
-                _follow(home, connection, transcript.show, transcript.tell)
+            _watch(home, connection)
 
 
 @commands.command()
@@ -62,10 +57,38 @@ def journal(connection: ConnectionFilter = None, as_json: JsonFlag = False) -> N
         if as_json:
             print_json(held)
             return
-        transcript = _transcript()
-        for update in updates_of(held):
-            transcript.show(update)
-            transcript.close()
+        _print_journal(held)
+
+
+def _watch(home: Home, connection: str | None) -> None:
+    from bridgelog.cli.journal_view import JournalView
+    from bridgelog.cli.review import Review
+    from bridgelog.cli.terminal import Screen
+
+    screen = Screen(sys.stdout)
+    with closing(JournalView(screen)) as view:
+        # A card is not masked, and an agent must not answer one.
+        if running_agent():
+            _follow(home, connection, view.show, view.tell)
+        else:
+            review = Review(Client(home), screen, view)
+            with review.running():
+                _follow(home, connection, review.show, review.tell)
+
+
+def _print_journal(held: dict[str, Any]) -> None:
+    from bridgelog.cli.approval_card import card_lines
+    from bridgelog.cli.journal_view import JournalView
+    from bridgelog.cli.review import commands_to_answer, digest_of, fetch_card
+    from bridgelog.cli.terminal import Screen
+
+    screen, client = Screen(sys.stdout), Client(Home.current())
+    view = JournalView(screen)
+    for update in updates_of(held):
+        view.show(update)
+        if digest_of(update) and not running_agent() and (card := fetch_card(client, update["id"])):
+            view.add(card["id"], card_lines(card, screen.width, commands_to_answer(card)))
+        view.close()
 
 
 def _follow(
@@ -98,13 +121,6 @@ def _fetch(home: Home, connection: str | None) -> dict[str, Any] | None:
 
         Catalog(home).connection(connection)
     return held
-
-
-def _transcript() -> "JournalView":
-    from bridgelog.cli.journal_view import JournalView
-    from bridgelog.cli.terminal import Screen
-
-    return JournalView(Screen(sys.stdout), partial(describe_hold, Client(Home.current())))
 
 
 @contextmanager

@@ -4,17 +4,17 @@ Output stands behind a bar in its call's colour. That keeps calls apart when the
 target from printing something that passes for another call.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import PurePath
 
 from rich.style import Style
 
 from bridgelog.cli.journal_feed import Update, is_final
 from bridgelog.cli.output import escape_controls, say
-from bridgelog.cli.terminal import Line, LineBuilder, Screen, crop
+from bridgelog.cli.terminal import MOST_LIVE_ROWS, Line, LineBuilder, Screen, crop
 from bridgelog.core.calls import GRANT_RULE, Status
 from bridgelog.core.wording import counted
 
@@ -25,6 +25,7 @@ _BAD = Style(color="red")
 _NOTICE = Style(color="yellow")
 _CALL_COLOURS = ("cyan", "magenta", "blue", "bright_cyan", "bright_magenta", "bright_blue")
 _HOLDS = {"pause": "Paused", "queue": "Queued"}
+_PAUSED = "Paused. `bridgelog resume` sends it through the guard."
 _STATUSES = {
     Status.RUNNING: ("Running", _NOTICE),
     Status.AWAITING_APPROVAL: ("Awaiting approval", _NOTICE),
@@ -50,8 +51,9 @@ class _OpenCall:
 
 
 class JournalView:
-    def __init__(self, screen: Screen, describe_hold: Callable[[Update], Iterable[str]]) -> None:
-        self._describe_hold = describe_hold
+    def __init__(self, screen: Screen) -> None:
+        # Rows to keep at the foot of the screen.
+        self.prompt: list[Line] = []
         self._screen = screen
         self._open: dict[str, _OpenCall] = {}
         self._colours = cycle(_CALL_COLOURS)
@@ -63,7 +65,15 @@ class JournalView:
             lines = [*self._switch_to(""), _notice(f"{count} dropped from the journal")]
         else:
             lines = self._lines_of(update)
-        self._screen.draw(lines, self._live_rows())
+        self._draw(lines)
+
+    def add(self, call_id: str, lines: list[Line]) -> None:
+        """Prints more lines of a call, such as its card."""
+        call = self._open.get(call_id)
+        self._draw([*(self._resume(call) if call else ()), *lines])
+
+    def redraw(self) -> None:
+        self._draw([])
 
     def tell(self, message: str) -> None:
         """Prints a message on stderr, after erasing the rows that are redrawn."""
@@ -78,6 +88,11 @@ class JournalView:
                 [*self._resume(call), *call.with_bar(call.output.finish()), *_ending(call.latest)]
             )
 
+    def _draw(self, lines: list[Line]) -> None:
+        self._screen.draw(
+            lines, [*islice(self._live_rows(), MOST_LIVE_ROWS - len(self.prompt)), *self.prompt]
+        )
+
     def _lines_of(self, update: Update) -> list[Line]:
         lines: list[Line] = []
         if (call := self._open.get(update["id"])) is None:
@@ -87,7 +102,8 @@ class JournalView:
         body: list[Line] = []
         if (hold := update["hold"]) and hold != call.hold and not is_final(update):
             call.hold = hold
-            body += ([(line, _NOTICE)] for line in self._describe_hold(update))
+            if hold["kind"] != "approval":
+                body.append([(_PAUSED if hold["kind"] == "pause" else hold["why"], _NOTICE)])
         if skipped := update["output_skipped"]:
             body += call.with_bar(call.output.finish())
             body.append(_notice(f"{counted(skipped, 'character')} of output dropped"))

@@ -5,6 +5,7 @@ Sequences that only hide the cursor or reset the character set are dropped, as i
 No control character of the target's ever reaches the terminal: the rest are spelled out.
 """
 
+import math
 import os
 import re
 import shutil
@@ -14,7 +15,7 @@ from operator import itemgetter
 from typing import TextIO
 
 from rich.ansi import AnsiDecoder
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.style import Style
 
 from bridgelog.cli.output import escape_controls
@@ -98,7 +99,7 @@ class LineBuilder:
             del self._cells[self._cursor :]
 
 
-_MOST_LIVE_ROWS = 8
+MOST_LIVE_ROWS = 8
 _ERASE_ROW_ABOVE = "\x1b[A\x1b[2K"
 
 
@@ -107,27 +108,45 @@ class Screen:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._redraws = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.redraws = stream.isatty() and os.environ.get("TERM") != "dumb"
         self._coloured = not os.environ.get("NO_COLOR") and (
-            self._redraws or bool(os.environ.get("FORCE_COLOR"))
+            self.redraws or bool(os.environ.get("FORCE_COLOR"))
         )
         self._live_rows = 0
+        # Of the lines that stay, counting those that the terminal wraps.
+        self.rows_printed = 0
 
-    def draw(self, lines: Iterable[Line], live: Iterable[Line] = ()) -> None:
-        rows = self._fit(list(live)) if self._redraws else []
+    @property
+    def width(self) -> int | None:
+        """None for a pipe or a file."""
+        return self._size().columns if self._stream.isatty() else None
+
+    def still_shows(self, row: int) -> bool:
+        """Whether a row, as `rows_printed` counts them, has not scrolled off the top."""
+        return self.rows_printed - row + self._live_rows < self._size().lines
+
+    def draw(self, lines: Sequence[Line], live: Iterable[Line] = ()) -> None:
+        rows = self._fit(list(live)) if self.redraws else []
         # The return steps back over a ^C that the terminal has echoed.
         erase = "\r\x1b[K" + _ERASE_ROW_ABOVE * self._live_rows if self._live_rows else ""
         self._live_rows = len(rows)
+        if width := self.width:
+            texts = ("".join(text for text, _ in line).expandtabs() for line in lines)
+            self.rows_printed += sum(math.ceil(cell_len(text) / width) or 1 for text in texts)
         self._stream.write(erase + "".join(self._render(line) + "\n" for line in [*lines, *rows]))
         self._stream.flush()
+
+    def _size(self) -> os.terminal_size:
+        size = os.get_terminal_size(self._stream.fileno())
+        return size if all(size) else shutil.get_terminal_size()
 
     def _render(self, line: Line) -> str:
         return "".join(style.render(text) if self._coloured else text for text, style in line)
 
     def _fit(self, rows: Sequence[Line]) -> list[Line]:
         """Crops the rows to the terminal, since one that wrapped or scrolled off the top could not be erased."""
-        size = shutil.get_terminal_size()
-        most = min(_MOST_LIVE_ROWS, size.lines - 1)
+        size = self._size()
+        most = min(MOST_LIVE_ROWS, size.lines - 1)
         return [crop(row, size.columns - 1) for row in rows[:most]]
 
 
@@ -140,3 +159,17 @@ def crop(line: Line, width: int) -> Line:
         cropped.append((text, style))
         width -= cell_len(text)
     return cropped
+
+
+def wrap(line: Line, width: int) -> list[Line]:
+    """Breaks a line into rows of at most `width` cells, and drops nothing."""
+    rows: list[Line] = [[]]
+    room = width = max(width, 2)
+    for text, style in line:
+        head = "" if room < 2 and cell_len(text) > room else next(iter(chop_cells(text, max(room, 2))), "")
+        rows[-1].append((head, style))
+        room -= cell_len(head)
+        for piece in chop_cells(text[len(head) :], width):
+            rows.append([(piece, style)])
+            room = width - cell_len(piece)
+    return rows

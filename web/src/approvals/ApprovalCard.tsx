@@ -89,9 +89,9 @@ function Pending({ call, reading }: { call: Call; reading: boolean }) {
   return (
     <div class="approval-content">
       {reading && <p class="effect-pending">Reading what it would change…</p>}
-      <pre class="muted">
+      <p class="mono muted exact">
         <Marked text={call.command} />
-      </pre>
+      </p>
     </div>
   );
 }
