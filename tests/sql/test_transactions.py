@@ -212,14 +212,12 @@ def test_a_link_that_breaks_while_a_long_statement_is_being_sent_is_noticed(agen
     assert agent.call("operation_get", operation_id=call, wait=20)["rows"] == [[6_000_000]]
 
 
-def test_the_card_warns_and_estimates_without_running(query, engine, database, site, agent):
-    if engine != "sqlite":
-        database.sql("ANALYZE t" if engine == "postgres" else "ANALYZE TABLE t")
+def test_the_card_warns_and_counts_without_running(query, engine, database, site, agent):
     call = query("UPDATE t SET n = 0", on="-ask", wait=0, expect="awaiting_approval")["id"]
     eventually(lambda: site.http.get(f"/api/approvals/{call}").is_success)
     card = site.http.get(f"/api/approvals/{call}").json()
     assert "no WHERE" in card["warnings"][0]
-    assert card["details"] == ({} if engine == "sqlite" else {"Estimated rows": "about 3"})
+    assert card["effect"]["rows"] == 3
     agent.call("operation_cancel", operation_id=call)
     assert total(database) == 60
 

@@ -217,7 +217,7 @@ class Preview:
     """What an approval card shows beside the call's arguments."""
 
     warnings: Sequence[str] = ()
-    # Labelled lines, such as where an alias leads, or the planner's row estimate.
+    # Labelled lines, such as where an alias leads.
     details: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[LocalFile] = ()
 

@@ -82,6 +82,7 @@ class Cause(Enum):
     NONZERO_EXIT = Status.ERROR, "The command exited with an error"
     KILLED = Status.ERROR, "The command was ended by a signal"
     TARGET_ERROR = Status.ERROR, "The target reported an error"
+    ROW_COUNT = Status.ERROR, "It reached another number of rows than was expected"
     DAEMON_DOWN = Status.ERROR, "The daemon was not running"
     CRASH = Status.ERROR, "Bridgelog had an internal error"
     TIMEOUT = Status.TIMEOUT, "The call ran past its timeout"

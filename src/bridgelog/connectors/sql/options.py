@@ -23,6 +23,7 @@ class QueryArguments(TargetArguments):
     sql: str = Field(min_length=1)
     params: list[Any] | None = Field(None, description="For $1 (PostgreSQL) or ? (others)")
     max_rows: int = Field(200, ge=0)
+    expect_rows: int | None = Field(None, ge=0, description="Roll back unless exactly this many rows change")
 
 
 class SchemaArguments(TargetArguments):

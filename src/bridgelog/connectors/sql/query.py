@@ -4,12 +4,14 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 
+from bridgelog.connectors.changes import ChangePreview
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Preview, Table, Target
 from bridgelog.connectors.sql.changes.capture import RowCapture
+from bridgelog.connectors.sql.changes.preview import CallPreview
+from bridgelog.connectors.sql.changes.row_limits import RowLimits
 from bridgelog.connectors.sql.classifier.statements import Dialect, analyse
 from bridgelog.connectors.sql.functions import only_read
 from bridgelog.connectors.sql.locks import LockWatch
@@ -21,12 +23,10 @@ from bridgelog.connectors.sql.secret_columns import SecretColumns
 from bridgelog.connectors.sql.session import READ_TIMEOUT_SECONDS, DatabaseSession, Query, ServerError
 from bridgelog.connectors.sql.transaction import Transaction
 from bridgelog.core.actions import Effect
-from bridgelog.core.calls import CallFailure, Facts
+from bridgelog.core.calls import CallFailure, Cause, Facts
 
 # Of a longer script, a reply holds the results that have rows, and totals.
 _MOST_RESULTS = 50
-_MOST_ESTIMATES = 10
-_ESTIMATE_SECONDS = 2
 _TRANSACTION_CONTROL = ("begin", "commit", "rollback", "savepoint")
 _SETS_TRANSACTION = re.compile(r"(?i)set\s+transaction\s")
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace|merge")
@@ -63,9 +63,10 @@ class QueryJob(Job):
         self._outlasts_reset = any(
             each.control == "set" or _OUTLASTS_RESET.search(each.text) for each in self._statements
         )
-        self._secrets = SecretColumns(
-            self._statements, SqlOptions.model_validate(target.connection.options).masked_columns
-        )
+        masked_columns = SqlOptions.model_validate(target.connection.options).masked_columns
+        self._secrets = SecretColumns(self._statements, masked_columns)
+        self._limits = RowLimits(self._statements, arguments.expect_rows)
+        self._preview = CallPreview(self._statements, self._queries, masked_columns)
 
     def _take_functions_for_writes(self) -> None:
         self.actions = [statement.action for statement in self._statements]
@@ -86,24 +87,13 @@ class QueryJob(Job):
             warnings.append(
                 "These statements cannot share one transaction, so a failure may leave some applied."
             )
-        details = {}
-        changing = [at for at, each in enumerate(self._statements) if each.changes_rows]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_ESTIMATE_SECONDS + 1):
-                for at in changing[: 0 if self._dialect == "sqlite" else _MOST_ESTIMATES]:
-                    if (rows := await self._estimate(self._queries[at])) is not None:
-                        which = f", statement {at + 1}" if len(self._statements) > 1 else ""
-                        details[f"Estimated rows{which}"] = f"about {rows:,}"
-        return Preview(warnings, details)
+        return Preview(warnings)
 
-    async def _estimate(self, query: Query) -> int | None:
+    async def preview_change(self) -> ChangePreview:
         # A runner of its own, since the call may be approved and start while this is still being given up.
-        try:
-            return await self._new_runner().run(
-                partial(_planned_rows, self._dialect, query), _ESTIMATE_SECONDS
-            )
-        except CallFailure:
-            return None
+        preview = await self._preview.read(self._new_runner())
+        self._limits.shown = self._preview.exact_counts
+        return preview
 
     async def run(self, output: Output) -> Outcome:
         if self._functions and not await self._runner.run(
@@ -112,6 +102,7 @@ class QueryJob(Job):
             self._take_functions_for_writes()
             raise Escalation
         if all(action.effect is Effect.READ for action in self.actions):
+            self._limits.check(self._queries)
             work: Callable[[DatabaseSession], Awaitable[None]] = self._read
         else:
             output.report(committed=False)
@@ -146,6 +137,7 @@ class QueryJob(Job):
     async def _write(self, output: Output, session: DatabaseSession) -> None:
         await self._secrets.prepare(self._queries, session)
         await session.prepare_to_write()
+        await self._limits.require_transactional(self._queries, session)
         capture = RowCapture(
             self.change, session, self._statements, self._queries, self._runner.require_not_stopped
         )
@@ -155,12 +147,22 @@ class QueryJob(Job):
         locks = LockWatch(self._dialect, self._new_runner, session)
         try:
             with locks.watching():
-                await transaction.run(self._queries, self._runner.require_not_stopped)
+                await transaction.run(self._queries, self._check_progress)
+        except CallFailure as failure:
+            if failure.cause is Cause.ROW_COUNT:
+                raise CallFailure(Cause.ROW_COUNT, f"{failure} {transaction.summary}") from None
+            raise
         except ServerError as error:
             message = await self._describe_error(error, session) + await locks.explain(error)
             raise ServerError(f"{message} {transaction.summary}") from None
         finally:
             self.aftermath = transaction.summary if transaction.may_have_committed else ""
+        if effect := await asyncio.to_thread(self._preview.real_effect, self._limits.real):
+            self.change.report(effect)
+
+    def _check_progress(self) -> None:
+        self._limits.check(self._queries)
+        self._runner.require_not_stopped()
 
     async def _describe_error(self, error: ServerError, session: DatabaseSession) -> str:
         at = next((at for at, query in enumerate(self._queries) if not query.done), None)
@@ -198,31 +200,3 @@ class QueryJob(Job):
         if query.columns and not (statement.changes_rows or _CHANGES_ROWS.match(statement.text)):
             return None
         return None if statement.action.effect is Effect.READ or statement.control else query.rows_affected
-
-
-async def _planned_rows(dialect: str, query: Query, session: DatabaseSession) -> int | None:
-    """The planner's row estimate for an UPDATE or DELETE, which EXPLAIN gives without running it."""
-    if dialect == "postgresql":
-        plan = _explained("EXPLAIN (FORMAT JSON) ", query)
-        await session.read([plan])
-        if plan.truncated:
-            return None
-        node = json.loads(str(plan.rows[0][0]))[0]["Plan"]
-        # The top node counts the rows returned, and its input those that would change.
-        inputs = [
-            each for each in node.get("Plans", []) if each["Parent Relationship"] in ("Outer", "Member")
-        ]
-        return sum(each["Plan Rows"] for each in inputs) if inputs else None
-    # MySQL refuses to explain a write in a read-only transaction. This one is never committed.
-    await session.execute(Query(f"SET autocommit = 0, lock_wait_timeout = {_ESTIMATE_SECONDS}"))
-    await session.execute(plan := _explained("EXPLAIN FORMAT=TRADITIONAL ", query))
-    steps = [dict(zip((column.name for column in plan.columns), row, strict=True)) for row in plan.rows]
-    # For a join, the plan has no one figure.
-    if len(steps) != 1 or steps[0].get("rows") is None:
-        return None
-    return round(int(steps[0]["rows"] or 0) * float(steps[0].get("filtered") or 100) / 100)
-
-
-def _explained(prefix: str, query: Query) -> Query:
-    spans = [(start + len(prefix), end + len(prefix)) for start, end in query.spans]
-    return Query(prefix + query.sql, query.params, spans)

@@ -67,6 +67,8 @@ class Query:
     truncated: bool = False
     full: bool = False
     rows_affected: int | None = None
+    # MySQL's "Rows matched" of an UPDATE, or "Records" of an INSERT of several rows.
+    rows_matched: int | None = None
     done: bool = False
     raw: RawRows | None = None
 

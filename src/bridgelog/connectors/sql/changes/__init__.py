@@ -3,6 +3,9 @@
 `writes` parses an UPDATE, DELETE or INSERT, `catalogue` reads the `tables` that it reaches, and `plan` decides from
 both whether a call can be undone.
 
+`preview` builds the card from `row_counts`, `sample` and `schema_changes`, whose queries go through `reader`.
+`row_limits` holds the running call to the card's counts and to `expect_rows`.
+
 `capture` reads the old and new rows in the write's transaction, and `stored` is the form in which they are kept.
 `undo` is the job that has `restore` check them and put them back. `rows` has each engine's SQL for both.
 """

@@ -78,7 +78,7 @@ def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict
             is_early_pragma = not writes and _FOREIGN_KEYS.match(statement.text)
             if not (is_early_pragma or _HARMLESS_SETTING.fullmatch(statement.text)):
                 raise CannotUndo(f"{label} changes a setting that may alter what the call's writes do.")
-        elif statement.action.effect is not Effect.READ and not _only_locks(statement):
+        elif statement.action.effect is not Effect.READ and not only_locks(statement):
             if has_committed:
                 raise CannotUndo("The call writes in more than one transaction.")
             if len(writes) == _MOST_WRITES:
@@ -91,7 +91,7 @@ def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict
     return writes
 
 
-def _only_locks(statement: Statement) -> bool:
+def only_locks(statement: Statement) -> bool:
     unlocked = re.sub(r"(?i)\s+for\s+(update|share)(\s+nowait)?\Z", "", statement.text)
     return statement.action.rule == "sql.row-lock" and all(
         each.action.effect is Effect.READ for each in analyse(unlocked, statement.dialect)

@@ -187,7 +187,8 @@ def _modifiers(write: Write, at: int) -> int:
     return at
 
 
-def _name(phrase: Phrase, at: int) -> str:
+def name_at(phrase: Phrase, at: int) -> str:
+    """The name at this position, as the server reads it. The token must be a name."""
     if not phrase.is_name(at):
         raise _Unsupported
     token = phrase.tokens[at]
@@ -203,9 +204,9 @@ def _target(write: Write, at: int) -> int:
     at += write.dialect == "postgresql" and phrase[at] == "ONLY"
     start = at
     if phrase[at + 1] == ".":
-        write.schema = _name(phrase, at)
+        write.schema = name_at(phrase, at)
         at += 2
-    write.table, write.alias = _name(phrase, at), write.text(range(start, at + 1))
+    write.table, write.alias = name_at(phrase, at), write.text(range(start, at + 1))
     at += 1
     if phrase[at] == ".":
         raise _Unsupported
@@ -213,12 +214,12 @@ def _target(write: Write, at: int) -> int:
         write.verb != "INSERT" and phrase.is_name(at) and phrase[at] not in _NOT_ALIASES
     ):
         at += phrase[at] == "AS"
-        _name(phrase, at)
+        name_at(phrase, at)
         write.alias, write.has_alias = phrase.tokens[at].text, True
         at += 1
     # In the SELECT, a common table of this name would be read instead.
     if any(
-        phrase.is_name(each) and _name(phrase, each).lower() == write.table.lower()
+        phrase.is_name(each) and name_at(phrase, each).lower() == write.table.lower()
         for each in _outermost(phrase, write.common_tables)
     ):
         raise _Unsupported
@@ -235,7 +236,7 @@ def _outermost(phrase: Phrase, span: range) -> Iterator[int]:
         at = phrase.past(at)
 
 
-def _split(phrase: Phrase, span: range, separator: str = ",") -> list[range]:
+def split_at(phrase: Phrase, span: range, separator: str = ",") -> list[range]:
     cuts = [at for at in _outermost(phrase, span) if phrase[at] == separator]
     return [range(a + 1, b) for a, b in zip([span.start - 1, *cuts], [*cuts, span.stop], strict=True)]
 
@@ -275,17 +276,17 @@ def _find_returning(write: Write, clauses: dict[str, range], place: int) -> None
 
 def _assign(write: Write, clause: range) -> None:
     phrase = write.phrase
-    for item in _split(phrase, clause):
-        left = _split(phrase, item, "=")[0]
+    for item in split_at(phrase, clause):
+        left = split_at(phrase, item, "=")[0]
         value = range(left.stop + 1, item.stop)
         if not left or not value:
             raise _Unsupported
         pairs: list[tuple[range, range | None]] = [(left, value)]
         if phrase[left.start] == "(":
-            names = _split(phrase, _inside(phrase, left.start))
+            names = split_at(phrase, _inside(phrase, left.start))
             opening = value.start + (phrase[value.start] == "ROW")
             is_list = phrase[opening] == "(" and phrase[opening + 1] not in ("SELECT", "WITH", "VALUES", "(")
-            values = _split(phrase, _inside(phrase, opening)) if is_list else []
+            values = split_at(phrase, _inside(phrase, opening)) if is_list else []
             pairs = [
                 (name, values[at] if len(values) == len(names) else None) for at, name in enumerate(names)
             ]
@@ -296,15 +297,15 @@ def _assign(write: Write, clause: range) -> None:
             is_whole = given and (is_mysql or len(name) == 1) and write.text(given).upper() != "DEFAULT"
             write.assignments.append(
                 Assignment(
-                    _name(phrase, name[-1] if is_mysql else name[0]),
-                    _name(phrase, name[-3]) if is_mysql and len(name) > 2 else "",
+                    name_at(phrase, name[-1] if is_mysql else name[0]),
+                    name_at(phrase, name[-3]) if is_mysql and len(name) > 2 else "",
                     given if is_whole else None,
                 )
             )
 
 
 def _own_name(write: Write, after_target: int) -> str:
-    return _name(write.phrase, after_target - 1)
+    return name_at(write.phrase, after_target - 1)
 
 
 def _update(write: Write, at: int) -> None:
@@ -332,7 +333,7 @@ def _delete(write: Write, at: int) -> None:
     parts: list[Part] = [tables]
     if named := clauses[""]:
         # MySQL's `DELETE t FROM t JOIN …`.
-        if len(named) != 1 or _name(phrase, named.start) != _own_name(write, end):
+        if len(named) != 1 or name_at(phrase, named.start) != _own_name(write, end):
             raise _Unsupported
         write.joins = True
     elif phrase[end] == "USING" and write.dialect == "postgresql":
@@ -346,7 +347,9 @@ def _insert(write: Write, at: int) -> None:
     phrase = write.phrase
     at = _target(write, at + (phrase[at] == "INTO"))
     if phrase[at] == "(" and phrase[at + 1] not in ("SELECT", "WITH", "VALUES", "("):
-        write.columns = [_name(phrase, each.start) for each in _split(phrase, _inside(phrase, at)) if each]
+        write.columns = [
+            name_at(phrase, each.start) for each in split_at(phrase, _inside(phrase, at)) if each
+        ]
         at = phrase.past(at)
     at += 3 * (phrase[at] == "OVERRIDING")
     clauses = _clauses(phrase, at, "ON", "RETURNING")
@@ -355,17 +358,19 @@ def _insert(write: Write, at: int) -> None:
         write.overwrites |= "UPDATE" in phrase.keys[clauses["ON"].start : clauses["ON"].stop]
         write.skips_conflicts = not write.overwrites
     body = clauses[""]
-    rows = [row[phrase[row.start] == "ROW" :] for row in _split(phrase, body[1:])] if body else []
+    rows = [row[phrase[row.start] == "ROW" :] for row in split_at(phrase, body[1:])] if body else []
     if phrase[at] == "DEFAULT":
         write.values = [[]]
     elif phrase[at] == "SET":
         _assign(write, body[1:])
         write.columns = [each.column for each in write.assignments]
-        write.values = [[row[len(_split(phrase, row, "=")[0]) + 1 :] for row in rows]]
+        write.values = [[row[len(split_at(phrase, row, "=")[0]) + 1 :] for row in rows]]
     elif phrase[at] in ("VALUES", "VALUE") and all(
         phrase[row.start] == "(" and phrase.past(row.start) == row.stop for row in rows
     ):
-        write.values = [[each for each in _split(phrase, _inside(phrase, row.start)) if each] for row in rows]
+        write.values = [
+            [each for each in split_at(phrase, _inside(phrase, row.start)) if each] for row in rows
+        ]
     elif phrase[at] in ("SELECT", "WITH", "TABLE", "VALUES", "("):
         write.values_query = body
     else:

@@ -326,6 +326,9 @@ class MysqlSession(ThreadedSession):
         """Reads a result's rows. It bypasses PyMySQL's cursors, which hide whether a column is text or bytes."""
         if not result.field_count:
             query.rows_affected = result.affected_rows
+            # The message starts with its length, and is in the server's language.
+            if matched := re.search(rb"\d+", (result.message or b"")[1:]):
+                query.rows_matched = int(matched[0])
             return
         if query.raw:
             # Only our own queries have raw rows here, so they are the whole result.
