@@ -37,8 +37,13 @@ def test_the_web_apps_types_are_current():
 
 def test_every_json_route_has_a_model():
     untyped = {name for name in declared.routes() - api_types.json_routes().keys() if " /api/" in name}
-    # A stream, a download, and an empty reply that deletes a cookie.
-    assert untyped == {"GET /api/events", "GET /api/me/agents/{id}/export", "POST /api/sign-out"}
+    # Two downloads, a stream, and an empty reply that deletes a cookie.
+    assert untyped == {
+        "GET /api/changes/export",
+        "GET /api/events",
+        "GET /api/me/agents/{id}/export",
+        "POST /api/sign-out",
+    }
 
 
 def test_every_reading_route_answers_as_its_model_says(shared_bridge, answers):

@@ -12,7 +12,7 @@ from bridgelog.cli.approval_card import print_effect
 from bridgelog.cli.client import Client
 from bridgelog.cli.completion import connection_names
 from bridgelog.cli.daemon import lock_is_held, running_client
-from bridgelog.cli.output import Cursor, JsonFlag, escape_controls, local_time, print_json, print_page, say
+from bridgelog.cli.output import Cursor, JsonFlag, escape_controls, local_time, print_json, say
 from bridgelog.config.times import parse_since, parse_until
 from bridgelog.core.calls import OWNER_ID, Person, Status
 from bridgelog.core.errors import BridgelogError, UsageError
@@ -25,7 +25,7 @@ commands = typer.Typer()
 
 _OWNER = Person(OWNER_ID, "")
 _PAGE = 50
-_COMMAND_WIDTH = 120
+_LONGEST_LINE = 200
 # An undo has the timeout of any write, and goes on if this command is interrupted.
 _UNDO_SECONDS = 6 * 3600 + 60
 
@@ -90,13 +90,15 @@ def changes(
         Catalog(reader.home).connection(connection)
     if as_json:
         print_json({"changes": found, "next": next_cursor})
-    elif as_csv:
+        return
+    if as_csv:
         sys.stdout.writelines(export.as_csv(CSV_COLUMNS, map(csv_row, found)))
-        if next_cursor:
-            say(f"There are more: add --cursor {next_cursor}.")
+    elif found:
+        print(*map(_describe, found), sep="\n\n", flush=True)
     else:
-        columns = "ID", "TIME", "AGENT", "CONNECTION", "STATUS", "UNDO", "COMMAND AND EFFECT"
-        print_page(columns, list(map(_row, found)), next_cursor)
+        say("There is nothing to show.")
+    if next_cursor:
+        say(f"There are more: add --cursor {next_cursor}.")
 
 
 @commands.command()
@@ -170,25 +172,25 @@ def _reader() -> "ChangeReader":
     )
 
 
-def _row(change: "ChangeJson") -> tuple[str, ...]:
+def _describe(change: "ChangeJson") -> str:
+    """A few lines, since a table of all this would fold its ids on a narrow terminal."""
     from bridgelog.records.change_report import describe_effect, outcome, who
 
-    command = ("[sudo] " if change["sudo"] else "") + change["command"].replace("\n", "\\n")
-    lines = [command if len(command) <= _COMMAND_WIDTH else command[: _COMMAND_WIDTH - 1] + "…"]
+    rows = {
+        "command": ("[sudo] " if change["sudo"] else "") + change["command"],
+        "input": change["input"],
+        "intent": change["intent"],
+        "outcome": ": ".join(filter(None, (outcome(change), change["reason"]))),
+        "undoes": change["undoes"],
+    }
     if change["ran"] and change["route"] == "bridge":
-        lines.append("→ " + " ".join(describe_effect(change["effect"]).split()))
-    if change["intent"]:
-        lines.append("intent: " + " ".join(change["intent"].split()))
-    when = local_time(change["at"])
-    return (
-        change["id"],
-        when,
-        who(change),
-        change["connection"],
-        outcome(change),
-        change["undo"],
-        "\n".join(lines),
-    )
+        rows["effect" if change["effect_observed"] else "expected"] = describe_effect(change["effect"])
+        rows["undo"] = None if change["undoes"] else f"{change['undo']}. {change['undo_reason']}".rstrip(". ")
+    lines = [f"{change['id']}  {local_time(change['at'])}  {change['connection']}  {who(change)}"]
+    for label, text in rows.items():
+        if line := (text or "").strip().replace("\n", "\\n"):
+            lines.append(f"  {label:9}{line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + '…'}")
+    return escape_controls("\n".join(lines))
 
 
 def _undo_one(client: Client, change_id: str, *, ask: bool, as_json: bool) -> Any:
