@@ -90,7 +90,9 @@ def test_a_password_is_rotated_and_is_nowhere_but_in_the_vault(site, agent, post
     site.run("check", "app-db", code=1)
     seen.append(site.run("edit", "app-db", "--password-secret", "db_2027").stdout)
     seen.append(ok(agent.call("db_query", connection="app-db", sql="SELECT current_user")))
-    seen.append(ok(agent.call("ssh_exec", connection="web", command=f"cut -c 7- {config}")))
+    unlabelled = agent.call("ssh_exec", connection="web", command=f"cut -c 7- {config}", wait=0)
+    site.run("approve", unlabelled["id"])
+    seen.append(ok(agent.call("operation_get", operation_id=unlabelled["id"])))
     seen.append(ok(agent.call("kube_kubectl", connection="cluster", args=["get", "secret", "db", "-o=yaml"])))
 
     value = value_of(site, "db_2027")

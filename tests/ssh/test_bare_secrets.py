@@ -52,6 +52,7 @@ def card_of(site, call):
         "grep -r . app",
         "cat notes",
         "cat < notes",
+        "cat notes >&2",
         "git show HEAD:app/master.key",
         "git grep plum",
         "git -C app grep .",
@@ -70,7 +71,9 @@ def card_of(site, call):
     ],
 )
 def test_it_never_runs_unseen(run, site, folder, command):
-    assert run(command, "labels-read", cwd=folder)["status"] == "rejected"
+    rejected = run(command, "labels-read", cwd=folder)
+    assert rejected["status"] == "rejected"
+    assert SECRET not in json.dumps([rejected, site.wait_for_call(lambda each: each["id"] == rejected["id"])])
     for connection in ("labels-ask", "web"):
         call = run(command, connection, cwd=folder, wait=0)["id"]
         site.http.post(f"{card_of(site, call)}/deny", json={}).raise_for_status()
@@ -114,6 +117,10 @@ def test_an_everyday_read_does_not_wait(run, folder, command, output):
     assert reply["status"] == "ok"
     assert reply["stdout"].startswith(output)
     assert SECRET not in str(reply)
+
+
+def test_a_checked_read_keeps_its_errors(run, folder):
+    assert "missing.txt" in run("cat missing.txt", "labels-read", cwd=folder)["stderr"]
 
 
 def test_the_way_forward_works(run, folder):

@@ -57,9 +57,11 @@ def test_characters_survive_packet_edges(run):
 
 
 def test_a_connection_has_its_own_encoding(run, site, sshd):
-    save(site, "gbk", sshd, encoding="gbk")
-    assert run("printf '\\326\\320\\316\\304'; printf 文 | wc -c | tr -d ' '", "gbk")["stdout"] == "中文2\n"
-    assert run("echo 🙂", "gbk")["status"] == "rejected"
+    save(site, "chinese", sshd, encoding="gbk")
+    assert (
+        run("printf '\\326\\320\\316\\304'; printf 文 | wc -c | tr -d ' '", "chinese")["stdout"] == "中文2\n"
+    )
+    assert run("echo 🙂", "chinese")["status"] == "rejected"
 
 
 def test_huge_output_keeps_its_start_and_end(run):

@@ -79,7 +79,10 @@ class SshCommandJob(Job):
         if check.selections and not self._files_checked:
             # A supervised write cannot share the check's shell, so it follows in one of its own.
             request = replace(self._request, command=":", stdin="") if writes else self._request
-            outcome = await self._execute(request, check.receive, deadline, writes=False, check=check)
+            try:
+                outcome = await self._execute(request, check.receive, deadline, writes=False, check=check)
+            finally:
+                check.release_errors()
             if not check.stopped_command and (not writes or outcome.exit_code != 0):
                 return outcome
             self._refuse_if_stopped()

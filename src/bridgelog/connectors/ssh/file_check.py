@@ -33,8 +33,8 @@ class FileCheck:
         self.selections = [each for each in selections_of(actions) if not (writes and each.plain)]
         self._sink = sink
         self._tag = new_tag()
-        self._held = ""
-        self._passed = False
+        self._held = self._held_errors = ""
+        self._passed = self._refused = False
 
     def add_to(self, request: CommandSpec) -> CommandSpec:
         if all(each.plain for each in self.selections):
@@ -43,13 +43,15 @@ class FileCheck:
 
     @property
     def _link_check(self) -> str:
-        """For the command's own shell. It starts no process unless one of the names is a symbolic link."""
+        """Names the targets of symbolic links, and starts no process if there are none.
+
+        The read runs either way, since judging a name on the server would slow every `cat`. `receive` drops its
+        output if a target is a credential file.
+        """
         paths = " ".join(dict.fromkeys(word for each in self.selections for word in _spellings(each.path)))
         return (
-            f'for bridgelog_path in {paths}; do if [ -L "$bridgelog_path" ]; then '
-            f'realpath "$bridgelog_path" 2>/dev/null | LC_ALL=C grep -aiE -e {quote(candidate_pattern())} '
-            f"| sed 's/^/{self._tag} 0 file /' | grep . && bridgelog_found=1; fi; done 2>/dev/null; "
-            f'[ -z "${{bridgelog_found-}}" ] || exit 1; echo {self._tag} passed; '
+            f'for bridgelog_path in {paths}; do [ ! -L "$bridgelog_path" ] || '
+            f'echo "{self._tag} 0 file $(realpath "$bridgelog_path" 2>/dev/null)"; done; echo {self._tag} passed; '
         )
 
     @property
@@ -76,14 +78,31 @@ class FileCheck:
         self._passed = True
 
     def receive(self, stream: StreamName, text: str) -> None:
-        if stream == "stdout" and not self._passed:
-            self._held += text[: max(_MOST_OUTPUT - len(self._held), 0)]
-            before, passed, after = self._held.partition(f"{self._tag} passed\n")
-            if not passed:
-                return
-            self._passed, self._held, text = True, "", before + after
-        if text:
+        if self._passed:
             self._sink(stream, text)
+        elif self._refused:
+            return
+        elif stream == "stderr":
+            # It may overtake the check's report.
+            self._held_errors += text[: _MOST_OUTPUT - len(self._held_errors)]
+        else:
+            self._held += text[: max(_MOST_OUTPUT - len(self._held), 0)]
+            report, ended, after = self._held.partition(f"{self._tag} passed\n")
+            if not ended:
+                return
+            self._held = report
+            self._refused = bool(self.findings())
+            if not self._refused:
+                self._passed = True
+                self.release_errors()
+                if shown := re.sub(rf"{self._tag} .*\n", "", report) + after:
+                    self._sink(stream, shown)
+
+    def release_errors(self) -> None:
+        """Passes on the errors that came before the check's end, such as sudo's."""
+        if self._held_errors and not self.stopped_command:
+            self._sink("stderr", self._held_errors)
+        self._held_errors = ""
 
     def findings(self) -> list[Action]:
         """A write for each credential file of which the command would show something."""

@@ -81,7 +81,7 @@ class CommandSpec:
     sudo_has_password: bool = False
     # A script for /bin/sh that runs first, in the login's folder. The command runs only if it succeeds.
     check: str = ""
-    # The same for the command's own shell, which it ends if the command must not run.
+    # Commands for the command's own shell, which run first and in the login's folder.
     link_check: str = ""
 
 
