@@ -2,10 +2,14 @@
 
 import os
 import random
+import re
 
 import pytest
 
+from tests.sql.conftest import only, save
 from tests.sql.random_schemas import Schema, dump
+from tests.support.pgbouncer import PgBouncer
+from tests.support.waiting import eventually
 
 SEEDS = range(int(os.environ.get("UNDO_SEEDS", "3")))
 
@@ -59,3 +63,347 @@ def test_after_an_undo_a_dump_equals_the_one_before(engine, tables, query, undo,
         assert dump(engine, database, names) != before
         undo(reply)
         assert dump(engine, database, names) == before
+
+
+def rows(database, table="t"):
+    return sorted(map(tuple, database.sql(f"SELECT * FROM {table}")))
+
+
+THREE = [(1, 10), (2, 20), (3, 30)]
+PARENT = "CREATE TABLE p (id int PRIMARY KEY, code varchar(9) UNIQUE)"
+
+
+def child(actions=""):
+    return f"CREATE TABLE c (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES p (id) {actions})"
+
+
+def test_several_statements_keep_their_parameters_and_replies(engine, database, query, undo):
+    marks = ["$1", "$2", "$3", "$4"] if engine == "postgres" else "????"
+    returning = "" if engine == "mysql" else " RETURNING n AS now"
+    reply = query(
+        f"BEGIN; UPDATE t SET n = n + {marks[0]} WHERE id < {marks[1]}{returning} -- why\n;"
+        f"INSERT INTO t VALUES ({marks[2]}, {marks[3]}); UPDATE t SET id = 9 WHERE id = 4;"
+        "DELETE FROM t WHERE id = 1; SELECT count(*) FROM t; COMMIT",
+        *(5, 3, 4, 40),
+    )
+    updated, inserted, _, deleted, counted = reply["results"][1:6]
+    assert [each["rows_affected"] for each in (updated, inserted, deleted)] == [2, 1, 1]
+    assert updated.get("rows", []) == ([[15], [25]] if returning else [])
+    assert not inserted.get("columns") and not deleted.get("rows")
+    assert counted["rows"] == [[3]]
+    undo(reply)
+    assert rows(database) == THREE
+    assert "has been undone" in undo(reply, "rejected")["reason"]
+
+
+JOINED = {
+    "postgres": [
+        "UPDATE t SET id = id - 1",
+        "UPDATE t AS a SET (n, id) = (b.n, a.id + 10) FROM t b WHERE b.id = a.id + 1",
+        "WITH w AS (SELECT 2 AS id) DELETE FROM public.t USING w, t x WHERE t.id = w.id",
+        "INSERT INTO t SELECT id + 2, n FROM t ON CONFLICT (id) DO NOTHING",
+        "SET LOCAL TIME ZONE 'Asia/Tokyo'; SELECT 1 FROM t FOR UPDATE; UPDATE \"t\" SET N = DEFAULT",
+    ],
+    "mysql": [
+        "UPDATE t a JOIN t b ON b.id > a.id SET a.n = 0",
+        "DELETE a FROM shop.t a JOIN (SELECT 2 AS id) b USING (id)",
+        "UPDATE t SET id = id + 1 ORDER BY id DESC",
+        "DELETE FROM `t` ORDER BY n DESC LIMIT 2",
+        "INSERT IGNORE INTO t SELECT id + 2, n FROM t",
+        "INSERT t SET n = 1, id = 2 * 4",
+        "UPDATE t SET N = 20",
+    ],
+    "sqlite": [
+        "UPDATE t AS a SET n = b.n FROM t b WHERE b.id = a.id + 1",
+        "WITH w AS (SELECT 2 AS id) DELETE FROM main.T WHERE id IN w",
+        "UPDATE t SET id = '7' WHERE id = 1",
+        "UPDATE OR IGNORE [t] SET n = 1.5",
+        "INSERT OR IGNORE INTO t SELECT id + 2, n FROM t",
+    ],
+}
+
+
+def test_each_engines_own_forms_are_undone(engine, database, query, undo):
+    for sql in JOINED[engine]:
+        reply = query(sql)
+        assert rows(database) != THREE, sql
+        undo(reply)
+        assert rows(database) == THREE, sql
+
+
+@pytest.mark.parametrize(
+    ("write", "since", "named"),
+    [
+        ("UPDATE t SET n = 0", "UPDATE t SET n = 7 WHERE id = 3", "`t` with id = 3 has since changed, in n"),
+        ("UPDATE t SET n = 0", "DELETE FROM t WHERE id = 2", "id = 2 has since been deleted"),
+        ("DELETE FROM t", "INSERT INTO t VALUES (2, 20)", "id = 2 exists again"),
+        ("UPDATE t SET id = 8 WHERE id = 1", "INSERT INTO t VALUES (1, 0)", "id = 1 exists again"),
+        ("DELETE FROM t WHERE id > 1", "ALTER TABLE t ADD extra int", "columns or the key of `t`"),
+        ("UPDATE t SET n = 0 WHERE id = 1; DELETE FROM t WHERE id = 2", "UPDATE t SET n = 1", "id = 1"),
+    ],
+)
+def test_a_conflict_is_named_and_nothing_changes(database, query, undo, record, write, since, named):
+    reply = query(write)
+    database.sql(since)
+    before = rows(database)
+    assert named in undo(reply, "rejected")["reason"]
+    assert rows(database) == before
+    assert record(reply)["undo"] == "available"
+
+
+def test_other_rows_may_change_meanwhile(database, query, undo):
+    reply = query("DELETE FROM t WHERE id = 3")
+    # In SQLite it takes the deleted row's rowid.
+    database.sql("INSERT INTO t VALUES (4, 40)")
+    undo(reply)
+    assert rows(database) == [*THREE, (4, 40)]
+
+
+def test_references_and_unique_values_conflict(engine, tables, query, undo):
+    database = tables(PARENT, child("ON DELETE CASCADE"))
+    inserted = query("INSERT INTO p VALUES (1, 'hidden'), (2, NULL)")
+    database.sql("INSERT INTO c VALUES (5, 2)")
+    assert "id = 2 is now referred to by a row of `c`" in undo(inserted, "rejected")["reason"]
+    assert rows(database, "c") == [(5, 2)]
+
+    deleted = query("DELETE FROM c")
+    database.sql("DELETE FROM p WHERE id = 2")
+    assert "conflict" in undo(deleted, "rejected")["reason"]
+    assert rows(database, "c") == []
+
+    deleted = query("DELETE FROM p")
+    database.sql("INSERT INTO p VALUES (3, 'hidden')")
+    reason = undo(deleted, "rejected")["reason"]
+    assert "no longer fit" in reason and "hidden" not in reason
+    assert rows(database, "p") == [(3, "hidden")]
+
+
+def test_rows_that_refer_to_each_other_come_back(engine, tables, query, undo):
+    database = tables(
+        "CREATE TABLE p (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE)",
+        child("ON DELETE SET NULL"),
+        "INSERT INTO p VALUES (1, NULL), (2, 1), (3, 2), (4, NULL)",
+        "UPDATE p SET up = 3 WHERE id = 1",
+        "INSERT INTO c VALUES (1, 3), (2, 4)",
+    )
+    before = dump(engine, database, "pc")
+    reply = query(enforcing(engine, "DELETE FROM p WHERE id = 2"))
+    assert (rows(database, "p"), rows(database, "c")) == ([(4, None)], [(1, None), (2, 4)])
+    undo(reply)
+    assert dump(engine, database, "pc") == before
+
+
+@only("sqlite")
+def test_without_enforcement_nothing_cascades_and_orphans_come_back(tables, query, undo):
+    database = tables(PARENT, child("ON DELETE CASCADE"), "INSERT INTO p VALUES (1, 'a')")
+    database.sql("INSERT INTO c VALUES (1, 1), (2, 9)")
+    undo(query("DELETE FROM p; DELETE FROM c WHERE up = 9"))
+    assert (rows(database, "p"), rows(database, "c")) == ([(1, "a")], [(1, 1), (2, 9)])
+
+
+def on_insert(engine):
+    if engine == "postgres":
+        return "CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+    body = "SET NEW.n = 0" if engine == "mysql" else "BEGIN SELECT 1; END"
+    return f"CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW {body}"
+
+
+def test_a_trigger_on_the_undo_rules_it_out(engine, database, query, undo, record):
+    earlier = query("DELETE FROM t WHERE id = 1")
+    database.sql(on_insert(engine))
+    assert "trigger `stamp`" in undo(earlier, "rejected")["reason"]
+    reply = query("DELETE FROM t WHERE id = 2")
+    assert reply["undo"] is False
+    assert "trigger `stamp` on `t` would act on the INSERT" in record(reply)["undo_reason"]
+    undo(query("UPDATE t SET n = 0"))
+    assert rows(database) == [(3, 30)]
+
+
+NO_UNDO = {
+    "all": [
+        ("CREATE TABLE u (n int)", "INSERT INTO u VALUES (1)", "no primary key"),
+        ("CREATE TABLE v (n int)", "UPDATE t SET n = 1; DROP TABLE v", "Statement 2 is not a plain"),
+        (None, "UPDATE t SET n = 2; COMMIT; UPDATE t SET n = 3", "more than one transaction"),
+        (
+            None,
+            "SAVEPOINT s; UPDATE t SET n = 4; ROLLBACK TO s; UPDATE t SET n = 5 WHERE id = 1",
+            "savepoint",
+        ),
+    ],
+    "postgres": [
+        (None, "DELETE FROM t WHERE random() > 2", "volatile"),
+        (None, "INSERT INTO t VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = 1", "overwrites"),
+        (
+            None,
+            "WITH d AS (DELETE FROM t WHERE id = 3 RETURNING n) UPDATE t SET n = 6 WHERE id = 1",
+            "DELETE",
+        ),
+        (None, "UPDATE t SET n = setval(0, 1) WHERE false", "setval"),
+        ("CREATE VIEW w AS SELECT * FROM t", "UPDATE w SET n = 7", "is a view"),
+        (
+            "CREATE RULE quiet AS ON INSERT TO t DO INSTEAD NOTHING",
+            "DELETE FROM t WHERE id = 2",
+            "rule `quiet`",
+        ),
+        ("CREATE TABLE heir () INHERITS (t)", "UPDATE t SET n = 8", "inherit"),
+    ],
+    "mysql": [
+        (
+            "CREATE TABLE m (id int PRIMARY KEY) ENGINE = MyISAM",
+            "INSERT INTO m VALUES (1)",
+            "not transactional",
+        ),
+        (None, "REPLACE INTO t VALUES (1, 1)", "overwrites"),
+        (None, "SET foreign_key_checks = 0; DELETE FROM t WHERE id = 3", "changes a setting"),
+        (None, "UPDATE t SET n = 9; SELECT ROW_COUNT()", "asks about the one before"),
+        (None, "INSERT INTO t VALUES (100 + RAND(), 1)", "chooses the new rows' keys"),
+        (None, "UPDATE t a JOIN t b ON b.id = a.id + 1 SET b.n = 0", "not a plain"),
+    ],
+    "sqlite": [
+        (None, "INSERT INTO t VALUES (NULL, 1)", "NULL in its key"),
+        (None, "UPDATE OR REPLACE t SET id = 2 WHERE id = 1", "overwrites"),
+        (
+            "CREATE TABLE r (id PRIMARY KEY ON CONFLICT REPLACE)",
+            "INSERT INTO r VALUES (1)",
+            "ON CONFLICT REPLACE",
+        ),
+    ],
+}
+
+
+def test_what_cannot_be_undone_runs_and_says_why(engine, database, tables, query, record):
+    for setup, sql, why in NO_UNDO["all"] + NO_UNDO[engine]:
+        tables(*filter(None, [setup]))
+        reply = query(sql)
+        assert (reply["undo"], reply["committed"]) == (False, True), sql
+        assert why in record(reply)["undo_reason"], sql
+
+
+def test_a_failed_write_keeps_its_own_error_and_has_no_undo(database, query):
+    reply = query("UPDATE t SET n = 0; UPDATE t SET n = 1 WHERE missing = 1", expect="error")
+    assert "missing" in reply["reason"]
+    assert not reply.get("undo")
+    assert rows(database) == THREE
+
+
+@only("postgres")
+def test_a_capture_beyond_its_limits_lets_the_write_run(tables, query, record):
+    database = tables("CREATE TABLE big AS SELECT id, repeat('x', 1000000) v FROM generate_series(1, 70) id")
+    database.sql("ALTER TABLE big ADD PRIMARY KEY (id)")
+    reply = query("DELETE FROM big")
+    assert (reply["undo"], reply["rows_affected"]) == (False, 70)
+    assert re.search("64 MB|3 s", record(reply)["undo_reason"])
+
+
+@only("mysql")
+def test_an_account_that_cannot_see_triggers_gets_no_undo(site, agent, database, record):
+    database.sql("CREATE USER narrow@'127.0.0.1' IDENTIFIED BY 'narrow-password'")
+    database.sql("GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO narrow@'127.0.0.1'")
+    save(site, "narrow", f"mysql://narrow:narrow-password@127.0.0.1:{database.port}/shop")
+    reply = agent.call("db_query", connection="narrow", sql="UPDATE t SET n = 0")
+    assert reply["undo"] is False
+    assert "TRIGGER privilege" in record(reply)["undo_reason"]
+    database.sql("GRANT TRIGGER ON shop.* TO narrow@'127.0.0.1'")
+    assert agent.call("db_query", connection="narrow", sql="UPDATE t SET n = 1")["undo"] is True
+    database.sql("DROP USER narrow@'127.0.0.1'")
+
+
+@only("postgres", "mysql")
+def test_times_come_back_from_a_call_in_another_zone(engine, tables, query, undo):
+    kind, zone = (
+        ("timestamptz", "TIME ZONE 'Asia/Tokyo'")
+        if engine == "postgres"
+        else ("timestamp", "time_zone = '+09:00'")
+    )
+    database = tables(
+        f"CREATE TABLE z (at {kind} PRIMARY KEY, n int)", "INSERT INTO z VALUES ('2024-10-27 01:30', 1)"
+    )
+    before = dump(engine, database, "z")
+    undo(query(f"UPDATE z SET n = 2; SET {zone}; UPDATE z SET at = '2020-01-01 00:00'; DELETE FROM z"))
+    assert dump(engine, database, "z") == before
+
+
+@only("postgres")
+def test_partitions_and_deferred_constraints(tables, query, undo):
+    database = tables(
+        "CREATE TABLE parts (id int PRIMARY KEY, n int) PARTITION BY RANGE (id)",
+        "CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (10)",
+        "CREATE TABLE high PARTITION OF parts DEFAULT",
+        "CREATE TABLE s (id int PRIMARY KEY, place int UNIQUE DEFERRABLE)",
+        "INSERT INTO parts VALUES (1, 1), (11, 2)",
+        "INSERT INTO s VALUES (1, 1), (2, 2)",
+    )
+    undo(
+        query("UPDATE parts SET id = id + 20; DELETE FROM parts WHERE n = 2; UPDATE s SET place = 3 - place")
+    )
+    assert (rows(database, "parts"), rows(database, "s")) == ([(1, 1), (11, 2)], [(1, 1), (2, 2)])
+
+
+@only("postgres")
+def test_it_works_through_pgbouncer(site, agent, database, undo):
+    with PgBouncer(database) as pooler:
+        save(site, "bounced-undo", pooler.url(query="?sslmode=disable"))
+        sql = "UPDATE t SET n = 0 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (4, 4)"
+        reply = agent.call("db_query", connection="bounced-undo", sql=sql)
+        database.sql("UPDATE t SET n = 1 WHERE id = 1")
+        undo(reply, "rejected")
+        database.sql("UPDATE t SET n = 0 WHERE id = 1")
+        assert site.http.get(f"/api/changes/{reply['id']}/undo").json()["effect"]["rows"] == 3
+        undo(reply)
+        assert rows(pooler) == THREE
+
+
+def test_the_undo_shows_what_it_will_restore(site, database, query):
+    reply = query("UPDATE t SET n = 0 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (4, 4)")
+    effect = site.http.get(f"/api/changes/{reply['id']}/undo").json()["effect"]
+    assert (
+        effect["summary"]
+        == "Deletes 1 row inserted into t, puts back 1 row deleted from t, restores 1 row of t"
+    )
+    assert [(each["before"], each["after"]) for each in effect["sample"]] == [
+        ({"id": 4, "n": 4}, None),
+        (None, {"id": 2, "n": 20}),
+        ({"id": 1, "n": 0}, {"id": 1, "n": 10}),
+    ]
+    database.sql("UPDATE t SET n = 5 WHERE id = 4")
+    assert "id = 4 has since changed" in site.http.get(f"/api/changes/{reply['id']}/undo").text
+
+
+@only("postgres")
+def test_a_killed_daemon_leaves_a_true_record(bridge, tables):
+    database = tables("CREATE TABLE k (id int PRIMARY KEY, n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+    database.sql("INSERT INTO k VALUES (1, 10), (2, 20)")
+    database.add_to(bridge, "shop")
+
+    def killed_while_blocked(blocker, tool, **arguments):
+        """Returns the changes, newest first, as the next daemon has them."""
+        with database.connect() as other, other.transaction(force_rollback=True):
+            other.execute(blocker)
+            agent = bridge.agent()
+            agent.begin(tool, **arguments)
+            eventually(lambda: database.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            agent.kill()
+            bridge.kill_daemon()
+        database.sql("BEGIN; LOCK k; COMMIT")
+        bridge.run("start")
+        return bridge.json("changes")["changes"]
+
+    sql = "UPDATE k SET n = 11 WHERE id = 1; UPDATE k SET n = 21 WHERE id = 2"
+    write = {"connection": "shop", "sql": sql}
+    [before_commit] = killed_while_blocked("SELECT FROM k WHERE id = 2 FOR UPDATE", "db_query", **write)
+    assert before_commit["status"] != "ok" and before_commit["undo"] == "impossible"
+    assert rows(database, "k") == [(1, 10), (2, 20)]
+
+    # The deferred constraint makes the COMMIT wait. The server may finish it, or notice that its client is gone.
+    in_commit, _ = killed_while_blocked("INSERT INTO k VALUES (3, 21)", "db_query", **write)
+    assert in_commit["status"] != "ok" and in_commit["undo"] == "available"
+    has_committed = rows(database, "k") == [(1, 11), (2, 21)]
+    bridge.run("undo", in_commit["id"], "--yes", code=0 if has_committed else 1)
+    assert rows(database, "k") == [(1, 10), (2, 20)]
+
+    done = bridge.agent().call("db_query", **write)
+    undoing, original, *_ = killed_while_blocked(
+        "SELECT FROM k WHERE id = 1 FOR UPDATE", "change_undo", change_id=done["id"]
+    )
+    assert undoing["status"] != "ok" and original["undo"] != "done"
+    assert rows(database, "k") == [(1, 11), (2, 21)]
