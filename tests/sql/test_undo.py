@@ -89,7 +89,8 @@ def test_several_statements_keep_their_parameters_and_replies(engine, database, 
     updated, inserted, _, deleted, counted = reply["results"][1:6]
     assert [each["rows_affected"] for each in (updated, inserted, deleted)] == [2, 1, 1]
     assert updated.get("rows", []) == ([[15], [25]] if returning else [])
-    assert not inserted.get("columns") and not deleted.get("rows")
+    assert not inserted.get("columns")
+    assert not deleted.get("rows")
     assert counted["rows"] == [[3]]
     undo(reply)
     assert rows(database) == THREE
@@ -174,7 +175,8 @@ def test_references_and_unique_values_conflict(engine, tables, query, undo):
     deleted = query("DELETE FROM p")
     database.sql("INSERT INTO p VALUES (3, 'hidden')")
     reason = undo(deleted, "rejected")["reason"]
-    assert "no longer fit" in reason and "hidden" not in reason
+    assert "no longer fit" in reason
+    assert "hidden" not in reason
     assert rows(database, "p") == [(3, "hidden")]
 
 
@@ -198,13 +200,16 @@ def test_without_enforcement_nothing_cascades_and_orphans_come_back(tables, quer
     database = tables(PARENT, child("ON DELETE CASCADE"), "INSERT INTO p VALUES (1, 'a')")
     database.sql("INSERT INTO c VALUES (1, 1), (2, 9)")
     undo(query("DELETE FROM p; DELETE FROM c WHERE up = 9"))
+    # Inside a transaction, SQLite ignores the pragma.
+    undo(query("PRAGMA foreign_keys = ON; BEGIN; PRAGMA foreign_keys = OFF; DELETE FROM p; COMMIT"))
     assert (rows(database, "p"), rows(database, "c")) == ([(1, "a")], [(1, 1), (2, 9)])
 
 
 def on_insert(engine):
     if engine == "postgres":
-        return "CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
-    body = "SET NEW.n = 0" if engine == "mysql" else "BEGIN SELECT 1; END"
+        body = "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+    else:
+        body = "SET NEW.n = 0" if engine == "mysql" else "BEGIN SELECT 1; END"
     return f"CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW {body}"
 
 
@@ -308,6 +313,19 @@ def test_an_account_that_cannot_see_triggers_gets_no_undo(site, agent, database,
     database.sql("DROP USER narrow@'127.0.0.1'")
 
 
+@only("postgres")
+def test_rows_that_a_policy_hides_are_never_taken_by_an_undo(site, agent, tables, undo, record):
+    database = tables(PARENT, child("ON DELETE CASCADE"), "CREATE USER policed PASSWORD 'policed-password'")
+    database.sql("GRANT ALL ON p, c TO policed")
+    save(site, "policed", f"postgresql://policed:policed-password@127.0.0.1:{database.port}/shop")
+    earlier = agent.call("db_query", connection="policed", sql="INSERT INTO p VALUES (1, 'a')")
+    database.sql("INSERT INTO c VALUES (1, 1); ALTER TABLE c ENABLE ROW LEVEL SECURITY")
+    assert "row-level security" in undo(earlier, "error")["reason"]
+    assert rows(database, "c") == [(1, 1)]
+    later = agent.call("db_query", connection="policed", sql="INSERT INTO p VALUES (2, 'b')")
+    assert "cannot see which rows of `c`" in record(later)["undo_reason"]
+
+
 @only("postgres", "mysql")
 def test_times_come_back_from_a_call_in_another_zone(engine, tables, query, undo):
     kind, zone = (
@@ -391,12 +409,14 @@ def test_a_killed_daemon_leaves_a_true_record(bridge, tables):
     sql = "UPDATE k SET n = 11 WHERE id = 1; UPDATE k SET n = 21 WHERE id = 2"
     write = {"connection": "shop", "sql": sql}
     [before_commit] = killed_while_blocked("SELECT FROM k WHERE id = 2 FOR UPDATE", "db_query", **write)
-    assert before_commit["status"] != "ok" and before_commit["undo"] == "impossible"
+    assert before_commit["status"] != "ok"
+    assert before_commit["undo"] == "impossible"
     assert rows(database, "k") == [(1, 10), (2, 20)]
 
     # The deferred constraint makes the COMMIT wait. The server may finish it, or notice that its client is gone.
     in_commit, _ = killed_while_blocked("INSERT INTO k VALUES (3, 21)", "db_query", **write)
-    assert in_commit["status"] != "ok" and in_commit["undo"] == "available"
+    assert in_commit["status"] != "ok"
+    assert in_commit["undo"] == "available"
     has_committed = rows(database, "k") == [(1, 11), (2, 21)]
     bridge.run("undo", in_commit["id"], "--yes", code=0 if has_committed else 1)
     assert rows(database, "k") == [(1, 10), (2, 20)]
@@ -405,5 +425,6 @@ def test_a_killed_daemon_leaves_a_true_record(bridge, tables):
     undoing, original, *_ = killed_while_blocked(
         "SELECT FROM k WHERE id = 1 FOR UPDATE", "change_undo", change_id=done["id"]
     )
-    assert undoing["status"] != "ok" and original["undo"] != "done"
+    assert undoing["status"] != "ok"
+    assert original["undo"] != "done"
     assert rows(database, "k") == [(1, 11), (2, 21)]

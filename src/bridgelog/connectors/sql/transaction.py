@@ -35,6 +35,7 @@ class Transaction:
     async def run(self, queries: Sequence[Query], check_stopped: Callable[[], None]) -> None:
         """Runs the queries. `check_stopped` is called before each and the last COMMIT, and may raise."""
         try:
+            await self._capture.prepare()
             for number, (statement, query) in enumerate(zip(self._statements, queries, strict=True), 1):
                 check_stopped()
                 await self._step(number, statement, query, check_stopped)

@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain
+from operator import itemgetter
 from typing import get_args
 
 import msgspec
@@ -21,7 +23,6 @@ from bridgelog.connectors.sql.changes import stored
 from bridgelog.connectors.sql.changes.catalogue import Catalogue
 from bridgelog.connectors.sql.changes.plan import (
     Reach,
-    enforces_foreign_keys,
     inserted_key_positions,
     key_assignments,
     plan,
@@ -63,7 +64,7 @@ class RowCapture:
         self._change, self._session, self._check_stopped = change, session, check_stopped
         self.sql = ROW_SQL[statements[0].dialect]
         self.catalogue = Catalogue(self.sql.dialect, self._run)
-        self.cascades = enforces_foreign_keys(statements)
+        self._statements, self._queries = statements, queries
         self.writers = {kind: stored.RowWriter(change, kind) for kind in get_args(stored.Kind)}
         self.steps: list[stored.Step] = []
         self.rows = 0
@@ -71,9 +72,14 @@ class RowCapture:
         self._has_savepoint = self._is_unsaved = False
         self._locked: set[TableName] = set()
         self._writes: dict[int, Write] = {}
-        if change.wanted:
-            with change.capturing():
-                self._writes = writes_of(statements, queries)
+        self._settings: dict[str, str] | None = None
+
+    async def prepare(self) -> None:
+        """Call it before the first statement."""
+        if self._change.wanted:
+            with self._change.capturing():
+                # A script may have a million tokens.
+                self._writes = await asyncio.to_thread(writes_of, self._statements, self._queries)
 
     async def execute(self, at: int, query: Query) -> None:
         """Runs the statement at this position, in the open transaction."""
@@ -81,13 +87,15 @@ class RowCapture:
         if (write := self._writes.get(at)) and self._change.wanted:
             async with self._capturing():
                 await self._lock(TableName(write.schema, write.table))
-                settings = await self.sql.settings(self.catalogue)
-                started = _WriteCapture(
-                    self, write, await plan(write, self.catalogue, self.cascades), settings
-                )
+                if self._settings is None:
+                    self._settings = await self.sql.settings(self.catalogue)
+                reach = await plan(write, self.catalogue, self._settings.get("foreign_keys") != "0")
+                started = _WriteCapture(self, write, reach, self._settings)
                 await started.read_before()
                 step = started
         if not step:
+            # It may be a SET.
+            self._settings = None
             await self._session.execute(query)
             return
         sink = _Sink(step.take_returned)
@@ -172,6 +180,7 @@ class RowCapture:
             finished.set()
             self._seconds_left -= time.monotonic() - began
         if cancelling:
+            self._session.reusable = False
             # It must have landed before the next statement starts.
             await cancelling[0]
             self._check_stopped()
@@ -218,15 +227,26 @@ class _TableRows:
     # Those that a cascade deletes.
     deleted: set[Row] = field(default_factory=set)
     violated: list[list[str]] = field(default_factory=list)
+    # For an UPDATE's own table, the positions of the key and of the columns that may change. No others are read again.
+    after_places: list[int] = field(default_factory=list)
+
+    @property
+    def after_columns(self) -> list[TableColumn]:
+        return [self.columns[at] for at in self.after_places] or self.columns
 
 
 class _WriteCapture:
     def __init__(self, call: RowCapture, write: Write, reach: Reach, settings: dict[str, str]) -> None:
         self._call, self._sql, self._write, self._reach = call, call.sql, write, reach
         self._settings, self._number = settings, len(call.steps)
-        self._largest_row = int(settings.pop("largest_row", 2**30))
+        self._largest_row = int(settings.get("largest_row", 2**30))
         self._tables: dict[TableName, _TableRows] = {}
         self._own = self._rows_of(reach.table)
+        if write.verb == "UPDATE":
+            changing = reach.columns.union(reach.table.key)
+            self._own.after_places = [
+                at for at, each in enumerate(self._own.columns) if each.name in changing
+            ]
         self._found: list[Row] = []
         # The keys of the table's own rows that are known after the write: changed and inserted, or deleted.
         self._after: dict[Row, int] = {}
@@ -239,7 +259,9 @@ class _WriteCapture:
 
     def as_step(self) -> stored.Step:
         tables = [
-            stored.StoredTable(*each.facts.name, stored.definition(each.facts), each.violated)
+            stored.StoredTable(
+                *each.facts.name, stored.definition(each.facts), each.violated, each.after_places
+            )
             for each in self._tables.values()
         ]
         return stored.Step(self._write.verb, self._settings, tables)
@@ -259,7 +281,7 @@ class _WriteCapture:
     def _index(self, table: _TableRows, rows: list[Row]) -> dict[Row, int]:
         width = table.width
         keys = dict(zip([row[:width] for row in rows], map(hash, rows), strict=True))
-        if any(None in key for key in keys):
+        if None in chain.from_iterable(keys):
             raise CannotUndo(f"A row of `{table.facts.name.name}` has NULL in its key.")
         return keys
 
@@ -270,7 +292,8 @@ class _WriteCapture:
 
     def _keep_before(self, table: _TableRows, rows: list[Row]) -> dict[Row, int]:
         """A row that comes again is stored again, and is the same."""
-        keys, known = self._index(table, rows), len(table.before)
+        compared = list(zip(*(map(itemgetter(at), rows) for at in table.after_places), strict=True)) or rows
+        keys, known = self._index(table, compared), len(table.before)
         table.before.update(keys)
         self._count(len(table.before) - known)
         self._store("before", table, rows)
@@ -414,7 +437,7 @@ class _WriteCapture:
         if not self._sql.has_returning:
             return query
         write, own = self._write, self._own
-        columns = own.columns[: own.width] if write.verb == "DELETE" else own.columns
+        columns = own.columns[: own.width] if write.verb == "DELETE" else own.after_columns
         added = self._sql.returned(columns, write.alias)
         end = write.returning.stop
         parts = range(end), "," if write.returning else "RETURNING", added, range(end, len(write.phrase.keys))
@@ -482,7 +505,8 @@ class _WriteCapture:
             self._store("after", table, rows)
 
         now = [table.moves.get(key, key) for key in keys] if table.moves else keys
-        await self._call.fetch(self._sql.find(table.facts, now, lock=True), len(table.columns), take)
+        columns = table.after_columns
+        await self._call.fetch(self._sql.find(table.facts, columns, now, lock=True), len(columns), take)
         return found
 
     def _require_found(self, table: _TableRows, keys: list[Row], after: dict[Row, int]) -> None:

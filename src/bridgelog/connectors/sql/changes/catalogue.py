@@ -83,7 +83,8 @@ _POSTGRESQL = f"""
     WHERE indrelid = (SELECT id FROM t) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
     UNION ALL SELECT 'foreign', oid::int8, pg_catalog.json_build_array(
         {_table_name("conrelid")}, {_names("conkey", "conrelid")},
-        {_table_name("confrelid")}, {_names("confkey", "confrelid")}, confdeltype, confupdtype)
+        {_table_name("confrelid")}, {_names("confkey", "confrelid")}, confdeltype, confupdtype,
+        pg_catalog.row_security_active(conrelid) OR NOT pg_catalog.has_table_privilege(conrelid, 'SELECT'))
     FROM pg_catalog.pg_constraint
     WHERE contype = 'f' AND conparentid = 0 AND (SELECT id FROM t) IN (conrelid, confrelid)
     UNION ALL SELECT 'trigger', 0, pg_catalog.json_build_array(tgname, tgtype)
@@ -106,8 +107,8 @@ async def _postgresql(catalogue: Catalogue, name: TableName) -> TableFacts | Non
     names, kind, is_partition, has_heirs, hides_rows, denied, has_partition_keys = found["table"][0]
     table = TableFacts(TableName(*names), "postgresql", [TableColumn(*each) for each in found["column"]])
     table.unique, table.denied = [tuple(each) for each in found["unique"]], frozenset(denied)
-    for child, columns, parent, theirs, on_delete, on_update in found["foreign"]:
-        actions = _ACTIONS[on_delete], _ACTIONS[on_update]
+    for child, columns, parent, theirs, on_delete, on_update, is_hidden in found["foreign"]:
+        actions = _ACTIONS[on_delete], _ACTIONS[on_update], is_hidden
         _link(
             table, ForeignKey(TableName(*child), tuple(columns), TableName(*parent), tuple(theirs), *actions)
         )

@@ -166,6 +166,11 @@ async def plan(write: Write, catalogue: Catalogue, cascades: bool) -> Reach:
         name = reach.table.name.name
         if any(each.identity == "always" and each.name in reach.columns for each in reach.table.columns):
             raise CannotUndo(f"It changes an identity column of `{name}`, which no UPDATE can set back.")
+        for key in reach.table.referenced_by:
+            if key.child_is_hidden and (reach.verb == "INSERT" or _changes(reach, key.parent_columns)):
+                raise CannotUndo(
+                    f"The account cannot see which rows of `{key.child.name}` refer to `{name}`."
+                )
         for key, child in reach.cascades:
             if reach.verb == "UPDATE" and child.table.name == root.table.name:
                 raise CannotUndo(f"The changed key cascades back into `{root.table.name.name}`.")

@@ -89,7 +89,11 @@ def load(data: UndoData) -> list[WriteChange]:
             new = after.pop(moves[key][width:] if key in moves else key, None)
             if new is None:
                 table.deleted.append(old)
-            elif _exact(old) != _exact(new):
+                continue
+            if places := table.stored.after_places:
+                changed = dict(zip(places, new, strict=True))
+                new = tuple([changed.get(place, value) for place, value in enumerate(old)])
+            if _exact(old) != _exact(new):
                 table.updated.append((old, new))
         table.inserted = list(after.values())
     for write in writes:
@@ -188,9 +192,8 @@ class Restorer:
     ) -> tuple[Row, Row | None] | None:
         """The key of a row that is not as `state` has it, and that row now."""
         table = self.tables[name]
-        found = await self._fetch(
-            self._sql.find(table, list(state), lock=self._locks), len(stored_columns(table))
-        )
+        columns = stored_columns(table)
+        found = await self._fetch(self._sql.find(table, columns, list(state), lock=self._locks), len(columns))
         width, compared = len(table.key), len(table.columns)
         now = {row[:width]: row for row in found}
         # A key may be found under another spelling, in a collation that ignores case. A VACUUM may change a rowid.

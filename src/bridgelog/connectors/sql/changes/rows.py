@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -124,8 +124,10 @@ class RowSql(ABC):
             params: Params = []
             yield Query(f"{start} WHERE {self.among(key_columns(table), 't', batch, params)} {end}", params)
 
-    def find(self, table: TableFacts, keys: Sequence[Row], *, lock: bool) -> Iterator[Query]:
-        start = f"SELECT {self.read(stored_columns(table), 't')} FROM {table.sql} t"
+    def find(
+        self, table: TableFacts, columns: Sequence[TableColumn], keys: Sequence[Row], *, lock: bool
+    ) -> Iterator[Query]:
+        start = f"SELECT {self.read(columns, 't')} FROM {table.sql} t"
         return self.by_key(table, keys, start, self.row_lock("t") if lock else "")
 
     def find_orphans(self, table: TableFacts, key: ForeignKey, keys: Sequence[Row]) -> Iterator[Query]:
@@ -197,7 +199,8 @@ class _PostgresRows(RowSql):
             raise CannotUndo(
                 "With `session_replication_role` at replica, other triggers and no cascades act."
             )
-        return found
+        # A query that a policy would filter then fails, so no undo cascades into rows that it cannot see.
+        return found | {"row_security": "off"}
 
     def use_settings(self, settings: Mapping[str, str]) -> list[Query]:
         calls = (f"pg_catalog.set_config(${2 * at + 1}, ${2 * at + 2}, true)" for at in range(len(settings)))
@@ -316,19 +319,33 @@ class _MysqlRows(RowSql):
         return " OR ".join(differs) or None
 
     def value(self, column: TableColumn, value: Any, params: Params) -> str:
-        if value is None:
-            return "NULL"
-        if not column.charset and self._NUMBER.fullmatch(value):
-            number = _text(value)
-            if self._EXACT_NUMBER.match(column.type):
-                return number
-            if self._FLOAT.match(column.type):
-                return number if "e" in number else f"{number}e0"
-            if column.type.startswith("timestamp"):
-                return f"FROM_UNIXTIME({number})" if float(number) else "'0000-00-00'"
+        return self._literals(column, [value])[0]
+
+    def tuples(self, columns: Sequence[TableColumn], rows: Sequence[Row], params: Params) -> str:
+        literals = map(self._literals, columns, zip(*rows, strict=True))
+        return f"({'), ('.join(map(', '.join, zip(*literals, strict=True)))})"
+
+    def _literals(self, column: TableColumn, values: Sequence[bytes | None]) -> list[str]:
+        write = self._literal_writer(column)
+        return ["NULL" if value is None else write(value) for value in values]
+
+    def _literal_writer(self, column: TableColumn) -> Callable[[bytes], str]:
+        if self._EXACT_NUMBER.match(column.type):
+            return self._number
+        if self._FLOAT.match(column.type):
+            return lambda value: self._number(value) + "e0" * (b"e" not in value)
+        if column.type.startswith("timestamp"):
+            return lambda value: (
+                f"FROM_UNIXTIME({self._number(value)})" if value.strip(b"0.") else "'0000-00-00'"
+            )
         if column.type.startswith("bit"):
-            return str(int.from_bytes(value))
-        return f"_{column.charset or ('binary' if self._BYTES.match(column.type) else 'utf8mb4')} x'{value.hex()}'"
+            return lambda value: str(int.from_bytes(value))
+        charset = column.charset or ("binary" if self._BYTES.match(column.type) else "utf8mb4")
+        return lambda value: f"_{charset} x'{value.hex()}'"
+
+    def _number(self, value: bytes) -> str:
+        # A predicted key has its expression's type, and so may be any text.
+        return value.decode() if self._NUMBER.fullmatch(value) else f"_utf8mb4 x'{value.hex()}'"
 
     def shown(self, column: TableColumn, value: Any) -> Cell:
         if column.type.startswith("timestamp"):
@@ -352,7 +369,8 @@ class _SqliteRows(RowSql):
     async def settings(self, catalogue: Catalogue) -> dict[str, str]:
         if sqlite3.sqlite_version_info < (3, 35):
             raise CannotUndo("Capturing rows needs SQLite 3.35 or later.")
-        return {}
+        [[enforced]] = await catalogue.rows("PRAGMA foreign_keys")
+        return {"foreign_keys": str(enforced)}
 
     def before_undo(self) -> list[Query]:
         return [Query("PRAGMA foreign_keys = OFF")]

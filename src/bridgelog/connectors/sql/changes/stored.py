@@ -24,6 +24,8 @@ class StoredTable(msgspec.Struct):
     columns: list[list[str]]
     # The columns of its foreign keys that were already violated, which an undo therefore does not check.
     violated: list[list[str]] = []
+    # If the rows after the write have only some columns, their positions. The others did not change.
+    after_places: list[int] = []
 
 
 class Step(msgspec.Struct):

@@ -45,6 +45,8 @@ class ForeignKey:
     # CASCADE, SET NULL, SET DEFAULT, RESTRICT or NO ACTION.
     on_delete: str
     on_update: str
+    # The account cannot read all the child's rows.
+    child_is_hidden: bool = False
 
     def action(self, verb: str) -> str | None:
         """What a DELETE of the parent, or an UPDATE of `parent_columns`, does to the child's rows, if anything."""
