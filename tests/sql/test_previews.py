@@ -263,7 +263,8 @@ def test_on_random_schemas_the_count_is_the_real_one(site, agent, query, databas
         call, shown = held(site, query, enforcing(engine, sql))
         effect, details = shown["effect"], shown["effect"].get("details", {})
         assert shown["undo"], shown["undo_reason"]
-        assert approve(site, agent, call)["undo"]
+        reply = approve(site, agent, call)
+        assert reply["undo"], (sql, reply, recorded(site, call)["undo_reason"])
         if sql.startswith("DELETE"):
             cascaded = re.findall(r"eletes (?:about )?(\d+)", details.get("Cascades", ""))
             assert before - total() == effect["rows"] + sum(map(int, cascaded)), sql
