@@ -458,4 +458,4 @@ def _undo_of(row: dict[str, Any], details: dict[str, Any], undo_start: float) ->
         return "impossible", "It has not ended."
     if state == "available":
         return "available", details["undo_reason"]
-    return "impossible", details["undo_reason"] or "The daemon ended before the old state was saved."
+    return "impossible", details["undo_reason"] or "No old state was saved for it."
