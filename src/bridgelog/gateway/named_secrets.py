@@ -21,7 +21,7 @@ from bridgelog.vault.secret import Secret
 
 _RULE = "secret.not-allowed"
 # The arguments that reach the target without becoming a process's arguments.
-_TAKE_SECRETS = ("stdin", "sql", "params")
+_TAKE_SECRETS = ("stdin", "sql", "params", "new")
 _INSTEAD = {
     "args": "Send a manifest in `stdin` to `apply -f -`, or a patch to `patch --patch-file /dev/stdin`.",
     "command": "Put it in `stdin`, and have the command read that: `cat > FILE`, `psql`, `sh` with a script, or "
@@ -48,7 +48,7 @@ def fill_secrets(
     if not places:
         return None
     for name in places.keys() - _TAKE_SECRETS:
-        advice = _INSTEAD.get(name, "It works in `stdin`, SQL and `params`.")
+        advice = _INSTEAD.get(name, "It works in `stdin`, SQL, `params` and file_edit's `new`.")
         raise _rejected(
             f"A secret's placeholder cannot be in `{name}`, where other users could see the value. {advice}"
         )

@@ -52,7 +52,7 @@ class Operation:
         self.target = target
         self.job = job
         self.change = job.change = change
-        self.masker = masker
+        self.masker = job.masker = masker
         self.is_large = is_large(arguments)
         # Set once the call is first held, runs or ends. Before that there is nothing true to reply.
         self.judged = asyncio.Event()
@@ -135,7 +135,6 @@ class Operation:
     async def run(self) -> None:
         """Runs the job until it ends, times out or is stopped. Raises `CallFailure` unless it ends `ok`."""
         self._started, self.job.timeout = time.monotonic(), self._timeout
-        self.job.masker = self.masker
         self.judged.set()
         running = asyncio.create_task(self.job.run(self._capture))
         either: list[asyncio.Future[Any]] = [running, self._stop]

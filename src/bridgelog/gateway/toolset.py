@@ -23,6 +23,7 @@ _ALWAYS_LISTED = (
     "db_query",
     "db_schema",
     "ssh_exec",
+    "file_edit",
     "ssh_transfer",
     "winrm_exec",
     "kube_kubectl",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 
 from bridgelog.masking.cursor import ScanOptions
 from bridgelog.masking.heuristics import is_weak
@@ -19,6 +19,7 @@ from bridgelog.masking.stream import MarkerWriter, MaskingStream
 
 # Above this length, a preliminary search for cues would only repeat the stream's own.
 _SHORT = 4096
+_BLOCK = 32 * 1024
 # How many cues the rules may read in one text. A reply has fewer unless it holds little else.
 MOST_READS = 4000
 
@@ -111,6 +112,22 @@ class Masker:
     @cached_property
     def _vault_rules(self) -> RuleSet:
         return RuleSet((vault_rule(self._vault_values),))
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Returns where a whole text would get markers, in order. Its time is not bounded."""
+        found = []
+        personal = [PersonalScanner(self.personal, is_command=False)] if self.personal else []
+        scanners: list[Scanner | PersonalScanner] = [Scanner(self._rules, self._output), *personal]
+        for scanner, at in product(scanners, range(0, len(text), _BLOCK)):
+            spans, _ = scanner.scan(text[at : at + _BLOCK], is_last=at + _BLOCK >= len(text))
+            found += [(start, end) for start, end, _ in spans]
+        merged: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if merged and start <= merged[-1][1]:
+                merged[-1] = merged[-1][0], max(end, merged[-1][1])
+            else:
+                merged.append((start, end))
+        return merged
 
     def _is_plainly_clean(self, text: str) -> bool:
         return len(text) < _SHORT and "\x1b" not in text and not self._rules.cued(ascii_bytes(text))

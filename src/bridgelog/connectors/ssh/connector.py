@@ -1,5 +1,6 @@
 """The SSH connector. Modules that import asyncssh are loaded on first use, which keeps the CLI quick."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import cache, cached_property, partial
@@ -23,7 +24,7 @@ from bridgelog.connectors.contract import (
 from bridgelog.connectors.placeholders import Quoting
 from bridgelog.connectors.ssh.address import SCHEME, parse_address
 from bridgelog.connectors.ssh.config_files import list_aliases, needed_variables, user_config
-from bridgelog.connectors.ssh.options import EXEC, ExecArguments, SshOptions
+from bridgelog.connectors.ssh.options import EDIT, EXEC, EditArguments, ExecArguments, SshOptions
 from bridgelog.connectors.transfer.tool import TRANSFER, TransferArguments
 from bridgelog.core.actions import Action
 from bridgelog.core.calls import Facts
@@ -60,7 +61,7 @@ class SshConnector(Connector):
     type = "ssh"
     title = "SSH"
     example_target = "ssh://user@host:22"
-    tools = (EXEC, TRANSFER)
+    tools = (EXEC, EDIT, TRANSFER)
     options = SshOptions
     import_source = "ssh-config"
     takes_via = True
@@ -135,6 +136,8 @@ class SshConnector(Connector):
     def quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
         from bridgelog.connectors.shell_quoting import in_shell, of_input
 
+        if isinstance(arguments, EditArguments):
+            return {"new": of_input(f"cat >{shlex.quote(arguments.path)}"), "check": in_shell}
         if not isinstance(arguments, ExecArguments):
             return {}
         return {"command": in_shell, "stdin": of_input(arguments.command)}
@@ -142,14 +145,20 @@ class SshConnector(Connector):
     def secret_quoting(self, arguments: TargetArguments) -> Mapping[str, Quoting]:
         from bridgelog.connectors.secret_input import in_input
 
-        assert isinstance(arguments, ExecArguments)
+        if not isinstance(arguments, ExecArguments):
+            return self.quoting(arguments)
         return {"stdin": partial(in_input, arguments.command)}
 
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         pool = self._load_pool()
+        from bridgelog.connectors.ssh.changes.edit import FileEditJob
         from bridgelog.connectors.ssh.command import SshCommandJob
         from bridgelog.connectors.ssh.transfer import SftpTransferJob
 
+        if isinstance(arguments, EditArguments):
+            check = Facts(arguments.check or "", sudo=arguments.sudo)
+            actions = self.classify(check, target.connection) if arguments.check else ()
+            return FileEditJob(pool, target, arguments, actions)
         if isinstance(arguments, TransferArguments):
             return SftpTransferJob(pool, target, arguments, workspace)
         assert isinstance(arguments, ExecArguments)

@@ -1,4 +1,4 @@
-"""The keys of an SSH connection in `config.toml`, and the arguments of `ssh_exec`."""
+"""The keys of an SSH connection in `config.toml`, and the arguments of `ssh_exec` and `file_edit`."""
 
 import string
 
@@ -41,7 +41,27 @@ class ExecArguments(TargetArguments):
 EXEC = Tool(
     "ssh_exec",
     "Run a shell command on a saved server. Use it instead of ssh or sshpass: it logs in for you. "
-    "Each call is a new shell with no terminal. Long output keeps its start and end.",
+    "Each call is a new shell with no terminal. Long output keeps its start and end. To change a file, use file_edit.",
     ExecArguments,
     subject="Shell command",
+)
+
+
+class EditArguments(TargetArguments):
+    path: str = Field(min_length=1, max_length=4096)
+    old: str | None = Field(None, description="Must occur once, unless all. Omit to create a file")
+    new: str
+    all: bool = False
+    sudo: bool = False
+    check: str | None = Field(None, description="Command, e.g. nginx -t. If it fails, the file is put back")
+
+
+EDIT = Tool(
+    "file_edit",
+    "Replace text in a file on an SSH server, or create one. Prefer it to sed or uploads: it returns a diff, "
+    "can be undone, and keeps mode, owner and secrets.",
+    EditArguments,
+    prompt="✎",
+    input_label="edit",
+    subject="File edit",
 )

@@ -5,12 +5,16 @@ import posixpath
 import stat
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 import asyncssh
 
+from bridgelog.connectors.changes import ChangePreview
 from bridgelog.connectors.contract import Outcome, Output, Target
 from bridgelog.connectors.local_files import LocalFiles
+from bridgelog.connectors.ssh.changes.remote import RemoteFiles
+from bridgelog.connectors.ssh.changes.upload import UploadChange
 from bridgelog.connectors.ssh.options import SshOptions
 from bridgelog.connectors.ssh.overwrite import (
     UNSUPPORTED,
@@ -22,7 +26,7 @@ from bridgelog.connectors.ssh.overwrite import (
 from bridgelog.connectors.ssh.pool import Login, Pool
 from bridgelog.connectors.ssh.script import Dialect
 from bridgelog.connectors.transfer.actions import DownloadEffects, normalised
-from bridgelog.connectors.transfer.copier import Copier
+from bridgelog.connectors.transfer.copier import Copier, CopyItem
 from bridgelog.connectors.transfer.filesystem import (
     Filesystem,
     Read,
@@ -30,10 +34,11 @@ from bridgelog.connectors.transfer.filesystem import (
     State,
     Write,
     explaining_errors,
+    failure,
 )
 from bridgelog.connectors.transfer.job import Source, TransferJob, describe_unfinished
 from bridgelog.connectors.transfer.tool import TransferArguments
-from bridgelog.connectors.transfer.tree import walk
+from bridgelog.connectors.transfer.tree import Tree, walk
 from bridgelog.core.calls import CallFailure, Cause
 from bridgelog.guards.workspace import Workspace
 from bridgelog.host.agent_files import FileStatus
@@ -137,6 +142,7 @@ class SftpTransferJob(TransferJob):
         self._target = target
         options = SshOptions.model_validate(target.connection.options)
         self._encoding, self._is_raw = options.encoding, options.raw
+        self._upload_change = UploadChange(RemoteFiles(pool, target))
         workspace.resolve(arguments.local_path)
         self._remote_path = _from_home(arguments.remote_path, self._encoding)
         if arguments.direction == "upload":
@@ -144,11 +150,54 @@ class SftpTransferJob(TransferJob):
         else:
             super().__init__(arguments, workspace, DownloadEffects(arguments, workspace))
 
+    async def preview_change(self) -> ChangePreview:
+        if not isinstance(self._local, LocalFiles):
+            return await super().preview_change()
+        started = asyncio.get_running_loop().time()
+        tree, local = await self._local.source()
+        items, landmark = await self._destinations(tree, local)
+        return await self._upload_change.preview(items, local, landmark, started)
+
     async def _upload(self, files: LocalFiles, output: Output) -> Outcome:
         tree, local = await files.source()
+        capture = None
+        if self.change.wanted or files.pinned:
+            items, landmark = await self._destinations(tree, local)
+            capture = await self._upload_change.before(items, local, landmark, self.change)
+        try:
+            outcome = await self._copy(tree, local, output, all_or_none=files.pinned)
+        except CallFailure as error:
+            # After a lost link, the server may still be writing.
+            if capture and error.cause is not Cause.LINK_LOST:
+                await capture.after()
+            raise
+        if capture:
+            await capture.after()
+        self._upload_change.report(self.change)
+        return outcome
+
+    async def _destinations(
+        self, tree: Tree, local: Filesystem
+    ) -> tuple[list[CopyItem], tuple[str, FileStatus]]:
+        """The upload's items with absolute destinations, and the folder that they go into."""
+        async with self._remote() as (remote, block):
+            items = await Copier(local, remote, block, lambda _: None).plan(tree, self._remote_path)
+            top = items[0].destination.rstrip("/") or "/"
+            with explaining_errors("write", top, remote):
+                folder, status = await remote.locate(await remote.real_path(posixpath.dirname(top) or "."))
+        if not status:
+            raise failure(f"Cannot write {top}: no such file or folder on the server")
+        real_top = posixpath.join(folder, posixpath.basename(top))
+        paths = (posixpath.normpath(f"{real_top}/{item.destination[len(top) :]}") for item in items)
+        return [replace(item, destination=path) for item, path in zip(items, paths, strict=True)], (
+            folder,
+            status,
+        )
+
+    async def _copy(self, tree: Tree, local: Filesystem, output: Output, *, all_or_none: bool) -> Outcome:
         with self._pool.writing(self._target):
             async with self._remote() as (remote, block):
-                copier = Copier(local, remote, block, output.progress, all_or_none=files.pinned)
+                copier = Copier(local, remote, block, output.progress, all_or_none=all_or_none)
                 return await self._runner.run(
                     copier, await copier.plan(tree, self._remote_path), tree.skipped
                 )

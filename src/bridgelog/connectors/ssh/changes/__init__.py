@@ -3,4 +3,5 @@
 - `remote` reads the state and the content of paths, with `files.sh`.
 - `capture` keeps that state for an undo, and turns contents into the texts of a diff.
 - `undo` is the job that restores it, with `restore.sh`.
+- `edit` is the job of `file_edit`, with `replacement` and `edit.sh`. `upload` previews and captures an upload.
 """

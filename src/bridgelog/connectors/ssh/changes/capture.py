@@ -196,10 +196,10 @@ def text_change(path: str, before: bytes | None, after: bytes | None, encoding: 
         return None
     first_line = 1
     if before and after and len(before) + len(after) > DIFF_CHARACTERS:
-        start = before.rfind(b"\n", 0, max(_common_length(before, after) - _EXCERPT_MARGIN, 0)) + 1
+        start = before.rfind(b"\n", 0, max(common_start(before, after) - _EXCERPT_MARGIN, 0)) + 1
         first_line += before.count(b"\n", 0, start)
         before, after = before[start:], after[start:]
-        common_end = _common_length(before[::-1], after[::-1])
+        common_end = common_start(before[::-1], after[::-1])
         if (end := before.find(b"\n", len(before) - common_end + _EXCERPT_MARGIN) + 1) > 0:
             before, after = before[:end], after[: len(after) - len(before) + end]
     old, new = (
@@ -208,7 +208,7 @@ def text_change(path: str, before: bytes | None, after: bytes | None, encoding: 
     return TextChange(printable(path), old, new, first_line, secret=is_credential_path(path))
 
 
-def _common_length(one: bytes, other: bytes, block: int = 4096) -> int:
+def common_start(one: bytes, other: bytes, block: int = 4096) -> int:
     """The length of the common start, rounded down to a block."""
     shorter = min(len(one), len(other))
     return next(

@@ -1,15 +1,18 @@
 # Writes files whole or not at all, and goes on if the link drops. It needs files.sh and overwrite.sh.
 # New content waits in $scratch, a private folder that is removed on exit. A failure ends the script through `fail`.
 
-# Takes how many bytes must fit.
+# Replaces that of overwrite.sh, to remove a copy that was staged beside its file.
+fail() { [ -z "$beside" ] || rm -f "$beside"; report "$@"; exit 1; }
+
+# Takes how many bytes must fit, and fails if no folder has room.
 make_scratch() {
-  trap 'rm -rf "$scratch" ${beside:+"$beside"}' EXIT
+  trap 'rm -rf "$scratch"' EXIT
   for folder in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
     free=$(df -Pk "$folder" 2>/dev/null | { read -r _; read -r _ _ _ free _; echo "$free"; })
     [ "${free:-0}" -gt $(($1 / 1024 + 64)) ] 2>/dev/null || continue
     scratch=$(mktemp -d "$folder/.bridgelog-XXXXXXXX" 2>/dev/null) && return
   done
-  fail UNTOUCHED 'no temporary folder has room'
+  false
 }
 
 # Takes a file, and a command that prints its content. That must have $size bytes.

@@ -8,11 +8,10 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 
 from bridgelog.connectors.changes import (
-    ChangeCapture,
     ChangeEffect,
     ChangePreview,
     TextChange,
@@ -67,7 +66,6 @@ class _Entry:
 
 class FileUndoJob(Job):
     streams = False
-    change: ChangeCapture
 
     def __init__(self, pool: Pool, target: Target, data: UndoData) -> None:
         self._data = data
@@ -83,9 +81,9 @@ class FileUndoJob(Job):
         self.facts = Facts(
             f"restore {_some([entry.path for entry in self._entries])}", sudo=self._remote.sudo
         )
+        why = f"It {self._summary[0].lower()}{self._summary[1:]}."
         self.actions = [
-            Action(Effect.WRITE, "file.undo", f"{self._summary}.", ("undo", entry.path), grantable=False)
-            for entry in self._entries[:1]
+            replace(file_action("file.undo", why, [entry.path]), grantable=False) for entry in self._entries
         ]
         self._stopped = False
         # Set once the server may have all that it needs, and so goes on by itself.
@@ -245,7 +243,7 @@ class FileUndoJob(Job):
         largest = max(entry.before.size for entry in entries)
         lines = [
             RESTORE_LIBRARY,
-            f"make_scratch {size + largest}",
+            f"make_scratch {size + largest} || fail UNTOUCHED 'no temporary folder has room'",
             f'size={size}; stage "$scratch/received" cat',
         ]
         hashed = [state for state in current if state.sha256]
@@ -265,6 +263,13 @@ class FileUndoJob(Job):
         lines += map(_restore_content, entries)
         lines += _restore_attributes(entries)
         return "\n".join(lines)
+
+
+def file_action(rule: str, why: str, names: Sequence[str], *, reads: bool = False) -> Action:
+    """A write to the file with these names. Rules that deny or hold other ways to write to it apply too."""
+    programs = ("file_edit", ">", "upload", *(("cat",) if reads else ()))
+    aliases = tuple((program, name) for program in programs for name in names)
+    return Action(Effect.WRITE, rule, why, aliases[0], aliases[1:])
 
 
 def _restore_content(entry: _Entry) -> str:
