@@ -205,10 +205,10 @@ def test_the_copy_on_the_server_ends_or_keeps_the_staged_file(copy, site, agent,
     (local / "f").write_text("new")
     (remote / "f").write_text("old text")
     with Sshd() as server, Wire(server.port) as wire:
-        # A `cat` that waits to be told how to end.
+        # A `cat` that, for the staged file, waits to be told how to end.
         os.mkfifo(gate := server.home / "gate")
         (server.home / "cat").write_text(
-            f'#!/bin/sh\nread go <{gate}\n$go && exec {shutil.which("cat")} "$@"\n'
+            f'#!/bin/sh\ncase $1 in *.part) read go <{gate};; esac\n$go && exec {shutil.which("cat")} "$@"\n'
         )
         (server.home / "cat").chmod(0o755)
         with open(server.home / ".bashrc", "a") as rc:

@@ -176,5 +176,5 @@ def _holds_marker(path: str) -> CallFailure:
         Cause.MASK_MARKER,
         f"{printable(path)} holds `{MARKER_PREFIX}…]`, which stands for a secret that you were not shown. "
         "Sending it would overwrite the real value, so nothing was sent. Edit the file in place on the target "
-        "instead, changing only the lines you mean to, as with `sed -i 's/^PORT=.*/PORT=8080/' FILE`.",
+        "instead, changing only the lines you mean to, as file_edit does.",
     )

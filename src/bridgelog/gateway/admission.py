@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from bridgelog.connectors.catalog import Catalog
+from bridgelog.connectors.contract import TargetArguments
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import GRANT_RULE, Call, CallFailure, Cause, Hold
 from bridgelog.gateway.approvals import Approvals, masked_why
@@ -21,6 +22,7 @@ from bridgelog.guards.grants import Grants
 from bridgelog.guards.guard import Decision, Verdict, gravest_first, judge, with_holds
 from bridgelog.guards.pauses import Pauses
 from bridgelog.masking.marker import MARKER_PREFIX
+from bridgelog.vault.named import PLACEHOLDER
 
 _WHAT_NEXT = {
     Cause.FORBIDDEN: "No mode or rule allows that. If it is really wanted, the user has to do it by hand.",
@@ -31,8 +33,8 @@ _WHAT_NEXT = {
 
 _MARKER_ADVICE = (
     f"Nothing ran. This write holds a `{MARKER_PREFIX}…]` marker, which stands for a secret that you were not "
-    "shown, and would replace the real value. Edit in place only what must change, such as with "
-    "`sed -i 's/^PORT=.*/PORT=8080/' FILE`, and leave the secret alone."
+    "shown, and would replace the real value. Edit in place only what must change, with file_edit, and keep the "
+    "marker out of `old` and `new`. To replace the secret itself, put `{{secret:NAME}}` in `new`."
 )
 
 
@@ -104,7 +106,7 @@ class Admission:
             raise CallFailure(
                 cause, f"Nothing ran. {masked_why(operation, verdict.deciding)} {_WHAT_NEXT[cause]}"
             )
-        if call.writes and contains_text(operation.arguments, MARKER_PREFIX):
+        if call.writes and _writes_marker(operation.arguments):
             call.rule = "mask-marker"
             raise CallFailure(Cause.MASK_MARKER, _MARKER_ADVICE)
         return verdict
@@ -156,6 +158,14 @@ class Admission:
         usable = self._authority.rights(operation.call.session).connection(name)
         if not usable or self._catalog.target(name).route != operation.target.route:
             raise _changed(name)
+
+
+def _writes_marker(arguments: TargetArguments) -> bool:
+    """An edit may name masked values in `old`, if it has as many named secrets to put in their place."""
+    old, new = getattr(arguments, "old", None), getattr(arguments, "new", "")
+    if old and old.count(MARKER_PREFIX) <= len(PLACEHOLDER.findall(new)):
+        arguments = arguments.model_copy(update={"old": None})
+    return contains_text(arguments, MARKER_PREFIX)
 
 
 def _changed(name: str) -> CallFailure:

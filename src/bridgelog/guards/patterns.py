@@ -24,7 +24,8 @@ _GLOB = re.compile(r"[*?\[]")
 _REDIRECTION = re.compile(r"[0-9&]?(?:(?P<input><)|>[>|]?)(?P<path>[^<>]*)")
 # Their last operand is a file that they change. Another program's may be a script, an image or a branch.
 _FILE_COMMANDS = frozenset(
-    "> upload rm unlink rmdir touch mkdir cp mv ln install tee truncate sed chmod chown chgrp gzip gunzip".split()  # noqa: SIM905
+    "> upload file_edit rm unlink rmdir touch mkdir cp mv ln install tee truncate sed "  # noqa: SIM905
+    "chmod chown chgrp gzip gunzip".split()
 )
 _RECURSIVE = re.compile(r"-[A-Za-z]*[rRa][A-Za-z]*|--(rec|ar)[a-z]*")
 # Whether a word of a pattern matches a word of a command.
