@@ -71,9 +71,11 @@ def test_the_story_plays_through_the_real_tools_and_ctrl_c_removes_it(user, answ
         http.get(link)
         http.base_url = httpx2.URL(link).join("/")
         [held] = http.get("/api/approvals").json()["calls"]
+        card = http.get(f"/api/approvals/{held['id']}").json()
         http.post(f"/api/approvals/{held['id']}/{answer}", json={"reason": "Auditors want it."})
         assert reaction in read_until(demo, script.ENDING)
         calls = http.get("/api/journal").json()["calls"]
+        changes = http.get("/api/changes?connection=orders").json()["changes"]
         processes = psutil.Process(demo.pid).children(recursive=True)
 
         demo.send_signal(signal.SIGINT)
@@ -81,12 +83,22 @@ def test_the_story_plays_through_the_real_tools_and_ctrl_c_removes_it(user, answ
     assert_nothing_is_left(user, processes)
 
     steps = [step for scene in script.SCENES for step in scene if "connection" in step.arguments]
-    steps += [script.DELETION, script.LAST_LOOK]
-    assert ("before-upgrade" in calls[-1]["output"]) == (answer == "deny")
+    steps += [script.WRONG_UPDATE, script.OBJECTION, script.HELD_UPDATE, script.LAST_LOOK]
     sent = [step.arguments.get("command") or step.arguments["sql"] for step in steps]
-    assert sorted(call["command"] for call in calls) == sorted(sent)
-    by_status, charged = (call["tables"][0]["rows"] for call in calls if call["connection"] == "orders")
-    assert {row[0]: row[1] for row in by_status}["charged"] == len(charged) > 0
+    assert sorted(call["command"] for call in calls if call["tool"] != "change_undo") == sorted(sent)
+    reads = [call for call in calls if call["connection"] == "orders" and not call["writes"]]
+    by_status, charged, after_mistake, at_last = (call["tables"][0]["rows"] for call in reads)
+    assert {row[0]: row[1] for row in by_status}["charged"] == len(charged) == 6
+    assert {row[0] for row in after_mistake} == {"paid", "cancelled"}
+    assert {row[0] for row in at_last} == {
+        "paid",
+        "charged",
+        "cancelled" if answer == "approve" else "failed",
+    }
+    assert (card["undo"], card["effect"]["rows"], len(card["effect"]["sample"])) == (True, 9, 9)
+    _, undo, mistake = changes
+    assert (mistake["undo"], mistake["undone_by"]) == ("done", undo["id"])
+    assert mistake["effect"]["rows"] == undo["effect"]["rows"] == 15
     assert {row[-1] for row in charged} == {"[masked:column]"}
     assert len({call["agent"] for call in calls if "scripted" in call["agent"]}) == 2
     health = [call for call in calls if call["connection"] == "web-1" and "health" in call["command"]]

@@ -36,7 +36,7 @@ def agent(installed):
 
 def test_the_demo_plays(installed):
     said = installed.run("demo", "--no-open", "--fast", "--exit-when-done").stderr
-    assert "That deletion is held" in said
+    assert "That update is held" in said
 
 
 def test_the_daemon_is_the_installed_one_and_has_the_web_app(installed, agent):

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,23 +38,36 @@ async def play(clients: Mapping[str, Client], *, pause: float, narrate: Narrator
         await anyio.sleep(pause)
 
 
-async def ask_to_delete(clients: Mapping[str, Client], narrate: Narrator) -> str:
-    """Requests the deletion that needs approval, and returns the held call's id."""
-    narrate(_introduce(script.DELETION))
-    return await _run_step(clients[script.DELETION.agent], script.DELETION)
+async def update_and_undo(clients: Mapping[str, Client], *, pause: float, narrate: Narrator) -> None:
+    async def act(step: script.ScriptedCall) -> Mapping[str, Any]:
+        reply = await perform(clients, step, narrate)
+        await anyio.sleep(pause)
+        return reply
+
+    update = await act(script.WRONG_UPDATE)
+    # The user may have stopped it.
+    if update["status"] == Status.OK:
+        await act(script.OBJECTION)
+        await act(replace(script.UNDO, arguments={**script.UNDO.arguments, "change_id": update["id"]}))
+
+
+async def perform(
+    clients: Mapping[str, Client], step: script.ScriptedCall, narrate: Narrator
+) -> Mapping[str, Any]:
+    narrate(_introduce(step))
+    return await _run_step(clients[step.agent], step)
 
 
 async def finish(clients: Mapping[str, Client], held: str, *, timeout: float, narrate: Narrator) -> None:
     """Waits `timeout` seconds for the user's answer, then plays the matching ending."""
-    agent = script.DELETION.agent
+    agent = script.HELD_UPDATE.agent
     reply = await _call(clients[agent], "operation_get", {"operation_id": held, "wait": timeout})
     if reply["status"] in (Status.AWAITING_APPROVAL, Status.RUNNING):
         reply = await _call(clients[agent], "operation_cancel", {"operation_id": held})
     if reply["status"] not in script.REACTIONS:
-        raise _step_error(script.DELETION, reply)
+        raise _step_error(script.HELD_UPDATE, reply)
     narrate(f"\n{agent}: {script.REACTIONS[reply['status']].format(reason=reply.get('reason'))}")
-    narrate(_introduce(script.LAST_LOOK))
-    await _run_step(clients[script.LAST_LOOK.agent], script.LAST_LOOK)
+    await perform(clients, script.LAST_LOOK, narrate)
     narrate(f"\n{script.ENDING}")
 
 
@@ -61,14 +75,19 @@ async def _call(client: Client, tool: str, arguments: Mapping[str, Any]) -> dict
     return dict((await client.call_tool(tool, dict(arguments))).structured_content)
 
 
-async def _run_step(client: Client, step: script.ScriptedCall) -> str:
+async def _run_step(client: Client, step: script.ScriptedCall) -> Mapping[str, Any]:
     reply = await _call(client, step.tool, step.arguments)
     # The user may pause or stop any step.
     while reply["status"] == Status.RUNNING or (reply["status"] == Status.AWAITING_APPROVAL != step.ends):
         reply = await _call(client, "operation_get", {"operation_id": reply["id"]})
-    if reply["status"] not in (step.ends, Status.CANCELLED):
+    # The user may also have undone the update first.
+    if reply["status"] not in (step.ends, Status.CANCELLED) and not _is_undone(reply):
         raise _step_error(step, reply)
-    return str(reply["id"])
+    return reply
+
+
+def _is_undone(reply: Mapping[str, Any]) -> bool:
+    return "It has been undone" in (reply.get("reason") or "")
 
 
 def _step_error(step: script.ScriptedCall, reply: Mapping[str, Any]) -> BridgelogError:

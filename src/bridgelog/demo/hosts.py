@@ -83,7 +83,14 @@ def _ago(**span: float) -> str:
 
 
 HOSTS = (
-    Host("web-1", "deploy", "Demo: the shop's API and its worker", _create_web_files, "full"),
+    Host(
+        "web-1",
+        "deploy",
+        "Demo: the shop's API and its worker",
+        _create_web_files,
+        "full",
+        ("sh bin/health",),
+    ),
     Host(
         "db-1",
         "deploy",

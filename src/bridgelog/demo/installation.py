@@ -52,6 +52,9 @@ class Installation:
     async def add(self, **form: object) -> None:
         await anyio.to_thread.run_sync(self._client.request, "POST", "/api/connections", form)
 
+    async def edit(self, **form: object) -> None:
+        await anyio.to_thread.run_sync(self._client.request, "PUT", f"/api/connections/{form['name']}", form)
+
     def declare_reads(self, connection: str, patterns: Sequence[str]) -> None:
         with (self.home / "config.toml").open("a", encoding="utf-8") as config:
             config.write("\n" + tomlkit.dumps({"connections": {connection: {"rules": {"read": patterns}}}}))

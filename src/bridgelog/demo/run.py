@@ -81,9 +81,12 @@ async def _play(folder: Path, options: Options, show_link: Narrator, narrate: Na
         await wait_until_ready(daemon)
         for host, (server, port) in zip(HOSTS, servers, strict=True):
             await _add(installation, host, server, port)
-        await installation.add(
-            name=orders.NAME, target=f"sqlite://{quote(str(database))}", description=orders.DESCRIPTION
-        )
+        shop = {
+            "name": orders.NAME,
+            "target": f"sqlite://{quote(str(database))}",
+            "description": orders.DESCRIPTION,
+        }
+        await installation.add(**shop, mode="full")
         link = await installation.sign_in_link()
         clients = await agents.connect(stack, installation, project)
 
@@ -94,9 +97,15 @@ async def _play(folder: Path, options: Options, show_link: Narrator, narrate: Na
             _open_in_browser(link)
         show_link(link)
         await anyio.sleep(0 if options.fast else _BROWSER_PAUSE)
-        await agents.play(clients, pause=0 if options.fast else _SCENE_PAUSE, narrate=narrate)
-        held = await agents.ask_to_delete(clients, narrate)
-        narrate("\nThat deletion is held, and it is your call. Answer it in the browser, or with:")
+        pause = 0 if options.fast else _SCENE_PAUSE
+        await agents.play(clients, pause=pause, narrate=narrate)
+        await agents.update_and_undo(clients, pause=pause, narrate=narrate)
+        await installation.edit(**shop, mode="ask")
+        narrate(f"\nBoth ran unasked, since {orders.NAME} was in `full` mode. It is now in `ask` mode.")
+        held = (await agents.perform(clients, script.HELD_UPDATE, narrate))["id"]
+        narrate(
+            "\nThat update is held, and its card shows each row. Answer it in the browser, in `watch`, or with:"
+        )
         narrate(
             f"  {installation.command_line('approve', held)}\n  {installation.command_line('deny', held)}"
         )
@@ -104,9 +113,12 @@ async def _play(folder: Path, options: Options, show_link: Narrator, narrate: Na
             await agents.finish(clients, held, timeout=0 if options.fast else _SHORT_WAIT, narrate=narrate)
             return
         narrate(f"To sign in another browser: {installation.command_line('open')}")
-        narrate("What lasts is under History, Log and My agents in the browser, or:")
+        narrate("What lasts is under Changes, History, Log and My agents in the browser, or:")
         narrate(
-            "\n".join(f"  {installation.command_line(record)}" for record in ("history", "activity", "audit"))
+            "\n".join(
+                f"  {installation.command_line(record)}"
+                for record in ("changes", "history", "activity", "audit")
+            )
         )
         narrate("Overview and Sessions in the browser are filled with sample data.")
         narrate("Look around. Ctrl-C ends the demo and removes all that it made.")

@@ -1,7 +1,7 @@
 """The demo's calls, in order. The embedded servers run these commands and no others."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bridgelog.core.calls import Status
@@ -28,9 +28,10 @@ def _ssh(
     return ScriptedCall(agent, says, "ssh_exec", {"connection": host, "command": command, **more}, ends)
 
 
-def _sql(agent: str, says: str, sql: str, *params: object) -> ScriptedCall:
+def _sql(agent: str, says: str, sql: str, *params: object, **more: object) -> ScriptedCall:
+    arguments = {"connection": orders.NAME, "sql": sql, **more}
     return ScriptedCall(
-        agent, says, "db_query", {"connection": orders.NAME, "sql": sql, "params": list(params)}
+        agent, says, "db_query", arguments | {"params": list(params)} if params else arguments
     )
 
 
@@ -120,31 +121,50 @@ SCENES: tuple[tuple[ScriptedCall, ...], ...] = (
     ),
 )
 
-# db-1 is in `ask` mode, so this one waits for the user.
-DELETION = _ssh(
+# `orders` starts in `full` mode, so the wrong update and its undo run unasked.
+WRONG_UPDATE = _sql(
     ON_CALL,
-    "db-1",
-    "Checkout works again. While I'm at it: this old backup looks like wasted space.",
-    "rm -v backups/before-upgrade.dump.gz",
-    Status.AWAITING_APPROVAL,
-    cwd="postgres",
-    wait=0,
+    "Checkout works again. I'll cancel the orders that never went through.",
+    "UPDATE orders SET status = 'cancelled' WHERE receipt IS NULL",
+    intent="Cancel the orders that failed in the outage",
+)
+OBJECTION = _sql(
+    REVIEWER, "Wait: the charged ones have no receipt either. Where are they now?", _RECENT_ORDERS, "-1 hour"
+)
+# It is given the id of the wrong update.
+UNDO = ScriptedCall(
+    ON_CALL,
+    "I cancelled six orders that customers paid for. Undoing that.",
+    "change_undo",
+    {"intent": "My update also cancelled six charged orders"},
+)
+# By now `orders` is in `ask` mode, so this one waits for the user.
+HELD_UPDATE = replace(
+    _sql(
+        ON_CALL,
+        "Every row is back. Second try, with only the failed ones.",
+        "UPDATE orders SET status = 'cancelled' WHERE status = 'failed'",
+        intent="Cancel only the failed orders, and leave the charged ones",
+        wait=0,
+    ),
+    ends=Status.AWAITING_APPROVAL,
 )
 
-# What the agent says to each outcome of the deletion, before it looks at what is left.
+# What the agent says to each outcome of the held update, before the other looks at the orders.
 REACTIONS = {
-    Status.OK: "You approved it, and it ran once.",
-    Status.REJECTED: "Then it stays. I was told: {reason}",
-    Status.CANCELLED: "No approval came, so the call is withdrawn and the backup stays.",
+    Status.OK: "You approved it, and it ran once. You can undo it on the Changes page.",
+    Status.REJECTED: "Then they stay. I was told: {reason}",
+    Status.CANCELLED: "No approval came, so the call is withdrawn and the orders stay.",
+    Status.ERROR: "It failed: {reason}",
 }
-LAST_LOOK = _ssh(REVIEWER, "db-1", "Which backups are there now?", "du -h backups/*", cwd="postgres")
+LAST_LOOK = _sql(REVIEWER, "How do the orders stand now?", _RECENT_ORDERS, "-1 hour")
 
 ENDING = "A deploy left debug logging on, and the worker filled the log volume. Neither agent saw a password."
 
 
 def commands_for(host: str) -> Iterator[Mapping[str, Any]]:
     """The arguments of each `ssh_exec` that goes to the host."""
-    for scene in (*SCENES, (DELETION, LAST_LOOK)):
+    for scene in SCENES:
         for step in scene:
             if step.tool == "ssh_exec" and step.arguments["connection"] == host:
                 yield step.arguments

@@ -1,7 +1,7 @@
 """An SSH server on loopback that runs a fixed list of commands for real, and refuses everything else.
 
 It has no shell, SFTP or forwarding. A line is run only if it, and its stdin, are byte for byte what the SSH
-connector sends for a listed command. The connector's own scripts are never run.
+connector sends for a listed command. So it runs none of the connector's scripts that edit or capture files.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ from typing import Any
 
 import asyncssh
 
+from bridgelog.connectors.ssh.file_check import FileCheck
 from bridgelog.connectors.ssh.script import (
     CommandSpec,
     Dialect,
@@ -24,10 +25,11 @@ from bridgelog.connectors.ssh.script import (
     inspect_request,
     stop_request,
 )
+from bridgelog.guards.shell.classifier import ShellClassifier
 
 REFUSED = 126
 
-# The only part of a line that differs from one call to the next.
+# The only parts of a line that differ from one call to the next.
 _TAG = re.compile(r"bridgelog-[0-9a-f]{16}")
 _SYSTEM_PATH = "/usr/bin:/bin"
 
@@ -52,6 +54,7 @@ class ScriptServer:
         self._allowed = [
             CommandSpec(call["command"], "utf-8", call.get("cwd"), call.get("stdin", "")) for call in allowed
         ]
+        self._reads = [compose(_with_file_check(request), Dialect.POSIX) for request in self._allowed]
         path = os.pathsep.join([_SYSTEM_PATH, os.environ.get("PATH", os.defpath)])
         self._variables = {"HOME": str(home), "PATH": path, "LC_ALL": "C", **variables}
         self._running: dict[asyncio.subprocess.Process, str] = {}
@@ -106,8 +109,10 @@ class ScriptServer:
             and (write := writes.get(await session.stdin.readline()))
         ):
             return await self._run(session, _line(write, tag), write.stdin.encode(), tag)
-        inputs = [request.stdin.encode() for request in self._allowed if line == _line(request, tag)]
-        if inputs and (stdin := await _read_at_most(session, max(map(len, inputs)) + 1)) in inputs:
+        inputs = [
+            _untagged(read.stdin) for read in self._reads if _untagged(read.line) == _untagged(line.encode())
+        ]
+        if inputs and _untagged(stdin := await _read_at_most(session, max(map(len, inputs)) + 1)) in inputs:
             return await self._run(session, line, stdin, tag)
         session.stderr.write(b"This is the demo's server. It runs the commands of the demo's script only.\n")
         return REFUSED
@@ -148,6 +153,17 @@ class _Login(asyncssh.SSHServer):
 
     def validate_password(self, username: str, password: str) -> bool:
         return username == self._user and hmac.compare_digest(password.encode(), self._password.encode())
+
+
+def _with_file_check(request: CommandSpec) -> CommandSpec:
+    """A read as the connector sends it, behind its check for credential files."""
+    actions = ShellClassifier().classify(request.command, stdin=request.stdin or None, cwd=request.cwd)
+    check = FileCheck(actions, lambda *_: None, writes=False)
+    return check.add_to(request) if check.selections else request
+
+
+def _untagged(data: bytes) -> bytes:
+    return re.sub(_TAG.pattern.encode(), b"bridgelog-" + b"0" * 16, data)
 
 
 def _line(request: CommandSpec, tag: str) -> str:
