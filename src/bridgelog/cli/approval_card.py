@@ -126,7 +126,7 @@ def _effect(effect: _Json, width: int | None) -> Iterator[Line]:
     totals = [counted(effect[unit + "s"], unit) for unit in ("row", "file", "byte") if unit + "s" in effect]
     yield [
         (visible(effect["summary"]), _BOLD),
-        ("".join(f" · {total}" for total in totals), _DIM),
+        ("".join(f" · {total}" for total in totals if f" {total} " not in f"{effect['summary']} "), _DIM),
         ("" if effect.get("exact", True) else " · not exact", _FRAME + _BOLD),
     ]
     if "diff" in effect:

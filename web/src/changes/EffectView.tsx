@@ -24,7 +24,7 @@ export function EffectView({ effect, warnings = [], brief, children }: Props) {
     rows !== undefined && count(rows, "row"),
     files !== undefined && count(files, "file"),
     bytes !== undefined && byteSize(bytes),
-  ].filter(Boolean);
+  ].filter((total) => total && !`${summary} `.includes(` ${total} `));
   return (
     <div class="effect-view">
       <div class="effect-summary">

@@ -27,6 +27,9 @@ interface Props {
 
 export function ChangeBlock({ change, pattern, brief, onAsk }: Props) {
   const { id, agent, human, connection, approved_by, denied_by, intent, input, reason } = change;
+  const isHeld = change.status === "awaiting_approval";
+  // A summary alone is the guard's description of the command, and claims no result.
+  const isPreviewed = !change.effect_observed && Object.keys(change.effect).length > 1;
   return (
     <article class="call change" data-status={change.status} data-ran={change.ran}>
       <header>
@@ -50,9 +53,11 @@ export function ChangeBlock({ change, pattern, brief, onAsk }: Props) {
         </span>
       </header>
       <EffectView effect={change.effect} brief={brief}>
-        <pre class="change-command">
-          <Marked text={change.command} pattern={pattern} />
-        </pre>
+        {change.command !== change.effect.summary && (
+          <pre class="change-command">
+            <Marked text={change.command} pattern={pattern} />
+          </pre>
+        )}
         {input && !(brief && change.effect.diff) && (
           <CallInput label="input" text={input} pattern={pattern} />
         )}
@@ -65,9 +70,8 @@ export function ChangeBlock({ change, pattern, brief, onAsk }: Props) {
             !change.by_hand &&
             ` · ${change.rule === "grant" ? "granted" : "approved"} by ${approved_by}`}
           {denied_by && ` · denied by ${denied_by}`}
-          {change.ran
-            ? !change.effect_observed && " · the effect is as expected beforehand"
-            : " · nothing changed"}
+          {!change.ran && !isHeld && " · nothing changed"}
+          {change.ran && isPreviewed && " · effect as previewed, not measured"}
           {change.undoes && [" · undoes ", <ChangeLink key="undoes" id={change.undoes} />]}
           {reason && (
             <p class="call-reason">

@@ -47,8 +47,8 @@ export function ChangesPage() {
       }
     >
       {connection && <ConnectionTabs name={connection} />}
-      <search class="choices changes-filters">
-        <SearchBox text={param("q")} placeholder="Search commands and intents" />
+      <search class="changes-filters">
+        <SearchBox text={param("q")} placeholder="Search" />
         <ConnectionChoice />
         <Choice name="agent" label="Agent" all="All agents" options={agents.sort()} />
         <Choice name="status" label="Outcome" all="All outcomes" {...labelled(STATUS_LABELS)} />
