@@ -3,11 +3,13 @@
 import os
 import random
 import re
+from functools import partial
 
 import pytest
 
 from tests.sql.conftest import only, save
 from tests.sql.random_schemas import Schema, dump
+from tests.sql.test_previews import approve, enforcing, held
 from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import eventually
 
@@ -45,10 +47,6 @@ def tables(databases, engine):
     yield make
     for each in reversed(made):
         database.sql(f"DROP {each.replace(' ', ' IF EXISTS ')}{' CASCADE' * (engine == 'postgres')}")
-
-
-def enforcing(engine, sql):
-    return f"PRAGMA foreign_keys = ON; {sql}" if engine == "sqlite" else sql
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -113,6 +111,7 @@ JOINED = {
         "INSERT IGNORE INTO t SELECT id + 2, n FROM t",
         "INSERT t SET n = 1, id = 2 * 4",
         "UPDATE t SET N = 20",
+        "INSERT INTO t (n, id) VALUES (DEFAULT, 7), (1, '8')",
     ],
     "sqlite": [
         "UPDATE t AS a SET n = b.n FROM t b WHERE b.id = a.id + 1",
@@ -369,6 +368,47 @@ def test_it_works_through_pgbouncer(site, agent, database, undo):
         assert site.http.get(f"/api/changes/{reply['id']}/undo").json()["effect"]["rows"] == 3
         undo(reply)
         assert rows(pooler) == THREE
+
+
+def card_and_reply(site, agent, query, sql, meanwhile=lambda: None):
+    call, card = held(site, query, sql)
+    meanwhile()
+    return card, approve(site, agent, call)
+
+
+def test_a_promised_undo_is_kept_or_the_write_does_not_run(engine, site, agent, database, query):
+    card, reply = card_and_reply(site, agent, query, "DELETE FROM t WHERE id = 1")
+    assert (card["undo"], reply["undo"]) == (True, True)
+    site.run("undo", reply["id"], "--yes")
+    assert rows(database) == THREE
+
+    card, reply = card_and_reply(site, agent, query, "DELETE FROM t", lambda: database.sql(on_insert(engine)))
+    assert (card["undo"], reply["committed"]) == (True, False)
+    assert "trigger `stamp`" in reply["reason"]
+    assert rows(database) == THREE
+
+
+@only("postgres", "mysql")
+def test_a_card_promises_nothing_for_values_that_would_not_come_back(
+    engine, site, agent, tables, query, request
+):
+    database = tables("CREATE TABLE j (id int PRIMARY KEY, doc json)")
+    if engine == "postgres":
+        database.sql("INSERT INTO j VALUES (1, '1'); ALTER DATABASE shop SET extra_float_digits = 0")
+        request.addfinalizer(lambda: database.sql("ALTER DATABASE shop RESET extra_float_digits"))
+        save(site, "rounding-ask", database.url(), mode="ask")
+        query = partial(_query_on, agent, "rounding-ask")
+    elif "MariaDB" in database.sql("SELECT VERSION()")[0][0]:
+        pytest.skip("MariaDB keeps JSON as text")
+    else:
+        database.sql("INSERT INTO j VALUES (1, JSON_OBJECT('price', 1.50))")
+    card, reply = card_and_reply(site, agent, query, "DELETE FROM j WHERE id = 1")
+    assert re.search("extra_float_digits|holds JSON", card["undo_reason"])
+    assert (reply["status"], reply["undo"]) == ("ok", False)
+
+
+def _query_on(agent, connection, sql, **_):
+    return agent.call("db_query", connection=connection, sql=sql, wait=0)
 
 
 def test_the_undo_shows_what_it_will_restore(site, database, query):

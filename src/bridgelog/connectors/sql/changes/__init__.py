@@ -8,4 +8,5 @@ both whether a call can be undone.
 
 `capture` reads the old and new rows in the write's transaction, and `stored` is the form in which they are kept.
 `undo` is the job that has `restore` check them and put them back. `rows` has each engine's SQL for both.
+`mysql_inserts` finds new rows where there is no RETURNING.
 """

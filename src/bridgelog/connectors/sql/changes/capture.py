@@ -21,21 +21,21 @@ import msgspec
 from bridgelog.connectors.changes import CAPTURE_SECONDS, CannotUndo, ChangeCapture
 from bridgelog.connectors.sql.changes import stored
 from bridgelog.connectors.sql.changes.catalogue import Catalogue
+from bridgelog.connectors.sql.changes.mysql_inserts import InsertedRows, Take
 from bridgelog.connectors.sql.changes.plan import (
+    MOST_ROWS,
     Reach,
-    inserted_key_positions,
+    inexact_values,
     key_assignments,
     plan,
     writes_of,
 )
-from bridgelog.connectors.sql.changes.rows import ROW_SQL, Params, Row, key_columns, stored_columns
+from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row, key_columns, stored_columns
 from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName, quoted
 from bridgelog.connectors.sql.changes.writes import Part, Write
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, Query, RawRows, ServerError
 
-# Their keys take about 40 MB of memory.
-MOST_ROWS = 250_000
 # A wait for a lock ends first, and fails the call as it would without a capture.
 _GRACE_SECONDS = 0.3
 _CANCEL_EVERY_SECONDS = 0.5
@@ -46,8 +46,6 @@ _FAILS_THE_WRITE = re.compile(
     r"\(SQLSTATE (55P03|57014|40|25)|\(error (1020|1028|1205|1213|1317|1969|3024)\)|\Ainterrupted|database is locked"
 )
 _CODE = re.compile(r"\((SQLSTATE \w+|error \d+)")
-
-Take = Callable[[list[Row]], None]
 
 
 class RowCapture:
@@ -253,9 +251,7 @@ class _WriteCapture:
         self._returned = 0
         # A foreign key that carries a changed key into another, with the keys of each parent and child.
         self._carried: list[tuple[ForeignKey, list[tuple[Row, Row]]]] = []
-        # For a MySQL INSERT: a condition that its rows meet, and the keys that met it beforehand.
-        self._condition: list[Part] = []
-        self._existing: set[Row] = set()
+        self._mysql_insert = InsertedRows(write, reach.table, call.fetch)
 
     def as_step(self) -> stored.Step:
         tables = [
@@ -302,7 +298,7 @@ class _WriteCapture:
     async def read_before(self) -> None:
         if self._write.verb == "INSERT":
             if not self._sql.has_returning:
-                await self._note_existing()
+                await self._mysql_insert.read_before()
             return
         await self._read_own_rows()
         await self._follow_cascades()
@@ -375,62 +371,19 @@ class _WriteCapture:
 
     async def _check_restorable(self, table: _TableRows) -> None:
         sql, keys, facts = self._sql, list(table.before), table.facts
-        is_assigned = table is self._own and self._write.verb == "UPDATE"
-        restored = [each for each in table.columns if not is_assigned or each.name in self._reach.columns]
+        restored = self._reach.restored if table is self._own else table.columns
         found: list[Row] = []
         if condition := sql.inexact(restored, "t"):
             queries = sql.by_key(facts, keys, f"SELECT 1 FROM {facts.sql} t", f"AND ({condition}) LIMIT 1")
             await self._call.fetch(queries, 1, found.extend)
             if found:
-                raise CannotUndo(
-                    f"`{facts.name.name}` holds JSON that the server would not read back exactly."
-                )
+                raise inexact_values(facts)
         # Where they are not enforced, such rows are common, and deleting them is too.
         for key in facts.references if sql.dialect == "sqlite" else ():
             if any(each.name in key.columns for each in restored):
                 await self._call.fetch(sql.find_orphans(facts, key, keys), table.width, found.extend)
                 table.violated += [list(key.columns)] * bool(found)
                 found.clear()
-
-    async def _note_existing(self) -> None:
-        write, sql, table = self._write, self._sql, self._own.facts
-        positions = inserted_key_positions(write, table)
-        columns = [column for name in positions if (column := table.column(name))]
-        self._condition = ["FALSE"]
-        for counter in (sql.name(each) for each in table.columns if each.identity):
-            [[highest]] = await self._call.catalogue.rows(f"SELECT MAX({counter}) FROM {table.sql}")
-            self._condition += [f"OR {counter} > {int(highest or 0)}"]
-        if not columns:
-            return
-        if write.values_query:
-            names = ", ".join(f"c{at}" for at in range(len(write.columns or table.columns)))
-            given = ", ".join(f"c{positions[each.name]}".join(sql.as_column(each)) for each in columns)
-            query = write.query(
-                f"WITH bridgelog ({names}) AS (",
-                write.values_query,
-                f") SELECT {given} FROM bridgelog LIMIT {MOST_ROWS}",
-            )
-            keys: list[Row] = []
-            await self._call.fetch([query], len(columns), keys.extend)
-            params: Params = []
-            self._condition += [f"OR {sql.among(columns, '', keys, params)}"] if keys else []
-        else:
-            self._condition += [f"OR ({', '.join(map(sql.name, columns))}) IN ("]
-            for at, row in enumerate(write.values):
-                for place, span in enumerate(row[position] for position in positions.values()):
-                    opening = "," if place else ", (" if at else "("
-                    self._condition += [opening, "NULL" if write.text(span).upper() == "DEFAULT" else span]
-                self._condition.append(")")
-            self._condition.append(")")
-        await self._call.fetch(
-            [self._meeting_condition(key_columns(table))], self._own.width, self._existing.update
-        )
-
-    def _meeting_condition(self, columns: Sequence[TableColumn]) -> Query:
-        # It takes no lock, so in REPEATABLE READ it does not see the rows that others insert meanwhile.
-        return self._write.query(
-            f"SELECT {self._sql.read(columns)} FROM {self._own.facts.sql} WHERE", *self._condition
-        )
 
     def with_returning(self, query: Query, take: Take) -> Query:
         """The write itself, made to return its rows beside any that the call asks for."""
@@ -455,13 +408,7 @@ class _WriteCapture:
         own = self._own
         if self._write.verb == "INSERT":
             if not self._sql.has_returning:
-                await self._call.fetch(
-                    [self._meeting_condition(own.columns)],
-                    len(own.columns),
-                    lambda rows: self.take_returned(
-                        [r for r in rows if r[: own.width] not in self._existing]
-                    ),
-                )
+                await self._mysql_insert.read_after(self.take_returned)
             _require(len(self._after) == self._returned == affected)
             return
         _require(len(self._after) == self._returned)

@@ -24,7 +24,7 @@ class Catalogue:
 
     def __init__(self, dialect: Dialect, run: Run) -> None:
         self.dialect = dialect
-        self._run = run
+        self.run = run
         self._tables: dict[TableName, TableFacts | None] = {}
         self._grants: list[str] | None = None
 
@@ -39,7 +39,7 @@ class Catalogue:
 
     async def rows(self, sql: str, *params: str | None) -> list[list[Any]]:
         spans = [mark.span() for mark in re.finditer(r"\?", sql)] if self.dialect == "mysql" else []
-        await self._run(query := Query(sql, params, spans, _MOST_ROWS, _MOST_CHARACTERS))
+        await self.run(query := Query(sql, params, spans, _MOST_ROWS, _MOST_CHARACTERS))
         if query.truncated:
             raise ServerError("The table's definition is too large to read.")
         return query.rows

@@ -1,11 +1,13 @@
 """Decides whether a call's writes can be undone. The card and the capture both ask here, so they agree."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bridgelog.connectors.changes import CannotUndo
 from bridgelog.connectors.sql.changes.catalogue import Catalogue
+from bridgelog.connectors.sql.changes.rows import ROW_SQL
 from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName
 from bridgelog.connectors.sql.changes.writes import Verb, Write, parse_write
 from bridgelog.connectors.sql.classifier.statements import Statement, analyse
@@ -13,6 +15,8 @@ from bridgelog.connectors.sql.session import Query
 from bridgelog.core.actions import Effect
 
 INVERSE: dict[Verb, Verb] = {"INSERT": "DELETE", "UPDATE": "UPDATE", "DELETE": "INSERT"}
+# Of a call. Their keys stay in memory during the capture.
+MOST_ROWS = 250_000
 _MOST_WRITES = 1000
 _MOST_TABLES = 100
 # Settings that change neither what a name means, nor what a write does to other rows, nor how exactly values are read.
@@ -40,6 +44,11 @@ class Reach:
     # The foreign keys that act on other rows in turn. With a self-reference or a cycle, this graph has one too.
     cascades: list[tuple[ForeignKey, "Reach"]] = field(default_factory=list, repr=False)
 
+    @property
+    def restored(self) -> list[TableColumn]:
+        """The columns whose old values an undo may write."""
+        return [each for each in self.table.columns if self.verb == "DELETE" or each.name in self.columns]
+
 
 async def why_no_undo(
     statements: Sequence[Statement], queries: Sequence[Query], catalogue: Catalogue
@@ -49,11 +58,29 @@ async def why_no_undo(
     Raises what the catalogue's queries raise.
     """
     try:
-        for write in writes_of(statements, queries).values():
-            await plan(write, catalogue, enforces_foreign_keys(statements))
+        writes = await asyncio.to_thread(writes_of, statements, queries)
+        await ROW_SQL[catalogue.dialect].settings(catalogue)
+        for write in writes.values():
+            await _check_values(
+                write, await plan(write, catalogue, enforces_foreign_keys(statements)), catalogue
+            )
     except CannotUndo as reason:
         return str(reason)
     return None
+
+
+async def _check_values(write: Write, reach: Reach, catalogue: Catalogue) -> None:
+    """Looks in the write's own rows for what would fail the capture, and so a write whose card promised an undo."""
+    if inexact := ROW_SQL[write.dialect].inexact(reach.restored, write.alias):
+        limit = "" if "LIMIT" in write.phrase.outermost() else f"LIMIT {MOST_ROWS}"
+        rows = write.common_tables, f"SELECT {inexact} AS inexact", *write.source, limit
+        await catalogue.run(query := write.query("SELECT 1 FROM (", *rows, ") found WHERE inexact LIMIT 1"))
+        if query.rows:
+            raise inexact_values(reach.table)
+
+
+def inexact_values(table: TableFacts) -> CannotUndo:
+    return CannotUndo(f"`{table.name.name}` holds JSON that the server would not read back exactly.")
 
 
 def enforces_foreign_keys(statements: Sequence[Statement]) -> bool:

@@ -275,7 +275,7 @@ class _MysqlRows(RowSql):
 
     async def settings(self, catalogue: Catalogue) -> dict[str, str]:
         [[packet, limit, checks]] = await catalogue.rows(
-            "SELECT @@max_allowed_packet, @@sql_select_limit, @@foreign_key_checks LIMIT 1"
+            "SELECT @@max_allowed_packet, @@global.sql_select_limit, @@foreign_key_checks LIMIT 1"
         )
         if int(limit) < 10**6 or not checks:
             raise CannotUndo("The server sets `sql_select_limit`, or turns `foreign_key_checks` off.")
