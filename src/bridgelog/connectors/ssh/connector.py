@@ -152,7 +152,7 @@ class SshConnector(Connector):
     def prepare(self, tool: Tool, arguments: TargetArguments, target: Target, workspace: Workspace) -> Job:
         pool = self._load_pool()
         from bridgelog.connectors.ssh.changes.edit import FileEditJob
-        from bridgelog.connectors.ssh.command import SshCommandJob
+        from bridgelog.connectors.ssh.changes.shell_write import ShellWriteJob
         from bridgelog.connectors.ssh.transfer import SftpTransferJob
 
         if isinstance(arguments, EditArguments):
@@ -162,7 +162,7 @@ class SshConnector(Connector):
         if isinstance(arguments, TransferArguments):
             return SftpTransferJob(pool, target, arguments, workspace)
         assert isinstance(arguments, ExecArguments)
-        job = SshCommandJob(pool, target, arguments)
+        job = ShellWriteJob(pool, target, arguments, self.services.shell)
         job.actions = self.classify(job.facts, target.connection)
         return job
 

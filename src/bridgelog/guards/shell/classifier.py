@@ -16,7 +16,7 @@ from bridgelog.guards.shell.parser import parse
 from bridgelog.guards.shell.paths import resolve
 from bridgelog.guards.shell.placeholders import LOOSE, is_exact, shown
 from bridgelog.guards.shell.selections import selections_of, unresolved
-from bridgelog.guards.shell.syntax import ParseError
+from bridgelog.guards.shell.syntax import Node, ParseError
 from bridgelog.guards.shell.walker import walk
 
 __all__ = ["Delegate", "ShellClassifier"]
@@ -43,6 +43,12 @@ class ShellClassifier:
             context.analysis.steps = 0
             with suppress(LimitError, RecursionError):
                 _find_forbidden_in_pieces(command, context)
+        return _actions(context)
+
+    def classify_tree(self, tree: Node, *, stdin: str, sudo: bool, cwd: str | None) -> list[Action]:
+        """Returns the actions of a part of a script that is already parsed."""
+        context = self._context(stdin, sudo, cwd)
+        _within_limits(lambda: walk(tree, context), context)
         return _actions(context)
 
     def classify_words(self, words: Sequence[Word], *, stdin: str | None = None) -> list[Action]:

@@ -38,6 +38,10 @@ _DIGEST = re.compile(rb"^\\?([0-9a-f]{64}) ", re.MULTILINE)
 Receiver = Callable[[bytes], None]
 
 
+class SudoRefused(CallFailure):
+    """The saved password is wrong."""
+
+
 class Kind(StrEnum):
     MISSING = "missing"
     FILE = "file"
@@ -175,17 +179,23 @@ class RemoteFiles:
         await self.run(script, pieces.append)
         return b"".join(pieces)
 
-    async def run(self, script: str, receive: Receiver, data: Iterable[bytes] = ()) -> None:
+    async def run(
+        self, script: str, receive: Receiver, data: Iterable[bytes] = (), *, as_typed: bool = False
+    ) -> None:
         """Runs shell code in `cwd`, in the C locale, with the functions of `files.sh`. Its stdin is `data`.
 
         It starts only once all of the code has arrived. If it exits with an error, so does this, with its last
         line of stderr. Cancelling closes its pipes and kills nothing.
+
+        With `as_typed` it runs as an `ssh_exec` would: in the login's shell and locale, with no `files.sh`.
         """
         if not script:
             return
         name, password, tag = self.target.name, sudo_password(self.target), new_tag()
         code = self.encode(f"{SHELL_SETUP}{FILES_LIBRARY}{{\necho {tag}-output\n{script}\n}}\n")
         command = f"""exec /bin/sh -c 'eval "$(head -c {len(code)})"' bridgelog-files"""
+        if as_typed:
+            command, code = f"echo {tag}-output; {script}", b""
         request = CommandSpec(command, self.encoding, self._cwd, "", self.sudo, password is not None)
 
         async def start(login: Login, commit: Callable[[], None]) -> _ScriptProcess:
@@ -207,9 +217,10 @@ class RemoteFiles:
         if not process.exited:
             raise lost
         if process.sudo_prompts > 1:
-            raise _failure(
+            raise SudoRefused(
+                Cause.TARGET_ERROR,
                 "sudo refused the saved password. Do not retry: the user can mend it with "
-                f"`bridgelog edit {name} --sudo-password-stdin`."
+                f"`bridgelog edit {name} --sudo-password-stdin`.",
             )
         if process.exit_code != 0 or not process.running.is_set():
             reason = process.errors.decode(self.encoding, "replace").strip().rpartition("\n")[2]

@@ -15,6 +15,7 @@ _HARMLESS = re.compile(
     re.DOTALL,
 )
 _SUBSTITUTION_FLAGS = re.compile(r"[gpiImM0-9 \t]*+(?=[;}\n#]|\Z)")
+_WRITING_FLAG = re.compile(r"[gpiImM0-9 ]*[wWe]")
 _BRACKETS = re.compile(r"\[\^?+\]?+(?:\[:[a-z]+:\]|(?!\[[.=:])[^]\n])*+\]")
 
 
@@ -23,15 +24,26 @@ def analyse_sed(usage: Usage, context: Context) -> str | None:
     script = "\n".join(scripts).replace(ID, "1")
     if not is_exact(script):
         usage.mark_write("dynamic-argument", "The script for `sed` is known only when it runs.")
-    # Some seds let a delimiter stand inside brackets and some do not. It must be harmless to any that accepts it.
-    elif (rest := _Script(script, brackets=True).refused()) is not None or (
-        (rest := _Script(script, brackets=False).refused()) is not None
-        and re.match(r"[gpiImM0-9 ]*[wWe]", rest)
-    ):
+    elif (rest := _refused(script)) is not None:
         usage.mark_write(
             "script", f"The `sed` script can write, run or read something else at `{shown(rest)}`."
         )
     return None
+
+
+def harmless_commands(script: str) -> set[str] | None:
+    """The letters of a script's commands, or None if some `sed` would write, run or read something else."""
+    reading = _Script(script, brackets=True)
+    reading.refused()
+    return reading.commands if _refused(script) is None else None
+
+
+def _refused(script: str) -> str | None:
+    """Some seds let a delimiter stand inside brackets and some do not. It must be harmless to any that accepts it."""
+    if (rest := _Script(script, brackets=True).refused()) is not None:
+        return rest
+    rest = _Script(script, brackets=False).refused()
+    return rest if rest and _WRITING_FLAG.match(rest) else None
 
 
 class _Script:
@@ -39,6 +51,7 @@ class _Script:
         self._text = text
         self._brackets = brackets
         self._position = 0
+        self.commands: set[str] = set()
 
     def refused(self) -> str | None:
         """Returns the script from its first command that is not harmless, or None."""
@@ -61,6 +74,7 @@ class _Script:
         if not self._address() or (self._accept(",") and not self._address()):
             return False
         self._skip(_NEGATION)
+        self.commands.add(self._text[self._position : self._position + 1])
         if self._accept("s"):
             return self._delimited(regex=True, replacement=True) and self._skip(_SUBSTITUTION_FLAGS)
         if self._accept("y"):
