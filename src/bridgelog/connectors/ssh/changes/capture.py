@@ -44,6 +44,8 @@ _HASHED_BYTES = 2 * UNDO_BYTES
 # What a path's state may take in the undo data, beside its name.
 _STATE_BYTES = 400
 _AFTER_SECONDS = 10
+# A card cannot tell how slow the link is, and the same call would be promised an undo and fail each time.
+_PROMISED_SECONDS = 60
 _STATES_IN_A_PIECE = 2000
 _EXCERPT_MARGIN = 50_000
 _KERNEL_FILE = re.compile(r"/(proc|sys|dev(?!/shm/))/")
@@ -93,7 +95,7 @@ class FileCapture:
         if not self._change.wanted:
             return
         with self._change.capturing():
-            async with _within(CAPTURE_SECONDS):
+            async with _within(_PROMISED_SECONDS if self._change.promised else CAPTURE_SECONDS):
                 states = await self._remote.stat(list(dict.fromkeys(paths)))
                 if reason := why_no_undo(self._remote, states, in_place=in_place):
                     raise CannotUndo(reason)

@@ -29,6 +29,8 @@ rewrite() {
   path=$1 size=$2 owner=$3 mode=$4
   shift 4
   if is_running "$path"; then beside=${path%/*}/${scratch##*/}; else beside=; fi
+  # A write that failed leaves its copy.
+  rm -f "$scratch/staged"
   stage "${beside:-$scratch/staged}" "$@"
   overwrite "$staged" "$path" "$size" "$owner" "$mode"
 }

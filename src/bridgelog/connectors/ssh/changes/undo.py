@@ -253,7 +253,12 @@ class FileUndoJob(Job):
             lines.append(f"has_digests {expected} {shlex.join(batch)} || fail CONFLICT")
         lines.append(for_batches("are_missing", [each.path for each in current if each.kind is Kind.MISSING]))
         folders = {posixpath.dirname(entry.path) for entry in entries if entry.is_created or entry.is_removed}
-        lines.append(for_batches("are_writable", sorted(folders - {entry.path for entry in entries})))
+        # Its owner can write to a read-only file.
+        uid = self._remote.account.uid
+        of_others = {each.path for each in current if each.kind is Kind.FILE and each.uid != uid}
+        of_others -= {entry.path for entry in entries if entry.is_removed}
+        needed = folders - {entry.path for entry in entries} | of_others
+        lines.append(for_batches("are_writable", sorted(needed)))
         # From here on it changes files.
         lines.append("end_field")
         for entry in reversed(entries):
