@@ -179,6 +179,30 @@ def test_the_file_is_put_back_after_the_link_drops(site, sshd, agent, edit, file
         eventually(lambda: agent.call("operation_get", operation_id=call)["status"] == "error")
 
 
+def test_the_file_is_put_back_after_the_daemon_is_killed(bridge, sshd, file, remote):
+    before = file.read_text()
+    os.mkfifo(gate := remote / "gate")
+    save(bridge, "web", sshd)
+    arguments = {"path": str(file), "old": "80", "new": "81", "check": f"echo up; cat {gate}; false"}
+    call = bridge.agent().call("file_edit", connection="web", wait=0, **arguments)["id"]
+    bridge.wait_for_call(lambda each: each["id"] == call and "up" in each["output"])
+    bridge.kill_daemon()
+    gate.write_text("")
+    agent = bridge.agent()
+    assert agent.call("operation_get", operation_id=call)["status"] == "error"
+    assert file.read_text() == before
+    assert "already as they were" in agent.call("change_undo", change_id=call)["reason"]
+
+
+def test_the_diff_of_a_large_file_has_the_first_places(edit, file):
+    file.write_text(
+        "".join(f"{'line' if number % 1000 else 'mark'} {number:40}\n" for number in range(40_000))
+    )
+    reply = edit(file, "mark", "done", all=True)
+    assert "@@ -998,7 +998,7 @@" in reply["diff"]
+    assert file.read_text().count("done") == 40
+
+
 def test_the_card_shows_a_diff_changes_nothing_and_pins_the_content(hold, approve, file, remote):
     before = contents(remote), file.stat().st_mtime_ns, remote.stat().st_mtime_ns
     card, stale = hold(file, "80", "81"), hold(file, "workers = 2", "workers = 4")

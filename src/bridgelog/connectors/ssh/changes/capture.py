@@ -42,7 +42,7 @@ DIFF_BYTES = 8 * 1024 * 1024
 # Beyond this much in one change, new files are compared by their size and time.
 _HASHED_BYTES = 2 * UNDO_BYTES
 # What a path's state may take in the undo data, beside its name.
-_STATE_BYTES = 400
+_STATE_BYTES = 600
 _AFTER_SECONDS = 10
 # A card cannot tell how slow the link is, and the same call would be promised an undo and fail each time.
 _PROMISED_SECONDS = 60
@@ -69,6 +69,8 @@ def why_no_undo(remote: RemoteFiles, states: Sequence[FileState], *, in_place: b
             continue
         if state.kind is not Kind.FOLDER and state.links > 1:
             return f"{name} has other hard links, which could not be joined again."
+        if state.has_acl:
+            return f"{name} has an ACL, which could not be restored."
         if account.uid and (state.uid != account.uid or state.gid not in account.groups):
             return f"{name} has an owner or a group that this account could not give back."
     size = sum(state.size for state in states if state.kind is Kind.FILE)

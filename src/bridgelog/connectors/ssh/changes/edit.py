@@ -41,6 +41,8 @@ _LIBRARY = (
 )
 _HOME = re.compile(r"(~[\w.-]*)(?:/|$)", re.ASCII)
 _UNSAFE_IN_PRINTF = re.compile(rb"[^ -&(-\[\]-~]")
+# The diff has the places that are this near the first.
+_SHOWN_CHARACTERS = 800_000
 _PRINTF_BYTES = 16_000
 _REPORT = re.compile("\x1ebridgelog-edit:(.*)\n")
 _LONGEST_REPORT = 10_000
@@ -200,11 +202,12 @@ class FileEditJob(SshCommandJob):
         document.require_known_encoding(f"{old}{new}")
         search = Search(document, self.masker, is_credential=is_credential)
         matches = search.find(old, new, every=self.arguments.all) if old else [(0, 0)]
-        edited = shown = document.replaced(matches, new)
+        edited = document.replaced(matches, new)
         if old is not None and edited == document:
             raise CallFailure(Cause.TARGET_ERROR, "Nothing was changed. `new` is the same as `old`.")
-        if isinstance(self.redacted, FileEditJob):
-            shown = document.replaced(matches, self.redacted.arguments.new)
+        shown_new = self.redacted.arguments.new if isinstance(self.redacted, FileEditJob) else new
+        shown_matches = [match for match in matches if match[0] < matches[0][0] + _SHOWN_CHARACTERS]
+        shown = document.replaced(shown_matches, shown_new)
         exposes = search.is_exposed_by(edited)
         change = text_change(
             state.path, None if old is None else _for_diff(document), _for_diff(shown), "utf-8"
@@ -212,6 +215,8 @@ class FileEditJob(SshCommandJob):
         assert change
         places = f" in {len(matches):,} places" if len(matches) > 1 else ""
         details = {"Check": self.arguments.check} if self.arguments.check else {}
+        if more := len(matches) - len(shown_matches):
+            details["Not in the diff"] = f"{more:,} more places, further down"
         if state.links > 1:
             details["Hard links"] = f"The file has {state.links} names, and all get the new content"
         result = edited.encode()
@@ -273,6 +278,8 @@ class FileEditJob(SshCommandJob):
             self.change.report(ChangeEffect(f"Leaves {name} as it was", details=plan.effect.details))
             if how != "reverted" or not self._check_writes:
                 output.report(committed=False)
+        elif how:
+            output.report(committed=True)
         if outcome.stopped:
             return outcome
         if how == "changed":

@@ -21,7 +21,8 @@ find_above() {
   above=${above:-/}
 }
 
-# Prints a letter for each path, then a line for each that exists, then a field for each symbolic link.
+# Prints a letter for each path, a line for each that exists, the inodes of those that have an ACL, and then a field
+# for each symbolic link.
 states() {
   for path; do
     if [ -L "$path" ]; then printf l
@@ -34,11 +35,13 @@ states() {
   done
   end_field
   [ -n "$stat_flag" ] || if stat -c %f / >/dev/null 2>&1; then
-    stat_flag=-c stat_format='%f %u %g %s %Y %h'
+    stat_flag=-c stat_format='%f %u %g %s %Y %h %i'
   else
-    stat_flag=-f stat_format='%Xp %u %g %z %m %l'
+    stat_flag=-f stat_format='%Xp %u %g %z %m %l %i'
   fi
   stat "$stat_flag" "$stat_format" "$@" 2>/dev/null
+  end_field
+  ls -ldinq "$@" 2>/dev/null | sed -n 's/^ *\([0-9]*\) .\{10\}+.*/\1/p'
   end_field
   for path; do
     [ ! -L "$path" ] || { readlink -n "$path"; end_field; }

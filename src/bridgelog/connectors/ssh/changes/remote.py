@@ -73,6 +73,7 @@ class FileState:
     # Where a symbolic link points.
     target: str = ""
     readable: bool = True
+    has_acl: bool = False
     # Of a file's content. It is empty until `RemoteFiles.with_digests` or `read` has set it.
     sha256: str = ""
 
@@ -231,18 +232,17 @@ class RemoteFiles:
 
     def _parse_states(self, paths: Sequence[str], fields: Iterator[bytes]) -> list[FileState]:
         letters, lines = next(fields, b"").decode(), next(fields, b"").splitlines()[::-1]
-        states = []
+        with_acl, states = next(fields, b"").split(), []
         for path, letter in zip(paths, letters, strict=True):
             if letter in "m?":
                 states.append(FileState(path, Kind.MISSING if letter == "m" else Kind.UNKNOWN))
                 continue
-            bits, *numbers = lines.pop().split()
+            bits, *numbers, inode = lines.pop().split()
             mode, (uid, gid, size, mtime, links) = int(bits, 16), map(int, numbers)
             kind = _KINDS.get(stat.S_IFMT(mode), Kind.SPECIAL)
             target = self.decode(next(fields, b"")) if letter == "l" else ""
-            states.append(
-                FileState(path, kind, stat.S_IMODE(mode), uid, gid, size, mtime, links, target, letter != "u")
-            )
+            state = FileState(path, kind, stat.S_IMODE(mode), uid, gid, size, mtime, links, target)
+            states.append(replace(state, readable=letter != "u", has_acl=inode in with_acl))
         if lines:
             raise ValueError("A file appeared.")
         return states

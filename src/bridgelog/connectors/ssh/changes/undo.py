@@ -140,9 +140,13 @@ class FileUndoJob(Job):
         to_hash = [
             current[each.path]
             for each in entries
-            if each.after.sha256 and each.after.size == current[each.path].size
+            if any(
+                state.sha256 and state.size == current[each.path].size for state in (each.before, each.after)
+            )
         ]
         current |= {state.path: state for state in await remote.with_digests(to_hash)}
+        if not any(difference(entry.before, current[entry.path]) for entry in entries):
+            raise UndoConflict("The files are already as they were before the change.")
         conflicts = [
             f"{printable(entry.path)} {what}"
             for entry in entries
