@@ -92,13 +92,18 @@ def test_only_a_lone_key_on_a_card_that_was_seen_answers(shared_bridge, agent, h
         assert agent.call("operation_get", operation_id=second)["status"] == "rejected"
 
 
-def test_a_key_that_was_pressed_before_the_card_came_is_ignored(shared_bridge, agent, hold):
+def test_a_key_does_not_answer_a_card_that_is_new_or_has_scrolled_away(shared_bridge, agent, hold):
     with watching(shared_bridge) as (screen, press):
         screen.until("Watching")
-        press(b"y")
         call_id = hold("early")
-        screen.until("y approves")
-        press(b"yy")
+        shown = screen.until("y approves")
+        many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 60) SELECT i FROM n"
+        agent.call("db_query", connection="shop", sql=many)
+        screen.until("Completed", shown.count("Completed") + 1)
+        time.sleep(READING_SECONDS)
+        press(b"y")
+        screen.until(f"Approval needed · {call_id}", 2)
+        press(b"y")
         screen.until("Ignored")
         assert held(shared_bridge) == [call_id]
 

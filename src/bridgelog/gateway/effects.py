@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from os.path import commonprefix
 
 from bridgelog.connectors.changes import SAMPLE_ROWS, ChangeEffect, RowChange
 from bridgelog.connectors.contract import Cell, Column, Table
@@ -16,6 +17,7 @@ _Row = Mapping[str, Cell]
 _CARD_DIFF_CHARACTERS = 500_000
 _MASKED_DIFF_CHARACTERS = 64_000
 _CELL_CHARACTERS = 1_000
+_CELL_CONTEXT = 100
 _LINE_CHARACTERS = 4_000
 
 
@@ -59,19 +61,11 @@ class EffectViews:
         def line(text: str) -> str:
             return _cut(mask(text), _LINE_CHARACTERS)
 
-        def side(row: _Row | None, change: RowChange) -> dict[str, Cell] | None:
-            if row is None:
-                return None
-            cells = mask_row(row, change.secret_columns).items()
-            return {
-                name: _cut(cell, _CELL_CHARACTERS) if isinstance(cell, str) else cell for name, cell in cells
-            }
-
         def sampled(change: RowChange) -> RowChangeJson:
-            shown: RowChangeJson = {
-                "before": side(change.before, change),
-                "after": side(change.after, change),
-            }
+            before, after = (
+                row and mask_row(row, change.secret_columns) for row in (change.before, change.after)
+            )
+            shown: RowChangeJson = {"before": _cut_row(before, after), "after": _cut_row(after, before)}
             if change.table:
                 shown["table"] = change.table
             return shown
@@ -93,6 +87,22 @@ class EffectViews:
         if effect.details:
             shown["details"] = {line(label): line(text) for label, text in effect.details.items()}
         return shown
+
+
+def _cut_row(row: _Row | None, other: _Row | None) -> dict[str, Cell] | None:
+    """Cuts long values. One that differs from the other row's keeps the place where it starts to."""
+
+    def cut(cell: Cell, counterpart: Cell) -> Cell:
+        if not isinstance(cell, str):
+            return cell
+        if isinstance(counterpart, str) and cell != counterpart:
+            same = len(commonprefix([cell, counterpart]))  # noqa: RUF071 - these are not paths
+            if same > _CELL_CHARACTERS - _CELL_CONTEXT:
+                skipped = same - _CELL_CONTEXT
+                return f"[{skipped:,} unchanged characters ...]{_cut(cell[skipped:], _CELL_CHARACTERS)}"
+        return _cut(cell, _CELL_CHARACTERS)
+
+    return None if row is None else {name: cut(cell, (other or {}).get(name)) for name, cell in row.items()}
 
 
 def _cut(text: str, characters: int) -> str:

@@ -117,7 +117,7 @@ def test_over_https_a_phone_follows_a_command_and_approves_a_call(
 
 
 def test_on_plain_http_a_phone_views_and_a_quiet_link_costs_nothing(
-    shared_bridge, new_phone, agent, server, hold
+    shared_bridge, new_phone, agent, server, hold, tmp_path
 ):
     def wait_for_quiet(proxy):
         """A stretch in which nothing crosses the link and the daemon never wakes."""
@@ -144,8 +144,15 @@ def test_on_plain_http_a_phone_views_and_a_quiet_link_costs_nothing(
 
         agent.call("ssh_exec", connection=server, command="echo seen-on-http")
         expect(phone.get_by_role("main")).to_contain_text("echo seen-on-http")
-        held = hold("touch /dev/null")
+        (config := tmp_path / "app.conf").write_text("port = 80\npassword = Vq7planted2Zx91Lm\n")
+        held = agent.call("file_edit", connection=server, path=str(config), old="= 80", new="= 81", wait=0)[
+            "id"
+        ]
         button(phone, "Review").tap()
+        diff = phone.get_by_role("region", name="Diff")
+        expect(diff.locator("mark")).to_have_text(["80", "81"])
+        expect(diff).to_contain_text("password = [masked:")
+        expect(phone.get_by_text("Can be undone.")).to_be_in_viewport()
         expect(phone.get_by_role("region", name="Approval card")).to_contain_text("This phone is view-only")
         expect(phone.get_by_role("button", name=re.compile("Approve|Deny|Pause"))).to_have_count(0)
         http.post(f"/api/approvals/{held}/deny").raise_for_status()

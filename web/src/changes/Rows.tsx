@@ -62,6 +62,10 @@ function Group({ rows }: { rows: RowChange[] }) {
           length(cellOf(row.before, column)) + (differs(row, column) ? length(row.after?.[column]) : 0),
       ),
     );
+  // Two different secrets get the same marker.
+  const isMasked = rows.some((row) =>
+    Object.values(row.after ?? {}).some((cell) => String(cell).includes("[masked:")),
+  );
   const fits = !changed.length || leading.reduce((sum, column) => sum + width(column), 0) <= TABLE_WIDTH;
   return (
     <>
@@ -72,6 +76,7 @@ function Group({ rows }: { rows: RowChange[] }) {
         <span class="muted">
           {kind}
           {kind === "updated" && `: ${changed.length} of ${count(all.length, "column")}`}
+          {kind === "updated" && isMasked && ", not counting masked ones"}
           {kind !== "updated" && `, ${count(all.length, "column")}`}
         </span>
       </header>
