@@ -96,7 +96,8 @@ def test_the_story_plays_through_the_real_tools_and_ctrl_c_removes_it(user, answ
         "cancelled" if answer == "approve" else "failed",
     }
     assert (card["undo"], card["effect"]["rows"], len(card["effect"]["sample"])) == (True, 9, 9)
-    _, undo, mistake = changes
+    _, undo, mistake, banner = changes
+    assert banner["undo"] == "available"
     assert (mistake["undo"], mistake["undone_by"]) == ("done", undo["id"])
     assert mistake["effect"]["rows"] == undo["effect"]["rows"] == 15
     assert {row[-1] for row in charged} == {"[masked:column]"}

@@ -20,6 +20,8 @@ CREATE TABLE orders (
     receipt TEXT
 );
 CREATE INDEX orders_by_status ON orders (status, placed_at);
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO settings VALUES ('currency', 'EUR'), ('outage_banner', 'on');
 """
 _CUSTOMERS = 200
 _ORDERS = 1440

@@ -110,6 +110,14 @@ SCENES: tuple[tuple[ScriptedCall, ...], ...] = (
         ),
     ),
     (_ssh(REVIEWER, "web-1", "Checking the fix.", "sh bin/health && du -h log/*", cwd="shop"),),
+    (
+        _sql(
+            ON_CALL,
+            "Checkout works again, so the shop's outage banner can go.",
+            "UPDATE settings SET value = 'off' WHERE name = 'outage_banner'",
+            intent="Checkout works again",
+        ),
+    ),
     (_sql(ON_CALL, "What did the outage do to the last hour's orders?", _RECENT_ORDERS, "-1 hour"),),
     (
         _sql(
@@ -124,7 +132,7 @@ SCENES: tuple[tuple[ScriptedCall, ...], ...] = (
 # `orders` starts in `full` mode, so the wrong update and its undo run unasked.
 WRONG_UPDATE = _sql(
     ON_CALL,
-    "Checkout works again. I'll cancel the orders that never went through.",
+    "I'll cancel the orders that never went through.",
     "UPDATE orders SET status = 'cancelled' WHERE receipt IS NULL",
     intent="Cancel the orders that failed in the outage",
 )
