@@ -411,6 +411,33 @@ def _query_on(agent, connection, sql, **_):
     return agent.call("db_query", connection=connection, sql=sql, wait=0)
 
 
+def test_thousands_of_rows_are_checked_and_restored(engine, site, tables, query):
+    values = ", ".join(f"({n}, {n % 7})" for n in range(2500))
+    database = tables(PARENT, child("ON DELETE CASCADE"), "INSERT INTO p VALUES (0, 'a'), (1, 'b')")
+    database.sql("INSERT INTO p (id) VALUES (2), (3), (4), (5), (6)")
+    database.sql(f"INSERT INTO c VALUES {values}")
+    before = dump(engine, database, "pc")
+    updated = query("UPDATE c SET up = 1")
+    deleted = query(enforcing(engine, "DELETE FROM p WHERE id = 1"))
+    assert rows(database, "c") == []
+    site.run("undo", updated["id"], deleted["id"], "--yes")
+    assert dump(engine, database, "pc") == before
+
+
+@only("sqlite")
+def test_the_record_of_an_undo_masks_secret_settings(site, agent, tables, query, record):
+    tables("CREATE TABLE app_settings (name text PRIMARY KEY, value text)")
+    tables("INSERT INTO app_settings VALUES ('smtp_password', 'walrus'), ('theme', 'dark')")
+    _, reply = card_and_reply(site, agent, query, "DELETE FROM app_settings")
+    undoing = agent.call("change_undo", change_id=reply["id"], wait=0)
+    eventually(lambda: site.http.get(f"/api/approvals/{undoing['id']}").is_success)
+    agent.call("operation_cancel", operation_id=undoing["id"])
+    assert {row["after"]["value"] for row in record(undoing)["effect"]["sample"]} == {
+        "[masked:column]",
+        "dark",
+    }
+
+
 def test_the_undo_shows_what_it_will_restore(site, database, query):
     reply = query("UPDATE t SET n = 0 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (4, 4)")
     effect = site.http.get(f"/api/changes/{reply['id']}/undo").json()["effect"]

@@ -128,7 +128,8 @@ class RowSql(ABC):
         self, table: TableFacts, columns: Sequence[TableColumn], keys: Sequence[Row], *, lock: bool
     ) -> Iterator[Query]:
         start = f"SELECT {self.read(columns, 't')} FROM {table.sql} t"
-        return self.by_key(table, keys, start, self.row_lock("t") if lock else "")
+        # In a read, MySQL would otherwise stop at the `sql_select_limit` that the session sets.
+        return self.by_key(table, keys, start, f"LIMIT {len(keys)} {self.row_lock('t') if lock else ''}")
 
     def find_orphans(self, table: TableFacts, key: ForeignKey, keys: Sequence[Row]) -> Iterator[Query]:
         """Gives the key of one of these rows that refers to no parent, if any does."""

@@ -14,7 +14,7 @@ from bridgelog.connectors.sql.changes.writes import Part, Write
 from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.sql.classifier.tokens import unquoted
 from bridgelog.connectors.sql.secret_columns import SecretColumns
-from bridgelog.connectors.sql.session import Query, ServerError
+from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 
 # In place of a default, or of a value that cannot be known by reading.
 UNKNOWN = "[set when it runs]"
@@ -42,7 +42,7 @@ class Sampler:
         self._reader = reader
         self._write = write
         self._table = table
-        self._masked_columns = masked_columns
+        self._marker = SecretMarker(table, masked_columns, reader.session)
 
     async def read(self) -> Sample:
         """Raises what `Reader.select` raises."""
@@ -107,7 +107,7 @@ class Sampler:
             after = before | dict.fromkeys(unknown, UNKNOWN) | self._stored(list(values), row[first_value:])
             changes.append((before, after if write.verb == "UPDATE" else None))
         is_whole = len(query.rows) < limit and not query.full
-        return Sample(await self._marked(changes, copied), len(rows) if is_whole else None)
+        return Sample(await self._marker.mark(changes, copied), len(rows) if is_whole else None)
 
     async def _selected_rows(self) -> Sample:
         write = self._write
@@ -116,7 +116,7 @@ class Sampler:
         names = inserted_columns(write, self._table)
         secret = await self._secret_places(query, write.values_query)
         changes = [(None, self._stored(names, row)) for row in query.rows[:SAMPLE_ROWS]]
-        marked = await self._marked(changes, {name for at, name in enumerate(names) if at in secret})
+        marked = await self._marker.mark(changes, {name for at, name in enumerate(names) if at in secret})
         return Sample(marked, len(query.rows) if len(query.rows) <= SAMPLE_ROWS and not query.full else None)
 
     async def _listed_rows(self) -> Sample:
@@ -139,7 +139,7 @@ class Sampler:
                 copied = {cells[at][1] for at in secret}
                 for (row, name, _), value in zip(cells, query.rows[0], strict=True):
                     row |= self._stored([name], [value])
-        return Sample(await self._marked([(None, row) for row in rows], copied), len(write.values))
+        return Sample(await self._marker.mark([(None, row) for row in rows], copied), len(write.values))
 
     def _cast(self, name: str, value: range) -> list[Part]:
         """The expression in the column's type, so that it is rounded and written as it would be stored."""
@@ -181,23 +181,32 @@ class Sampler:
         """The result's columns that are made from secrets, as in `SET note = password`."""
         if not any(map(self._names_in, expressions)):
             return set()
-        return set().union(*await self._secret_cells(query))
+        return set().union(*await self._marker.cells(query))
 
-    async def _secret_cells(self, query: Query) -> list[set[int]]:
+
+@dataclass(frozen=True, slots=True)
+class SecretMarker:
+    """Finds the cells of a table's sample that an agent must not see."""
+
+    table: TableFacts
+    masked_columns: Sequence[str]
+    session: DatabaseSession
+
+    async def cells(self, query: Query) -> list[set[int]]:
         """For each row, the places that would be masked if the agent had sent this query."""
-        secrets = SecretColumns(analyse(query.sql, self._write.dialect), self._masked_columns)
-        await secrets.prepare([query], self._reader.session)
+        secrets = SecretColumns(analyse(query.sql, self.table.dialect), self.masked_columns)
+        await secrets.prepare([query], self.session)
         whole = secrets.positions(0, query)
         return [
             {at for at, cell in enumerate(row) if at in whole or cell != masked[at]}
             for row, masked in zip(query.rows, secrets.rows(0, query).rows, strict=True)
         ]
 
-    async def _marked(
+    async def mark(
         self, changes: Sequence[tuple[_Row | None, _Row | None]], copied: set[str]
     ) -> list[RowChange]:
         """Marks the columns that a `SELECT *` of these rows would mask, and those in `copied`."""
-        table = self._table
+        table = self.table
         sides = [(at, row) for at, change in enumerate(changes) for row in change if row]
         names = list(dict.fromkeys(name for _, row in sides for name in row))
         query = Query(f"SELECT * FROM {table.sql}", rows=[list(map(row.get, names)) for _, row in sides])
@@ -205,7 +214,7 @@ class Sampler:
             Column(name, column.type if (column := table.column(name)) else "") for name in names
         ]
         secret = [set(copied) for _ in changes]
-        for (at, _), places in zip(sides, await self._secret_cells(query), strict=True):
+        for (at, _), places in zip(sides, await self.cells(query), strict=True):
             secret[at].update(names[place] for place in places)
         return [
             RowChange(before, after, table.name.name, frozenset(columns))

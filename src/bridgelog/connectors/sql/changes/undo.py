@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from bridgelog.connectors.changes import (
     PREVIEW_SECONDS,
@@ -20,7 +20,8 @@ from bridgelog.connectors.contract import Cell, Job, Outcome, Output, Target
 from bridgelog.connectors.sql.changes import stored
 from bridgelog.connectors.sql.changes.restore import Restorer, TableChange, load
 from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row
-from bridgelog.connectors.sql.changes.tables import TableColumn
+from bridgelog.connectors.sql.changes.sample import SecretMarker
+from bridgelog.connectors.sql.changes.tables import TableColumn, TableFacts
 from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import SqlOptions
@@ -51,8 +52,8 @@ class UndoJob(Job):
         self._new_runner = partial(Runner, pool, target)
         self._runner = self._new_runner(self)
         self._dialect, self._sql = dialect, ROW_SQL[dialect]
-        masked = SqlOptions.model_validate(target.connection.options).masked_columns
-        self._is_secret = SecretColumns([], masked).is_secret
+        self._masked_columns = SqlOptions.model_validate(target.connection.options).masked_columns
+        self._is_secret = SecretColumns([], self._masked_columns).is_secret
         self._writes = load(data)
         self._rows: Counter[tuple[str, str, str]] = Counter()
         for table in self._tables():
@@ -85,35 +86,39 @@ class UndoJob(Job):
 
     async def preview_change(self) -> ChangePreview:
         warnings = []
+        sample: list[RowChange] = []
         try:
             async with asyncio.timeout(PREVIEW_SECONDS + 0.5):
-                await self._new_runner().run(self._check, PREVIEW_SECONDS)
+                await self._new_runner().run(partial(self._preview, sample), PREVIEW_SECONDS)
         except UndoConflict:
             raise
         except (CallFailure, TimeoutError):
             warnings.append(
                 "The rows could not be checked for later changes yet. The undo checks them first."
             )
-        sample = list(islice(self._sample(), SAMPLE_ROWS))
         return ChangePreview(
             ChangeEffect(self._summary(), self._rows.total(), sample=sample), warnings=warnings
         )
 
-    async def _check(self, session: DatabaseSession) -> None:
-        await Restorer(self._dialect, session.read, self._is_secret).check(self._writes)
-
-    def _sample(self) -> Iterator[RowChange]:
+    async def _preview(self, sample: list[RowChange], session: DatabaseSession) -> None:
+        sample.clear()
         for table in self._tables():
+            if len(sample) == SAMPLE_ROWS:
+                break
             columns = [
                 TableColumn(name, kind, charset=charset) for name, kind, charset, *_ in table.stored.columns
             ]
-            secret = frozenset(each.name for each in columns if self._is_secret(each.name))
             shown = partial(self._shown, columns)
-            yield from (
-                RowChange(shown(new), shown(old), table.name.name, secret) for old, new in table.updated
+            changes = chain(
+                ((shown(new), shown(old)) for old, new in table.updated),
+                ((None, shown(old)) for old in table.deleted),
+                ((shown(new), None) for new in table.inserted),
             )
-            yield from (RowChange(None, shown(old), table.name.name, secret) for old in table.deleted)
-            yield from (RowChange(shown(new), None, table.name.name, secret) for new in table.inserted)
+            marker = SecretMarker(
+                TableFacts(table.name, self._dialect, columns), self._masked_columns, session
+            )
+            sample += await marker.mark(list(islice(changes, SAMPLE_ROWS - len(sample))), set())
+        await Restorer(self._dialect, session.read, self._is_secret).check(self._writes)
 
     def _shown(self, columns: Sequence[TableColumn], row: Row) -> dict[str, Cell]:
         return {
