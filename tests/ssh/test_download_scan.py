@@ -97,7 +97,7 @@ def test_a_read_only_connection_rejects_sensitive_content(copy, site, local, rem
     (remote / "f").write_bytes(data)
     reply = copy("download", local / "new/f", remote / "f", "scan-look")
     assert reply["status"] == "rejected", reply
-    assert kind in reply["reason"].partition("No file was saved")[0]
+    assert kind in reply["reason"].partition("That needs approval")[0]
     assert "read it with ssh_exec" in reply["reason"]
     assert PASSWORD not in str(reply)
     assert not contents(local)
@@ -207,3 +207,22 @@ def test_staged_files_do_not_outlive_the_call(bridge, sshd, remote, ending):
             bridge.run("start")
     assert not staged(bridge)
     assert not (bridge.project / "f").exists()
+
+
+def test_a_folder_arrives_without_what_the_server_refuses(copy, site, local, password_sshd):
+    password_sshd.add_to(site, "scan-user")
+    (logs := password_sshd.home / "some logs").mkdir()
+    (logs / "private").mkdir(mode=0o700)
+    for name in "a.log", "secure", "z.log":
+        (logs / name).write_bytes(LOG)
+    (logs / "secure").chmod(0o600)
+    reply = copy("download", local / "to", logs, "scan-user")
+    assert reply["status"] == "error", reply
+    for part in "Files that arrived: 2", "secure: Permission denied", "private: Permission denied":
+        assert part in reply["reason"]
+    assert {file.name: file.read_bytes() for file in local.glob("to/*.log")} == {"a.log": LOG, "z.log": LOG}
+    before = contents(local)
+    for name in "secure", "private":
+        assert "Permission denied" in copy("download", f"{local}/new/", logs / name, "scan-user")["reason"]
+    assert contents(local) == before
+    assert not staged(site)

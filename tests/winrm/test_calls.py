@@ -144,3 +144,17 @@ def test_a_pseudonym_is_put_back_in_any_quoting(agent):
     assert email.startswith("[masked:email:")
     reply = run(agent, f"Write-Output {email} '{email}' \"{email}\"; '{email}'.Length")
     assert reply["stdout"].split() == [email, email, email, "17"]
+
+
+def test_a_download_with_a_secret_is_held(shared_bridge, agent, windows):
+    data = "DB_PASSWORD=Vq7-marsh-Tundra42\r\n".encode("utf-16")
+    (windows.home / "notes.txt").write_bytes(data)
+    paths = {"local_path": "notes.txt", "remote_path": "notes.txt"}
+    held = agent.call("ssh_transfer", connection="win", direction="download", **paths, wait=0)
+    shared_bridge.wait_for_call(lambda call: call["id"] == held["id"] and (call["hold"] or {}).get("digest"))
+    card = shared_bridge.json("approvals", held["id"])
+    assert (card["rule"], "Tundra" in str(card)) == ("transfer.sensitive-content", False)
+    assert not (shared_bridge.project / "notes.txt").exists()
+    shared_bridge.run("approve", held["id"], "--yes")
+    assert agent.call("operation_get", operation_id=held["id"])["status"] == "ok"
+    assert (shared_bridge.project / "notes.txt").read_bytes() == data

@@ -205,7 +205,7 @@ class SftpTransferJob(TransferJob):
     @asynccontextmanager
     async def _source(self) -> AsyncIterator[Source]:
         async with self._remote() as (remote, block):
-            tree = await walk(remote, self._remote_path)
+            tree = await walk(remote, self._remote_path, keep_going=True)
             with explaining_errors("read", self._remote_path, remote):
                 real_top = await remote.real_path(tree.top.path)
             yield Source(remote, block, tree, real_top)

@@ -111,6 +111,23 @@ class Copier:
             finally:
                 self.partial = {each.staged: each.path for each in self.replacements(State.UNTOUCHED)}
 
+    async def copy_readable(self, files: list[CopyItem]) -> list[str]:
+        """Copies new files, past those that the source refuses. Returns why it refused each."""
+        self._total_bytes = sum(item.entry.size for item in files)
+        errors = []
+
+        async def copy_file(item: CopyItem) -> None:
+            try:
+                await self._copy_file(item)
+            except CallFailure as refusal:
+                cause = refusal.__cause__
+                if not (isinstance(cause, Exception) and (why := self._source.explain(cause))):
+                    raise
+                errors.append(f"Cannot read {item.source}: {why}.")
+
+        await _for_each(files, copy_file)
+        return errors
+
     async def clean_up(self) -> None:
         async def discard(path: str) -> None:
             await self._destination.discard(path)

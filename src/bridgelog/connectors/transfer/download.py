@@ -18,7 +18,13 @@ from bridgelog.guards.workspace import Workspace
 from bridgelog.masking.masker import Masker
 
 _NOTED = {"email": "email addresses", "phone": "phone numbers"}
-_KIND_NAMES = {"card": "card number", "iban": "IBAN", "ssn": "social security number (SSN)", **_NOTED}
+_KIND_NAMES = {
+    "vault": "a secret from the vault",
+    "card": "card number",
+    "iban": "IBAN",
+    "ssn": "social security number (SSN)",
+    **_NOTED,
+}
 _BLOCK = 1024 * 1024
 # All scans take turns on one thread. More would only take the GIL from the event loop more often.
 _SCANNER = ThreadPoolExecutor(1, "download-scan")
@@ -36,11 +42,15 @@ class Download:
 
     async def fetch(
         self, source: Filesystem, items: list[CopyItem], block: int, progress: Callable[[str], None]
-    ) -> None:
+    ) -> list[str]:
+        """Stages the files that can be read, and returns why each of the others cannot."""
         files = [item for item in items if item.entry.is_file]
         self.staging.require_room(sum(item.entry.size for item in files))
-        await Copier(source, self.staging, block, progress).copy(files)
-        self.adopt(items, {item.source: self.staging.files[item.destination] for item in files})
+        errors = await Copier(source, self.staging, block, progress).copy_readable(files)
+        staged = self.staging.files
+        items = [item for item in items if not item.entry.is_file or item.destination in staged]
+        self.adopt(items, {item.source: staged[item.destination] for item in items if item.entry.is_file})
+        return errors
 
     def adopt(self, items: list[CopyItem], files: dict[str, Path]) -> None:
         """Takes files that are in the staging folder, by their items' sources."""
@@ -82,7 +92,7 @@ class Download:
         files = self.sensitive
         why = (
             f"The download is not masked, and its scan found: {_kinds(set().union(*files.values()))}. "
-            f"No file was saved. To see the content masked, read it with {masked_read}. "
+            f"That needs approval. To see the content masked, read it with {masked_read}. "
             f"Found in {some(files)}."
         )
         return replace(

@@ -94,8 +94,7 @@ class TransferJob(Job):
         self._local_path = arguments.local_path
         self._runner = CopyRunner()
         self._download = Download(workspace)
-        # Gives the paths that were skipped.
-        self._staging: asyncio.Task[list[str]] | None = None
+        self._staging: asyncio.Task[Tree] | None = None
 
     async def preview(self) -> Preview:
         if isinstance(self._local, LocalFiles):
@@ -111,7 +110,13 @@ class TransferJob(Job):
             await self._staging
             self._escalate_if_needed(effects)
         copier = download.copier(effects.replaced, output.progress)
-        return await self._runner.run(copier, download.items, self._staging.result(), download.note)
+        tree = self._staging.result()
+        outcome = await self._runner.run(copier, download.items, tree.skipped, download.note)
+        if tree.errors:
+            arrived = f"Not read: {len(tree.errors)}. Files that arrived: {copier.files}."
+            parts = [arrived, *sorted(tree.errors)[:_MOST_NAMED], outcome.fields.get("note", "")]
+            raise CallFailure(Cause.TARGET_ERROR, printable(" ".join(parts).rstrip()))
+        return outcome
 
     async def stop(self) -> bool:
         if self._staging:
@@ -128,15 +133,17 @@ class TransferJob(Job):
     def _source(self) -> AbstractAsyncContextManager[Source]:
         """Connects to the server, and lists what a download covers."""
 
-    async def _stage(self, effects: DownloadEffects, output: Output) -> list[str]:
+    async def _stage(self, effects: DownloadEffects, output: Output) -> Tree:
         async with self._source() as (remote, block, tree, real_top):
             items = await self._download.copier((), output.progress).plan(tree, self._local_path)
             await effects.add_listing(
                 tree, real_top, (item.destination for item in items if item.entry.is_file)
             )
-            await self._download.fetch(remote, items, block, output.progress)
+            tree.errors.extend(await self._download.fetch(remote, items, block, output.progress))
+        if tree.errors and tree.top.entry.is_file:
+            raise CallFailure(Cause.TARGET_ERROR, printable(tree.errors[0]))
         await self._download.scan(self.masker, output.progress)
-        return tree.skipped
+        return tree
 
     def _escalate_if_needed(self, effects: DownloadEffects) -> None:
         if self._download.sensitive and not effects.is_shown_as_credentials:

@@ -2,7 +2,7 @@
 
 import posixpath
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bridgelog.connectors.transfer.filesystem import Filesystem, explaining_errors, failure
 from bridgelog.core.calls import CallFailure, Cause
@@ -30,6 +30,8 @@ class Tree:
     # Each folder comes before its content.
     members: list[Member]
     skipped: list[str]
+    # Why each member that could not be read was left out.
+    errors: list[str] = field(default_factory=list)
 
     @property
     def top(self) -> Member:
@@ -40,7 +42,8 @@ class Tree:
         return [member for member in self.members if member.entry.is_file]
 
 
-async def walk(filesystem: Filesystem, path: str) -> Tree:
+async def walk(filesystem: Filesystem, path: str, *, keep_going: bool = False) -> Tree:
+    """With `keep_going`, a folder below the top that cannot be listed goes to the tree's `errors`."""
     with explaining_errors("read", path, filesystem):
         real, top = await filesystem.locate(path)
     if not top:
@@ -50,20 +53,23 @@ async def walk(filesystem: Filesystem, path: str) -> Tree:
     tree = Tree(posixpath.basename(path.rstrip("/")), [Member("", real, top)], [])
     for folder in tree.members:
         if folder.entry.is_folder:
-            await _add_content(filesystem, folder, tree)
+            await _add_content(filesystem, folder, tree, keep_going and folder is not tree.top)
         if len(tree.members) > _MOST_ENTRIES:
             raise failure(f"{real} holds over {_MOST_ENTRIES:,} entries, so pack it with tar first")
     return tree
 
 
-async def _add_content(filesystem: Filesystem, folder: Member, tree: Tree) -> None:
+async def _add_content(filesystem: Filesystem, folder: Member, tree: Tree, keep_going: bool) -> None:
     try:
         with explaining_errors("list", folder.path, filesystem):
             entries = await filesystem.list(folder.path)
     except CallFailure as refusal:
-        if refusal.cause is not Cause.LOCAL_PATH:
+        if refusal.cause is Cause.LOCAL_PATH:
+            tree.skipped.append(folder.path)
+        elif keep_going and refusal.cause is Cause.TARGET_ERROR:
+            tree.errors.append(refusal.reason)
+        else:
             raise
-        tree.skipped.append(folder.path)
         return
     for name in sorted(entries):
         if not name or "/" in name or "\0" in name:

@@ -141,5 +141,5 @@ class WinRmTransferJob(TransferJob):
     async def _source(self) -> AsyncIterator[Source]:
         async with self._open_session() as session:
             remote = WindowsFilesystem(session)
-            tree = await walk(remote, self._remote_path)
+            tree = await walk(remote, self._remote_path, keep_going=True)
             yield Source(remote, _BLOCK, tree, tree.top.path)
