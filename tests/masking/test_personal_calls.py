@@ -184,6 +184,7 @@ def test_the_filter_shows_a_last_word_and_keeps_its_tags_in_a_new_home(bridge):
         shown, _ = process.communicate(b" ann@shop.test")
     assert untagged(shown.decode()) == " [masked:email]"
     assert bridge.run("mask", input=" ann@shop.test").stdout == shown.decode()
+    assert not bridge.home.exists()
 
 
 @pytest.mark.parametrize(

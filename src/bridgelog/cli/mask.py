@@ -1,6 +1,8 @@
 """`mask`: the masker as a filter."""
 
 import codecs
+import hashlib
+import os
 import select
 import signal
 import sys
@@ -42,13 +44,23 @@ def masker_of(home: Home) -> "Masker":
     from bridgelog.masking.personal.scanner import PersonalData
     from bridgelog.masking.personal.settings import keyed_pseudonyms, personal_data
 
-    pseudonyms = keyed_pseudonyms(lambda purpose: _vault(home).derive_key(purpose))
+    pseudonyms = keyed_pseudonyms(lambda purpose: _derive_key(home, purpose))
     personal = PersonalData(pseudonyms)
     if home.config.exists():
         from bridgelog.config.store import ConfigStore
 
         personal = personal_data(ConfigStore(home.config, lambda config: ()).current(), pseudonyms)
     return Masker(_vault(home).values() if home.vault.exists() else ()).with_personal_data(personal)
+
+
+def _derive_key(home: Home, purpose: str) -> bytes:
+    if home.config.exists() or home.vault.exists():
+        return _vault(home).derive_key(purpose)
+    # An unused home gets no vault. Tags must still agree between runs, and a reader of them must not know the key.
+    installed = os.stat(__file__)
+    return hashlib.sha256(
+        f"{purpose} {home.vault} {installed.st_ino} {installed.st_ctime_ns}".encode()
+    ).digest()
 
 
 def _vault(home: Home) -> "Vault":
