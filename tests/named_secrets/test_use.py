@@ -223,6 +223,8 @@ stringData:
         ({"command": "xargs ls", "stdin": "{{secret:odd}}"}, "program's arguments"),
         ({"command": "sh", "stdin": "echo {{secret:odd}}"}, "printf"),
         ({"command": "psql", "stdin": "\\! ls {{secret:odd}}"}, "plain SQL"),
+        ({"command": "cat", "stdin": 'A=1\nexport B="{{secret:odd}}"\n'}, "may expand it"),
+        ({"command": "cat", "stdin": "A='{{secret:key}}'"}, "between double quotes"),
         ({"command": "cat", "stdin": "{{secret:od}}"}, "no secret named od"),
         ({"command": "cat", "stdin": "{{secret:two words}}"}, "name"),
         ({"args": ["create", "secret", "generic", "a", "--from-literal=a={{secret:odd}}"]}, "apply -f -"),
@@ -264,3 +266,29 @@ def test_a_listed_secret_is_judged_as_usual_and_is_not_on_the_card(site, agent, 
     assert card["rule"] != "secret.not-allowed"
     assert "$(id)" not in json.dumps([held, card])
     site.run("deny", held["id"])
+
+
+def test_a_grant_does_not_cover_an_unlisted_secret(site, agent, postgres):
+    postgres.sql("CREATE TABLE granted (v text)")
+    site.run("add", "granted", postgres.url(), "--mode", "ask")
+
+    def insert(value, wait):
+        sql = f"insert into granted values ('{value}')"
+        return agent.call("db_query", connection="granted", sql=sql, wait=wait)
+
+    held = insert("a", 0)
+    site.run("approve", held["id"], "--yes", "--for", "5m")
+    ok(agent.call("operation_get", operation_id=held["id"]))
+    ok(insert("b", 20))
+    held = insert("{{secret:odd}}", 0)
+    card = site.json("approvals", held["id"])
+    assert (card["rule"], "`INSERT`" in card["effect"]["summary"]) == ("secret.not-allowed", True)
+    site.run("deny", held["id"])
+    assert postgres.sql("SELECT v FROM granted") == [("a",), ("b",)]
+
+
+def test_saving_the_connections_form_keeps_the_listed_secrets(site, agent, sshd):
+    sshd.add_to(site, "saved", "--allow-secret", "odd")
+    form = {"description": "new", "options": {"identity": str(sshd.identity)}, "secrets": {}}
+    site.http.put("/api/connections/saved", json=form).raise_for_status()
+    ok(agent.call("ssh_exec", connection="saved", command="wc -c", stdin="{{secret:odd}}"))

@@ -25,6 +25,9 @@ MOST_PLACEHOLDERS = 5000
 _INERT = re.compile(r"[\w+][\w@.%+-]*")
 # A quote after a letter is an apostrophe, unless that letter is a string's prefix.
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"|(?:(?<!\w)|(?<=\b[bru]))'[^'\n]*+'""")
+# A shell, Compose and dotenv libraries expand `$` here, and disagree on how to escape it.
+_EXPANDED_SETTING = re.compile(r'(?m)^(?:export )?\w+=".*')
+_IN_FILE_ADVICE = "Put it between double quotes, or pass it by itself, as in `stdin` or `awk -v v=VALUE`."
 _USUAL_ADVICE = (
     "Make it a word of its own, as in `grep -F VALUE` or `awk -v v=VALUE`, or use `params` or `stdin`."
 )
@@ -74,12 +77,19 @@ def in_document(text: str, values: Mapping[str, str], *, apostrophe: str | None 
             if string[0] == '"':
                 written[slot] = json.dumps(value, ensure_ascii=False)[1:-1]
             elif "'" in value and apostrophe is None:
-                raise Unquotable(slot)
+                raise Unquotable(slot, _IN_FILE_ADVICE)
             else:
                 written[slot] = value.replace("'", apostrophe or "")
     for slot, value in written.items():
         if "\n" in value and text.strip() != slot:
-            raise Unquotable(slot)
+            raise Unquotable(slot, _IN_FILE_ADVICE)
+    for slot, value in slots_in("".join(_EXPANDED_SETTING.findall(text)), values).items():
+        if "$" in value or "`" in value:
+            raise Unquotable(
+                slot,
+                "What reads such a file may expand it between double quotes. Use single quotes, or have `sh` "
+                "write it with `printf` in the form that the reader needs.",
+            )
     return written
 
 
