@@ -29,6 +29,10 @@ sms to «phone +14155550132» 200 12ms, «phone 415-555-0132», «phone +1 (212)
 phone=«phone 4155550132» "mobile_number": "«phone 07700 900123»" tel:«phone +1-202-555-0143»
 GET /verify?to=«phone %2B14155550132»&x=1
 12:00:00 +0000 2026 +12.345678901 1.2.3+20260101123 1e+1234567890 +1767225600 +100000 192.168.100.1000
+call her mobile «phone 07911 123456», cell «phone 082 555 0132» or Mobile «phone 06 12 34 56 78»
+2|«phone 07911 123456»|paid 07911 1234567 seq=07911 123456
+phone: «phone 22 33 44 55»
+mobile 200 51234 0.031 mobile 1767225600 cell 0 1234567 mobile 01.02.2027
 phone_verified_at=1767225600 phone_id=12345678 phone: 2026-01-03 cell 12345678 iPhone 15 Mobile/15E148
 +2026-01-03 12:00:00 started
 to=<«email ann.lee+shop@example.com»>, from «email bob@mail.example.co.uk». Ask «email o'brien@shop.test»!

@@ -245,5 +245,7 @@ def test_names_of_secrets():
     secret = "password password_hash api_key apiKey rolpassword encrypted_password refresh_token otp_secret"
     other = (
         "id key email token_count password_changed_at max_tokens public_key has_password compass api_key_id"
+        " fail2pass FAIL_TO_PASS pass_to_pass"
     )
+    secret += " db2pass to_pass"
     assert [name for name in f"{secret} {other}".split() if is_secret_name(name)] == secret.split()

@@ -84,6 +84,7 @@ _OTHER_PASSES = words_of(
     """by compiler current each fastcgi final first function grpc high in last loop low memcached module multi one
     per render scgi second single tests third this two uwsgi"""
 )
+_TEST_RESULTS = re.compile(r"(?i)(?:fail|pass)[_ -]?(?:2|to)[_ -]?pass")
 _OTHER_TOKENS = words_of("bos cancellation eos pad per stop unexpected unk")
 _OTHER_KEYS = words_of(
     """cache dedup duplicate foreign gpg group hash host issue kms label lock lookup message meta object parameter
@@ -121,7 +122,7 @@ def is_phrase_name(name: str) -> bool:
 
 @lru_cache(maxsize=2048)
 def secrecy_of(name: str) -> Secrecy:
-    words = [word.lower() for word in _WORDS.findall(name)]
+    words = [word.lower() for word in _WORDS.findall(_TEST_RESULTS.sub("results", name))]
     if words[-3:] == ["access", "key", "id"]:
         return Secrecy.POSSIBLE
     is_last = True

@@ -66,6 +66,8 @@ _NEXT_ITEM = re.compile(r"""["']?, ?["']?""")
 _LONGEST_LABEL = 120
 # In a sentence, these are followed by other numbers as often as by their own.
 _AMBIGUOUS = re.compile(r"(?i)(?:cell|mobile|pan|csc|security code)\Z")
+# No count or id starts so.
+_NATIONAL_PHONE = re.compile(r"\(?0[1-9](?:[ ().-]{0,2}\d){7}")
 
 
 @lru_cache(maxsize=2048)
@@ -84,7 +86,7 @@ def meaning_before(text: str, at: int) -> str | None:
     name = label["name"][::-1]
     meaning = meaning_of(name)
     if label["joint"].isspace() and (_AMBIGUOUS.search(name) or name.endswith(" at")):
-        return None
+        return meaning if meaning == "phone" and _NATIONAL_PHONE.match(text, at) else None
     return meaning
 
 

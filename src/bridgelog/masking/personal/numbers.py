@@ -111,7 +111,7 @@ def _international_phone(text: str, start: int, end: int) -> Iterator[Span]:
         yield start, possible, "phone"
 
 
-def _north_american_phone(text: str, start: int, end: int) -> Iterator[Span]:
+def _national_phone(text: str, start: int, end: int) -> Iterator[Span]:
     if _stands_alone(text, start, end) and meaning_before(text, start) != IDENTIFIER:
         yield start, end, "phone"
 
@@ -129,6 +129,7 @@ _IBAN = r"[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?:[ -][A-Z\d]{4}){2,7}(?:[ -][A-Z\d]{1,
 _NORTH_AMERICAN = (
     rf"(?:\b1[ -])?\([2-9]\d\d\) ?\d{{3}}[ .-]|{_START}(?:1-)?[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.)"
 )
+_BRITISH_MOBILE = r"07\d{3} \d{6}"
 
 # By cue, for RE2.
 READERS: dict[str, Reader] = {
@@ -136,5 +137,5 @@ READERS: dict[str, Reader] = {
     rf"{_START}(?:{_IBAN})\b": _iban,
     rf"{_START}\d{{3}}-\d\d-\d{{4}}\b": _ssn,
     r"(?:\+|%2B)[1-9](?:[ .-]?\(\d{1,4}\)|[ .-]?\d){6,16}": _international_phone,
-    rf"(?:{_NORTH_AMERICAN})\d{{4}}\b": _north_american_phone,
+    rf"(?:{_NORTH_AMERICAN})\d{{4}}\b|{_START}{_BRITISH_MOBILE}\b": _national_phone,
 }

@@ -25,9 +25,7 @@ _EMAIL, _KEPT, _HEADING, _STATEMENT = range(len(_READERS), len(_READERS) + 4)
 
 # These are matched against the reversed end of the text.
 _OPEN_WORD = re.compile(r"(?:\.?[\w%+'@\\-]){0,320}+")
-_OPEN_NUMBER = re.compile(
-    r"""[\d ()+./|,;"'\t-]{0,80}\d{3}(?:[\d ()+.-]{0,40}[\d(+])?|[\d ()+.-]{0,28}[+(]"""
-)
+_OPEN_NUMBER = re.compile(r"""[\d ()+./|,;"'\t-]{0,80}\d\d(?:[\d ()+.-]{0,40}[\d(+])?|[\d ()+.-]{0,28}[+(]""")
 _OPEN_IBAN = re.compile(r"[A-Z\d -]{0,44}\d\d[A-Z]{2}")
 _OPEN_VALUES = (_OPEN_WORD, _OPEN_NUMBER, _OPEN_IBAN)
 # What follows an address decides whether it is a login.
