@@ -156,9 +156,14 @@ def test_an_http_call_that_was_given_up_does_not_run_at_the_thaw(bridge, agent, 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells when a request arrived")
 def test_an_http_call_that_lay_unread_is_refused(bridge, agent, tmp_path):
     """Some clients give a call up and leave its connection open."""
-    with http_agent(bridge, LEGACY) as remote, frozen(bridge):
-        threading.Timer(6, bridge.daemon.send_signal, [signal.SIGCONT]).start()
-        response = remote.send("ssh_exec", connection="web", command=f"touch {tmp_path}/ran")
+    daemon = bridge.daemon
+    with http_agent(bridge, LEGACY) as remote:
+        # Frozen while idle, it wakes to its timers before it reads the request.
+        eventually(lambda: daemon.cpu_percent(0.1) == 0)
+        with frozen(bridge):
+            eventually(lambda: daemon.status() == "stopped")
+            threading.Timer(6, daemon.send_signal, [signal.SIGCONT]).start()
+            response = remote.send("ssh_exec", connection="web", command=f"touch {tmp_path}/ran")
     assert response.status_code == 503
     assert "Nothing ran" in response.text
     assert not (tmp_path / "ran").exists()

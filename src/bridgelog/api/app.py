@@ -115,6 +115,9 @@ class HttpServer:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=1,
+            # Clients reuse an idle connection for 5 s, which is also uvicorn's default. A request that meets the
+            # closing, as after a short stall, would get a reset and no word on whether it ran.
+            timeout_keep_alive=60,
         )
         config.load()
         self._server = uvicorn.Server(config)
