@@ -4,10 +4,13 @@ import base64
 import itertools
 import json
 import shlex
+import ssl
 
 import pytest
 import yaml
 
+from tests.api.phone.test_channel import paired
+from tests.support.http import http_client
 from tests.support.kube import CONTEXT, Cluster
 
 OLD, NEW = "plum orchard lantern", "quince orchard beacon"
@@ -45,8 +48,23 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def api(cluster):
+    """The API server itself, since a kubectl for each look at the objects would take a third of the time."""
+    trust = ssl.create_default_context(cafile=cluster.folder / "certs/apiserver.crt")
+    headers = {"authorization": f"Bearer {cluster.token}"}
+    with http_client(base_url=cluster.url, headers=headers, verify=trust) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
 def site(shared_bridge, cluster):
-    shared_bridge.env["PATH"] = f"{cluster.bin}:{shared_bridge.env['PATH']}"
+    # Hundreds of short runs of kubectl follow, and each is a quarter quicker with no garbage collection.
+    (folder := cluster.folder / "quick").mkdir()
+    (folder / "kubectl").write_text(
+        f'#!/bin/sh\nGOGC=off exec {shlex.quote(str(cluster.bin))}/kubectl "$@"\n'
+    )
+    (folder / "kubectl").chmod(0o755)
+    shared_bridge.env["PATH"] = f"{folder}:{shared_bridge.env['PATH']}"
     for mode in ("full", "ask"):
         flags = ["--kubeconfig", cluster.kubeconfig, "--mode", mode, "--no-check"]
         shared_bridge.run("add", mode, f"kube://{CONTEXT}", *flags)
@@ -66,10 +84,10 @@ def agent(site):
 class Namespace:
     """A namespace that holds `BASE`, as the agent, the approver and another user of the cluster see it."""
 
-    def __init__(self, site, agent, cluster):
-        self._site, self._agent, self._cluster = site, agent, cluster
+    def __init__(self, site, agent, cluster, api):
+        self._site, self._agent, self._cluster, self._api = site, agent, cluster, api
         self.name = next(_NAMESPACES)
-        self.other("apply -f -", manifest("Namespace", self.name) + BASE)
+        self.other("apply --validate=false -f -", manifest("Namespace", self.name) + BASE)
 
     def other(self, text, stdin=""):
         return self._cluster.kubectl("-n", self.name, *shlex.split(text), input=stdin).stdout
@@ -88,30 +106,33 @@ class Namespace:
         return card
 
     def approve(self, call_id):
-        self._site.run("approve", call_id)
+        self._site.http.post(f"/api/approvals/{call_id}/approve", json={}).raise_for_status()
         return self._agent.call("operation_get", operation_id=call_id)
 
     def undo(self, reply):
         return self._agent.call("change_undo", change_id=reply["id"])
 
     def dump(self, ignoring=("uid", "resourceVersion", "generation", "creationTimestamp")):
-        items = json.loads(self.other("get deploy,cm,svc,secret -o json --show-managed-fields"))["items"]
+        kinds = {"deployments": "apis/apps", "configmaps": "api", "services": "api", "secrets": "api"}
+        lists = (self._api.get(f"/{root}/v1/namespaces/{self.name}/{kind}") for kind, root in kinds.items())
+        items = [item for each in lists for item in each.raise_for_status().json()["items"]]
         for item, key in itertools.product(items, ignoring):
             item["metadata"].pop(key, None)
         return items
 
 
 @pytest.fixture
-def space(site, agent, cluster):
-    return Namespace(site, agent, cluster)
+def space(site, agent, cluster, api):
+    return Namespace(site, agent, cluster, api)
 
 
 @pytest.fixture(scope="module")
-def shared_space(site, agent, cluster):
-    return Namespace(site, agent, cluster)
+def shared_space(site, agent, cluster, api):
+    return Namespace(site, agent, cluster, api)
 
 
 def changed_lines(card):
+    assert "diff" in card["effect"], card["undo_reason"]
     lines = card["effect"]["diff"].splitlines()
     return [" ".join(line.split()) for line in lines if line[0] in "+-" and line[:3] not in ("+++", "---")]
 
@@ -162,6 +183,28 @@ def test_a_preview_changes_nothing_and_an_undo_restores_everything(shared_space,
     assert space.dump() != before
     assert space.undo(reply)["status"] == "ok"
     assert space.dump() == before
+
+
+@pytest.mark.parametrize("verb", ["apply", "create"])
+def test_a_new_namespace_is_shown_with_the_objects_in_it(site, agent, shared_space, verb):
+    name = next(_NAMESPACES)
+    inside = {"namespace": name}
+    stdin = (
+        manifest("Namespace", name)
+        + manifest("ConfigMap", "fresh", metadata=inside, data={"colour": "red"})
+        + manifest("Secret", "db", metadata=inside, stringData={"motto": NEW})
+        + manifest("ConfigMap", verb, metadata={"namespace": "default"}, data={"size": "big"})
+    )
+    held = agent.call("kube_kubectl", connection="ask", args=[verb, "-f", "-"], stdin=stdin, wait=0)
+    card = site.http.get(f"/api/approvals/{held['id']}").json()
+    assert {"+kind: Namespace", "+ colour: red", "+ size: big"} <= set(changed_lines(card))
+    assert (card["undo"], "as they were written" in card["warnings"][0]) == (False, True)
+    on_phone = paired(site.http).ask("GET", f"approvals/{held['id']}")[1]
+    reply = shared_space.approve(held["id"])
+    record = site.http.get(f"/api/changes/{held['id']}").json()
+    assert (reply["status"], record["effect"]["summary"][:17]) == ("ok", "Creates 4 objects")
+    assert "is a namespace" in record["undo_reason"]
+    assert NEW not in json.dumps([card["effect"], on_phone, reply, record])
 
 
 def test_a_secret_shows_which_keys_change_and_no_value(site, space):

@@ -57,6 +57,11 @@ class ObjectCapture:
                 "This server-side apply takes over from a client-side one. It also removes the fields that the "
                 "manifest no longer has, which only the diff of the manifest shows."
             )
+        if not plan.is_checked:
+            warnings.append(
+                "The objects in the new namespace are shown as they were written. The server cannot check them or "
+                "fill in their defaults until it exists."
+            )
         if call.has("prune"):
             warnings.append("The diff leaves out the objects that `--prune` deletes.")
         effect = await asyncio.to_thread(describe, plan.differing, exact=not warnings, migrating=migrating)

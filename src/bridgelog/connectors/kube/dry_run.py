@@ -1,5 +1,6 @@
 """Finds out what a write would do to each object, with reads and server-side dry runs."""
 
+import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -23,7 +24,8 @@ _VERBS = ("apply", "create", "replace", "patch", "scale", "set", "label", "annot
 _COMMANDS = ("rollout restart", "expose", "autoscale")
 _OUTPUT_FLAGS = ("output", "template", "allow-missing-template-keys", "show-managed-fields")
 _SELECTING_FLAGS = ("selector", "field-selector", "all-namespaces")
-_GET_FLAGS = ("filename", "kustomize", "recursive", "ignore-not-found", *_SELECTING_FLAGS)
+_FILE_FLAGS = ("filename", "kustomize", "recursive")
+_GET_FLAGS = (*_FILE_FLAGS, "ignore-not-found", *_SELECTING_FLAGS)
 _WORKLOADS = ("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps", "ReplicationController")
 _WHY_NO_DRY_RUN = {
     "raw": "`--raw` has no dry run.",
@@ -40,6 +42,8 @@ class Plan:
 
     call: KubectlInvocation
     changes: Sequence[ObjectChange]
+    # False if some objects are only as their manifests give them, because the call also creates their namespace.
+    is_checked: bool = True
 
     @cached_property
     def differing(self) -> list[ObjectChange]:
@@ -126,16 +130,19 @@ async def plan(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan
         found = await api.objects(_as_get(call), stdin, cwd)
         changes = [ObjectChange(each, _restarted(each)) for each in found]
     else:
-        results = await api.objects(_as_dry_run(call, *AS_JSON).argv, stdin, cwd)
+        try:
+            results = await api.objects(_as_dry_run(call, *AS_JSON).argv, stdin, cwd)
+        except RequestFailed as failure:
+            lacks_namespace = call.command in ("apply", "create") and 'namespaces "' in failure.reason
+            if lacks_namespace and (unchecked := await _plan_with_new_namespace(api, call, stdin, cwd)):
+                return unchecked
+            raise
         if call.verb == "scale":
             # Its dry run prints each object as it was.
             results = [_scaled(each, call) for each in results]
         live = await api.read(results)
         changes = [ObjectChange(live.get(Identity.of(each)), each) for each in results]
-    by_identity = {change.identity: change for change in changes}
-    if len(by_identity) < len(changes) and call.verb != "delete":
-        raise RequestFailed("The call names one object twice, and a dry run does not show the sum of both.")
-    return Plan(call, list(by_identity.values()))
+    return Plan(call, _once_each(call, changes))
 
 
 def is_as_predicted(actual: Object, change: ObjectChange) -> bool:
@@ -151,6 +158,37 @@ def is_as_predicted(actual: Object, change: ObjectChange) -> bool:
         return copy
 
     return comparable(actual) == comparable(change.after)
+
+
+async def _plan_with_new_namespace(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan | None:
+    """Dry-runs all but the objects in a namespace that the call first creates. Returns None if there are none."""
+    kept = [flag for flag in call.flags if flag.is_global or flag.name in (*_FILE_FLAGS, "selector")]
+    printing = _flags("create", "--dry-run=client", "--validate=false", "--output=json")
+    items = await api.objects(replace(call, command="create", flags=(*kept, *printing)).argv, stdin, cwd)
+    live = await api.read(items)
+    created: set[str] = set()
+    others: list[Object] = []
+    inside: list[Object] = []
+    for item in items:
+        identity = Identity.of(item)
+        if identity.kind == "Namespace" and identity not in live:
+            created.add(identity.name)
+        (inside if identity.namespace in created else others).append(item)
+    if not inside:
+        return None
+    kept = [flag for flag in call.flags if flag.name not in _FILE_FLAGS]
+    from_stdin = replace(call, flags=(*kept, *_flags(call.command, "--filename=-")))
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": others})
+    results = await api.objects(_as_dry_run(from_stdin, *AS_JSON).argv, manifest) + inside
+    changes = [ObjectChange(live.get(Identity.of(each)), each) for each in results]
+    return Plan(call, _once_each(call, changes), is_checked=False)
+
+
+def _once_each(call: KubectlInvocation, changes: Sequence[ObjectChange]) -> list[ObjectChange]:
+    by_identity = {change.identity: change for change in changes}
+    if len(by_identity) < len(changes) and call.verb != "delete":
+        raise RequestFailed("The call names one object twice, and a dry run does not show the sum of both.")
+    return list(by_identity.values())
 
 
 def _as_dry_run(call: KubectlInvocation, *output: str) -> KubectlInvocation:
