@@ -7,6 +7,8 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -182,6 +184,56 @@ def test_a_member_sees_and_undoes_only_their_own_agents_changes(site, agent, not
     site.http.post(f"/api/changes/{owners['id']}/undo").raise_for_status()
     site.http.post("/api/resume", json={})
     assert note.read_text() == "old\n"
+
+
+def test_of_several_undos_at_once_only_one_runs(site, agent, note):
+    change = write(agent, note)
+    undos = [lambda: site.http.post(f"/api/changes/{change['id']}/undo").is_success] * 4
+    undos.append(lambda: agent.call("change_undo", change_id=change["id"])["status"] == "ok")
+    with ThreadPoolExecutor(len(undos)) as pool:
+        assert sum(pool.map(lambda undo: undo(), undos)) == 1
+    records = site.http.get("/api/changes").json()["changes"]
+    ran = [each["id"] for each in records if each["undoes"] == change["id"] and each["ran"]]
+    assert (note.read_text(), record(site, change)["undo"]) == ("old\n", "done")
+    assert ran == [record(site, change)["undone_by"]]
+
+
+def test_the_owner_is_told_what_their_undo_overrides(site, agent, note):
+    change = write(agent, note)
+
+    def warnings():
+        return " ".join(site.http.get(f"/api/changes/{change['id']}/undo").json()["warnings"])
+
+    assert warnings() == ""
+    with edited_config(site, 'mode = "full"', 'mode = "full"\nrules.deny = ["*"]'):
+        assert "deny rule" in warnings()
+    site.http.post("/api/pause", json={})
+    paused = warnings()
+    site.http.post("/api/resume", json={})
+    assert "paused" in paused
+    with edited_config(site, '"full"', '"read-only"'):
+        assert "read-only" in site.run("undo", change["id"], "--yes").stdout
+    assert note.read_text() == "old\n"
+
+
+def test_the_web_form_keeps_undo_off(site):
+    form = {"target": f"sqlite://{site.project}/a.db", "mode": "ask", "description": "Payroll", "options": {}}
+    site.http.put("/api/connections/off", json=form | {"check": False}).raise_for_status()
+    saved = tomllib.loads((site.home / "config.toml").read_text())["connections"]["off"]
+    assert (saved["description"], saved["undo"]) == ("Payroll", False)
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("report --connection ful", "ful"),
+        ("changes ful --csv", "ful"),
+        ("report --until 2020-01-01", "--since is later"),
+    ],
+)
+def test_a_mistyped_filter_does_not_say_that_nothing_changed(site, words, named):
+    done = site.run(*words.split(), code=None)
+    assert (done.returncode != 0, done.stdout, named in done.stderr) == (True, "", True)
 
 
 def test_a_capture_that_fails_stops_the_write_only_if_a_card_promised_it(site, agent, note):

@@ -19,7 +19,7 @@ from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.records.changes import ChangeJson, ChangeReader
+    from bridgelog.records.changes import ChangeJson, ChangeReader, Filters
 
 commands = typer.Typer()
 
@@ -66,7 +66,6 @@ def changes(
     as_json: JsonFlag = False,
 ) -> None:
     """The writes that agents made or tried, masked, newest first. `changes forget ID` erases one's undo data."""
-    from bridgelog.connectors.catalog import Catalog
     from bridgelog.records.audit import export
     from bridgelog.records.changes import CSV_COLUMNS, Filters, csv_row
 
@@ -79,15 +78,14 @@ def changes(
             "Give one connection, or `forget ID`." if others else "Give --csv or --json, not both."
         )
     reader = _reader()
+    if connection == "forget" and connection not in reader.config.connections:
+        raise UsageError("Give the id of a change: `bridgelog changes forget ID`.")
     filters = Filters(connection or None, agent, status, undo, search, parse_since(since), parse_until(until))
+    _check(filters, reader)
     if as_csv and not (limit or cursor):
         sys.stdout.writelines(export.as_csv(CSV_COLUMNS, map(csv_row, reader.all(_OWNER, filters))))
         return
     found, next_cursor = reader.page(_OWNER, filters, limit or _PAGE, cursor)
-    if connection and not found and not reader.page(_OWNER, Filters(connection), 1, None)[0]:
-        if connection == "forget" and connection not in reader.config.connections:
-            raise UsageError("Give the id of a change: `bridgelog changes forget ID`.")
-        Catalog(reader.home).connection(connection)
     if as_json:
         print_json({"changes": found, "next": next_cursor})
         return
@@ -148,6 +146,7 @@ def report(
 
     reader = _reader()
     filters = Filters(connection, agent, since=parse_since(since), until=parse_until(until))
+    _check(filters, reader)
     found = list(reader.all(_OWNER, filters))[::-1]
     if as_json:
         print_json({"changes": found, "not_reverted": [change["id"] for change in not_reverted(found)]})
@@ -170,6 +169,18 @@ def _reader() -> "ChangeReader":
         time.time(),
         lock_is_held(catalog.home),
     )
+
+
+def _check(filters: "Filters", reader: "ChangeReader") -> None:
+    """Refuses a mistyped filter, whose empty result would read as "nothing was changed"."""
+    from bridgelog.connectors.catalog import Catalog
+    from bridgelog.records.changes import Filters
+
+    if filters.since and filters.until and filters.since > filters.until:
+        raise UsageError("--since is later than --until. For an earlier period, give both.")
+    # A connection that has been removed is still known by its records.
+    if filters.connection and not any(reader.all(_OWNER, Filters(filters.connection))):
+        Catalog(reader.home).connection(filters.connection)
 
 
 def _describe(change: "ChangeJson") -> str:

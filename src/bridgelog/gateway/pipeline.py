@@ -8,7 +8,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bridgelog.connectors.catalog import Catalog
@@ -243,7 +243,12 @@ class Pipeline:
         """What a person's own undo would restore. It records nothing. Raises `CallFailure` for a conflict."""
         operation = await self._prepare_own_undo(person, change)
         try:
-            return await operation.change.preview()
+            card = await operation.change.preview()
+            if (refusal := self._refusal(operation)) is None:
+                return card
+            why = f"{operation.target.name} is read-only" if refusal is Cause.MODE else refusal.wording
+            warning = f"{why}, so an agent could not do this. As the owner, you can."
+            return replace(card, warnings=[*card.warnings, warning])
         finally:
             operation.change.finish(started=False, committed=None)
             await operation.job.close()
@@ -266,11 +271,15 @@ class Pipeline:
         )
         operation.change.expect("")
         # The owner sets the modes and rules, and they are meant for others.
-        verdict = judge(operation.job.actions, operation.target.connection, self._catalog.config())
-        if (cause := verdict.deciding.cause) and not person.is_owner:
+        if not person.is_owner and (cause := self._refusal(operation)):
             operation.change.finish(started=False, committed=None)
             raise CallFailure(cause, f"{cause.wording}, so nothing was undone. The owner can undo it.")
         return operation
+
+    def _refusal(self, operation: Operation) -> Cause | None:
+        return judge(
+            operation.job.actions, operation.target.connection, self._catalog.config()
+        ).deciding.cause
 
     def _require_fitting_tool(self, tool: Tool, target: Target) -> None:
         connector = self._catalog.connector(target)

@@ -112,12 +112,14 @@ def routes(services: Services) -> list[Route]:
         require_allowed(person, change)
         with _as_refusal():
             card = await pipeline.preview_undo(person, change)
-        target = change.destination or ""
+        warnings, connection = list(card.warnings), change.shown["connection"]
+        if services.pauses.holds(human_session(person, change), connection):
+            warnings.append(f"Calls to {connection} are paused. That does not hold your own undo.")
         return {
             "change": change.shown,
-            "target": target,
+            "target": change.destination or "",
             "effect": card.effect,
-            "warnings": list(card.warnings),
+            "warnings": warnings,
         }
 
     async def undo(request: Request) -> Undone:
