@@ -7,6 +7,7 @@ import pytest
 
 from bridgelog.guards.shell.classifier import ShellClassifier
 from bridgelog.guards.shell.credentials import candidate_pattern, is_credential_path
+from tests.api.phone.test_channel import paired
 from tests.ssh.helpers import save
 
 SECRET = "9f2c7be41d0a4c55"
@@ -109,6 +110,45 @@ def test_nothing_runs_until_the_human_approves(run, site, agent, folder, command
     site.http.post(f"/api/approvals/{call}/approve", json={}).raise_for_status()
     reply = agent.call("operation_get", operation_id=call)
     assert (reply["status"], reply["stdout"].count("timeout = 30")) == ("ok", 1)
+
+
+@pytest.mark.parametrize("command", ["mkdir other; cat app/*", "cat app/* > copy"])
+def test_a_write_names_them_on_its_first_card_and_needs_no_second(run, site, agent, folder, command):
+    call = run(command, "holding", cwd=str(folder), wait=0)["id"]
+    assert "app/master.key" in str(site.http.get(f"/api/approvals/{call}").json()["reasons"])
+    site.http.post(f"/api/approvals/{call}/approve", json={}).raise_for_status()
+    assert agent.call("operation_get", operation_id=call)["status"] == "ok"
+
+
+def test_one_that_appears_while_the_card_waits_gets_a_new_card(run, site, agent, folder, tmp_path):
+    call = run("mkdir made; cat ./*", "holding", cwd=str(tmp_path), wait=0)["id"]
+    first = site.http.get(f"/api/approvals/{call}").json()["digest"]
+    (tmp_path / "master.key").write_text(SECRET)
+    site.http.post(f"/api/approvals/{call}/approve", json={}).raise_for_status()
+    site.wait_for_call(
+        lambda each: each["id"] == call and (each["hold"] or {}).get("digest") not in (None, first)
+    )
+    assert "master.key" in site.http.get(f"/api/approvals/{call}").text
+    assert agent.call("operation_cancel", operation_id=call)["status"] != "ok"
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("command", ["cp master.key a.conf", "mv master.key a.conf", "cat m* > a.conf"])
+def test_the_undo_of_a_copy_of_one_shows_it_only_on_the_card(run, site, agent, folder, tmp_path, command):
+    def approve(call):
+        card = site.http.get(f"/api/approvals/{call}").text
+        on_phone = paired(site.http).ask("GET", f"approvals/{call}")[1]
+        site.http.post(f"/api/approvals/{call}/approve", json={}).raise_for_status()
+        reply = agent.call("operation_get", operation_id=call)
+        assert reply["status"] == "ok"
+        assert "walnut" not in str([on_phone, reply, site.http.get(f"/api/changes/{call}").text])
+        return card
+
+    (tmp_path / "master.key").write_text("walnut meadow\n")
+    (tmp_path / "a.conf").write_text("timeout = 30\n")
+    approve(change := run(command, "holding", cwd=str(tmp_path), wait=0)["id"])
+    assert "walnut" in approve(agent.call("change_undo", change_id=change, wait=0)["id"])
+    assert (tmp_path / "a.conf").read_text() == "timeout = 30\n"
 
 
 def test_sudo_is_checked_as_root(run, site, password_sshd):

@@ -35,6 +35,8 @@ class Change:
     effect: EffectJson
     # Whether the job reported `effect`. If not, it is what was expected beforehand.
     effect_observed: bool = False
+    # Whether an effect had a text that only the human's card may show.
+    has_secret_text: bool = False
     ran_at: float | None = None
     # False while it is known to have changed nothing.
     ran: bool = False

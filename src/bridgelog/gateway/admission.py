@@ -118,7 +118,7 @@ class Admission:
         self._recorder.begin(operation.call, held=True)
         with self._approvals.hold(operation, Hold("approval", why, time.time() + seconds)) as held:
             destination = await held.unless_refused(self._catalog.destination(operation.target))
-            await held.unless_refused(held.make_card(verdict, destination))
+            await held.unless_refused(held.make_card(verdict, destination, partial(self._judge, operation)))
             operation.call.approved_by = await held.approver()
         try:
             if await self._catalog.destination(operation.target) != destination:

@@ -112,10 +112,16 @@ class PendingAnswer:
             await self.approver()
         return task.result()
 
-    async def make_card(self, verdict: Verdict, destination: str) -> None:
+    async def make_card(
+        self, verdict: Verdict, destination: str, judge: Callable[[], Awaitable[Verdict]]
+    ) -> None:
+        """Calls `judge` for a new verdict if the preview finds that the job does more than it seemed to."""
         operation, call = self.operation, self.operation.call
+        judged = list(operation.job.actions)
         preview = await operation.job.preview()
         change = await operation.change.preview()
+        if list(operation.job.actions) != judged:
+            verdict = await judge()
         patterns = await operation.compute(
             lambda: [suggest_pattern(ruling.action) for ruling in verdict.asked]
         )

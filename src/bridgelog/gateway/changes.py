@@ -88,7 +88,7 @@ class ChangeTracker:
         preview, change = await self._read_preview(), self._change
         whole = change.effect
         if preview.effect:
-            views = EffectViews(preview.effect, self._masker)
+            views = self._views(preview.effect)
             whole, change.effect = await asyncio.to_thread(lambda: (views.for_human(), views.masked()))
         reason = self._why_no_capture or (self._why_unrecorded() if preview.undo else "")
         undo = preview.undo and not reason
@@ -118,7 +118,7 @@ class ChangeTracker:
         """Masks the effect that the job reported."""
         if effect := self._reported:
             self._reported = None
-            self._change.effect = await asyncio.to_thread(EffectViews(effect, self._masker).masked)
+            self._change.effect = await asyncio.to_thread(self._views(effect).masked)
             self._change.effect_observed = True
 
     def finish(self, *, started: bool, committed: object) -> None:
@@ -214,6 +214,10 @@ class ChangeTracker:
         # A job that has captured or reported something did log in, and may have lost a later login half way.
         has_progressed = self._writer is not None or self._change.effect_observed
         return call.status is Status.REJECTED or (lacked_login and not has_progressed)
+
+    def _views(self, effect: ChangeEffect) -> EffectViews:
+        self._change.has_secret_text |= any(each.secret for each in effect.diff)
+        return EffectViews(effect, self._masker)
 
     async def _read_preview(self) -> ChangePreview:
         if not self._call.writes:

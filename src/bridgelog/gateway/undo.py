@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from bridgelog.connectors.catalog import Catalog
+from bridgelog.connectors.changes import ChangeEffect
 from bridgelog.connectors.contract import Job, Target, TargetArguments, Tool
 from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import (
@@ -26,6 +28,7 @@ from bridgelog.core.calls import (
 )
 from bridgelog.core.errors import BridgelogError, NotFoundError
 from bridgelog.gateway.changes import ChangeTracker
+from bridgelog.gateway.effects import EffectViews
 from bridgelog.gateway.rights import Rights
 from bridgelog.guards.workspace import Workspace
 from bridgelog.masking.masker import Masker
@@ -73,6 +76,12 @@ class UndoTracker(ChangeTracker):
 
     def expect(self, summary: str) -> None:
         super().expect(f"Undoes change {self._change.undoes}: {self._original.shown['effect']['summary']}")
+
+    def _views(self, effect: ChangeEffect) -> EffectViews:
+        if self._original.reads_credentials:
+            # The file that it restores may hold a credential file's content, under an ordinary name.
+            effect = replace(effect, diff=[replace(each, secret=True) for each in effect.diff])
+        return super()._views(effect)
 
     async def before_run(self) -> None:
         original_id = self._original.shown["id"]

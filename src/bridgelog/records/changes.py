@@ -94,6 +94,8 @@ class StoredChange:
     person_id: int
     destination: str | None
     manifest_offset: int | None
+    # Whether it may have copied a credential file's content into what it wrote.
+    reads_credentials: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +150,7 @@ class ChangeStore:
                 "undo_reason": change.undo_reason,
                 "undoes": change.undoes,
                 "destination": change.destination,
+                "reads_credentials": call.reads_credentials or change.has_secret_text,
             }
         if not details:
             return
@@ -197,7 +200,12 @@ class ChangeStore:
         details = _details(row, self._key)
         shown = _shown(row, details, _undo_start(config, now))
         return StoredChange(
-            shown, row["agent_id"], row["person_id"], details.get("destination"), row["manifest"]
+            shown,
+            row["agent_id"],
+            row["person_id"],
+            details.get("destination"),
+            row["manifest"],
+            details.get("reads_credentials", False),
         )
 
     def start_undo_data(self, change_id: str) -> UndoWriter:

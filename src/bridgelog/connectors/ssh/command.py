@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import asyncssh
 
+from bridgelog.connectors.changes import PREVIEW_SECONDS
 from bridgelog.connectors.contract import Escalation, Job, Outcome, Output, Target
 from bridgelog.connectors.ssh.file_check import FileCheck
 from bridgelog.connectors.ssh.options import ExecArguments, SshOptions
@@ -51,6 +52,7 @@ class SshCommandJob(Job):
         self.facts = Facts(arguments.command, arguments.cwd, arguments.sudo, arguments.stdin)
         self._pool = pool
         self._target = target
+        self._exec_arguments = arguments
         self._options = SshOptions.model_validate(target.connection.options)
         self._password = sudo_password(target)
         self._request = CommandSpec(
@@ -92,9 +94,27 @@ class SshCommandJob(Job):
 
     def _escalate_for(self, findings: list[Action]) -> None:
         self._files_checked = True
-        if findings:
-            self.actions = [*self.actions, *findings]
+        if unseen := [each for each in findings if each not in self.actions]:
+            self.actions = [*self.actions, *unseen]
             raise Escalation
+
+    async def _preview_credential_files(self) -> None:
+        """Adds the credential files that a write reaches to its actions, so that its first card names them.
+
+        `run` checks again, and so a failure here costs at most a second card.
+        """
+        check = FileCheck(self.actions, lambda stream, text: None, writes=True)
+        if self._files_checked or not check.selections:
+            return
+        # A job of its own, since this one must still count as unsent.
+        probe = SshCommandJob(self._pool, self._target, self._exec_arguments)
+        request = replace(self._request, command=":", stdin="")
+        with suppress(CallFailure, TimeoutError, Escalation):
+            async with asyncio.timeout(PREVIEW_SECONDS):
+                await probe._execute(request, check.receive, math.inf, writes=False, check=check)
+            probe.actions = check.findings()
+        if probe.actions:
+            self.actions = [*self.actions, *probe.actions]
 
     async def _execute(
         self,

@@ -75,6 +75,15 @@ class ShellWriteJob(SshCommandJob):
         self._noting_result: asyncio.Task[None] | None = None
 
     async def preview_change(self) -> ChangePreview:
+        checking = asyncio.create_task(self._preview_credential_files())
+        try:
+            preview = await self._preview_files()
+            await checking
+            return preview
+        finally:
+            checking.cancel()
+
+    async def _preview_files(self) -> ChangePreview:
         self._shown, deadline = None, time.monotonic() + PREVIEW_SECONDS
         plan = await self._make_plan()
         if not plan.steps:
