@@ -495,3 +495,47 @@ def test_a_killed_daemon_leaves_a_true_record(bridge, tables):
     assert undoing["status"] != "ok"
     assert original["undo"] != "done"
     assert rows(database, "k") == [(1, 11), (2, 21)]
+
+
+@only("postgres")
+def test_the_card_counts_the_rows_of_set_functions_and_inheriting_tables(
+    site, agent, database, tables, query
+):
+    for rows_given, sql in {
+        30: "INSERT INTO t VALUES (generate_series(11, 40), (random() * 9)::int)",
+        0: "INSERT INTO t VALUES (unnest('{}'::int[]), 1)",
+    }.items():
+        card, reply = card_and_reply(site, agent, query, sql)
+        assert (card["effect"]["rows"], card["effect"]["exact"], reply["status"]) == (rows_given, True, "ok")
+    tables("CREATE TABLE heir () INHERITS (t)", "INSERT INTO heir VALUES (1, 0)")
+    card, reply = card_and_reply(
+        site, agent, query, "UPDATE t SET n = 5 FROM (VALUES (1)) v (id) WHERE t.id = v.id"
+    )
+    assert (card["effect"]["rows"], reply["status"]) == (2, "ok")
+
+
+@only("mysql")
+def test_keys_that_the_server_rounds_or_takes_from_its_clock(site, agent, tables, query, undo):
+    database = tables(
+        "CREATE TABLE e (day date, hidden int INVISIBLE, at datetime, PRIMARY KEY (day, at))",
+        "INSERT INTO e VALUES ('2020-01-01', '2020-01-01')",
+    )
+    before = rows(database, "e")
+    for sql in (
+        "INSERT INTO e VALUES ('2021-01-01 10:00:00', '2021-01-01 10:00:00.6')",
+        "INSERT INTO e SELECT day, at + INTERVAL 1.6 SECOND FROM e",
+        "UPDATE e SET at = at + INTERVAL 1.6 SECOND",
+    ):
+        undo(query(sql))
+        assert rows(database, "e") == before
+    card, reply = card_and_reply(site, agent, query, "INSERT INTO e VALUES ('2022-01-01', NOW(6))")
+    assert list(card["effect"]["sample"][0]["after"]) == ["day", "at"]
+    assert (card["undo"], reply["status"]) == (False, "ok")
+
+
+@only("mysql", "sqlite")
+def test_a_value_from_an_earlier_statement_is_not_guessed(engine, site, agent, database, query):
+    last = "LAST_INSERT_ID()" if engine == "mysql" else "last_insert_rowid()"
+    sql = f"INSERT INTO t VALUES (4, 0); INSERT INTO t VALUES (5, {last}), (6, (SELECT 1 + 1))"
+    card, _ = card_and_reply(site, agent, query, sql)
+    assert [row["after"]["n"] for row in card["effect"]["sample"]] == [0, *["[set when it runs]"] * 2]

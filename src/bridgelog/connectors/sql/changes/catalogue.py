@@ -176,6 +176,7 @@ async def _mysql(catalogue: Catalogue, name: TableName) -> TableFacts | None:
             "default" if "auto_increment" in extra else "",
             "on update" in extra.lower(),
             charset or "",
+            "invisible" in extra.lower(),
         )
         for column, type_name, nullable, extra, charset in await catalogue.rows(_MYSQL_COLUMNS, *name)
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from bridgelog.connectors.sql.changes.plan import MOST_ROWS, inserted_key_positions
-from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row, key_columns, stored_columns
+from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row, key_columns, mysql_rounding, stored_columns
 from bridgelog.connectors.sql.changes.tables import TableColumn, TableFacts
 from bridgelog.connectors.sql.changes.writes import Part, Write
 from bridgelog.connectors.sql.session import Query
@@ -50,7 +50,7 @@ class InsertedRows:
     async def _in_query(self, given: dict[TableColumn, int]) -> list[Part]:
         # The query is evaluated now, since it may read the table that it adds to.
         write = self._write
-        names = ", ".join(f"c{at}" for at in range(len(write.columns or self._table.columns)))
+        names = ", ".join(f"c{at}" for at in range(len(write.columns or self._table.default_columns)))
         selected = ", ".join(f"c{at}".join(_SQL.as_column(column)) for column, at in given.items())
         query = write.query(
             f"WITH bridgelog ({names}) AS (",
@@ -64,8 +64,10 @@ class InsertedRows:
         parts: list[Part] = [f"OR ({', '.join(map(_SQL.name, given))}) IN ("]
         for number, row in enumerate(self._write.values):
             parts.append(", (" if number else "(")
-            for span in (row[at] for at in given.values()):
-                parts += ["NULL" if self._write.text(span).upper() == "DEFAULT" else span, ","]
+            for column, at in given.items():
+                opening, closing = mysql_rounding(column)
+                value = "NULL" if self._write.text(row[at]).upper() == "DEFAULT" else row[at]
+                parts += [opening, value, closing, ","]
             parts[-1] = ")"
         return [*parts, ")"]
 

@@ -28,6 +28,10 @@ _HARMLESS_SETTING = re.compile(
 _FOREIGN_KEYS = re.compile(
     r"""(?i)pragma\s+foreign_keys\s*[=(]\s*['"]?(?:(on|1|true|yes)|off|0|false|no)\b"""
 )
+_MYSQL_CLOCKS = {
+    *("NOW", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP", "UTC_TIMESTAMP"),
+    *("CURTIME", "CURRENT_TIME", "UTC_TIME"),
+}
 _ASKS_ABOUT_PREVIOUS = re.compile(
     r"(?i)(row_count|found_rows)\s*\(|@@\w+_count|\Ashow\s+(warnings|errors|count)"
 )
@@ -240,7 +244,7 @@ def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, 
             if (
                 not each.value
                 or not write.is_repeatable(each.value)
-                or (write.dialect == "mysql" and words & earlier)
+                or (write.dialect == "mysql" and (words & earlier or _reads_clock(write, each.value)))
             ):
                 raise CannotUndo(f"The new values of the key `{column.name}` cannot be known beforehand.")
             found.append((column, each.value))
@@ -248,12 +252,17 @@ def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, 
     return found
 
 
+def _reads_clock(write: Write, *spans: range) -> bool:
+    """MySQL's clock moves on between the statements of a transaction."""
+    return any(write.phrase[at] in _MYSQL_CLOCKS for span in spans for at in span)
+
+
 def inserted_key_positions(write: Write, table: TableFacts) -> dict[str, int]:
     """Where a MySQL INSERT gives each column that identifies its rows. Empty if AUTO_INCREMENT identifies them all.
 
     MySQL has no RETURNING, so the new rows must be found by these. Raises `CannotUndo` if they cannot be.
     """
-    listed = [each.lower() for each in write.columns or [column.name for column in table.columns]]
+    listed = [each.lower() for each in write.columns or table.default_columns]
     if write.values and not write.values[0]:
         listed = []
     counter = [each.name for each in table.columns if each.identity]
@@ -265,6 +274,7 @@ def inserted_key_positions(write: Write, table: TableFacts) -> dict[str, int]:
     if (
         len(positions) < len(counter or table.key)
         or has_default
+        or (not counter and _reads_clock(write, *given))
         or any(len(row) != len(listed) for row in write.values)
         or not write.is_repeatable(write.values_query, *(each for each in given if len(each) > 1))
     ):

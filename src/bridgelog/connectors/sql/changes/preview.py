@@ -31,12 +31,14 @@ from bridgelog.connectors.sql.changes.reader import NotARead, Reader
 from bridgelog.connectors.sql.changes.row_counts import (
     count_cascades,
     count_rows,
+    count_set_rows,
     counted,
     identity,
     may_skip_rows,
+    set_returning_values,
 )
 from bridgelog.connectors.sql.changes.row_limits import is_transactional, verb_of
-from bridgelog.connectors.sql.changes.sample import Sampler
+from bridgelog.connectors.sql.changes.sample import SESSION_FUNCTIONS, Sampler
 from bridgelog.connectors.sql.changes.schema_changes import (
     SchemaChange,
     dependents_of,
@@ -71,7 +73,7 @@ _IRRELEVANT_SETTING = re.compile(
     r"|pragma\s+(?:busy_timeout|(?:defer_)?foreign_keys)\b.*"
 )
 _SETS_STATE = re.compile(r"(?i):=|set_config|last_insert_id")
-_DEPENDS_ON_SESSION = {"LAST_INSERT_ID", "LAST_INSERT_ROWID", "ROW_COUNT", "FOUND_ROWS", "CHANGES", ":"}
+_DEPENDS_ON_SESSION = {*SESSION_FUNCTIONS, ":"}
 _ROW_ADDRESSES = {"rowid", "_rowid_", "_rowid", "oid", "ctid", "xmin"}
 _OUT_OF_TIME = f"The preview is partial: it stopped after {PREVIEW_SECONDS:g} s."
 
@@ -253,14 +255,20 @@ class CallPreview:
         table = step.reaches[0].table
         self._describe_reach(step, write)
         step.doubt = await _why_inexact(reader, write, table) or await _dependence(reader, write, earlier)
+        sets = await set_returning_values(reader, write)
         if write.values:
-            step.rows, step.is_counted = len(write.values), True
+            step.rows = await count_set_rows(reader, write, sets) if sets else len(write.values)
+            step.is_counted = True
+        if sets and (step.at or not write.is_repeatable(*sets)):
+            step.doubt = step.doubt or "A function in VALUES may give another number of rows when it runs."
         if not write.values or sum(len(each.sample) for each in earlier) < SAMPLE_ROWS:
             # Without the right to read every column, the rows may still be counted.
             with suppress(ServerError):
-                sample = await Sampler(reader, write, table, self._masked_columns).read()
-                step.sample, step.is_counted = sample.changes, sample.total is not None
-                step.rows = len(sample.changes) if sample.total is None else sample.total
+                sample = await Sampler(reader, write, table, self._masked_columns, bool(earlier)).read()
+                step.sample = sample.changes[: step.rows]
+                if not write.values:
+                    step.is_counted = sample.total is not None
+                    step.rows = len(sample.changes) if sample.total is None else sample.total
         for at_most in (_FIRST_COUNT, None):
             if not step.is_counted:
                 step.rows = await count_rows(reader, write, table, at_most)

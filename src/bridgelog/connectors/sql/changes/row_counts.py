@@ -6,13 +6,14 @@ from graphlib import TopologicalSorter
 from bridgelog.connectors.sql.changes.plan import Reach
 from bridgelog.connectors.sql.changes.reader import Reader
 from bridgelog.connectors.sql.changes.tables import TableFacts, quoted
-from bridgelog.connectors.sql.changes.writes import Part, Write
+from bridgelog.connectors.sql.changes.writes import Part, Write, name_at
 from bridgelog.connectors.sql.session import Query
 
 # A row trigger that runs first skips the row by returning NULL, which is also what NEW is in a DELETE.
 _POSTGRESQL_SKIPS = r"""SELECT 1 FROM pg_catalog.pg_trigger JOIN pg_catalog.pg_proc p ON p.oid = tgfoid
     JOIN pg_catalog.pg_language l ON l.oid = prolang
     WHERE tgname = ANY($1) AND tgtype & 3 = 3 AND (lanname <> 'plpgsql' OR prosrc ~* $2)"""
+_POSTGRESQL_SET_FUNCTIONS = "SELECT proname FROM pg_catalog.pg_proc WHERE proretset AND proname = ANY($1)"
 _SQLITE_SKIPS = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql LIKE '%ignore%'"
 
 
@@ -22,7 +23,8 @@ def counted(rows: int, noun: str = "row") -> str:
 
 def identity(table: TableFacts) -> list[str]:
     """The columns that tell the table's rows apart, if any do."""
-    if table.rowid or table.key:
+    # A key is not unique across the tables that inherit from one.
+    if (table.rowid or table.key) and "inherit" not in table.obstacle:
         return [table.rowid] if table.rowid else list(table.key)
     return ["tableoid", "ctid"] if table.dialect == "postgresql" else []
 
@@ -34,7 +36,7 @@ def columns_of(alias: str, names: Sequence[str], table: TableFacts) -> list[str]
 def inserted_columns(write: Write, table: TableFacts) -> list[str]:
     if write.columns:
         return [column.name if (column := table.column(name)) else name for name in write.columns]
-    return [each.name for each in table.columns if not (each.generated and write.dialect == "sqlite")]
+    return table.default_columns
 
 
 def from_query(write: Write, table: TableFacts, select: str, limit: str = "") -> list[Part]:
@@ -65,6 +67,27 @@ async def count_rows(reader: Reader, write: Write, table: TableFacts, at_most: i
         ]
     query = write.query(write.common_tables, "SELECT count(*) FROM (", *rows, ") AS bridgelog_found")
     return int((await reader.select(query)).rows[0][0] or 0)
+
+
+async def set_returning_values(reader: Reader, write: Write) -> list[range]:
+    """The expressions of a one-row VALUES that may give many rows in PostgreSQL, as `unnest($1)` does."""
+    if write.dialect != "postgresql" or len(write.values) != 1:
+        return []
+    phrase = write.phrase
+    called = {
+        span: {name_at(phrase, at) for at in span if phrase.is_name(at) and phrase[at + 1] == "("}
+        for span in write.values[0]
+    }
+    if not (names := sorted(set().union(*called.values()))):
+        return []
+    await reader.session.read([query := Query(_POSTGRESQL_SET_FUNCTIONS, [names])])
+    return [span for span, own in called.items() if any(row[0] in own for row in query.rows)]
+
+
+async def count_set_rows(reader: Reader, write: Write, expressions: Sequence[range]) -> int:
+    selected: list[Part] = [part for each in expressions for part in (",", each)]
+    parts = "SELECT count(*) FROM (SELECT 1", *selected, ") AS bridgelog_rows"
+    return int((await reader.select(write.query(write.common_tables, *parts))).rows[0][0] or 0)
 
 
 async def may_skip_rows(reader: Reader, write: Write, table: TableFacts) -> bool:

@@ -262,6 +262,14 @@ def _text(value: bytes) -> str:
     return value.decode(errors="replace")
 
 
+def mysql_rounding(column: TableColumn) -> tuple[str, str]:
+    """What goes before and after an expression, so that it is rounded as the column would store it."""
+    found = re.match(
+        r"decimal\(\d+,\d+\)|datetime(\(\d\))?|date\b", column.type.replace("timestamp", "datetime")
+    )
+    return ("CAST((", f") AS {found[0]})") if found else ("(", ")")
+
+
 class _MysqlRows(RowSql):
     """Values are read in forms that no session setting alters: text as its bytes, and a TIMESTAMP as seconds."""
 
@@ -311,7 +319,8 @@ class _MysqlRows(RowSql):
     def as_column(self, column: TableColumn) -> tuple[str, str]:
         if column.charset:
             return "CAST(CONVERT((", f") USING {column.charset}) AS BINARY)"
-        return ("UNIX_TIMESTAMP(" if column.type.startswith("timestamp") else "("), ")"
+        opening, closing = mysql_rounding(column)
+        return f"{'UNIX_TIMESTAMP' * column.type.startswith('timestamp')}({opening}", f"{closing})"
 
     def inexact(self, columns: Sequence[TableColumn], alias: str) -> str | None:
         # MySQL's JSON may hold decimals, and parses some floating-point numbers to a neighbour.

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from bridgelog.connectors.changes import SAMPLE_ROWS, RowChange
 from bridgelog.connectors.contract import Cell, Column
 from bridgelog.connectors.sql.changes.reader import NotARead, Reader
 from bridgelog.connectors.sql.changes.row_counts import columns_of, from_query, identity, inserted_columns
+from bridgelog.connectors.sql.changes.rows import mysql_rounding
 from bridgelog.connectors.sql.changes.tables import TableFacts
 from bridgelog.connectors.sql.changes.writes import Part, Write
 from bridgelog.connectors.sql.classifier.statements import analyse
@@ -18,12 +20,15 @@ from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 
 # In place of a default, or of a value that cannot be known by reading.
 UNKNOWN = "[set when it runs]"
+# They answer with what earlier statements of the session did.
+SESSION_FUNCTIONS = frozenset(
+    {"LAST_INSERT_ID", "LAST_INSERT_ROWID", "CURRVAL", "LASTVAL", "ROW_COUNT", "FOUND_ROWS", "CHANGES"}
+)
 # A join may give each row several times.
 _MOST_JOINED = 5 * SAMPLE_ROWS
 # Servers limit the width of a result.
 _MOST_CELLS = 1000
 _MYSQL_INTEGER = re.compile(r"(tiny|small|medium|big)?int")
-_MYSQL_CAST = re.compile(r"decimal\(\d+,\d+\)|datetime(\(\d\))?|date\b")
 
 _Row = Mapping[str, Cell]
 
@@ -37,8 +42,14 @@ class Sample:
 
 class Sampler:
     def __init__(
-        self, reader: Reader, write: Write, table: TableFacts, masked_columns: Sequence[str]
+        self,
+        reader: Reader,
+        write: Write,
+        table: TableFacts,
+        masked_columns: Sequence[str],
+        follows_writes: bool,
     ) -> None:
+        self._follows_writes = follows_writes
         self._reader = reader
         self._write = write
         self._table = table
@@ -55,6 +66,15 @@ class Sampler:
                 return await self._found_rows(values)
         return await self._found_rows({})
 
+    def _is_known(self, span: range) -> bool:
+        """Whether reading an expression now gives the value that the write will."""
+        phrase = self._write.phrase
+        depends = any(
+            phrase[at] == "SELECT" or (phrase[at] in SESSION_FUNCTIONS and phrase[at + 1] == "(")
+            for at in span
+        )
+        return self._write.is_repeatable(span) and not (depends and self._follows_writes)
+
     def _assigned_values(self) -> dict[str, range]:
         """The expressions of an UPDATE that a SELECT gives the same answer to, by column."""
         write = self._write
@@ -69,7 +89,7 @@ class Sampler:
             # MySQL evaluates each assignment on the results of those before it.
             if (
                 each.value
-                and write.is_repeatable(each.value)
+                and self._is_known(each.value)
                 and not (write.dialect == "mysql" and words & earlier)
             ):
                 values[name] = each.value
@@ -128,7 +148,7 @@ class Sampler:
             (row, name, span)
             for row, spans in zip(rows, listed, strict=True)
             for name, span in zip(names, spans, strict=False)
-            if write.text(span).upper() != "DEFAULT" and write.is_repeatable(span)
+            if write.text(span).upper() != "DEFAULT" and self._is_known(span)
         ]
         copied = set()
         if cells:
@@ -137,7 +157,8 @@ class Sampler:
                 query = await self._reader.select(write.query(write.common_tables, "SELECT", *selected))
                 secret = await self._secret_places(query, *(span for _, _, span in cells))
                 copied = {cells[at][1] for at in secret}
-                for (row, name, _), value in zip(cells, query.rows[0], strict=True):
+                # A set-returning function may give no row.
+                for (row, name, _), value in zip(cells, chain(*query.rows[:1]), strict=False):
                     row |= self._stored([name], [value])
         return Sample(await self._marker.mark([(None, row) for row in rows], copied), len(write.values))
 
@@ -153,8 +174,9 @@ class Sampler:
             kind = ""
         elif _MYSQL_INTEGER.match(kind):
             kind = "decimal(65,0)"
-        else:
-            kind = found[0] if (found := _MYSQL_CAST.match(kind.replace("timestamp", "datetime"))) else ""
+        elif column:
+            opening, closing = mysql_rounding(column)
+            return [opening, value, closing]
         return ["CAST((", value, f") AS {kind})"] if kind else ["(", value, ")"]
 
     def _stored(self, names: Sequence[str], values: Sequence[Cell]) -> dict[str, Cell]:

@@ -34,6 +34,8 @@ class TableColumn:
     auto_updated: bool = False
     # Of a MySQL column that holds text.
     charset: str = ""
+    # MySQL's INVISIBLE.
+    invisible: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +104,12 @@ class TableFacts:
             each.name for each in self.columns if not (each.nullable or each.generated or each.auto_updated)
         }
         return next((names for names in self.unique if usable.issuperset(names)), ())
+
+    @property
+    def default_columns(self) -> list[str]:
+        """Those that an INSERT gives values for when it lists none."""
+        skips_generated = self.dialect == "sqlite"
+        return [c.name for c in self.columns if not (c.invisible or (c.generated and skips_generated))]
 
     def column(self, name: str) -> TableColumn | None:
         """The column that a statement means by this name."""
