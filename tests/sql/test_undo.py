@@ -539,3 +539,19 @@ def test_a_value_from_an_earlier_statement_is_not_guessed(engine, site, agent, d
     sql = f"INSERT INTO t VALUES (4, 0); INSERT INTO t VALUES (5, {last}), (6, (SELECT 1 + 1))"
     card, _ = card_and_reply(site, agent, query, sql)
     assert [row["after"]["n"] for row in card["effect"]["sample"]] == [0, *["[set when it runs]"] * 2]
+
+
+@only("sqlite")
+def test_a_promise_that_failed_is_not_made_again(site, agent, database, query):
+    sql = "INSERT INTO t (n) VALUES (77)"
+    card, reply = card_and_reply(site, agent, query, sql)
+    assert (card["undo"], reply["status"]) == (True, "rejected")
+    card, reply = card_and_reply(site, agent, query, sql)
+    assert "could not be captured" in card["undo_reason"]
+    assert (card["undo"], reply["status"], reply["undo"]) == (False, "ok", False)
+
+
+def test_the_record_of_a_failed_call_counts_what_stays_committed(database, query, record):
+    sql = "UPDATE t SET n = 0 WHERE id < 3; COMMIT; DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (1, 1)"
+    effect = record(query(sql, expect="error"))["effect"]
+    assert (effect["summary"], effect["rows"]) == ("Updates 2 rows of t", 2)

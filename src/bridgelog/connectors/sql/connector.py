@@ -3,6 +3,7 @@
 import os
 import re
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -70,6 +71,7 @@ class _SqlConnector(Connector):
     def __init__(self, services: ConnectorContext) -> None:
         super().__init__(services)
         self._pool = DatabasePool(self._open)
+        self._uncaptured: deque[int] = deque(maxlen=100)
 
     def claims(self, target: str) -> bool:
         # SQLAlchemy's URLs name a driver after a plus.
@@ -113,7 +115,7 @@ class _SqlConnector(Connector):
         if isinstance(arguments, SchemaArguments):
             return SchemaJob(self._pool, target, arguments, self.catalogue)
         assert isinstance(arguments, QueryArguments)
-        return QueryJob(self._pool, target, arguments, self.type)
+        return QueryJob(self._pool, target, arguments, self.type, self._uncaptured)
 
     def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.sql.changes.undo import UndoJob

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import re
+from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
@@ -27,6 +29,7 @@ from bridgelog.core.calls import CallFailure, Cause, Facts
 
 # Of a longer script, a reply holds the results that have rows, and totals.
 _MOST_RESULTS = 50
+_FAILED_BEFORE = "Its rows could not be captured when it was last approved."
 _TRANSACTION_CONTROL = ("begin", "commit", "rollback", "savepoint")
 _SETS_TRANSACTION = re.compile(r"(?i)set\s+transaction\s")
 _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace|merge")
@@ -41,8 +44,14 @@ class QueryJob(Job):
     read_timeout = READ_TIMEOUT_SECONDS
 
     def __init__(
-        self, pool: DatabasePool, target: Target, arguments: QueryArguments, dialect: Dialect
+        self,
+        pool: DatabasePool,
+        target: Target,
+        arguments: QueryArguments,
+        dialect: Dialect,
+        uncaptured: deque[int],
     ) -> None:
+        """`uncaptured` is shared by the jobs: the recent calls whose promised undo could not be captured."""
         self._new_runner = partial(Runner, pool, target)
         self._runner = self._new_runner(self)
         params = arguments.params or []
@@ -50,6 +59,8 @@ class QueryJob(Job):
         shown = "".join(json.JSONEncoder(ensure_ascii=False).iterencode(params)) if params else None
         self.facts = Facts(arguments.sql, input=shown)
         self._dialect = dialect
+        self._uncaptured = uncaptured
+        self._fingerprint = hash((target.name, arguments.sql, shown))
         check_length(arguments.sql)
         self._statements = analyse(arguments.sql, dialect)
         self.actions = [statement.as_read or statement.action for statement in self._statements]
@@ -93,6 +104,10 @@ class QueryJob(Job):
         # A runner of its own, since the call may be approved and start while this is still being given up.
         preview = await self._preview.read(self._new_runner())
         self._limits.shown = self._preview.exact_counts
+        # The same promise would stop the write again, however often it was sent.
+        if preview.undo and self._fingerprint in self._uncaptured:
+            self._uncaptured.remove(self._fingerprint)
+            return replace(preview, undo=False, undo_reason=_FAILED_BEFORE)
         return preview
 
     async def run(self, output: Output) -> Outcome:
@@ -149,6 +164,8 @@ class QueryJob(Job):
             with locks.watching():
                 await transaction.run(self._queries, self._check_progress)
         except CallFailure as failure:
+            if failure.cause is Cause.UNCAPTURED:
+                self._uncaptured.append(self._fingerprint)
             if failure.cause is Cause.ROW_COUNT:
                 raise CallFailure(Cause.ROW_COUNT, f"{failure} {transaction.summary}") from None
             raise
@@ -157,8 +174,10 @@ class QueryJob(Job):
             raise ServerError(f"{message} {transaction.summary}") from None
         finally:
             self.aftermath = transaction.summary if transaction.may_have_committed else ""
-        if effect := await asyncio.to_thread(self._preview.real_effect, self._limits.real):
-            self.change.report(effect)
+            if (committed := transaction.committed) and (
+                effect := await asyncio.to_thread(self._preview.real_effect, self._limits.real, committed)
+            ):
+                self.change.report(effect)
 
     def _check_progress(self) -> None:
         self._limits.check(self._queries)

@@ -125,6 +125,11 @@ class Transaction:
         self._publish()
 
     @property
+    def committed(self) -> set[int]:
+        """The positions, from 0, of the statements that are known to be committed."""
+        return {number - 1 for number in self._committed}
+
+    @property
     def may_have_committed(self) -> bool:
         return self._in_doubt or bool(self._committed)
 

@@ -5,7 +5,7 @@ Counts are read before cascades, and each fact is kept as it arrives, so a previ
 
 import asyncio
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError
@@ -175,13 +175,14 @@ class CallPreview:
             if step.write and step.is_exact and step.reaches and _rolls_back(step.reaches[0].table)
         }
 
-    def real_effect(self, counts: Mapping[int, int]) -> ChangeEffect | None:
-        """For the record of a call that has run, given the real count of each statement that changes rows."""
-        steps = [step for step in self._steps or self._parse() if not step.is_rolled_back]
+    def real_effect(self, counts: Mapping[int, int], committed: Container[int]) -> ChangeEffect | None:
+        """For the record, given each statement's real count and the positions of those that were committed."""
+        steps = [step for step in self._steps or self._parse() if step.at in committed]
+        shown = self._shown if len(steps) == len(self._steps) else None
         counts = {step.at: counts[step.at] for step in steps if step.at in counts}
         if not counts:
             named = [step.summary for step in steps if step.schema_change]
-            return (self._shown or ChangeEffect(_joined(named))) if named else None
+            return (shown or ChangeEffect(_joined(named))) if named else None
         summaries = [
             _summary(step.statement, step.write, counted(counts[step.at]))
             if step.at in counts
@@ -189,8 +190,8 @@ class CallPreview:
             for step in steps
         ]
         is_as_shown = all(step.is_exact and counts.get(step.at, step.rows) == step.rows for step in steps)
-        if self._shown and is_as_shown and len(steps) == len(self._steps):
-            return self._shown
+        if shown and is_as_shown:
+            return shown
         return ChangeEffect(_joined(summaries), sum(counts.values()))
 
     def _parse(self) -> list[_Step]:
