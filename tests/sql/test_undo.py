@@ -555,3 +555,17 @@ def test_the_record_of_a_failed_call_counts_what_stays_committed(database, query
     sql = "UPDATE t SET n = 0 WHERE id < 3; COMMIT; DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (1, 1)"
     effect = record(query(sql, expect="error"))["effect"]
     assert (effect["summary"], effect["rows"]) == ("Updates 2 rows of t", 2)
+
+
+@only("sqlite")
+@pytest.mark.parametrize(
+    "sql",
+    ["BEGIN; PRAGMA foreign_keys = ON; DELETE FROM p; COMMIT", "DELETE FROM p; PRAGMA foreign_keys = ON"],
+)
+def test_a_pragma_that_comes_too_late_shows_no_cascade(site, agent, tables, query, sql):
+    database = tables(
+        PARENT, child("ON DELETE CASCADE"), "INSERT INTO p VALUES (1, 'a')", "INSERT INTO c VALUES (1, 1)"
+    )
+    card, _ = card_and_reply(site, agent, query, sql)
+    assert (rows(database, "p"), rows(database, "c")) == ([], [(1, 1)])
+    assert card["effect"]["details"]["Cascades"].startswith("None")

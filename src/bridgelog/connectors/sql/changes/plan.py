@@ -89,8 +89,17 @@ def inexact_values(table: TableFacts) -> CannotUndo:
 
 def enforces_foreign_keys(statements: Sequence[Statement]) -> bool:
     """SQLite enforces them, and so cascades, only in a call that turns them on."""
-    settings = [found for each in statements if (found := _FOREIGN_KEYS.match(each.text))]
-    return bool(settings[-1][1]) if settings else statements[0].dialect != "sqlite"
+    is_on = at_last_write = statements[0].dialect != "sqlite"
+    in_transaction = False
+    for each in statements:
+        if each.control in ("begin", "commit", "rollback"):
+            in_transaction = each.control == "begin"
+        elif found := _FOREIGN_KEYS.match(each.text):
+            # In a transaction the pragma does nothing.
+            is_on = is_on if in_transaction else bool(found[1])
+        elif not each.control and each.action.effect is not Effect.READ:
+            at_last_write = is_on
+    return at_last_write
 
 
 def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict[int, Write]:
