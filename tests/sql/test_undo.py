@@ -569,3 +569,26 @@ def test_a_pragma_that_comes_too_late_shows_no_cascade(site, agent, tables, quer
     card, _ = card_and_reply(site, agent, query, sql)
     assert (rows(database, "p"), rows(database, "c")) == ([], [(1, 1)])
     assert card["effect"]["details"]["Cascades"].startswith("None")
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "value", "hidden"),
+    [
+        ("authtoken_token", "key", "plainword", "plainword"),
+        ("visits", "page", "x" * 70 + " ann.lee@corporation.com", "ann.lee"),
+        ("visits", "page", "x" * 245 + " ann.lee@corporation.com", "ann.lee"),
+    ],
+    ids=["secret table", "long key", "longer key"],
+)
+@only("postgres")
+def test_a_conflict_masks_a_key_as_a_read_would(tables, query, undo, table, column, value, hidden):
+    database = tables(
+        f"CREATE TABLE {table} ({column} text PRIMARY KEY, n int)",
+        f"INSERT INTO {table} VALUES ('{value}', 1)",
+    )
+    assert hidden not in str(query(f"SELECT * FROM {table}"))
+    reply = query(f"UPDATE {table} SET n = 2")
+    database.sql(f"UPDATE {table} SET n = 3")
+    reason = undo(reply, "rejected")["reason"]
+    assert "has since changed, in n" in reason
+    assert hidden not in reason

@@ -23,7 +23,7 @@ from bridgelog.connectors.sql.classifier.tokens import Dialect
 from bridgelog.connectors.sql.session import Query, RawRows
 from bridgelog.masking.marker import marker
 
-_KEY_CHARACTERS = 80
+_KEY_CHARACTERS = 255
 
 
 @dataclass(slots=True)
@@ -113,10 +113,11 @@ class Restorer:
         self,
         dialect: Dialect,
         run: Callable[[Sequence[Query]], Awaitable[None]],
-        is_secret: Callable[[str], bool],
+        secret_columns: Callable[[TableFacts], Awaitable[set[str]]],
     ) -> None:
         """`run` runs queries, in the undo's transaction or as one read."""
-        self._sql, self._run, self._is_secret = ROW_SQL[dialect], run, is_secret
+        self._sql, self._run, self._secret_columns = ROW_SQL[dialect], run, secret_columns
+        self._secret: dict[TableName, set[str]] = {}
         self._catalogue = Catalogue(dialect, lambda query: run([query]))
         self.tables: dict[TableName, TableFacts] = {}
         # What must precede each read, when there is no transaction to keep it.
@@ -178,7 +179,8 @@ class Restorer:
                 raise UndoConflict(str(reason)) from None
             if stored.definition(table) != each.stored.columns:
                 raise UndoConflict(f"The columns or the key of `{each.name.name}` have changed.")
-            self.tables[each.name] = table
+            if each.name not in self.tables:
+                self.tables[each.name], self._secret[each.name] = table, await self._secret_columns(table)
 
     async def _fetch(self, queries: Iterable[Query], width: int) -> list[Row]:
         rows: list[Row] = []
@@ -279,12 +281,17 @@ class Restorer:
             f"{each.name} = "
             + (
                 marker("column")
-                if self._is_secret(each.name)
-                else str(self._sql.shown(each, value))[:_KEY_CHARACTERS]
+                if each.name in self._secret[name]
+                else _brief(str(self._sql.shown(each, value)))
             )
             for each, value in zip(key_columns(self.tables[name]), key, strict=True)
         )
         return f"The row of `{name.name}` with {', '.join(values)}"
+
+
+def _brief(value: str) -> str:
+    # Masking would not recognize a secret or an address that was cut short.
+    return value if len(value) <= _KEY_CHARACTERS else f"[{len(value):,} characters]"
 
 
 def _orphaned(row: str, key: ForeignKey) -> str:

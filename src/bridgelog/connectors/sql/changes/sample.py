@@ -224,6 +224,14 @@ class SecretMarker:
             for row, masked in zip(query.rows, secrets.rows(0, query).rows, strict=True)
         ]
 
+    async def secret_key_columns(self) -> set[str]:
+        """The columns of the table's key that a SELECT would mask."""
+        names = self.table.key
+        query = Query(f"SELECT * FROM {self.table.sql}")
+        query.rows = [["?"] * len(names)]
+        query.columns = [Column(name, column.type) for name in names if (column := self.table.column(name))]
+        return {names[at] for at in (await self.cells(query))[0]}
+
     async def mark(
         self, changes: Sequence[tuple[_Row | None, _Row | None]], copied: set[str]
     ) -> list[RowChange]:

@@ -27,7 +27,6 @@ from bridgelog.connectors.sql.locks import LockWatch
 from bridgelog.connectors.sql.options import SqlOptions
 from bridgelog.connectors.sql.pool import DatabasePool
 from bridgelog.connectors.sql.runner import Runner
-from bridgelog.connectors.sql.secret_columns import SecretColumns
 from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import CallFailure, Cause, Facts
@@ -53,7 +52,6 @@ class UndoJob(Job):
         self._runner = self._new_runner(self)
         self._dialect, self._sql = dialect, ROW_SQL[dialect]
         self._masked_columns = SqlOptions.model_validate(target.connection.options).masked_columns
-        self._is_secret = SecretColumns([], self._masked_columns).is_secret
         self._writes = load(data)
         self._rows: Counter[tuple[str, str, str]] = Counter()
         for table in self._tables():
@@ -118,7 +116,12 @@ class UndoJob(Job):
                 TableFacts(table.name, self._dialect, columns), self._masked_columns, session
             )
             sample += await marker.mark(list(islice(changes, SAMPLE_ROWS - len(sample))), set())
-        await Restorer(self._dialect, session.read, self._is_secret).check(self._writes)
+        await Restorer(self._dialect, session.read, partial(self._secret_columns, session)).check(
+            self._writes
+        )
+
+    async def _secret_columns(self, session: DatabaseSession, table: TableFacts) -> set[str]:
+        return await SecretMarker(table, self._masked_columns, session).secret_key_columns()
 
     def _shown(self, columns: Sequence[TableColumn], row: Row) -> dict[str, Cell]:
         return {
@@ -151,7 +154,9 @@ class UndoJob(Job):
             with locks.watching():
                 await run(self._sql.before_undo())
                 await session.begin(Query(session.BEGIN))
-                await Restorer(self._dialect, run, self._is_secret).restore(self._writes)
+                await Restorer(self._dialect, run, partial(self._secret_columns, session)).restore(
+                    self._writes
+                )
                 self._runner.require_not_stopped()
                 self._runner.may_have_written = True
                 # It stays so if the link is lost before the answer.
