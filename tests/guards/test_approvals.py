@@ -152,7 +152,7 @@ def test_a_client_that_gives_up_does_not_stop_a_write(guarded, agent, gate, tall
 def test_a_write_that_holds_the_mask_marker_is_rejected(agent, tally):
     reply = agent.call("ssh_exec", connection="web", command=f"tee {tally}", stdin="KEY=[masked:token]\n")
     assert reply["status"] == "rejected"
-    assert "sed -i" in reply["reason"]
+    assert "file_edit" in reply["reason"]
     assert agent.call("ssh_exec", connection="web", command="echo '[masked:token]'")["status"] == "ok"
 
 

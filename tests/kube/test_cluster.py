@@ -270,6 +270,7 @@ def test_stopping_the_daemon_ends_a_watch(site, kubectl):
     [child] = site.daemon.children()
     site.run("stop")
     assert not child.is_running() or child.status() == "zombie"
+    site.run("start")
 
 
 def test_a_setting_that_is_a_secret_is_masked_or_held(kubectl, site, cluster):

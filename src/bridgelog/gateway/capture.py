@@ -226,13 +226,13 @@ def masked_facts(tool: Tool, facts: Facts, masker: Masker) -> Facts:
 
     def cut(text: str) -> tuple[str, int]:
         reach = COMMAND_CHARACTERS + RUN_UP
-        # A stream holds back what may be the start of a secret that the cut runs through.
-        masked = (
-            masker.mask_command(text)
-            if len(text) <= reach
-            else masker.stream(is_command=True).feed(text[:reach])
-        )
-        return masked[:COMMAND_CHARACTERS], len(masked[COMMAND_CHARACTERS:]) + len(text[reach:])
+        if len(text) <= reach:
+            masked, unread = masker.mask_command(text), 0
+        else:
+            # A stream holds back what may be the start of a secret that the cut runs through.
+            stream = masker.stream(is_command=True)
+            masked, unread = stream.feed(text[:reach]), len(stream.finish()) + len(text) - reach
+        return masked[:COMMAND_CHARACTERS], len(masked[COMMAND_CHARACTERS:]) + unread
 
     command, command_dropped = cut(facts.command)
     given_input, input_dropped = (None, 0) if facts.input is None else cut(facts.input)
