@@ -34,13 +34,15 @@ function FileName({ lines, at }: { lines: DiffLine[]; at: number }) {
   for (let index = at + 1, line = lines[index]; line && line.kind !== "file"; line = lines[++index]) {
     totals[line.kind] = (totals[line.kind] ?? 0) + 1;
   }
-  const { text = "", fate } = lines[at] ?? {};
+  const { text = "", fileStatus } = lines[at] ?? {};
   return (
     <header>
       <b class="mono">
         <Exact text={text} />
       </b>
-      {fate && <span class={fate === "new" ? "badge tone-good" : "badge tone-bad"}>{fate}</span>}
+      {fileStatus && (
+        <span class={fileStatus === "new" ? "badge tone-good" : "badge tone-bad"}>{fileStatus}</span>
+      )}
       <span class="diff-totals">
         {totals.added && <span class="tone-good">+{totals.added}</span>}
         {totals.removed && <span class="tone-bad">−{totals.removed}</span>}

@@ -1,5 +1,7 @@
 // Reads the daemon's unified diffs, and finds the words that differ between two texts.
 
+import { diffArrays } from "diff";
+
 /** A run of text, and whether the other side lacks it. */
 export type Span = [text: string, changed: boolean];
 
@@ -12,14 +14,14 @@ export interface DiffLine {
   /** The line that this one replaces, or is replaced by. */
   partner?: string;
   /** For a file. */
-  fate?: "new" | "removed";
+  fileStatus?: "new" | "removed";
 }
 
 const HUNK = /^@@ -(\d+),(\d+) \+(\d+),(\d+) @@/;
 const NO_FILE = "/dev/null";
 const WORDS = /[\p{L}\p{M}\p{N}_]+|\s+|./gsu;
-// Of the table that compares two texts. Beyond it, all between their common start and end is marked.
-const MOST_CELLS = 40_000;
+// In words. Two texts that differ by more are marked whole.
+const MOST_EDITS = 400;
 
 export function parseDiff(diff: string): DiffLine[] {
   const lines: DiffLine[] = [];
@@ -40,8 +42,8 @@ export function parseDiff(diff: string): DiffLine[] {
       oldName = line.slice(4);
     } else if (line.startsWith("+++ ")) {
       const name = line.slice(4);
-      const fate = name === NO_FILE ? "removed" : oldName === NO_FILE ? "new" : undefined;
-      lines.push({ kind: "file", text: fate === "removed" ? oldName : name, fate });
+      const fileStatus = name === NO_FILE ? "removed" : oldName === NO_FILE ? "new" : undefined;
+      lines.push({ kind: "file", text: fileStatus === "removed" ? oldName : name, fileStatus });
     } else {
       lines.push({ kind: "note", text: line.replace(/^\\ /, "") });
     }
@@ -62,44 +64,11 @@ function pairLines(lines: DiffLine[]): void {
   }
 }
 
-/** Splits `text` into runs, marking the words outside its longest common subsequence with `other`. */
+/** Splits `text` into runs, marking the words that `other` lacks. */
 export function changedWords(text: string, other: string): Span[] {
   const [words, others] = [text.match(WORDS) ?? [], other.match(WORDS) ?? []];
-  const shorter = Math.min(words.length, others.length);
-  let [head, tail] = [0, 0];
-  while (head < shorter && words[head] === others[head]) head++;
-  while (head + tail < shorter && words.at(-1 - tail) === others.at(-1 - tail)) tail++;
-  const kept = commonWords(words.slice(head, words.length - tail), others.slice(head, others.length - tail));
-  const spans: Span[] = [];
-  words.forEach((word, index) => {
-    const changed = index >= head && index < words.length - tail && !kept.has(index - head);
-    const last = spans.at(-1);
-    if (last?.[1] === changed) last[0] += word;
-    else spans.push([word, changed]);
-  });
-  return spans;
-}
-
-function commonWords(words: string[], others: string[]): Set<number> {
-  const kept = new Set<number>();
-  if (words.length * others.length > MOST_CELLS) return kept;
-  const width = others.length + 1;
-  const lengths = new Uint16Array((words.length + 1) * width);
-  const length = (row: number, column: number) => lengths[row * width + column] ?? 0;
-  for (let row = words.length - 1; row >= 0; row--) {
-    for (let column = others.length - 1; column >= 0; column--) {
-      lengths[row * width + column] =
-        words[row] === others[column]
-          ? length(row + 1, column + 1) + 1
-          : Math.max(length(row + 1, column), length(row, column + 1));
-    }
-  }
-  for (let [row, column] = [0, 0]; row < words.length && column < others.length; ) {
-    if (words[row] === others[column]) {
-      kept.add(row++);
-      column++;
-    } else if (length(row + 1, column) >= length(row, column + 1)) row++;
-    else column++;
-  }
-  return kept;
+  const parts = diffArrays<string>(others, words, { maxEditLength: MOST_EDITS });
+  return (
+    parts?.filter((part) => !part.removed).map((part) => [part.value.join(""), part.added]) ?? [[text, true]]
+  );
 }
