@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import stat
 import subprocess
 
@@ -10,6 +11,7 @@ import pytest
 from tests.ssh.helpers import save
 from tests.support.bridge import Bridge
 from tests.support.sshd import Sshd
+from tests.support.waiting import eventually
 
 NAMES = [
     "a.log",
@@ -362,3 +364,108 @@ def test_sudo(at, password_sshd, user, command, sudo):
     assert list(after) == ["f"]
     at.undo(reply)
     assert_restored(before, after, snapshot(folder))
+
+
+@pytest.fixture(scope="module")
+def hooked(connected):
+    """A server that runs the script `~/before` as a write's own session starts, and `~/after` as the next does."""
+    hook = (
+        "case $SSH_ORIGINAL_COMMAND in *bridgelog_command=*) hook=before; touch ~/ran;; "
+        "*bridgelog-files*) [ ! -e ~/ran ] || hook=after;; esac; "
+        '[ ! -f ~/"$hook" ] || { mv ~/$hook ~/$hook.$$ && sh ~/$hook.$$; } </dev/null >/dev/null 2>&1; '
+        'eval "$SSH_ORIGINAL_COMMAND"'
+    )
+    with Sshd(f"ForceCommand {hook}") as server:
+        save(connected.bridge, "hooked", server)
+        save(connected.bridge, "hooked-ask", server, mode="ask")
+        yield server
+
+
+@pytest.fixture
+def meanwhile(hooked, at):
+    def set_hook(when, script):
+        (hooked.home / "ran").unlink(missing_ok=True)
+        (hooked.home / when).write_text(f"cd {at.folder} && {script}")
+
+    return set_hook
+
+
+@pytest.mark.parametrize(
+    "command", ["rm -r d", "rm d/*", "cd d && find . -type f -delete", "mv d e", "truncate -s 0 d/*"]
+)
+def test_a_file_that_comes_after_the_capture_is_not_lost_with_a_promise(at, meanwhile, command):
+    (at.folder / "d").mkdir()
+    at.write(**{"d/f": "one\n"})
+    card = at.card(command, "hooked-ask")
+    meanwhile("before", "echo new > d/late")
+    reply = at.approve(card)
+    assert (reply["status"], reply["undo"]) == ("rejected", False)
+    assert [(at.folder / "d" / name).read_text() for name in ("f", "late")] == ["one\n", "new\n"]
+    meanwhile("before", "echo new > d/later")
+    reply = at.run(command, "hooked")
+    assert (reply["status"], reply["undo"], reply.get("stderr", "")) == ("ok", False, "")
+    assert "came or went" in at.record(reply)["undo_reason"]
+
+
+def test_a_name_that_looks_like_an_action_of_find_is_only_listed(at):
+    (at.folder / "-delete").mkdir()
+    at.write(kept="one\n")
+    at.undo(at.run("rm -r -- -del*"))
+    assert sorted(os.listdir(at.folder)) == ["-delete", "kept"]
+
+
+@pytest.mark.parametrize("command", ["rm log", "> log", "truncate -s 0 log", "echo > log"])
+def test_an_undo_does_not_overwrite_what_a_log_got_just_after_the_command(at, meanwhile, command):
+    at.write(log="old\n")
+    meanwhile("after", "echo new >> log")
+    reply, log = at.run(command, "hooked"), at.folder / "log"
+    assert "conflict" in at.agent.call("change_undo", change_id=reply["id"]).get("reason", "")
+    assert log.read_text().endswith("new\n")
+    subprocess.run(["sh", "-c", command], cwd=at.folder, check=True)
+    at.undo(reply)
+    assert log.read_text() == "old\n"
+
+
+@pytest.mark.parametrize("command", ["echo x >> log", "mv log log.1", "false && rm log"])
+def test_there_is_no_undo_that_would_drop_another_process_s_lines(at, meanwhile, command):
+    at.write(log="old\n")
+    meanwhile("before", "echo new >> log")
+    reply = at.run(command, "hooked")
+    assert (reply["undo"], "Another process" in at.record(reply)["undo_reason"]) == (False, True)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_daemon_killed_during_a_write_offers_no_undo(bridge, hooked, at, meanwhile, when):
+    at.write(f="one\n")
+    save(bridge, "hooked", hooked)
+    os.mkfifo(gate := hooked.home / f"gate-{when}")
+    meanwhile(when, f"cat {gate}")
+    site = Site(bridge, at.folder)
+    reply = site.run("rm f", "hooked", wait=0)
+    with open(gate, "w"):
+        bridge.kill_daemon()
+    site = Site(bridge, at.folder)
+    assert site.record(reply)["undo"] == "impossible"
+    assert site.agent.call("change_undo", change_id=reply["id"])["status"] != "ok"
+    assert when == "before" or not (at.folder / "f").exists()
+
+
+def test_an_undo_goes_on_to_its_end_after_the_daemon_is_killed(bridge, tmp_path):
+    (folder := tmp_path / "site/d").mkdir(parents=True)
+    (folder / "f").write_text("one\n")
+    os.mkfifo(gate := tmp_path / "gate")
+    (pause := tmp_path / "mkdir").write_text(
+        f'#!/bin/sh\nrm "$0"; cat {gate}; exec {shutil.which("mkdir")} "$@"'
+    )
+    with Sshd(f'ForceCommand PATH={tmp_path}:$PATH; eval "$SSH_ORIGINAL_COMMAND"') as server:
+        save(bridge, "full", server)
+        site = Site(bridge, folder.parent)
+        before, reply = snapshot(site.folder), site.run("rm -r d")
+        pause.chmod(0o755)
+        site.agent.call("change_undo", change_id=reply["id"], wait=0)
+        with open(gate, "w"):
+            bridge.kill_daemon()
+        eventually(lambda: snapshot(site.folder) == before)
+        site = Site(bridge, site.folder)
+        assert site.agent.call("change_undo", change_id=reply["id"])["status"] != "ok"
+        assert snapshot(site.folder) == before

@@ -78,13 +78,18 @@ class Reach:
     # The existing files, for an operation in `COUNTED`.
     tally: Tally = field(default_factory=Tally)
     destination: str = ""
+    # For `MOVE`, the old path of each new one.
+    moved: dict[str, str] = field(default_factory=dict)
 
 
 class AffectedFiles:
     """One listing. If `collect` is cancelled or raises `Incomplete`, the attributes have what was found so far."""
 
-    def __init__(self, plan: Plan, login: RemoteFiles, remote: RemoteFiles) -> None:
+    def __init__(self, plan: Plan, login: RemoteFiles, remote: RemoteFiles, *, for_capture: bool) -> None:
         """`login` is as the command's shell runs, and `remote` as its programs do, which may have a `sudo` more."""
+        # Code that prints a checksum of the names that may come and go, and what it printed just before the listing.
+        self.checksum_code = _checksum_code(plan) if for_capture else ""
+        self.checksum = ""
         self.plan = plan
         self.login = login
         self.remote = remote
@@ -99,6 +104,12 @@ class AffectedFiles:
     @property
     def paths(self) -> list[str]:
         return list({path: None for reach in self.reaches for path in reach.paths})
+
+    @property
+    def states(self) -> list[FileState] | None:
+        """Of `paths`, if the listing has read them all."""
+        paths = self.paths
+        return [self._states[path] for path in paths] if paths and self._states.keys() >= set(paths) else None
 
     @property
     def in_place(self) -> bool:
@@ -142,13 +153,15 @@ class AffectedFiles:
         plan = self.plan
         words = [each.code for step in plan.steps for each in step.operands if each.literal is None]
         expanded: list[list[str]] = []
-        if words or plan.change_folder:
-            prints = " && ".join(f"printf '%s\\0' {word} ''" for word in ['"$PWD"', *words])
+        if words or plan.change_folder or self.checksum_code:
+            first = f'"$PWD" "={f"$({self.checksum_code})" * bool(self.checksum_code)}"'
+            prints = " && ".join(f"printf '%s\\0' {word} ''" for word in [first, *words])
             output = await bounded_output(self.login, plan.change_folder + prints, as_typed=True)
             expanded = [each.split("\0") for each in self.login.decode(output).split("\0\0")[:-1]]
             if len(expanded) != len(words) + 1:
                 raise Unsure("A file's name is empty.")
-            self.folder = expanded.pop(0)[0]
+            self.folder, checksum = expanded.pop(0)
+            self.checksum = re.sub(r"[^\d\s]", "", checksum)
         operands = []
         for step in plan.steps:
             names: list[str] = []
@@ -210,7 +223,7 @@ class AffectedFiles:
         if step.operation is not Operation.EDIT:
             reach.targets = [(self._followed(name), None) for name in names]
         else:
-            if not step.backup_suffix and not await self.remote.output("sed --version 2>/dev/null; :"):
+            if not step.backup_suffix and not self.remote.account.sed_has_version:
                 raise Unsure("The server's `sed` takes the word after `-i` for a suffix.")
             backups = {name: self._own_path(name) + step.backup_suffix for name in names}
             await self._stat(backups.values())
@@ -252,12 +265,14 @@ class AffectedFiles:
         reach.paths |= {origin.path: origin.kind for origin in origins}
         await self._walk(reach, [origin.path for origin in origins], "")
         new_places = {origin.path: path for origin, path in zip(origins, targets, strict=True)}
+        reach.moved = {new: old for old, new in new_places.items()}
         for path in reach.tally.paths:
             root = path
             while root != "/":
                 root = posixpath.dirname(root)
                 if root in new_places:
-                    reach.paths.setdefault(new_places[root] + path[len(root) :], Kind.MISSING)
+                    reach.moved[new_places[root] + path[len(root) :]] = path
+        reach.paths = dict.fromkeys(reach.moved, Kind.MISSING) | reach.paths
 
     async def _walk(self, reach: Reach, roots: Sequence[str], tests: str) -> None:
         script = "".join(f"find {shlex.join(batch)} {tests} {_PRINT}\n" for batch in batches(roots))
@@ -327,6 +342,30 @@ async def bounded_output(
 
     await remote.run(script, collect, [data], as_typed=as_typed)
     return bytes(output)
+
+
+def _checksum_code(plan: Plan) -> str:
+    """For the login's shell, in the steps' folder. Empty if the steps reach only the files that they name."""
+    listings = []
+    for step in plan.steps:
+        operands = step.operands[:-1] or step.operands if step.operation is Operation.MOVE else step.operands
+        find = f'{"sudo -n " * plan.sudo}find "$name" {shlex.join(step.tests)}'
+        if step.operation is Operation.FIND:
+            body = find
+        elif step.recursive or step.operation is Operation.MOVE:
+            body = f'echo "$name"; [ -f "$name" ] || {find}'
+        elif any(each.literal is None for each in operands):
+            body = 'echo "$name"'
+        else:
+            continue
+        # `find` would take such a name for an expression.
+        prefix = "case $name in (-*|'('|'!') name=./$name;; esac"
+        listings.append(
+            f"for name in {' '.join(each.code for each in operands)}; do {prefix}; {body}; done; "
+        )
+    if not listings:
+        return ""
+    return f"{{ {''.join(listings)}}} </dev/null 2>/dev/null | head -c {_MOST_OUTPUT} | cksum"
 
 
 def _names_folder(name: str) -> bool:

@@ -16,7 +16,7 @@ Around the write:
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from typing import Any
@@ -49,6 +49,9 @@ _PROMISED_SECONDS = 60
 _STATES_IN_A_PIECE = 2000
 _EXCERPT_MARGIN = 50_000
 _KERNEL_FILE = re.compile(r"/(proc|sys|dev(?!/shm/))/")
+
+# Takes the states before and after a write, by path. Returns those that the write itself left, where they differ.
+OwnResult = Callable[[Mapping[str, FileState], Mapping[str, FileState]], Mapping[str, FileState]]
 
 
 def why_no_undo(remote: RemoteFiles, states: Sequence[FileState], *, in_place: bool = False) -> str:
@@ -87,18 +90,20 @@ class FileCapture:
         self._change = change
         self._before: list[FileState] | None = None
 
-    async def before(self, paths: Sequence[str], *, in_place: bool = False) -> None:
+    async def before(
+        self, paths: Sequence[str], *, in_place: bool = False, states: Sequence[FileState] | None = None
+    ) -> None:
         """Stores the paths' states and contents. There is no undo until `after`.
 
         Give every path that the write may create, change or remove, as `RemoteFiles.resolve` gives it: a folder
         does not stand for what is in it. If they cannot be captured and a card promised an undo, this raises
-        `CallFailure`, and the write must not run.
+        `CallFailure`, and the write must not run. Pass their `states` if `stat` has just given them.
         """
         if not self._change.wanted:
             return
         with self._change.capturing():
             async with _within(_PROMISED_SECONDS if self._change.promised else CAPTURE_SECONDS):
-                states = await self._remote.stat(list(dict.fromkeys(paths)))
+                states = states or await self._remote.stat(list(dict.fromkeys(paths)))
                 if reason := why_no_undo(self._remote, states, in_place=in_place):
                     raise CannotUndo(reason)
                 files = await self._remote.read(
@@ -110,7 +115,7 @@ class FileCapture:
             await self._change.save(self._header, complete=False)
             self._before = before
 
-    async def after(self) -> None:
+    async def after(self, own_result: OwnResult = lambda before, after: {}) -> None:
         """Notes what the write left, which makes the undo available. Call it even if the write failed midway.
 
         If that cannot be read, or nothing changed, the capture is discarded. It raises nothing.
@@ -122,6 +127,8 @@ class FileCapture:
                 after = await self._with_digests(
                     await self._remote.stat([each.path for each in self._before])
                 )
+            own = own_result({each.path: each for each in self._before}, {each.path: each for each in after})
+            after = [own.get(state.path, state) for state in after]
             for state in after:
                 if state.kind in (Kind.SPECIAL, Kind.UNKNOWN):
                     raise CannotUndo(f"{printable(state.path)} is no longer an ordinary, readable file.")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from bridgelog.connectors.changes import TextChange
 from bridgelog.connectors.ssh.changes.affected import REMOVALS, AffectedFiles, Reach, bounded_output
 from bridgelog.connectors.ssh.changes.capture import DIFF_BYTES, text_change, why_no_undo
-from bridgelog.connectors.ssh.changes.plan import Operation, Unsure
+from bridgelog.connectors.ssh.changes.plan import Operation, Source, Unsure
 from bridgelog.connectors.ssh.changes.remote import FileState, Kind, RemoteFiles
 from bridgelog.connectors.ssh.script import new_tag
 from bridgelog.core.calls import CallFailure
@@ -34,6 +34,13 @@ class NewContents:
         # The digests of the files that were read, and of all that the sources printed.
         self.digests: dict[str, str] = {}
         self.printed_digest = ""
+        # The text that a redirection, `tee` or `truncate` puts in each path, where no other file decides it.
+        self.printed = {
+            target.path: b""
+            for reach in affected.reaches
+            for target, _ in reach.targets
+            if reach.step.source == Source()
+        }
 
     def pinned(self) -> list[FileState]:
         """The files on whose content the result depends. One that is only appended to is not among them."""
@@ -92,6 +99,8 @@ class NewContents:
         elif step.operation not in REMOVALS and (printed := await self._print(reach)) is not None:
             self._printed.update(printed)
             for target, _ in reach.targets:
+                if not reach.inputs:
+                    self.printed[target.path] = printed
                 is_new = target.kind is Kind.MISSING and target.path not in self._new
                 start = b"" if is_new or step.operation is not Operation.APPEND else self._content(target)
                 results[target.path] = None if start is None else start + printed

@@ -3,7 +3,7 @@
 
 end_field() { printf '\0'; }
 
-identify() { id -u; id -G; uname -n; end_field; }
+identify() { id -u; id -G; uname -n; sed --version 2>/dev/null; end_field; }
 
 # Prints a line for each file, which starts with its SHA-256.
 digest() {

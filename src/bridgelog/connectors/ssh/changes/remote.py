@@ -85,6 +85,8 @@ class Account:
     uid: int
     groups: Sequence[int]
     machine: str
+    # BSD's has no `--version`, and takes the word after `-i` for a suffix.
+    sed_has_version: bool
 
 
 class RemoteFiles:
@@ -122,8 +124,8 @@ class RemoteFiles:
     async def stat(self, paths: Sequence[str]) -> list[FileState]:
         """The state of each absolute path, in order. It follows no link and enters no folder."""
         fields = iter(await self._fields(f"identify\n{for_batches('states', paths)}"))
-        uid, groups, machine = self.decode(next(fields)).split("\n")[:3]
-        self.account = Account(int(uid), [int(group) for group in groups.split()], machine)
+        uid, groups, machine, sed = self.decode(next(fields)).split("\n")[:4]
+        self.account = Account(int(uid), [int(group) for group in groups.split()], machine, bool(sed))
         try:
             return [state for batch in batches(paths) for state in self._parse_states(batch, fields)]
         except (ValueError, IndexError):

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import asyncssh
@@ -21,6 +21,7 @@ from bridgelog.connectors.ssh.changes.affected import COUNTED, REMOVALS, Affecte
 from bridgelog.connectors.ssh.changes.capture import MOST_PATHS, FileCapture, why_no_undo
 from bridgelog.connectors.ssh.changes.contents import NewContents
 from bridgelog.connectors.ssh.changes.plan import HINT, Operation, Plan, Unsure, plan_command
+from bridgelog.connectors.ssh.changes.races import ListingCheck, own_result
 from bridgelog.connectors.ssh.changes.remote import Kind, RemoteFiles, SudoRefused
 from bridgelog.connectors.ssh.command import SshCommandJob
 from bridgelog.connectors.ssh.file_check import FileCheck
@@ -120,6 +121,8 @@ class ShellWriteJob(SshCommandJob):
                         raise result
         self._shown = inspection
         caveat = "" if affected.in_place else "A file that is made again gets no ACLs or extended attributes."
+        if affected.in_place and details.get("Open", "").startswith("/"):
+            caveat = "A process has the file open. Once that writes to it again, an undo is refused."
         return ChangePreview(
             _effect(inspection, details), not why_not, why_not or caveat, list(_warnings(inspection))
         )
@@ -139,25 +142,35 @@ class ShellWriteJob(SshCommandJob):
         writes: bool,
         check: FileCheck | None = None,
     ) -> Outcome:
-        execute = partial(super()._execute, request, sink, deadline, writes=writes, check=check)
+        execute = partial(super()._execute, deadline=deadline, writes=writes, check=check)
         if not (writes and (self._shown or self.change.wanted)):
-            return await execute()
+            return await execute(request, sink)
         plan = await self._make_plan()
         if plan.why_no_undo:
             self.change.discard(plan.why_no_undo)
         if not (plan.steps and (self._shown or self.change.wanted)):
-            return await execute()
+            return await execute(request, sink)
         await self._log_in()
         inspection, capture = await self._prepare(plan, deadline)
+        listing = ListingCheck(inspection.affected, sink) if inspection and capture else None
+        if listing:
+            request, sink = listing.add_to(request, stops=self.change.promised), listing.receive
         try:
-            outcome = await execute()
+            outcome = await execute(request, sink)
         except BaseException:
             self._discard("The command did not end in a known state.")
             raise
+        is_stale = bool(listing and listing.failed)
+        if is_stale and self.change.promised:
+            raise _not_as_shown("Files came or went just before the command.")
         if outcome.exit_code == 0 and inspection and not (plan.conditional or plan.why_no_undo):
-            self.change.report(_effect(inspection, {}))
-        if capture and not self._stopped:
-            self._noting_result = asyncio.create_task(capture.after())
+            effect = _effect(inspection, {})
+            self.change.report(replace(effect, exact=False) if is_stale else effect)
+        if is_stale:
+            self._discard("Files came or went between the capture and the command.")
+        elif inspection and capture and not self._stopped:
+            own = partial(own_result, inspection.affected, inspection.contents, outcome.exit_code == 0)
+            self._noting_result = asyncio.create_task(capture.after(own))
             try:
                 await asyncio.wait([self._noting_result])
             finally:
@@ -195,11 +208,11 @@ class ShellWriteJob(SshCommandJob):
             async with self._pool.channel(self._target, open_nothing):
                 self.waits_for_login, self.aftermath = False, "Nothing ran."
 
-    async def _list(self, plan: Plan, seconds: float) -> _Inspection:
+    async def _list(self, plan: Plan, seconds: float, *, for_capture: bool = False) -> _Inspection:
         request = self._request
         login = RemoteFiles(self._pool, self._target, sudo=request.sudo, cwd=request.cwd)
         remote = RemoteFiles(self._pool, self._target, sudo=request.sudo or plan.sudo, cwd=request.cwd)
-        affected, why_partial = AffectedFiles(plan, login, remote), ""
+        affected, why_partial = AffectedFiles(plan, login, remote, for_capture=for_capture), ""
         try:
             async with asyncio.timeout(seconds):
                 await affected.collect()
@@ -220,7 +233,7 @@ class ShellWriteJob(SshCommandJob):
         seconds = None if self._shown else min(2 * CAPTURE_SECONDS, (deadline - time.monotonic()) / 3)
         with self.change.capturing(), _as_cannot_undo():
             async with asyncio.timeout(seconds):
-                inspection = inspection or await self._list(plan, CAPTURE_SECONDS)
+                inspection = inspection or await self._list(plan, CAPTURE_SECONDS, for_capture=True)
                 if inspection.why_no_undo:
                     raise CannotUndo(inspection.why_no_undo)
                 capture = FileCapture(inspection.affected.remote, self.change)
@@ -228,7 +241,8 @@ class ShellWriteJob(SshCommandJob):
                 reads = not (self._shown or self.named_secrets)
                 diff = asyncio.create_task(inspection.contents.compute() if reads else asyncio.sleep(0))
                 try:
-                    await capture.before(inspection.affected.paths, in_place=inspection.affected.in_place)
+                    affected = inspection.affected
+                    await capture.before(affected.paths, in_place=affected.in_place, states=affected.states)
                     await asyncio.wait([diff], timeout=(seconds or 0) / 6)
                 finally:
                     diff.cancel()
@@ -240,19 +254,23 @@ class ShellWriteJob(SshCommandJob):
         if shown.why_partial:
             return None
         try:
-            now = await self._list(plan, _CONFIRMING_SECONDS)
+            now = await self._list(plan, _CONFIRMING_SECONDS, for_capture=self.change.wanted)
             if shown.contents.printed_digest:
                 await asyncio.wait_for(now.contents.compute(), _CONFIRMING_SECONDS)
             what = now.why_partial or _difference(shown, now)
         except (Unsure, TimeoutError) as error:
             what = _reason(error)
         if what:
-            raise CallFailure(
-                Cause.CHANGED,
-                f"Nothing ran, because the files are not as the card showed them. {what} "
-                "Check them, and send it again for a new card.",
-            )
+            raise _not_as_shown(what)
         return now
+
+
+def _not_as_shown(what: str) -> CallFailure:
+    return CallFailure(
+        Cause.CHANGED,
+        f"Nothing ran, because the files are not as the card showed them. {what} "
+        "Check them, and send it again for a new card.",
+    )
 
 
 @contextmanager
