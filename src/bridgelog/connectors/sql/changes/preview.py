@@ -32,7 +32,6 @@ from bridgelog.connectors.sql.changes.row_counts import (
     count_cascades,
     count_rows,
     count_set_rows,
-    counted,
     identity,
     may_skip_rows,
     set_returning_values,
@@ -55,6 +54,7 @@ from bridgelog.connectors.sql.runner import Runner
 from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.wording import counted
 
 # The server ends a query this long before the preview does, which keeps the login usable.
 _SERVER_MARGIN_SECONDS = 0.5
@@ -107,7 +107,7 @@ class _Step:
     @property
     def summary(self) -> str:
         is_bound = self.write and not self.is_counted
-        amount = counted(self.rows or 0)
+        amount = counted(self.rows or 0, "row")
         amount = amount if self.is_exact else f"{'at least' if is_bound else 'about'} {amount}"
         if change := self.schema_change:
             return change.summary + ("" if self.rows is None else f" ({amount})")
@@ -184,7 +184,7 @@ class CallPreview:
             named = [step.summary for step in steps if step.schema_change]
             return (shown or ChangeEffect(_joined(named))) if named else None
         summaries = [
-            _summary(step.statement, step.write, counted(counts[step.at]))
+            _summary(step.statement, step.write, counted(counts[step.at], "row"))
             if step.at in counts
             else step.summary
             for step in steps
@@ -310,7 +310,8 @@ class CallPreview:
         # An UPDATE cascades only where the key's value changes, and an earlier write may have taken the rows.
         is_sure = step.is_exact and write.verb == "DELETE" and step is self._steps[0]
         lines = [
-            f"{_VERBS[reach.verb].lower()} {'' if is_sure else 'about '}{counted(rows)} of {reach.table.name.name}"
+            f"{_VERBS[reach.verb].lower()} {'' if is_sure else 'about '}"
+            f"{counted(rows, 'row')} of {reach.table.name.name}"
             for reach, rows in zip(step.reaches, counts, strict=True)
             if rows
         ]
@@ -341,7 +342,8 @@ class CallPreview:
             step.doubt = "Row-level security may hide rows from the count."
         if [table.name.name for table in tables] != [name.name for name in change.names]:
             lines = [
-                f"{table.name.name}: {counted(rows)}" for table, rows in zip(tables, counts, strict=True)
+                f"{table.name.name}: {counted(rows, 'row')}"
+                for table, rows in zip(tables, counts, strict=True)
             ]
             step.details["Tables"] = _listed(lines)
 

@@ -17,10 +17,6 @@ _POSTGRESQL_SET_FUNCTIONS = "SELECT proname FROM pg_catalog.pg_proc WHERE proret
 _SQLITE_SKIPS = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql LIKE '%ignore%'"
 
 
-def counted(rows: int, noun: str = "row") -> str:
-    return f"{rows:,} {noun}{'' if rows == 1 else 's'}"
-
-
 def identity(table: TableFacts) -> list[str]:
     """The columns that tell the table's rows apart, if any do."""
     # A key is not unique across the tables that inherit from one.

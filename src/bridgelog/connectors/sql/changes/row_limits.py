@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from bridgelog.connectors.sql.changes.catalogue import Catalogue
-from bridgelog.connectors.sql.changes.row_counts import counted
 from bridgelog.connectors.sql.changes.tables import TableName
 from bridgelog.connectors.sql.changes.writes import name_at, parse_write
 from bridgelog.connectors.sql.classifier.changes import inner_changes
@@ -15,6 +14,7 @@ from bridgelog.connectors.sql.classifier.tokens import Phrase, scan
 from bridgelog.connectors.sql.session import DatabaseSession, Query
 from bridgelog.core.actions import Effect
 from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.wording import counted
 
 _ROW_VERBS = ("INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE")
 _CHANGES_NO_ROWS = ("CREATE", "ALTER", "COMMENT", "LOCK", "ANALYZE", "GRANT", "REVOKE")
@@ -106,7 +106,7 @@ class RowLimits:
             if at in self.shown and 10 * rows > 11 * self.shown[at]:
                 raise CallFailure(
                     Cause.ROW_COUNT,
-                    f"{self._label(at)} reached {counted(rows)}, and its card showed {self.shown[at]:,}, "
+                    f"{self._label(at)} reached {counted(rows, 'row')}, and its card showed {self.shown[at]:,}, "
                     "so it was rolled back. Send it again for a new card.",
                 )
         if self._expected is None:
@@ -115,7 +115,7 @@ class RowLimits:
         if total > self._expected or (is_final and total != self._expected):
             raise CallFailure(
                 Cause.ROW_COUNT,
-                f"The call {'would change' if is_final else 'would change at least'} {counted(total)}, and "
+                f"The call {'would change' if is_final else 'would change at least'} {counted(total, 'row')}, and "
                 f"`expect_rows` is {self._expected:,}{', so it was rolled back' if self.real else ''}.",
             )
 
