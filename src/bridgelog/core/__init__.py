@@ -2,4 +2,5 @@
 
 `calls` has the call record, `actions` what a classifier finds in a call, and `manifest` the description of an agent
 CLI. `errors` and `wording` make messages for the human, and `cache` caches work on short texts.
+`changes` has what the record of a write holds in addition.
 """

@@ -6,4 +6,5 @@ their arguments. A job's `runner` takes a `session` from the `pool`; `engines` i
 looks up whether stored functions only read. For writes, `transaction` tracks what was committed and `locks` finds who
 blocks them. `secret_columns` decides what to mask. `address`, `url_parameters`, `pgpass` and `tls` handle targets.
 `clients` parses a `psql` or `mysql` command in an agent's own shell.
+`changes` previews and undoes writes, and `quoting` quotes a value for its place in SQL.
 """

@@ -9,4 +9,5 @@
   `file_check` first has the server look for credential files behind wildcards and recursion.
 - Files: `transfer` copies over SFTP, and `overwrite` replaces existing files.
 - `tunnel` forwards a port for other connectors, and `interactive` is `bridgelog ssh`.
+- `changes/` previews, captures and undoes writes to a server's files.
 """
