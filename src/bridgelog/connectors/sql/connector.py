@@ -65,7 +65,7 @@ class _SqlConnector(Connector):
     type: ClassVar["Dialect"]
     tools = (QUERY, SCHEMA)
     options = SqlOptions
-    catalogue: ClassVar[schema_queries.Catalogue]
+    catalogue: ClassVar[schema_queries.SchemaQueries]
     schemes: ClassVar[str]
 
     def __init__(self, services: ConnectorContext) -> None:

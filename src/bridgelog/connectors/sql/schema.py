@@ -48,7 +48,7 @@ class SchemaJob(Job):
         pool: DatabasePool,
         target: Target,
         arguments: SchemaArguments,
-        catalogue: schema_queries.Catalogue,
+        catalogue: schema_queries.SchemaQueries,
     ) -> None:
         self._runner = Runner(pool, target, self)
         self._arguments = arguments

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Catalogue:
+class SchemaQueries:
     # Rows of schema, name, kind, estimated rows, whether the name needs no schema, and comment.
     tables: str
     # Takes a lower-case word. Rows of schema, table and column.
@@ -21,7 +21,7 @@ _PG_OWN = (
 _PG_TABLE = """(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = $1 AND c.relname = $2)"""
 
-POSTGRESQL = Catalogue(
+POSTGRESQL = SchemaQueries(
     tables=f"""
         SELECT n.nspname, c.relname,
             CASE WHEN c.relispartition THEN 'partition' WHEN c.relkind = 'v' THEN 'view'
@@ -52,7 +52,7 @@ POSTGRESQL = Catalogue(
 
 _MY_OWN = "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
 
-MYSQL = Catalogue(
+MYSQL = SchemaQueries(
     tables=f"""
         SELECT table_schema, table_name, IF(table_type LIKE '%VIEW', 'view', 'table'), table_rows,
             table_schema <=> DATABASE(), IF(table_type LIKE '%VIEW', NULL, LEFT(table_comment, 500))
@@ -82,7 +82,7 @@ MYSQL = Catalogue(
 
 _LITE_OWN = r"m.name NOT LIKE 'sqlite\_%' ESCAPE '\'"
 
-SQLITE = Catalogue(
+SQLITE = SchemaQueries(
     tables=f"""
         SELECT 'main', m.name, m.type, NULL, 1, NULL FROM sqlite_master m
         WHERE m.type IN ('table', 'view') AND {_LITE_OWN} ORDER BY 2""",
