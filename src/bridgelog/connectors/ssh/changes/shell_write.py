@@ -31,6 +31,7 @@ from bridgelog.connectors.ssh.process import Sink
 from bridgelog.connectors.ssh.script import CommandSpec
 from bridgelog.connectors.transfer.filesystem import printable
 from bridgelog.core.calls import CallFailure, Cause
+from bridgelog.core.wording import counted
 from bridgelog.guards.shell.classifier import ShellClassifier
 
 # The listing's share of a preview's time.
@@ -367,7 +368,7 @@ def _describe(reach: Reach, at_least: str) -> str:
     verb = "creates" if _creates(reach) else _VERBS[operation]
     if operation not in (*REMOVALS, Operation.MOVE):
         paths = list(dict.fromkeys(target.path for target, _ in reach.targets))
-        return f"{verb} {printable(paths[0]) if len(paths) == 1 else _counted(len(paths), 'file')}"
+        return f"{verb} {printable(paths[0]) if len(paths) == 1 else counted(len(paths), 'file')}"
     if len(tally.paths) == 1 and not at_least:
         what = printable(tally.paths[0])
     elif not tally.paths and len(reach.targets) == 1 and (origin := reach.targets[0][1]):
@@ -375,8 +376,8 @@ def _describe(reach: Reach, at_least: str) -> str:
         what = printable(origin.path)
     else:
         # `find` leaves a folder that is not empty.
-        folders = f" and {'up to ' * (operation is Operation.FIND)}{_counted(tally.folders, 'folder')}"
-        what = f"{at_least}{_counted(tally.files, 'file')}{folders * bool(tally.folders)}"
+        folders = f" and {'up to ' * (operation is Operation.FIND)}{counted(tally.folders, 'folder')}"
+        what = f"{at_least}{counted(tally.files, 'file')}{folders * bool(tally.folders)}"
     return f"{verb} {what}" + f" to {printable(reach.destination)}" * (operation is Operation.MOVE)
 
 
@@ -392,10 +393,6 @@ def _warnings(inspection: _Inspection) -> Iterator[str]:
         yield f"The preview is partial, and the command may reach more. {inspection.why_partial}"
     if affected.plan.conditional or affected.why_no_undo:
         yield "The preview is of the files as they are now. An earlier command may change or skip what follows it."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _some(names: Sequence[str], separator: str = ", ", count: int = 0) -> str:
