@@ -1,7 +1,7 @@
 import pytest
 
 from bridgelog.config.mistakes import ConfigError, line_of
-from bridgelog.connectors.admin import Admin, Change
+from bridgelog.connectors.admin import Admin, ConnectionEdit
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.core.errors import UsageError
 from bridgelog.host.home import Home
@@ -30,7 +30,7 @@ def catalog(tmp_path):
 
 def change(catalog, plan, name, **keys):
     admin = Admin(catalog)
-    admin.save(plan(admin, Change(name, keys, {})))
+    admin.save(plan(admin, ConnectionEdit(name, keys, {})))
 
 
 @pytest.mark.parametrize(

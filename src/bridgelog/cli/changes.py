@@ -19,7 +19,7 @@ from bridgelog.core.errors import BridgelogError, UsageError
 from bridgelog.host.home import Home
 
 if TYPE_CHECKING:
-    from bridgelog.records.changes import ChangeJson, ChangeReader, Filters
+    from bridgelog.records.changes import ChangeFilters, ChangeJson, ChangeReader
 
 commands = typer.Typer()
 
@@ -67,7 +67,7 @@ def changes(
 ) -> None:
     """The writes that agents made or tried, masked, newest first. `changes forget ID` erases one's undo data."""
     from bridgelog.records.audit import export
-    from bridgelog.records.changes import CSV_COLUMNS, Filters, csv_row
+    from bridgelog.records.changes import CSV_COLUMNS, ChangeFilters, csv_row
 
     connection, *others = words or [""]
     if connection == "forget" and others:
@@ -80,7 +80,9 @@ def changes(
     reader = _reader()
     if connection == "forget" and connection not in reader.config.connections:
         raise UsageError("Give the id of a change: `bridgelog changes forget ID`.")
-    filters = Filters(connection or None, agent, status, undo, search, parse_since(since), parse_until(until))
+    filters = ChangeFilters(
+        connection or None, agent, status, undo, search, parse_since(since), parse_until(until)
+    )
     _check(filters, reader)
     if as_csv and not (limit or cursor):
         sys.stdout.writelines(export.as_csv(CSV_COLUMNS, map(csv_row, reader.all(_OWNER, filters))))
@@ -142,10 +144,10 @@ def report(
 ) -> None:
     """Write the changes of all agents as a timeline in Markdown, ending with what is not reverted."""
     from bridgelog.records.change_report import as_markdown, not_reverted
-    from bridgelog.records.changes import Filters
+    from bridgelog.records.changes import ChangeFilters
 
     reader = _reader()
-    filters = Filters(connection, agent, since=parse_since(since), until=parse_until(until))
+    filters = ChangeFilters(connection, agent, since=parse_since(since), until=parse_until(until))
     _check(filters, reader)
     found = list(reader.all(_OWNER, filters))[::-1]
     if as_json:
@@ -171,15 +173,15 @@ def _reader() -> "ChangeReader":
     )
 
 
-def _check(filters: "Filters", reader: "ChangeReader") -> None:
+def _check(filters: "ChangeFilters", reader: "ChangeReader") -> None:
     """Refuses a mistyped filter, whose empty result would read as "nothing was changed"."""
     from bridgelog.connectors.catalog import Catalog
-    from bridgelog.records.changes import Filters
+    from bridgelog.records.changes import ChangeFilters
 
     if filters.since and filters.until and filters.since > filters.until:
         raise UsageError("--since is later than --until. For an earlier period, give both.")
     # A connection that has been removed is still known by its records.
-    if filters.connection and not any(reader.all(_OWNER, Filters(filters.connection))):
+    if filters.connection and not any(reader.all(_OWNER, ChangeFilters(filters.connection))):
         Catalog(reader.home).connection(filters.connection)
 
 

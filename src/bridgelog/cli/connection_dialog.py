@@ -14,7 +14,7 @@ import typer
 from bridgelog.cli.home_access import Owner
 from bridgelog.cli.output import say
 from bridgelog.cli.permissions import record_environment
-from bridgelog.connectors.admin import Admin, Change, ConnectionChangePlan
+from bridgelog.connectors.admin import Admin, ConnectionChangePlan, ConnectionEdit
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import Trust, check_all, open_targets
 from bridgelog.connectors.config_validation import secret_names
@@ -42,17 +42,17 @@ class Dialog:
         self._agreed: set[tuple[str, str]] = set()
         self._can_ask = sys.stdin.isatty() and sys.stderr.isatty()
 
-    def add(self, change: Change) -> dict[str, Any]:
+    def add(self, change: ConnectionEdit) -> dict[str, Any]:
         return self._test_and_save(self._admin.plan_add, change)
 
-    def edit(self, change: Change, clear: Sequence[str]) -> dict[str, Any]:
+    def edit(self, change: ConnectionEdit, clear: Sequence[str]) -> dict[str, Any]:
         connector = self.catalog.registry.for_target(self.catalog.connection(change.name).target)
         secrets = list(dict.fromkeys([*secret_names(connector), *self.catalog.vault.names(change.name)]))
         keys = ["description", "via", "projects", "secrets", *connector.options.model_fields]
         cleared = [word.replace("-", "_") for word in clear]
         if not set(cleared) <= {*secrets, *keys}:
             raise UsageError(f"--clear takes one of: {', '.join(secrets + keys)}.")
-        change = Change(
+        change = ConnectionEdit(
             change.name,
             {**{key: None for key in keys if key in cleared}, **change.keys},
             {**{key: None for key in secrets if key in cleared}, **change.secrets},
@@ -70,7 +70,7 @@ class Dialog:
         levels = {target.name: target.tls.found for target in targets}
         return [_report(name, results[name]) | _tls_field(levels.get(name)) for name in names]
 
-    def import_file(self, source: str, file: Path | None, shared: Change) -> dict[str, Any]:
+    def import_file(self, source: str, file: Path | None, shared: ConnectionEdit) -> dict[str, Any]:
         """Saves each connection of another program's file, reachable or not, with the `shared` settings."""
         record_environment(self.catalog.home)
         plans, skipped, wrong_flags = [], [], []
@@ -83,11 +83,13 @@ class Dialog:
             own = {"target": draft.target, **draft.options}
             keys = {**own, **shared.keys}
             try:
-                plans.append(self._admin.plan_add(Change(name, keys, {**draft.secrets, **shared.secrets})))
+                plans.append(
+                    self._admin.plan_add(ConnectionEdit(name, keys, {**draft.secrets, **shared.secrets}))
+                )
             except UsageError as error:
                 skipped.append({"name": name, "reason": str(error)})
                 with suppress(UsageError):
-                    self._admin.plan_add(Change(name, own, draft.secrets))
+                    self._admin.plan_add(ConnectionEdit(name, own, draft.secrets))
                     # It would do without the flags.
                     wrong_flags.append(error)
         if wrong_flags and not plans:
@@ -107,7 +109,7 @@ class Dialog:
         }
 
     def _test_and_save(
-        self, make_plan: Callable[[Change], ConnectionChangePlan], change: Change
+        self, make_plan: Callable[[ConnectionEdit], ConnectionChangePlan], change: ConnectionEdit
     ) -> dict[str, Any]:
         plan = make_plan(change)
         record_environment(self.catalog.home)

@@ -62,9 +62,9 @@ def add(
         raise UsageError("With --from, the only argument is the file to read.")
 
     from bridgelog.cli.connection_dialog import Dialog
-    from bridgelog.connectors.admin import Change, keys_from
+    from bridgelog.connectors.admin import ConnectionEdit, keys_from
 
-    change = Change(
+    change = ConnectionEdit(
         name or "",
         keys_from(
             flags.settings(target, mode, description, via, project, allow_secret, personal_data, undo),
@@ -137,9 +137,9 @@ def edit(
 ) -> None:
     """Change what is given, and keep the rest. A change to how it connects is tested first."""
     from bridgelog.cli.connection_dialog import Dialog
-    from bridgelog.connectors.admin import Change, keys_from
+    from bridgelog.connectors.admin import ConnectionEdit, keys_from
 
-    change = Change(
+    change = ConnectionEdit(
         name,
         keys_from(
             flags.settings(target, mode, description, via, project, allow_secret, personal_data, undo),

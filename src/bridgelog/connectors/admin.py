@@ -26,7 +26,7 @@ _POLICY_KEYS = frozenset({"mode", "description", "projects", "personal_data", "s
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ConnectionEdit:
     """What the user asked for. A key or a secret that is None is removed, and one that is left out stays."""
 
     name: str
@@ -38,7 +38,7 @@ class Change:
 class ConnectionChangePlan:
     """A valid change, cut down to what differs, and the target that it would make."""
 
-    change: Change
+    change: ConnectionEdit
     target: Target
     is_new: bool
     notes: Sequence[str]
@@ -71,7 +71,7 @@ class Admin:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def plan_add(self, change: Change) -> ConnectionChangePlan:
+    def plan_add(self, change: ConnectionEdit) -> ConnectionChangePlan:
         config = self._config()
         _refuse_if_taken(change.name, config)
         if re.search(r"://|:.*@", change.name):
@@ -82,9 +82,9 @@ class Admin:
         if not change.keys.get("target"):
             raise UsageError("A new connection needs a target.")
         keys = {"target": None, "mode": Mode.ASK.value, **change.keys}
-        return self._plan(Change(change.name, keys, change.secrets), config, None)
+        return self._plan(ConnectionEdit(change.name, keys, change.secrets), config, None)
 
-    def plan_edit(self, change: Change) -> ConnectionChangePlan:
+    def plan_edit(self, change: ConnectionEdit) -> ConnectionChangePlan:
         config = self._config()
         return self._plan(change, config, self._catalog.connection(change.name))
 
@@ -139,7 +139,9 @@ class Admin:
             raise ConfigError(str(problem))
         return self._catalog.config()
 
-    def _plan(self, change: Change, config: Config, before: Connection | None) -> ConnectionChangePlan:
+    def _plan(
+        self, change: ConnectionEdit, config: Config, before: Connection | None
+    ) -> ConnectionChangePlan:
         name, keys, secrets = change.name, dict(change.keys), dict(change.secrets)
         old = before.model_dump(mode="json", exclude_unset=True) if before else {}
         text = (old | keys)["target"].strip()
@@ -170,7 +172,7 @@ class Admin:
         tls = self._catalog.tls_record(name)
         tls.stage(connector.tls_server(connection), afresh="target" in keys or "via" in keys)
         target = Target(name, connection, kept | _without_none(secrets), via, tls)
-        return ConnectionChangePlan(Change(name, keys, secrets), target, before is None, notes)
+        return ConnectionChangePlan(ConnectionEdit(name, keys, secrets), target, before is None, notes)
 
     def _accept(self, name: str, table: Mapping[str, Any], config: Config) -> Connection:
         """Validates one table beside those that it goes through, so that a bulk import stays linear."""

@@ -99,7 +99,7 @@ class StoredChange:
 
 
 @dataclass(frozen=True, slots=True)
-class Filters:
+class ChangeFilters:
     connection: str | None = None
     # An identity, or the name of one session.
     agent: str | None = None
@@ -321,7 +321,7 @@ class ChangeReader:
     daemon_runs: bool = True
 
     def page(
-        self, viewer: Person, filters: Filters, limit: int, cursor: str | None
+        self, viewer: Person, filters: ChangeFilters, limit: int, cursor: str | None
     ) -> tuple[list[ChangeJson], str | None]:
         """A page of the changes that the viewer may see, newest first, and the cursor of the next."""
         found: list[ChangeJson] = []
@@ -333,7 +333,7 @@ class ChangeReader:
             last = str(position)
         return found, None
 
-    def all(self, viewer: Person, filters: Filters) -> Iterator[ChangeJson]:
+    def all(self, viewer: Person, filters: ChangeFilters) -> Iterator[ChangeJson]:
         return (change for _, change in self._matching(viewer, filters, None))
 
     def check_undo_data(self) -> tuple[int, list[str]]:
@@ -357,7 +357,7 @@ class ChangeReader:
         return sum(row["undo_bytes"] for row in rows), [row["id"] for row in kept() if row["id"] in unusable]
 
     def _matching(
-        self, viewer: Person, filters: Filters, cursor: str | None
+        self, viewer: Person, filters: ChangeFilters, cursor: str | None
     ) -> Iterator[tuple[int, ChangeJson]]:
         conditions = {
             # The plus keeps SQLite on the index that gives the order.
@@ -386,7 +386,7 @@ def csv_row(change: ChangeJson) -> dict[str, Any]:
     return dict.fromkeys(CSV_COLUMNS) | dict(change["effect"]) | dict(change)
 
 
-def _matches(change: ChangeJson, filters: Filters) -> bool:
+def _matches(change: ChangeJson, filters: ChangeFilters) -> bool:
     """Applies the filters that need the decrypted record."""
     texts = change["id"], change["command"], change["input"], change["intent"], change["effect"]["summary"]
     return (

@@ -23,9 +23,9 @@ from bridgelog.records.audit.export import as_csv
 from bridgelog.records.changes import (
     CSV_COLUMNS,
     KEY_PURPOSE,
+    ChangeFilters,
     ChangeJson,
     ChangeReader,
-    Filters,
     StoredChange,
     csv_row,
 )
@@ -63,9 +63,9 @@ class _Changes(Paged):
     since: str | None = None
     until: str | None = None
 
-    def filters(self) -> Filters:
+    def filters(self) -> ChangeFilters:
         since, until = parse_since(self.since), parse_until(self.until)
-        return Filters(self.connection, self.agent, self.status, self.undo, self.search, since, until)
+        return ChangeFilters(self.connection, self.agent, self.status, self.undo, self.search, since, until)
 
 
 def routes(services: Services) -> list[Route]:

@@ -20,7 +20,7 @@ from bridgelog.api.models import (
 )
 from bridgelog.api.responses import JsonRoute, UntrustedPeerError, body
 from bridgelog.config.model import Connection, Mode
-from bridgelog.connectors.admin import Admin, Change, ConnectionChangePlan, keys_from
+from bridgelog.connectors.admin import Admin, ConnectionChangePlan, ConnectionEdit, keys_from
 from bridgelog.connectors.catalog import Catalog
 from bridgelog.connectors.checks import check
 from bridgelog.connectors.contract import LoginRefused, UntrustedPeer, WeakTls
@@ -51,7 +51,7 @@ class _Form(_ConnectionRequest):
     secrets: dict[str, SecretStr | None] = {}
     check: bool = True
 
-    def change(self, name: str, saved_options: Iterable[str] = ()) -> Change:
+    def change(self, name: str, saved_options: Iterable[str] = ()) -> ConnectionEdit:
         """Builds the change. If `options` is sent, it replaces all the saved options."""
         options = dict.fromkeys(saved_options) | self.options if "options" in self.model_fields_set else {}
         # This form's `secrets` are credentials, and not the key of that name in config.toml.
@@ -63,7 +63,7 @@ class _Form(_ConnectionRequest):
             # An input that was left blank keeps its secret.
             if value is None or value.get_secret_value()
         }
-        return Change(name, keys_from(settings, options), secrets)
+        return ConnectionEdit(name, keys_from(settings, options), secrets)
 
 
 def routes(catalog: Catalog, changed: Callable[[], None]) -> list[Route]:

@@ -13,7 +13,7 @@ from bridgelog.connectors.changes import (
 )
 from bridgelog.connectors.kube import dry_run
 from bridgelog.connectors.kube.api import Api, RequestFailed
-from bridgelog.connectors.kube.dry_run import Plan
+from bridgelog.connectors.kube.dry_run import DryRunPlan
 from bridgelog.connectors.kube.effects import describe
 from bridgelog.connectors.kube.invocation import KubectlInvocation
 from bridgelog.connectors.kube.objects import Object, ObjectChange, content, field
@@ -32,8 +32,8 @@ class ObjectCapture:
     def __init__(self, api: Api, stdin: str) -> None:
         self._api = api
         self._stdin = stdin
-        self._shown: Plan | None = None
-        self._plan: Plan | None = None
+        self._shown: DryRunPlan | None = None
+        self._plan: DryRunPlan | None = None
 
     async def preview(self, call: KubectlInvocation, cwd: Path) -> ChangePreview:
         if why := dry_run.why_no_dry_run(call):
@@ -119,7 +119,7 @@ class ObjectCapture:
             else:
                 await change.amend({"changed": [positions[each.identity] for each in done]})
 
-    async def _plan_as_shown(self, shown: Plan, call: KubectlInvocation, cwd: Path) -> Plan:
+    async def _plan_as_shown(self, shown: DryRunPlan, call: KubectlInvocation, cwd: Path) -> DryRunPlan:
         try:
             plan = await dry_run.plan(self._api, call, self._stdin, cwd)
         except RequestFailed as failure:
@@ -152,7 +152,7 @@ class ObjectCapture:
             change.write(OLD_PART, json.dumps(each.before).encode())
         await change.save({}, complete=False)
 
-    async def _missing_permission(self, plan: Plan) -> str:
+    async def _missing_permission(self, plan: DryRunPlan) -> str:
         """Says so if RBAC would refuse the undo. Whoever has patched an object can patch it back."""
         needs = {
             (undo_verb(each), each.identity.kind, each.identity.namespace): each.identity

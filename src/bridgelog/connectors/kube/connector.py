@@ -163,9 +163,9 @@ class KubeConnector(Connector):
 
     def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
         from bridgelog.connectors.kube.process import Kubectl
-        from bridgelog.connectors.kube.undo import UndoJob
+        from bridgelog.connectors.kube.undo import KubeUndoJob
 
-        return UndoJob(Kubectl(target.connection, self.services.home), data, self._classifier)
+        return KubeUndoJob(Kubectl(target.connection, self.services.home), data, self._classifier)
 
     async def close(self) -> None:
         """Nothing is pooled: each job ends its own process."""

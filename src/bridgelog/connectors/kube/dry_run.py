@@ -37,7 +37,7 @@ _RESTART_TIME = "(the time of the restart)"
 
 
 @dataclass(frozen=True)
-class Plan:
+class DryRunPlan:
     """What a call would do. It has every object that the call selects, including those that it leaves as they are."""
 
     call: KubectlInvocation
@@ -58,7 +58,7 @@ class Plan:
             for each in managers
         )
 
-    def difference_from(self, shown: "Plan") -> str:
+    def difference_from(self, shown: "DryRunPlan") -> str:
         """Says how the objects differ from those that a card showed, if they do."""
         then, now = shown.pins(), self.pins()
         for identity in [*then, *now]:
@@ -117,7 +117,7 @@ def deleting_only(
     return parse(["delete", "--filename=-", "--ignore-not-found", *kept]), manifest_of(items)
 
 
-async def plan(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan:
+async def plan(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> DryRunPlan:
     """Changes nothing. Raises `RequestFailed` if the dry run fails."""
     if call.verb == "delete":
         # A name that is missing fails the call, but the other objects are still deleted.
@@ -142,7 +142,7 @@ async def plan(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan
             results = [_scaled(each, call) for each in results]
         live = await api.read(results)
         changes = [ObjectChange(live.get(Identity.of(each)), each) for each in results]
-    return Plan(call, _once_each(call, changes))
+    return DryRunPlan(call, _once_each(call, changes))
 
 
 def is_as_predicted(actual: Object, change: ObjectChange) -> bool:
@@ -160,7 +160,9 @@ def is_as_predicted(actual: Object, change: ObjectChange) -> bool:
     return comparable(actual) == comparable(change.after)
 
 
-async def _plan_with_new_namespace(api: Api, call: KubectlInvocation, stdin: str, cwd: Path) -> Plan | None:
+async def _plan_with_new_namespace(
+    api: Api, call: KubectlInvocation, stdin: str, cwd: Path
+) -> DryRunPlan | None:
     """Dry-runs all but the objects in a namespace that the call first creates. Returns None if there are none."""
     kept = [flag for flag in call.flags if flag.is_global or flag.name in (*_FILE_FLAGS, "selector")]
     printing = _flags("create", "--dry-run=client", "--validate=false", "--output=json")
@@ -181,7 +183,7 @@ async def _plan_with_new_namespace(api: Api, call: KubectlInvocation, stdin: str
     manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": others})
     results = await api.objects(_as_dry_run(from_stdin, *AS_JSON).argv, manifest) + inside
     changes = [ObjectChange(live.get(Identity.of(each)), each) for each in results]
-    return Plan(call, _once_each(call, changes), is_checked=False)
+    return DryRunPlan(call, _once_each(call, changes), is_checked=False)
 
 
 def _once_each(call: KubectlInvocation, changes: Sequence[ObjectChange]) -> list[ObjectChange]:

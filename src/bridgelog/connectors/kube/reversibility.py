@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bridgelog.connectors.kube.dry_run import Plan, has_generated_name
+from bridgelog.connectors.kube.dry_run import DryRunPlan, has_generated_name
 from bridgelog.connectors.kube.objects import ObjectChange, content, field
 
 _MOST_OBJECTS = 200
@@ -31,7 +31,7 @@ _NEVER = {
 }
 
 
-def why_no_undo(plan: Plan) -> str:
+def why_no_undo(plan: DryRunPlan) -> str:
     """A sentence, or nothing if the plan can be undone."""
     changes = plan.differing
     if plan.call.has("prune"):
@@ -44,7 +44,7 @@ def why_no_undo(plan: Plan) -> str:
     return f"It changes more than {_MOST_OBJECTS} objects." if len(changes) > _MOST_OBJECTS else ""
 
 
-def not_restored(plan: Plan) -> str:
+def not_restored(plan: DryRunPlan) -> str:
     """What an undo of the plan would not bring back."""
     notes = {}
     for change in plan.differing:

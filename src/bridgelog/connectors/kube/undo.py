@@ -39,7 +39,7 @@ def undo_verb(change: ObjectChange) -> str:
     return "delete" if not change.before else "patch" if change.after else "create"
 
 
-class UndoJob(Job):
+class KubeUndoJob(Job):
     def __init__(self, kubectl: Kubectl, data: UndoData, classifier: KubeClassifier) -> None:
         self._kubectl = kubectl
         self._api = Api(kubectl, Redactor())

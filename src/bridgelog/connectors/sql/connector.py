@@ -118,9 +118,9 @@ class _SqlConnector(Connector):
         return QueryJob(self._pool, target, arguments, self.type, self._uncaptured)
 
     def prepare_undo(self, data: UndoData, target: Target, workspace: Workspace) -> Job:
-        from bridgelog.connectors.sql.changes.undo import UndoJob
+        from bridgelog.connectors.sql.changes.undo import SqlUndoJob
 
-        return UndoJob(self._pool, target, data, self.type)
+        return SqlUndoJob(self._pool, target, data, self.type)
 
     async def close(self) -> None:
         await self._pool.close()

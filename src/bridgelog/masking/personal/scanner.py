@@ -74,7 +74,7 @@ class PersonalScanner:
         self._base = 0
         # These three count from the start of `_text`.
         self._settled = self._masked_to = self._next_row = 0
-        self._table: tables.Table | None = None
+        self._table: tables.TextTable | None = None
         self._releases = False
 
     def release(self) -> None:

@@ -26,7 +26,7 @@ _MOST_OTHER_LINES = 20
 
 
 @dataclass(slots=True)
-class Table:
+class TextTable:
     """A table whose heading has been read."""
 
     cell: re.Pattern[str]
@@ -71,7 +71,7 @@ def _cells(pattern: re.Pattern[str], text: str, start: int, end: int) -> list[re
     return cells
 
 
-def from_heading(line: str) -> Table | None:
+def from_heading(line: str) -> TextTable | None:
     pattern = next((pattern for mark, pattern in _CELLS.items() if mark in line), _ALIGNED_CELL)
     names = [cell[1].strip() for cell in _cells(pattern, line, 0, len(line))]
     # A line of prose has cells of several words.
@@ -79,11 +79,11 @@ def from_heading(line: str) -> Table | None:
     if not all(_HEADING.fullmatch(name) and name.count(" ") <= most_spaces for name in names):
         return None
     meanings = list(map(meaning_of, names))
-    return Table(pattern, meanings) if any(meanings) else None
+    return TextTable(pattern, meanings) if any(meanings) else None
 
 
-def from_statement(cue: str) -> Table:
+def from_statement(cue: str) -> TextTable:
     """Makes the table of a match of `STATEMENT_CUE`."""
     names, _, keyword = cue.rpartition(")")
     pattern = _SQL_CELL if "values" in keyword.lower() else _CELLS["\t"]
-    return Table(pattern, list(map(meaning_of, names.split(","))))
+    return TextTable(pattern, list(map(meaning_of, names.split(","))))

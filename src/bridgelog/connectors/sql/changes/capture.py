@@ -24,7 +24,7 @@ from bridgelog.connectors.sql.changes.catalogue import Catalogue
 from bridgelog.connectors.sql.changes.mysql_inserts import InsertedRows, Take
 from bridgelog.connectors.sql.changes.plan import (
     MOST_ROWS,
-    Reach,
+    AffectedTables,
     inexact_values,
     key_assignments,
     plan,
@@ -32,7 +32,7 @@ from bridgelog.connectors.sql.changes.plan import (
 )
 from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row, key_columns, stored_columns
 from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName, quoted
-from bridgelog.connectors.sql.changes.writes import Part, Write
+from bridgelog.connectors.sql.changes.writes import Part, SqlWrite
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.session import DatabaseSession, Query, RawRows, ServerError
 
@@ -64,12 +64,12 @@ class RowCapture:
         self.catalogue = Catalogue(self.sql.dialect, self._run)
         self._statements, self._queries = statements, queries
         self.writers = {kind: stored.RowWriter(change, kind) for kind in get_args(stored.Kind)}
-        self.steps: list[stored.Step] = []
+        self.steps: list[stored.UndoStep] = []
         self.rows = 0
         self._seconds_left = CAPTURE_SECONDS + _GRACE_SECONDS
         self._has_savepoint = self._is_unsaved = False
         self._locked: set[TableName] = set()
-        self._writes: dict[int, Write] = {}
+        self._writes: dict[int, SqlWrite] = {}
         self._settings: dict[str, str] | None = None
 
     async def prepare(self) -> None:
@@ -234,7 +234,9 @@ class _TableRows:
 
 
 class _WriteCapture:
-    def __init__(self, call: RowCapture, write: Write, reach: Reach, settings: dict[str, str]) -> None:
+    def __init__(
+        self, call: RowCapture, write: SqlWrite, reach: AffectedTables, settings: dict[str, str]
+    ) -> None:
         self._call, self._sql, self._write, self._reach = call, call.sql, write, reach
         self._settings, self._number = settings, len(call.steps)
         self._largest_row = int(settings.get("largest_row", 2**30))
@@ -253,14 +255,14 @@ class _WriteCapture:
         self._carried: list[tuple[ForeignKey, list[tuple[Row, Row]]]] = []
         self._mysql_insert = InsertedRows(write, reach.table, call.fetch)
 
-    def as_step(self) -> stored.Step:
+    def as_step(self) -> stored.UndoStep:
         tables = [
             stored.StoredTable(
                 *each.facts.name, stored.definition(each.facts), each.violated, each.after_places
             )
             for each in self._tables.values()
         ]
-        return stored.Step(self._write.verb, self._settings, tables)
+        return stored.UndoStep(self._write.verb, self._settings, tables)
 
     def _rows_of(self, table: TableFacts) -> _TableRows:
         if table.name not in self._tables:
@@ -346,7 +348,7 @@ class _WriteCapture:
                     pending.append((child, new))
 
     async def _read_children(
-        self, parent: Reach, key: ForeignKey, child: Reach, keys: list[Row]
+        self, parent: AffectedTables, key: ForeignKey, child: AffectedTables, keys: list[Row]
     ) -> dict[Row, int]:
         sql, rows, width = self._sql, self._rows_of(child.table), len(parent.table.key)
         found: dict[Row, int] = {}

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from bridgelog.connectors.sql.changes.plan import MOST_ROWS, inserted_key_positions
 from bridgelog.connectors.sql.changes.rows import ROW_SQL, Row, key_columns, mysql_rounding, stored_columns
 from bridgelog.connectors.sql.changes.tables import TableColumn, TableFacts
-from bridgelog.connectors.sql.changes.writes import Part, Write
+from bridgelog.connectors.sql.changes.writes import Part, SqlWrite
 from bridgelog.connectors.sql.session import Query
 
 Take = Callable[[list[Row]], None]
@@ -21,7 +21,7 @@ class InsertedRows:
     The caller must check their number. No lock is taken, so in READ COMMITTED another session's rows may be among them.
     """
 
-    def __init__(self, write: Write, table: TableFacts, fetch: Fetch) -> None:
+    def __init__(self, write: SqlWrite, table: TableFacts, fetch: Fetch) -> None:
         self._write, self._table, self._fetch = write, table, fetch
         self._condition: list[Part] = ["FALSE"]
         # The keys of the rows that met the condition beforehand.

@@ -9,7 +9,7 @@ from bridgelog.connectors.changes import CannotUndo
 from bridgelog.connectors.sql.changes.catalogue import Catalogue
 from bridgelog.connectors.sql.changes.rows import ROW_SQL
 from bridgelog.connectors.sql.changes.tables import ForeignKey, TableColumn, TableFacts, TableName
-from bridgelog.connectors.sql.changes.writes import Verb, Write, parse_write
+from bridgelog.connectors.sql.changes.writes import SqlWrite, Verb, parse_write
 from bridgelog.connectors.sql.classifier.statements import Statement, analyse
 from bridgelog.connectors.sql.session import Query
 from bridgelog.core.actions import Effect
@@ -38,7 +38,7 @@ _ASKS_ABOUT_PREVIOUS = re.compile(
 
 
 @dataclass(slots=True)
-class Reach:
+class AffectedTables:
     """A table whose rows a write deletes or changes, by itself or through foreign keys."""
 
     table: TableFacts
@@ -46,7 +46,7 @@ class Reach:
     # The columns that an UPDATE may change.
     columns: frozenset[str] = frozenset()
     # The foreign keys that act on other rows in turn. With a self-reference or a cycle, this graph has one too.
-    cascades: list[tuple[ForeignKey, "Reach"]] = field(default_factory=list, repr=False)
+    cascades: list[tuple[ForeignKey, "AffectedTables"]] = field(default_factory=list, repr=False)
 
     @property
     def restored(self) -> list[TableColumn]:
@@ -73,7 +73,7 @@ async def why_no_undo(
     return None
 
 
-async def _check_values(write: Write, reach: Reach, catalogue: Catalogue) -> None:
+async def _check_values(write: SqlWrite, reach: AffectedTables, catalogue: Catalogue) -> None:
     """Looks in the write's own rows for what would fail the capture, and so a write whose card promised an undo."""
     if inexact := ROW_SQL[write.dialect].inexact(reach.restored, write.alias):
         limit = "" if "LIMIT" in write.phrase.outermost() else f"LIMIT {MOST_ROWS}"
@@ -102,9 +102,9 @@ def enforces_foreign_keys(statements: Sequence[Statement]) -> bool:
     return at_last_write
 
 
-def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict[int, Write]:
+def writes_of(statements: Sequence[Statement], queries: Sequence[Query]) -> dict[int, SqlWrite]:
     """The call's writes by position. Raises `CannotUndo` for what the text alone rules out."""
-    writes: dict[int, Write] = {}
+    writes: dict[int, SqlWrite] = {}
     has_committed = False
     for at, (statement, query) in enumerate(zip(statements, queries, strict=True)):
         label = f"Statement {at + 1}" if len(statements) > 1 else "The statement"
@@ -138,7 +138,7 @@ def only_locks(statement: Statement) -> bool:
     )
 
 
-def _undoable(label: str, write: Write | None) -> Write:
+def _undoable(label: str, write: SqlWrite | None) -> SqlWrite:
     if not write:
         raise CannotUndo(f"{label} is not a plain UPDATE, DELETE or INSERT of one table.")
     if write.overwrites:
@@ -152,7 +152,7 @@ def _undoable(label: str, write: Write | None) -> Write:
     return write
 
 
-async def reach_of(write: Write, catalogue: Catalogue, cascades: bool) -> list[Reach]:
+async def reach_of(write: SqlWrite, catalogue: Catalogue, cascades: bool) -> list[AffectedTables]:
     """The write's own table, then each that its foreign keys' actions may reach. Raises `CannotUndo` for a missing one.
 
     `cascades` is whether foreign keys are enforced.
@@ -161,7 +161,7 @@ async def reach_of(write: Write, catalogue: Catalogue, cascades: bool) -> list[R
     assigned = [table.column(each.column) for each in write.assignments if write.verb == "UPDATE"]
     if None in assigned:
         raise CannotUndo(f"The statement sets something that is not a column of `{table.name.name}`.")
-    found = [Reach(table, write.verb, _changing(table, [each.name for each in assigned if each]))]
+    found = [AffectedTables(table, write.verb, _changing(table, [each.name for each in assigned if each]))]
     for reach in found:
         for key in reach.table.referenced_by if cascades and reach.verb != "INSERT" else ():
             action = key.action(reach.verb)
@@ -169,7 +169,11 @@ async def reach_of(write: Write, catalogue: Catalogue, cascades: bool) -> list[R
                 continue
             child = await _table(catalogue, key.child)
             deletes = reach.verb == "DELETE" and action == "CASCADE"
-            new = Reach(child, "DELETE") if deletes else Reach(child, "UPDATE", _changing(child, key.columns))
+            new = (
+                AffectedTables(child, "DELETE")
+                if deletes
+                else AffectedTables(child, "UPDATE", _changing(child, key.columns))
+            )
             same = (
                 r for r in found if (r.table.name, r.verb, r.columns) == (child.name, new.verb, new.columns)
             )
@@ -188,7 +192,7 @@ def _changing(table: TableFacts, names: Sequence[str]) -> frozenset[str]:
     return frozenset(own + [each.name for each in table.columns if each.generated or each.auto_updated])
 
 
-def _changes(reach: Reach, names: Sequence[str]) -> bool:
+def _changes(reach: AffectedTables, names: Sequence[str]) -> bool:
     return any((column := reach.table.column(name)) and column.name in reach.columns for name in names)
 
 
@@ -198,7 +202,7 @@ async def _table(catalogue: Catalogue, name: TableName) -> TableFacts:
     return table
 
 
-async def plan(write: Write, catalogue: Catalogue, cascades: bool) -> Reach:
+async def plan(write: SqlWrite, catalogue: Catalogue, cascades: bool) -> AffectedTables:
     """What to capture for a write. Raises `CannotUndo`."""
     root, *others = await reach_of(write, catalogue, cascades)
     for reach in (root, *others):
@@ -240,7 +244,7 @@ def require_restorable(table: TableFacts, *verbs: Verb) -> None:
         raise CannotUndo(f"The account lacks the {denied[0]} privilege on `{name}`, which an undo needs.")
 
 
-def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, range]]:
+def key_assignments(write: SqlWrite, table: TableFacts) -> list[tuple[TableColumn, range]]:
     """The key's columns that an UPDATE sets, with their expressions. Raises `CannotUndo` if one is not predictable."""
     found, earlier = [], set[str]()
     for each in write.assignments:
@@ -261,12 +265,12 @@ def key_assignments(write: Write, table: TableFacts) -> list[tuple[TableColumn, 
     return found
 
 
-def _reads_clock(write: Write, *spans: range) -> bool:
+def _reads_clock(write: SqlWrite, *spans: range) -> bool:
     """MySQL's clock moves on between the statements of a transaction."""
     return any(write.phrase[at] in _MYSQL_CLOCKS for span in spans for at in span)
 
 
-def inserted_key_positions(write: Write, table: TableFacts) -> dict[str, int]:
+def inserted_key_positions(write: SqlWrite, table: TableFacts) -> dict[str, int]:
     """Where a MySQL INSERT gives each column that identifies its rows. Empty if AUTO_INCREMENT identifies them all.
 
     MySQL has no RETURNING, so the new rows must be found by these. Raises `CannotUndo` if they cannot be.

@@ -21,7 +21,7 @@ from bridgelog.connectors.changes import (
     RowChange,
 )
 from bridgelog.connectors.sql.changes.plan import (
-    Reach,
+    AffectedTables,
     enforces_foreign_keys,
     only_locks,
     reach_of,
@@ -46,7 +46,7 @@ from bridgelog.connectors.sql.changes.schema_changes import (
     tables_of,
 )
 from bridgelog.connectors.sql.changes.tables import TableFacts, TableName
-from bridgelog.connectors.sql.changes.writes import Write, parse_write
+from bridgelog.connectors.sql.changes.writes import SqlWrite, parse_write
 from bridgelog.connectors.sql.classifier.sources import table_names
 from bridgelog.connectors.sql.classifier.statements import Statement
 from bridgelog.connectors.sql.classifier.tokens import unquoted
@@ -84,11 +84,11 @@ class _Step:
 
     at: int
     statement: Statement
-    write: Write | None
+    write: SqlWrite | None
     schema_change: SchemaChange | None
     # The call's own ROLLBACK takes it back.
     is_rolled_back: bool = False
-    reaches: list[Reach] = field(default_factory=list)
+    reaches: list[AffectedTables] = field(default_factory=list)
     rows: int | None = None
     # Whether counting came to an end. Until then `rows` is a lower bound, or for a whole table an estimate.
     is_counted: bool = False
@@ -116,7 +116,7 @@ class _Step:
         )
 
 
-def _summary(statement: Statement, write: Write | None, amount: str) -> str:
+def _summary(statement: Statement, write: SqlWrite | None, amount: str) -> str:
     if write:
         verb = "Inserts or overwrites" if write.overwrites and write.verb == "INSERT" else _VERBS[write.verb]
         place = "of" if write.verb != "INSERT" else "in" if write.overwrites else "into"
@@ -251,7 +251,9 @@ class CallPreview:
                 return settings, at
         return settings, len(self._statements)
 
-    async def _read_write(self, reader: Reader, step: _Step, write: Write, earlier: Sequence[_Step]) -> None:
+    async def _read_write(
+        self, reader: Reader, step: _Step, write: SqlWrite, earlier: Sequence[_Step]
+    ) -> None:
         step.reaches = await reach_of(write, reader.catalogue, enforces_foreign_keys(self._statements))
         table = step.reaches[0].table
         self._describe_reach(step, write)
@@ -279,7 +281,7 @@ class CallPreview:
         if cascades_back and write.dialect != "postgresql" and (step.rows or 0) > 1:
             step.doubt = step.doubt or "The server does not count a row that a cascade deletes first."
 
-    def _describe_reach(self, step: _Step, write: Write) -> None:
+    def _describe_reach(self, step: _Step, write: SqlWrite) -> None:
         table = step.reaches[0].table
         if reached := [child.table.name.name for reach in step.reaches for _, child in reach.cascades]:
             step.details["Cascades"] = f"{_listed(list(dict.fromkeys(reached)))} (not counted)"
@@ -302,7 +304,7 @@ class CallPreview:
                 f"`{table.name.name}` may not roll back, so the call is not held to this count."
             )
 
-    async def _read_cascades(self, reader: Reader, step: _Step, write: Write) -> None:
+    async def _read_cascades(self, reader: Reader, step: _Step, write: SqlWrite) -> None:
         if step.cascaded_rows is not None:
             return
         counts = await count_cascades(reader, write, step.reaches)
@@ -413,7 +415,7 @@ def _rolls_back(table: TableFacts) -> bool:
     return table.dialect != "mysql" or is_transactional(table.storage)
 
 
-async def _why_inexact(reader: Reader, write: Write, table: TableFacts) -> str:
+async def _why_inexact(reader: Reader, write: SqlWrite, table: TableFacts) -> str:
     finding = [*write.finding, write.values_query]
     if write.overwrites:
         return "It overwrites whichever rows conflict with its own, and their old values are not shown."
@@ -430,7 +432,7 @@ async def _why_inexact(reader: Reader, write: Write, table: TableFacts) -> str:
     return ""
 
 
-async def _dependence(reader: Reader, write: Write, earlier: Sequence[_Step]) -> str:
+async def _dependence(reader: Reader, write: SqlWrite, earlier: Sequence[_Step]) -> str:
     """Says so if an earlier write of the call may change which rows this one finds."""
     if write.values or not earlier:
         return ""

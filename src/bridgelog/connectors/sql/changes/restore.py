@@ -67,12 +67,12 @@ class TableChange:
 
 @dataclass(slots=True)
 class WriteChange:
-    step: stored.Step
+    step: stored.UndoStep
     tables: list[TableChange]
 
 
-def read_steps(data: UndoData) -> list[stored.Step]:
-    return msgspec.msgpack.decode(b"".join(data.read("steps")), type=list[stored.Step])
+def read_steps(data: UndoData) -> list[stored.UndoStep]:
+    return msgspec.msgpack.decode(b"".join(data.read("steps")), type=list[stored.UndoStep])
 
 
 def load(data: UndoData) -> list[WriteChange]:

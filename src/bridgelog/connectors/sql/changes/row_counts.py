@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
-from bridgelog.connectors.sql.changes.plan import Reach
+from bridgelog.connectors.sql.changes.plan import AffectedTables
 from bridgelog.connectors.sql.changes.reader import Reader
 from bridgelog.connectors.sql.changes.tables import TableFacts, quoted
-from bridgelog.connectors.sql.changes.writes import Part, Write, name_at
+from bridgelog.connectors.sql.changes.writes import Part, SqlWrite, name_at
 from bridgelog.connectors.sql.session import Query
 
 # A row trigger that runs first skips the row by returning NULL, which is also what NEW is in a DELETE.
@@ -29,13 +29,13 @@ def columns_of(alias: str, names: Sequence[str], table: TableFacts) -> list[str]
     return [f"{alias}.{quoted(name, table.dialect)}" for name in names]
 
 
-def inserted_columns(write: Write, table: TableFacts) -> list[str]:
+def inserted_columns(write: SqlWrite, table: TableFacts) -> list[str]:
     if write.columns:
         return [column.name if (column := table.column(name)) else name for name in write.columns]
     return table.default_columns
 
 
-def from_query(write: Write, table: TableFacts, select: str, limit: str = "") -> list[Part]:
+def from_query(write: SqlWrite, table: TableFacts, select: str, limit: str = "") -> list[Part]:
     """A SELECT over the rows of an `INSERT … SELECT`."""
     if write.dialect != "mysql":
         return [f"SELECT {select} FROM (", write.values_query, f") AS bridgelog_rows {limit}"]
@@ -45,7 +45,7 @@ def from_query(write: Write, table: TableFacts, select: str, limit: str = "") ->
     return [f"WITH bridgelog_rows ({names}) AS (", write.values_query, ending]
 
 
-async def count_rows(reader: Reader, write: Write, table: TableFacts, at_most: int | None) -> int:
+async def count_rows(reader: Reader, write: SqlWrite, table: TableFacts, at_most: int | None) -> int:
     """How many rows it would change. An INSERT with VALUES needs no query."""
     limit = f"LIMIT {at_most}" if at_most else ""
     if write.verb == "INSERT":
@@ -65,7 +65,7 @@ async def count_rows(reader: Reader, write: Write, table: TableFacts, at_most: i
     return int((await reader.select(query)).rows[0][0] or 0)
 
 
-async def set_returning_values(reader: Reader, write: Write) -> list[range]:
+async def set_returning_values(reader: Reader, write: SqlWrite) -> list[range]:
     """The expressions of a one-row VALUES that may give many rows in PostgreSQL, as `unnest($1)` does."""
     if write.dialect != "postgresql" or len(write.values) != 1:
         return []
@@ -80,13 +80,13 @@ async def set_returning_values(reader: Reader, write: Write) -> list[range]:
     return [span for span, own in called.items() if any(row[0] in own for row in query.rows)]
 
 
-async def count_set_rows(reader: Reader, write: Write, expressions: Sequence[range]) -> int:
+async def count_set_rows(reader: Reader, write: SqlWrite, expressions: Sequence[range]) -> int:
     selected: list[Part] = [part for each in expressions for part in (",", each)]
     parts = "SELECT count(*) FROM (SELECT 1", *selected, ") AS bridgelog_rows"
     return int((await reader.select(write.query(write.common_tables, *parts))).rows[0][0] or 0)
 
 
-async def may_skip_rows(reader: Reader, write: Write, table: TableFacts) -> bool:
+async def may_skip_rows(reader: Reader, write: SqlWrite, table: TableFacts) -> bool:
     """Whether a rule, a trigger or a constraint may keep the write from rows that it finds."""
     triggers = [each for each in table.triggers if write.verb in each.events]
     if write.dialect == "sqlite":
@@ -101,7 +101,7 @@ async def may_skip_rows(reader: Reader, write: Write, table: TableFacts) -> bool
     return bool(query.rows)
 
 
-async def count_cascades(reader: Reader, write: Write, reaches: Sequence[Reach]) -> list[int]:
+async def count_cascades(reader: Reader, write: SqlWrite, reaches: Sequence[AffectedTables]) -> list[int]:
     """How many rows foreign keys would change in each of `reaches`. Raises `CycleError` for a cycle of tables.
 
     Each is a common table of the rows that refer to those of its parents, so a row on two paths counts once.

@@ -12,7 +12,7 @@ from bridgelog.connectors.sql.changes.reader import NotARead, Reader
 from bridgelog.connectors.sql.changes.row_counts import columns_of, from_query, identity, inserted_columns
 from bridgelog.connectors.sql.changes.rows import mysql_rounding
 from bridgelog.connectors.sql.changes.tables import TableFacts
-from bridgelog.connectors.sql.changes.writes import Part, Write
+from bridgelog.connectors.sql.changes.writes import Part, SqlWrite
 from bridgelog.connectors.sql.classifier.statements import analyse
 from bridgelog.connectors.sql.classifier.tokens import unquoted
 from bridgelog.connectors.sql.secret_columns import SecretColumns
@@ -34,7 +34,7 @@ _Row = Mapping[str, Cell]
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class RowSample:
     changes: list[RowChange]
     # The number of rows, if the query came to their end.
     total: int | None = None
@@ -44,7 +44,7 @@ class Sampler:
     def __init__(
         self,
         reader: Reader,
-        write: Write,
+        write: SqlWrite,
         table: TableFacts,
         masked_columns: Sequence[str],
         follows_writes: bool,
@@ -55,7 +55,7 @@ class Sampler:
         self._table = table
         self._marker = SecretMarker(table, masked_columns, reader.session)
 
-    async def read(self) -> Sample:
+    async def read(self) -> RowSample:
         """Raises what `Reader.select` raises."""
         if self._write.values:
             return await self._listed_rows()
@@ -96,7 +96,7 @@ class Sampler:
             earlier.add(name.lower())
         return values
 
-    async def _found_rows(self, values: Mapping[str, range]) -> Sample:
+    async def _found_rows(self, values: Mapping[str, range]) -> RowSample:
         write, table = self._write, self._table
         names = [each.name for each in table.columns]
         keys = identity(table) if write.joins else []
@@ -127,9 +127,9 @@ class Sampler:
             after = before | dict.fromkeys(unknown, UNKNOWN) | self._stored(list(values), row[first_value:])
             changes.append((before, after if write.verb == "UPDATE" else None))
         is_whole = len(query.rows) < limit and not query.full
-        return Sample(await self._marker.mark(changes, copied), len(rows) if is_whole else None)
+        return RowSample(await self._marker.mark(changes, copied), len(rows) if is_whole else None)
 
-    async def _selected_rows(self) -> Sample:
+    async def _selected_rows(self) -> RowSample:
         write = self._write
         parts = from_query(write, self._table, "*", f"LIMIT {SAMPLE_ROWS + 1}")
         query = await self._reader.select(write.query(write.common_tables, *parts))
@@ -137,9 +137,11 @@ class Sampler:
         secret = await self._secret_places(query, write.values_query)
         changes = [(None, self._stored(names, row)) for row in query.rows[:SAMPLE_ROWS]]
         marked = await self._marker.mark(changes, {name for at, name in enumerate(names) if at in secret})
-        return Sample(marked, len(query.rows) if len(query.rows) <= SAMPLE_ROWS and not query.full else None)
+        return RowSample(
+            marked, len(query.rows) if len(query.rows) <= SAMPLE_ROWS and not query.full else None
+        )
 
-    async def _listed_rows(self) -> Sample:
+    async def _listed_rows(self) -> RowSample:
         write = self._write
         names = inserted_columns(write, self._table)
         listed = write.values[: min(SAMPLE_ROWS, _MOST_CELLS // max(len(names), 1))]
@@ -160,7 +162,7 @@ class Sampler:
                 # A set-returning function may give no row.
                 for (row, name, _), value in zip(cells, chain(*query.rows[:1]), strict=False):
                     row |= self._stored([name], [value])
-        return Sample(await self._marker.mark([(None, row) for row in rows], copied), len(write.values))
+        return RowSample(await self._marker.mark([(None, row) for row in rows], copied), len(write.values))
 
     def _cast(self, name: str, value: range) -> list[Part]:
         """The expression in the column's type, so that it is rounded and written as it would be stored."""

@@ -28,7 +28,7 @@ class StoredTable(msgspec.Struct):
     after_places: list[int] = []
 
 
-class Step(msgspec.Struct):
+class UndoStep(msgspec.Struct):
     """One write. Its own table is the first."""
 
     verb: Verb

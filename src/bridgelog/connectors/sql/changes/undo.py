@@ -42,7 +42,7 @@ _VIOLATES = re.compile(r"\(SQLSTATE 23|\(error (1048|1062|1586|3819|4025)\)|cons
 _QUOTED_VALUES = re.compile(r"(?s) Detail: .*|(?<=Duplicate entry) '.*'(?= for key)")
 
 
-class UndoJob(Job):
+class SqlUndoJob(Job):
     streams = False
 
     def __init__(self, pool: DatabasePool, target: Target, data: UndoData, dialect: Dialect) -> None:

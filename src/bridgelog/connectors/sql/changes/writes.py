@@ -35,7 +35,7 @@ _VOLATILE = {
 
 
 @dataclass(frozen=True, slots=True)
-class Assignment:
+class ColumnAssignment:
     """One column of a SET clause."""
 
     column: str
@@ -46,7 +46,7 @@ class Assignment:
 
 
 @dataclass(slots=True)
-class Write:
+class SqlWrite:
     """A statement that changes the rows of one table. Names are unquoted, and folded as PostgreSQL would."""
 
     verb: Verb
@@ -65,7 +65,7 @@ class Write:
     source: list[Part] = field(default_factory=list)
     # `source` joins other tables, so it may give one row several times.
     joins: bool = False
-    assignments: list[Assignment] = field(default_factory=list)
+    assignments: list[ColumnAssignment] = field(default_factory=list)
     # INSERT: the columns that it lists, and either each row's expressions or the query that gives the rows.
     columns: list[str] = field(default_factory=list)
     values: list[list[range]] = field(default_factory=list)
@@ -154,7 +154,7 @@ class _Unsupported(Exception):
     pass
 
 
-def parse_write(statement: Statement, query: Query) -> Write | None:
+def parse_write(statement: Statement, query: Query) -> SqlWrite | None:
     """Returns None for any other statement, and for a form that is not understood, such as one with two targets."""
     if statement.action.rule != "sql.write":
         return None
@@ -165,7 +165,7 @@ def parse_write(statement: Statement, query: Query) -> Write | None:
         return None
     if dialect == "sqlite" and any(each.kind == "parameter" and each.text != "?" for each in phrase.tokens):
         return None
-    write = Write(_VERBS[phrase[at]], statement, phrase, list(query.params), common_tables=range(at))
+    write = SqlWrite(_VERBS[phrase[at]], statement, phrase, list(query.params), common_tables=range(at))
     try:
         parse = {"INSERT": _insert, "UPDATE": _update, "DELETE": _delete}[write.verb]
         parse(write, _modifiers(write, at))
@@ -174,7 +174,7 @@ def parse_write(statement: Statement, query: Query) -> Write | None:
     return write
 
 
-def _modifiers(write: Write, at: int) -> int:
+def _modifiers(write: SqlWrite, at: int) -> int:
     phrase = write.phrase
     write.overwrites = phrase[at] == "REPLACE"
     at += 1
@@ -198,7 +198,7 @@ def name_at(phrase: Phrase, at: int) -> str:
     return token.text.encode().lower().decode() if phrase.dialect == "postgresql" else token.text
 
 
-def _target(write: Write, at: int) -> int:
+def _target(write: SqlWrite, at: int) -> int:
     """Reads the table's name and alias, and returns the position after them."""
     phrase = write.phrase
     at += write.dialect == "postgresql" and phrase[at] == "ONLY"
@@ -259,7 +259,7 @@ def _clauses(phrase: Phrase, start: int, *words: str) -> dict[str, range]:
     return {word: range(at + 1, end) for (word, at), end in zip(found.items(), ends, strict=True)}
 
 
-def _find_rows(write: Write, tables: list[Part], clauses: dict[str, range]) -> None:
+def _find_rows(write: SqlWrite, tables: list[Part], clauses: dict[str, range]) -> None:
     write.source = ["FROM", *tables]
     for word in ("WHERE", "ORDER", "LIMIT"):
         if word in clauses:
@@ -269,12 +269,12 @@ def _find_rows(write: Write, tables: list[Part], clauses: dict[str, range]) -> N
     _find_returning(write, clauses, min(later, default=len(write.phrase.keys)))
 
 
-def _find_returning(write: Write, clauses: dict[str, range], place: int) -> None:
+def _find_returning(write: SqlWrite, clauses: dict[str, range], place: int) -> None:
     found = clauses.get("RETURNING")
     write.returning = range(place, place) if found is None else range(found.start - 1, found.stop)
 
 
-def _assign(write: Write, clause: range) -> None:
+def _assign(write: SqlWrite, clause: range) -> None:
     phrase = write.phrase
     for item in split_at(phrase, clause):
         left = split_at(phrase, item, "=")[0]
@@ -296,7 +296,7 @@ def _assign(write: Write, clause: range) -> None:
             is_mysql = write.dialect == "mysql"
             is_whole = given and (is_mysql or len(name) == 1) and write.text(given).upper() != "DEFAULT"
             write.assignments.append(
-                Assignment(
+                ColumnAssignment(
                     name_at(phrase, name[-1] if is_mysql else name[0]),
                     name_at(phrase, name[-3]) if is_mysql and len(name) > 2 else "",
                     given if is_whole else None,
@@ -304,11 +304,11 @@ def _assign(write: Write, clause: range) -> None:
             )
 
 
-def _own_name(write: Write, after_target: int) -> str:
+def _own_name(write: SqlWrite, after_target: int) -> str:
     return name_at(write.phrase, after_target - 1)
 
 
-def _update(write: Write, at: int) -> None:
+def _update(write: SqlWrite, at: int) -> None:
     phrase = write.phrase
     end = _target(write, at)
     clauses = _clauses(phrase, at, "SET", *_AFTER_SET)
@@ -322,7 +322,7 @@ def _update(write: Write, at: int) -> None:
     _find_rows(write, [clauses[""], *others], clauses)
 
 
-def _delete(write: Write, at: int) -> None:
+def _delete(write: SqlWrite, at: int) -> None:
     phrase = write.phrase
     clauses = _clauses(phrase, at, "FROM", "WHERE", "RETURNING", "ORDER", "LIMIT")
     if not (tables := clauses.get("FROM")):
@@ -343,7 +343,7 @@ def _delete(write: Write, at: int) -> None:
     _find_rows(write, parts, clauses)
 
 
-def _insert(write: Write, at: int) -> None:
+def _insert(write: SqlWrite, at: int) -> None:
     phrase = write.phrase
     at = _target(write, at + (phrase[at] == "INTO"))
     if phrase[at] == "(" and phrase[at + 1] not in ("SELECT", "WITH", "VALUES", "("):

@@ -1,4 +1,4 @@
-"""Lists the files that the steps of a `Plan` reach on the server now. It only reads."""
+"""Lists the files that the steps of a `FilePlan` reach on the server now. It only reads."""
 
 import posixpath
 import re
@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from bridgelog.connectors.ssh.changes.capture import MOST_PATHS
-from bridgelog.connectors.ssh.changes.plan import Operation, Plan, Step, Unsure
+from bridgelog.connectors.ssh.changes.plan import FileOperation, FilePlan, FileStep, Unsure
 from bridgelog.connectors.ssh.changes.remote import FileState, Kind, RemoteFiles, batches
 from bridgelog.connectors.transfer.filesystem import printable
 
-REMOVALS = (Operation.REMOVE, Operation.FIND)
+REMOVALS = (FileOperation.REMOVE, FileOperation.FIND)
 # These are shown as a set of files, and the others as a diff.
-COUNTED = (*REMOVALS, Operation.MOVE, Operation.TRUNCATE)
+COUNTED = (*REMOVALS, FileOperation.MOVE, FileOperation.TRUNCATE)
 
 _MOST_COUNTED = 250_000
 _MOST_OUTPUT = 8 * 1024 * 1024
@@ -31,7 +31,7 @@ _OPEN_FILES = (
 )
 
 
-class Tally:
+class FileTotals:
     """Counts paths, each once. It keeps the names of as many as can be captured, and a hash of the others."""
 
     def __init__(self) -> None:
@@ -65,10 +65,10 @@ class Incomplete(Unsure):
 
 
 @dataclass(slots=True)
-class Reach:
+class AffectedPaths:
     """What one step reaches. Paths are absolute, with no symbolic link among their folders."""
 
-    step: Step
+    step: FileStep
     # What it writes to, each with the file that `cp` or `mv` puts there, or that `sed` reads.
     targets: list[tuple[FileState, FileState | None]] = field(default_factory=list)
     # Every path that it may change.
@@ -76,7 +76,7 @@ class Reach:
     # What the words of its source name.
     inputs: list[FileState] = field(default_factory=list)
     # The existing files, for an operation in `COUNTED`.
-    tally: Tally = field(default_factory=Tally)
+    tally: FileTotals = field(default_factory=FileTotals)
     destination: str = ""
     # For `MOVE`, the old path of each new one.
     moved: dict[str, str] = field(default_factory=dict)
@@ -85,7 +85,7 @@ class Reach:
 class AffectedFiles:
     """One listing. If `collect` is cancelled or raises `Incomplete`, the attributes have what was found so far."""
 
-    def __init__(self, plan: Plan, login: RemoteFiles, remote: RemoteFiles, *, for_capture: bool) -> None:
+    def __init__(self, plan: FilePlan, login: RemoteFiles, remote: RemoteFiles, *, for_capture: bool) -> None:
         """`login` is as the command's shell runs, and `remote` as its programs do, which may have a `sudo` more."""
         # Code that prints a checksum of the names that may come and go, and what it printed just before the listing.
         self.checksum_code = _checksum_code(plan) if for_capture else ""
@@ -93,8 +93,8 @@ class AffectedFiles:
         self.plan = plan
         self.login = login
         self.remote = remote
-        self.reaches: list[Reach] = []
-        self.total = Tally()
+        self.reaches: list[AffectedPaths] = []
+        self.total = FileTotals()
         self.why_no_undo = ""
         # Where the steps run, absolute or else relative to `cwd`.
         self.folder = "."
@@ -113,7 +113,7 @@ class AffectedFiles:
 
     @property
     def in_place(self) -> bool:
-        in_place = (Operation.WRITE, Operation.APPEND, Operation.TRUNCATE)
+        in_place = (FileOperation.WRITE, FileOperation.APPEND, FileOperation.TRUNCATE)
         return all(step.operation in in_place for step in self.plan.steps)
 
     async def collect(self) -> None:
@@ -121,14 +121,14 @@ class AffectedFiles:
         steps = list(zip(self.plan.steps, await self._expand(), strict=True))
         await self._look_up(steps)
         for step, names in steps:
-            reach = Reach(step)
+            reach = AffectedPaths(step)
             self.reaches.append(reach)
-            if step.operation is Operation.FIND:
+            if step.operation is FileOperation.FIND:
                 await self._find(reach, names)
-            elif step.operation is Operation.REMOVE:
+            elif step.operation is FileOperation.REMOVE:
                 roots = [self._entry(name) for name in names]
                 await self._walk(reach, roots, "" if step.recursive else "-prune ! -type d")
-            elif step.operation in (Operation.COPY, Operation.MOVE):
+            elif step.operation in (FileOperation.COPY, FileOperation.MOVE):
                 await self._copy_or_move(reach, names)
             else:
                 await self._write(reach, names)
@@ -176,12 +176,12 @@ class AffectedFiles:
             operands.append(names)
         return operands
 
-    async def _look_up(self, steps: Sequence[tuple[Step, list[str]]]) -> None:
+    async def _look_up(self, steps: Sequence[tuple[FileStep, list[str]]]) -> None:
         """Resolves and stats the operands. Of plain ones to remove, which may be very many, only the folders."""
         folders, examined = set[str](), set[str]()
         for step, names in steps:
             folders.update(posixpath.dirname(name.rstrip("/")) for name in names)
-            is_removal = step.operation is Operation.REMOVE
+            is_removal = step.operation is FileOperation.REMOVE
             examined.update(name for name in names if not is_removal or _names_folder(name))
             examined.update(step.source.inputs if step.source else ())
         if len(examined) + len(folders) > MOST_PATHS:
@@ -217,10 +217,10 @@ class AffectedFiles:
     def _followed(self, name: str) -> FileState:
         return self._states[self._resolved[name]]
 
-    async def _write(self, reach: Reach, names: Sequence[str]) -> None:
+    async def _write(self, reach: AffectedPaths, names: Sequence[str]) -> None:
         step = reach.step
         reach.inputs = [self._followed(name) for name in (step.source.inputs if step.source else ())]
-        if step.operation is not Operation.EDIT:
+        if step.operation is not FileOperation.EDIT:
             reach.targets = [(self._followed(name), None) for name in names]
         else:
             if not step.backup_suffix and not self.remote.account.sed_has_version:
@@ -231,12 +231,12 @@ class AffectedFiles:
             reach.targets = [(self._states[self._own_path(name)], self._followed(name)) for name in names]
         for target, _ in reach.targets:
             reach.paths[target.path] = target.kind
-            if step.operation is Operation.TRUNCATE and target.kind is not Kind.FOLDER:
+            if step.operation is FileOperation.TRUNCATE and target.kind is not Kind.FOLDER:
                 self._count(reach, target.path, target.kind, target.size, target.mtime)
 
-    async def _copy_or_move(self, reach: Reach, names: Sequence[str]) -> None:
+    async def _copy_or_move(self, reach: AffectedPaths, names: Sequence[str]) -> None:
         *sources, last = names
-        moves = reach.step.operation is Operation.MOVE
+        moves = reach.step.operation is FileOperation.MOVE
         origins = [self._states[self._entry(name)] for name in sources]
         if self._followed(last).kind is Kind.FOLDER and sources:
             reach.destination = self._followed(last).path
@@ -274,11 +274,11 @@ class AffectedFiles:
                     reach.moved[new_places[root] + path[len(root) :]] = path
         reach.paths = dict.fromkeys(reach.moved, Kind.MISSING) | reach.paths
 
-    async def _walk(self, reach: Reach, roots: Sequence[str], tests: str) -> None:
+    async def _walk(self, reach: AffectedPaths, roots: Sequence[str], tests: str) -> None:
         script = "".join(f"find {shlex.join(batch)} {tests} {_PRINT}\n" for batch in batches(roots))
         await self.remote.run(f"{_TRY_FIND}{script}:", self._parser(reach, lambda path: path))
 
-    async def _find(self, reach: Reach, names: Sequence[str]) -> None:
+    async def _find(self, reach: AffectedPaths, names: Sequence[str]) -> None:
         """Runs the command's own `find` with its own spelling of each folder, on which `-path` depends."""
         if len(names) > _MOST_FIND_FOLDERS:
             raise Unsure(f"`find` starts from more than {_MOST_FIND_FOLDERS} paths.")
@@ -296,7 +296,7 @@ class AffectedFiles:
         script = f"cd {shlex.quote(self.folder)} && {_TRY_FIND}{find} {_PRINT}; :"
         await self.remote.run(script, self._parser(reach, absolute), as_typed=True)
 
-    def _parser(self, reach: Reach, absolute: Callable[[str], str]) -> Callable[[bytes], None]:
+    def _parser(self, reach: AffectedPaths, absolute: Callable[[str], str]) -> Callable[[bytes], None]:
         """Returns a receiver for what `_PRINT` prints."""
         pending = b""
 
@@ -319,7 +319,7 @@ class AffectedFiles:
 
         return receive
 
-    def _count(self, reach: Reach, path: str, kind: Kind, size: int, mtime: int) -> None:
+    def _count(self, reach: AffectedPaths, path: str, kind: Kind, size: int, mtime: int) -> None:
         if len(self.plan.steps) == 1:
             reach.tally = self.total
         else:
@@ -344,15 +344,17 @@ async def bounded_output(
     return bytes(output)
 
 
-def _checksum_code(plan: Plan) -> str:
+def _checksum_code(plan: FilePlan) -> str:
     """For the login's shell, in the steps' folder. Empty if the steps reach only the files that they name."""
     listings = []
     for step in plan.steps:
-        operands = step.operands[:-1] or step.operands if step.operation is Operation.MOVE else step.operands
+        operands = (
+            step.operands[:-1] or step.operands if step.operation is FileOperation.MOVE else step.operands
+        )
         find = f'{"sudo -n " * plan.sudo}find "$name" {shlex.join(step.tests)}'
-        if step.operation is Operation.FIND:
+        if step.operation is FileOperation.FIND:
             body = find
-        elif step.recursive or step.operation is Operation.MOVE:
+        elif step.recursive or step.operation is FileOperation.MOVE:
             body = f'echo "$name"; [ -f "$name" ] || {find}'
         elif any(each.literal is None for each in operands):
             body = 'echo "$name"'
@@ -372,14 +374,14 @@ def _names_folder(name: str) -> bool:
     return posixpath.basename(name) in ("", ".", "..")
 
 
-def _is_independent(reach: Reach, earlier: Sequence[Reach]) -> bool:
+def _is_independent(reach: AffectedPaths, earlier: Sequence[AffectedPaths]) -> bool:
     """Whether the step can change only paths that were listed, whatever the earlier steps have done by then."""
     step = reach.step
     if all(each.step.operation in REMOVALS for each in (reach, *earlier)):
         return True
-    if step.operation is Operation.FIND or any(each.literal is None for each in step.operands):
+    if step.operation is FileOperation.FIND or any(each.literal is None for each in step.operands):
         return False
-    if step.operation in (Operation.COPY, Operation.MOVE):
+    if step.operation in (FileOperation.COPY, FileOperation.MOVE):
         involved = [*earlier, reach]
     else:
         # A name that led through what is removed leads nowhere, or to a path that was listed with it.

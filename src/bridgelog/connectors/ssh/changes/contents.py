@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bridgelog.connectors.changes import TextChange
-from bridgelog.connectors.ssh.changes.affected import REMOVALS, AffectedFiles, Reach, bounded_output
+from bridgelog.connectors.ssh.changes.affected import REMOVALS, AffectedFiles, AffectedPaths, bounded_output
 from bridgelog.connectors.ssh.changes.capture import DIFF_BYTES, text_change, why_no_undo
-from bridgelog.connectors.ssh.changes.plan import Operation, Source, Unsure
+from bridgelog.connectors.ssh.changes.plan import ContentSource, FileOperation, Unsure
 from bridgelog.connectors.ssh.changes.remote import FileState, Kind, RemoteFiles
 from bridgelog.connectors.ssh.script import new_tag
 from bridgelog.core.calls import CallFailure
@@ -39,16 +39,16 @@ class NewContents:
             target.path: b""
             for reach in affected.reaches
             for target, _ in reach.targets
-            if reach.step.source == Source()
+            if reach.step.source == ContentSource()
         }
 
     def pinned(self) -> list[FileState]:
         """The files on whose content the result depends. One that is only appended to is not among them."""
         states: list[FileState] = []
         for reach in self._affected.reaches:
-            if reach.step.operation in (Operation.WRITE, Operation.EDIT, Operation.COPY):
+            if reach.step.operation in (FileOperation.WRITE, FileOperation.EDIT, FileOperation.COPY):
                 states += [state for pair in reach.targets for state in pair if state]
-            elif reach.step.operation is Operation.MOVE:
+            elif reach.step.operation is FileOperation.MOVE:
                 states += [target for target, _ in reach.targets]
         return states
 
@@ -77,9 +77,9 @@ class NewContents:
             target
             for reach in self._affected.reaches
             for target, origin in reach.targets
-            if reach.step.operation is not Operation.TRUNCATE
-            and (reach.step.operation is not Operation.MOVE or target.kind is Kind.FILE)
-            and not (reach.step.operation is Operation.EDIT and origin and origin.kind is Kind.FOLDER)
+            if reach.step.operation is not FileOperation.TRUNCATE
+            and (reach.step.operation is not FileOperation.MOVE or target.kind is Kind.FILE)
+            and not (reach.step.operation is FileOperation.EDIT and origin and origin.kind is Kind.FOLDER)
         ]
 
     def _can_read(self, state: FileState) -> bool:
@@ -89,12 +89,12 @@ class NewContents:
     def _content(self, state: FileState) -> bytes | None:
         return self._new.get(state.path, self._old.get(state.path))
 
-    async def _apply(self, reach: Reach) -> None:
+    async def _apply(self, reach: AffectedPaths) -> None:
         step = reach.step
         results: dict[str, bytes | None] = {}
-        if step.operation is Operation.EDIT:
+        if step.operation is FileOperation.EDIT:
             results = await self._edit(reach)
-        elif step.operation in (Operation.COPY, Operation.MOVE):
+        elif step.operation in (FileOperation.COPY, FileOperation.MOVE):
             results = {target.path: self._content(origin) for target, origin in reach.targets if origin}
         elif step.operation not in REMOVALS and (printed := await self._print(reach)) is not None:
             self._printed.update(printed)
@@ -102,11 +102,11 @@ class NewContents:
                 if not reach.inputs:
                     self.printed[target.path] = printed
                 is_new = target.kind is Kind.MISSING and target.path not in self._new
-                start = b"" if is_new or step.operation is not Operation.APPEND else self._content(target)
+                start = b"" if is_new or step.operation is not FileOperation.APPEND else self._content(target)
                 results[target.path] = None if start is None else start + printed
         self._new |= dict.fromkeys(reach.paths) | results
 
-    async def _print(self, reach: Reach) -> bytes | None:
+    async def _print(self, reach: AffectedPaths) -> bytes | None:
         if not (source := reach.step.source):
             return None
         login = self._affected.login
@@ -120,7 +120,7 @@ class NewContents:
             return None
         return (await self._run(login, [source.code], login.encode(source.text)))[0]
 
-    async def _edit(self, reach: Reach) -> dict[str, bytes | None]:
+    async def _edit(self, reach: AffectedPaths) -> dict[str, bytes | None]:
         step, remote = reach.step, self._affected.remote
         files = {target.path: origin for target, origin in reach.targets if origin}
         if not step.source or len(files) < len(reach.targets) or (step.single_file and len(files) > 1):
@@ -162,7 +162,7 @@ class NewContents:
             origin.path
             for reach in reaches
             for _, origin in reach.targets
-            if origin and reach.step.operation is Operation.MOVE and self._new[origin.path] is None
+            if origin and reach.step.operation is FileOperation.MOVE and self._new[origin.path] is None
         }
         self.not_shown, diffs = [], []
         for state in dict.fromkeys(written):

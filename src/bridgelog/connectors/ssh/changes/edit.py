@@ -24,7 +24,7 @@ from bridgelog.connectors.ssh.changes.capture import (
     why_no_undo,
 )
 from bridgelog.connectors.ssh.changes.remote import FILES_LIBRARY, SHELL_SETUP, FileState, Kind, RemoteFiles
-from bridgelog.connectors.ssh.changes.replacement import Document, Search
+from bridgelog.connectors.ssh.changes.replacement import EditedText, TextSearch
 from bridgelog.connectors.ssh.changes.undo import RESTORE_LIBRARY, file_action
 from bridgelog.connectors.ssh.command import SshCommandJob
 from bridgelog.connectors.ssh.options import EditArguments, ExecArguments
@@ -198,9 +198,9 @@ class FileEditJob(SshCommandJob):
     def _apply(self, state: FileState, content: bytes) -> _Plan:
         old, new, name = self.arguments.old, self.arguments.new, printable(state.path)
         is_credential = is_credential_path(self._path) or is_credential_path(state.path)
-        document = Document.decode(content, self._remote.encoding)
+        document = EditedText.decode(content, self._remote.encoding)
         document.require_known_encoding(f"{old}{new}")
-        search = Search(document, self.masker, is_credential=is_credential)
+        search = TextSearch(document, self.masker, is_credential=is_credential)
         matches = search.find(old, new, every=self.arguments.all) if old else [(0, 0)]
         edited = document.replaced(matches, new)
         if old is not None and edited == document:
@@ -361,7 +361,7 @@ def _as_input(arguments: EditArguments) -> str:
     return f"Replace{' every' * arguments.all}\n{arguments.old}\nwith\n{arguments.new}"
 
 
-def _for_diff(document: Document) -> bytes:
+def _for_diff(document: EditedText) -> bytes:
     return document.text.replace("\0", "\\x00").encode("utf-8", "surrogateescape")
 
 

@@ -85,7 +85,7 @@ _FIND_STATE_TESTS = {"-mtime", "-mmin", "-ctime", "-cmin", "-size", "-user", "-g
 _FIND_OPERATORS = {"!", "-not", "(", ")", "-o", "-or", "-a", "-and", "-xdev", "-depth", "-daystart", "-empty"}
 
 
-class Operation(Enum):
+class FileOperation(Enum):
     WRITE = auto()
     APPEND = auto()
     # `sed -i`, which puts a new file in the old one's place.
@@ -108,7 +108,7 @@ class Operand:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ContentSource:
     """What a step writes: `text` itself, or what `code`, a read, prints when `text` is its input."""
 
     text: str = ""
@@ -118,14 +118,14 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class FileStep:
     """One program or redirection that changes files."""
 
-    operation: Operation
+    operation: FileOperation
     # For `COPY` and `MOVE`, the last is the destination.
     operands: tuple[Operand, ...]
     # None if no read can tell it. For `EDIT`, each file is the input.
-    source: Source | None = None
+    source: ContentSource | None = None
     recursive: bool = False
     # Of `sed -i.bak`.
     backup_suffix: str = ""
@@ -138,8 +138,8 @@ class Step:
 
 
 @dataclass(slots=True)
-class Plan:
-    steps: list[Step] = field(default_factory=list)
+class FilePlan:
+    steps: list[FileStep] = field(default_factory=list)
     # The `cd` commands that come before all else, each followed by `&&`.
     change_folder: str = ""
     # Whether a step has its own `sudo`.
@@ -153,26 +153,26 @@ class Unsure(Exception):
     """What a command does to files cannot be told. The message is a sentence that says why."""
 
 
-def plan_command(command: str, stdin: str, classify: Callable[[Node], Sequence[Action]]) -> Plan:
+def plan_command(command: str, stdin: str, classify: Callable[[Node], Sequence[Action]]) -> FilePlan:
     """`classify` gives the actions of a part of the command, with the call's folder and input."""
     try:
         tree = parse(command)
     except (syntax.ParseError, LimitError):
-        return Plan()
+        return FilePlan()
     if _DOLLAR_QUOTE.search(command):
-        return Plan(why_no_undo="Shells differ on what `$'…'` means.")
+        return FilePlan(why_no_undo="Shells differ on what `$'…'` means.")
     return _Planner(stdin, classify).plan(tree)
 
 
 class _Planner:
     def __init__(self, stdin: str, classify: Callable[[Node], Sequence[Action]]) -> None:
-        self._plan = Plan()
+        self._plan = FilePlan()
         self._classify = classify
         # None once a command may have read some of it.
         self._stdin: str | None = stdin
         self._doubt = ""
 
-    def plan(self, tree: Node) -> Plan:
+    def plan(self, tree: Node) -> FilePlan:
         plan, rest = self._plan, list[Node]()
         # How many of `rest` come before the last step.
         before_last_step = 0
@@ -197,7 +197,7 @@ class _Planner:
                 self._stdin = self._stdin if leaves_input else None
             rest.append(node)
         if not plan.steps:
-            return Plan(why_no_undo=self._doubt)
+            return FilePlan(why_no_undo=self._doubt)
         if other := self._first_write(syntax.Block(rest)):
             plan.why_no_undo = self._doubt or f"It has another write, which is not captured. {other.why}"
             plan.conditional |= bool(self._first_write(syntax.Block(rest[:before_last_step])))
@@ -250,13 +250,13 @@ class _Planner:
         # It stands for a program that only reads, and whose output is not known.
         return Simple([], ["uname"], command.redirects)
 
-    def _add_output(self, files: Sequence[Operand], appends: bool, source: Source | None) -> None:
-        overwrite = Operation.TRUNCATE if source == Source() else Operation.WRITE
-        operation = Operation.APPEND if appends else overwrite
+    def _add_output(self, files: Sequence[Operand], appends: bool, source: ContentSource | None) -> None:
+        overwrite = FileOperation.TRUNCATE if source == ContentSource() else FileOperation.WRITE
+        operation = FileOperation.APPEND if appends else overwrite
         if files:
-            self._plan.steps.append(Step(operation, tuple(files), source, options_ended=True))
+            self._plan.steps.append(FileStep(operation, tuple(files), source, options_ended=True))
 
-    def _source(self, stages: Sequence[Node]) -> Source | None:
+    def _source(self, stages: Sequence[Node]) -> ContentSource | None:
         """What a pipeline prints, if running it beforehand is a read and prints the same."""
         text, commands, inputs = self._stdin, list[str](), list[str]()
         for position, stage in enumerate(stages):
@@ -291,7 +291,7 @@ class _Planner:
         actions = self._classify(_pipeline(stages))
         if text is None or any(each.effect is not Effect.READ or each.shows_secret for each in actions):
             return None
-        return Source(text, " | ".join(commands), tuple(inputs) if commands else ())
+        return ContentSource(text, " | ".join(commands), tuple(inputs) if commands else ())
 
 
 def _may_write(action: Action) -> bool:
@@ -300,20 +300,24 @@ def _may_write(action: Action) -> bool:
     return action.effect is not Effect.READ and not only_shows
 
 
-def _file_step(name: str, arguments: Sequence[Operand]) -> Step:
+def _file_step(name: str, arguments: Sequence[Operand]) -> FileStep:
     options, files, ended = _split_options(name, arguments)
     if name == "rm":
         recursive = any(option in ("-r", "-R", "--recursive") for option, _ in options)
-        return Step(Operation.REMOVE, tuple(files), recursive=recursive, options_ended=ended)
+        return FileStep(FileOperation.REMOVE, tuple(files), recursive=recursive, options_ended=ended)
     if name == "truncate":
         empties = [value for _, value in options] == ["0"]
-        return Step(Operation.TRUNCATE, tuple(files), Source() if empties else None, options_ended=ended)
+        return FileStep(
+            FileOperation.TRUNCATE, tuple(files), ContentSource() if empties else None, options_ended=ended
+        )
     if len(files) < 2 and files[0].literal is not None:
         raise Unsure(f"`{name}` has no destination.")
-    return Step(Operation.COPY if name == "cp" else Operation.MOVE, tuple(files), options_ended=ended)
+    return FileStep(
+        FileOperation.COPY if name == "cp" else FileOperation.MOVE, tuple(files), options_ended=ended
+    )
 
 
-def _sed_step(name: str, arguments: Sequence[Operand]) -> Step:
+def _sed_step(name: str, arguments: Sequence[Operand]) -> FileStep:
     # `getopt` has no option whose value may be left out.
     at, found = next(
         (at, found)
@@ -333,18 +337,18 @@ def _sed_step(name: str, arguments: Sequence[Operand]) -> Step:
         raise Unsure("The `sed` script may run a command, or read or write another file.")
     words = ["sed", *(option for option, value in options if not value)]
     words += [word for script in scripts for word in ("-e", script)]
-    return Step(
-        Operation.EDIT,
+    return FileStep(
+        FileOperation.EDIT,
         tuple(files),
         # `F` prints the file's name.
-        None if "F" in commands else Source(code=shlex.join(words)),
+        None if "F" in commands else ContentSource(code=shlex.join(words)),
         backup_suffix=found[2] or found[3] or "",
         single_file=not commands <= _SED_STATELESS,
         options_ended=ended,
     )
 
 
-def _find_step(name: str, arguments: Sequence[Operand]) -> Step:
+def _find_step(name: str, arguments: Sequence[Operand]) -> FileStep:
     count = next(at for at, each in enumerate(arguments) if re.match(r"[-!(]", each.literal or ""))
     tests = [each.literal for each in arguments[count:]]
     if None in tests:
@@ -370,7 +374,7 @@ def _find_step(name: str, arguments: Sequence[Operand]) -> Step:
     ]
     if unstable and (("-type", "f") not in used or has_alternatives):
         raise Unsure(f"With `{unstable[0]}` and no `-type f`, what `find` matches changes as it deletes.")
-    return Step(Operation.FIND, tuple(arguments[:count]), tests=tuple(words))
+    return FileStep(FileOperation.FIND, tuple(arguments[:count]), tests=tuple(words))
 
 
 def _is_age(test: str, value: str) -> bool:

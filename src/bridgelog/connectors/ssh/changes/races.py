@@ -13,7 +13,7 @@ from bridgelog.connectors.contract import StreamName
 from bridgelog.connectors.ssh.changes.affected import REMOVALS, AffectedFiles
 from bridgelog.connectors.ssh.changes.capture import difference
 from bridgelog.connectors.ssh.changes.contents import NewContents
-from bridgelog.connectors.ssh.changes.plan import Operation
+from bridgelog.connectors.ssh.changes.plan import FileOperation
 from bridgelog.connectors.ssh.changes.remote import FileState, Kind
 from bridgelog.connectors.ssh.process import Sink
 from bridgelog.connectors.ssh.script import CommandSpec, new_tag
@@ -77,11 +77,11 @@ def own_result(
             if origin := reach.moved.get(path):
                 if steps_of[origin] > 1 or new.size == before[origin].size:
                     continue
-            elif operation in (*REMOVALS, Operation.MOVE):
+            elif operation in (*REMOVALS, FileOperation.MOVE):
                 own = FileState(path)
-            elif text is None or new.size <= len(text) + old.size * (operation is Operation.APPEND):
+            elif text is None or new.size <= len(text) + old.size * (operation is FileOperation.APPEND):
                 continue
-            elif operation is not Operation.APPEND:
+            elif operation is not FileOperation.APPEND:
                 own = replace(new, size=len(text), sha256=hashlib.sha256(text).hexdigest())
             if not (own and has_run):
                 raise CannotUndo(f"Another process wrote to {printable(path)} while the command ran.")

@@ -40,14 +40,14 @@ _DECODED = re.compile("[^\0-\x7f\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class EditedText:
     """A file's content as text. A byte that is invalid in its encoding is kept as a surrogate."""
 
     text: str
     encoding: str
 
     @classmethod
-    def decode(cls, content: bytes, encoding: str) -> "Document":
+    def decode(cls, content: bytes, encoding: str) -> "EditedText":
         encoding = next(
             (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), encoding
         )
@@ -75,7 +75,7 @@ class Document:
                 "user can set the connection's `encoding`."
             )
 
-    def replaced(self, matches: Sequence[_Span], new: str) -> "Document":
+    def replaced(self, matches: Sequence[_Span], new: str) -> "EditedText":
         """Puts `new` in place of each match, with the line ends of the line that it is on."""
         text, pieces, position, line_end = self.text, list[str](), 0, -1
         with_crlf, last_line_end = _BARE_LINE_FEED.sub("\r\n", new), text.rfind("\n")
@@ -86,13 +86,13 @@ class Document:
             # An edit that only changes line ends is meant to.
             pieces += text[position:start], with_crlf if is_crlf and with_crlf != text[start:end] else new
             position = end
-        return Document("".join(pieces) + text[position:], self.encoding)
+        return EditedText("".join(pieces) + text[position:], self.encoding)
 
 
-class Search:
+class TextSearch:
     """Finds text in a document as an agent sees it. It may take a second, so it belongs in a thread."""
 
-    def __init__(self, document: Document, masker: Masker, *, is_credential: bool) -> None:
+    def __init__(self, document: EditedText, masker: Masker, *, is_credential: bool) -> None:
         self._text = document.text
         self._masker = masker
         self._is_credential = is_credential
@@ -113,7 +113,7 @@ class Search:
             )
         return matches
 
-    def is_exposed_by(self, edited: Document) -> bool:
+    def is_exposed_by(self, edited: EditedText) -> bool:
         """Whether a value that is masked now would not be afterwards, as when its label is renamed."""
         spans = self._masker.spans(edited.text)
         before = Counter(self._text[start:end] for start, end in self._masked)

@@ -17,10 +17,16 @@ from bridgelog.connectors.changes import (
     ChangePreview,
 )
 from bridgelog.connectors.contract import Outcome, Target
-from bridgelog.connectors.ssh.changes.affected import COUNTED, REMOVALS, AffectedFiles, Incomplete, Reach
+from bridgelog.connectors.ssh.changes.affected import (
+    COUNTED,
+    REMOVALS,
+    AffectedFiles,
+    AffectedPaths,
+    Incomplete,
+)
 from bridgelog.connectors.ssh.changes.capture import MOST_PATHS, FileCapture, why_no_undo
 from bridgelog.connectors.ssh.changes.contents import NewContents
-from bridgelog.connectors.ssh.changes.plan import HINT, Operation, Plan, Unsure, plan_command
+from bridgelog.connectors.ssh.changes.plan import HINT, FileOperation, FilePlan, Unsure, plan_command
 from bridgelog.connectors.ssh.changes.races import ListingCheck, own_result
 from bridgelog.connectors.ssh.changes.remote import Kind, RemoteFiles, SudoRefused
 from bridgelog.connectors.ssh.command import SshCommandJob
@@ -40,14 +46,14 @@ _LISTING_SECONDS = PREVIEW_SECONDS - 0.5
 _CONFIRMING_SECONDS = 20
 _MOST_NAMED = 5
 _VERBS = {
-    Operation.WRITE: "overwrites",
-    Operation.APPEND: "appends to",
-    Operation.EDIT: "edits",
-    Operation.COPY: "overwrites",
-    Operation.MOVE: "moves",
-    Operation.TRUNCATE: "truncates",
-    Operation.REMOVE: "deletes",
-    Operation.FIND: "deletes",
+    FileOperation.WRITE: "overwrites",
+    FileOperation.APPEND: "appends to",
+    FileOperation.EDIT: "edits",
+    FileOperation.COPY: "overwrites",
+    FileOperation.MOVE: "moves",
+    FileOperation.TRUNCATE: "truncates",
+    FileOperation.REMOVE: "deletes",
+    FileOperation.FIND: "deletes",
 }
 
 
@@ -186,12 +192,12 @@ class ShellWriteJob(SshCommandJob):
         if self.change.wanted:
             self.change.discard(reason)
 
-    async def _make_plan(self) -> Plan:
+    async def _make_plan(self) -> FilePlan:
         is_possible = HINT.search(self._request.command) and not self._options.raw
-        return await asyncio.to_thread(lambda: self._plan) if is_possible else Plan()
+        return await asyncio.to_thread(lambda: self._plan) if is_possible else FilePlan()
 
     @cached_property
-    def _plan(self) -> Plan:
+    def _plan(self) -> FilePlan:
         request = self._request
         classify = partial(
             self._classifier.classify_tree, stdin=request.stdin, sudo=request.sudo, cwd=request.cwd
@@ -209,7 +215,7 @@ class ShellWriteJob(SshCommandJob):
             async with self._pool.channel(self._target, open_nothing):
                 self.waits_for_login, self.aftermath = False, "Nothing ran."
 
-    async def _list(self, plan: Plan, seconds: float, *, for_capture: bool = False) -> _Inspection:
+    async def _list(self, plan: FilePlan, seconds: float, *, for_capture: bool = False) -> _Inspection:
         request = self._request
         login = RemoteFiles(self._pool, self._target, sudo=request.sudo, cwd=request.cwd)
         remote = RemoteFiles(self._pool, self._target, sudo=request.sudo or plan.sudo, cwd=request.cwd)
@@ -225,7 +231,9 @@ class ShellWriteJob(SshCommandJob):
             why_partial = str(error)
         return _Inspection(affected, NewContents(affected), why_partial)
 
-    async def _prepare(self, plan: Plan, deadline: float) -> tuple[_Inspection | None, FileCapture | None]:
+    async def _prepare(
+        self, plan: FilePlan, deadline: float
+    ) -> tuple[_Inspection | None, FileCapture | None]:
         """Checks the files against the card, and captures them. Raises `CallFailure` if the write must not run."""
         inspection = await self._confirm(plan, self._shown) if self._shown else None
         if not self.change.wanted:
@@ -250,7 +258,7 @@ class ShellWriteJob(SshCommandJob):
             return inspection, capture
         return inspection, None
 
-    async def _confirm(self, plan: Plan, shown: _Inspection) -> _Inspection | None:
+    async def _confirm(self, plan: FilePlan, shown: _Inspection) -> _Inspection | None:
         """Inspects the files again, and raises `CallFailure` if the command would not do what its card showed."""
         if shown.why_partial:
             return None
@@ -339,7 +347,7 @@ def _effect(inspection: _Inspection, more_details: dict[str, str]) -> ChangeEffe
     if total.newest:
         modified = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(total.newest.mtime))
         details["Newest"] = f"{printable(total.newest.path)}, modified {modified}"
-    moves = [reach for reach in affected.reaches if reach.step.operation is Operation.MOVE]
+    moves = [reach for reach in affected.reaches if reach.step.operation is FileOperation.MOVE]
     if replaced := [
         target.path for reach in moves for target, _ in reach.targets if target.kind is not Kind.MISSING
     ]:
@@ -358,15 +366,15 @@ def _effect(inspection: _Inspection, more_details: dict[str, str]) -> ChangeEffe
     )
 
 
-def _creates(reach: Reach) -> bool:
+def _creates(reach: AffectedPaths) -> bool:
     is_missing = all(target.kind is Kind.MISSING for target, _ in reach.targets)
-    return is_missing and reach.step.operation not in (*REMOVALS, Operation.MOVE, Operation.EDIT)
+    return is_missing and reach.step.operation not in (*REMOVALS, FileOperation.MOVE, FileOperation.EDIT)
 
 
-def _describe(reach: Reach, at_least: str) -> str:
+def _describe(reach: AffectedPaths, at_least: str) -> str:
     operation, tally = reach.step.operation, reach.tally
     verb = "creates" if _creates(reach) else _VERBS[operation]
-    if operation not in (*REMOVALS, Operation.MOVE):
+    if operation not in (*REMOVALS, FileOperation.MOVE):
         paths = list(dict.fromkeys(target.path for target, _ in reach.targets))
         return f"{verb} {printable(paths[0]) if len(paths) == 1 else counted(len(paths), 'file')}"
     if len(tally.paths) == 1 and not at_least:
@@ -376,9 +384,9 @@ def _describe(reach: Reach, at_least: str) -> str:
         what = printable(origin.path)
     else:
         # `find` leaves a folder that is not empty.
-        folders = f" and {'up to ' * (operation is Operation.FIND)}{counted(tally.folders, 'folder')}"
+        folders = f" and {'up to ' * (operation is FileOperation.FIND)}{counted(tally.folders, 'folder')}"
         what = f"{at_least}{counted(tally.files, 'file')}{folders * bool(tally.folders)}"
-    return f"{verb} {what}" + f" to {printable(reach.destination)}" * (operation is Operation.MOVE)
+    return f"{verb} {what}" + f" to {printable(reach.destination)}" * (operation is FileOperation.MOVE)
 
 
 def _describe_open(found: dict[str, str], sees_all: bool) -> str:
