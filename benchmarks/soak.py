@@ -37,7 +37,7 @@ class _Sample(NamedTuple):
 
 
 def measure() -> list[Table]:
-    step = int(os.environ.get("SOAK_CALLS", 100_000)) // _SAMPLES
+    step = int(os.environ.get("SOAK_CALLS", 10_000)) // _SAMPLES
     with (
         tempfile.TemporaryDirectory() as folder,
         Sshd() as sshd,
