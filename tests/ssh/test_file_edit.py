@@ -54,6 +54,8 @@ def test_an_edit_keeps_links_and_mode_and_replies_with_a_masked_diff(edit, file,
     file.chmod(0o640)
     os.link(file, remote / "hard")
     (remote / "soft").symlink_to("app.conf")
+    # The server is shared, and a test that kills a daemon during a write leaves that write's result there.
+    before = set(os.listdir(sshd.tmp))
     reply = edit(remote / "soft", "port = 80", "port = 8080")
     assert (reply["status"], reply["undo"]) == ("ok", True)
     assert "-port = 80\n+port = 8080\n password = [masked:" in reply["diff"]
@@ -61,7 +63,7 @@ def test_an_edit_keeps_links_and_mode_and_replies_with_a_masked_diff(edit, file,
     assert (remote / "hard").read_text() == f"port = 8080\npassword = {SECRET}\nworkers = 2\n"
     assert (file.stat().st_mode & 0o777, (remote / "soft").is_symlink()) == (0o640, True)
     assert sorted(os.listdir(remote)) == ["app.conf", "hard", "soft"]
-    assert not os.listdir(sshd.tmp)
+    assert set(os.listdir(sshd.tmp)) <= before
 
 
 @pytest.mark.parametrize(
