@@ -11,6 +11,7 @@ import yaml
 from bridgelog.connectors.changes import ChangeEffect, TextChange
 from bridgelog.connectors.kube.objects import LAST_APPLIED, Object, ObjectChange, content, field
 from bridgelog.connectors.kube.secrets import MASK, Redactor
+from bridgelog.core.wording import counted
 
 _OBJECTS_IN_DIFF = 200
 _OBJECTS_NAMED = 3
@@ -82,7 +83,7 @@ def _summary(changes: Sequence[ObjectChange]) -> str:
         text = ", ".join(map(named, changes)) or "changes no object"
     else:
         counts = Counter(map(_verb, changes)).items()
-        totals = ", ".join(f"{verb} {count:,} object{'s' * (count > 1)}" for verb, count in counts)
+        totals = ", ".join(f"{verb} {counted(count, 'object')}" for verb, count in counts)
         text = f"{totals}. Among them, it {named(changes[0])}"
     return text[0].upper() + text[1:]
 

@@ -173,6 +173,7 @@ def _named_flag(cursor: Cursor) -> None:
     previous = before[-1:]
     flag = cursor.skip(_FLAG)
     found = secrecy_of(flag)
+    # `-Pw` is grep's -P and -w. plink's password flag is `-pw`.
     if previous.isalnum() or found is Secrecy.NONE or flag.startswith("--with") or flag == "-Pw":
         return
     # `mysql -pMyPass shop` has its password attached, however much that reads like a flag's name.

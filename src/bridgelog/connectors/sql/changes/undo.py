@@ -30,6 +30,7 @@ from bridgelog.connectors.sql.runner import Runner
 from bridgelog.connectors.sql.session import DatabaseSession, Query, ServerError
 from bridgelog.core.actions import Action, Effect
 from bridgelog.core.calls import CallFailure, Cause, Facts
+from bridgelog.core.wording import counted
 
 _PHRASES = {
     "INSERT": "puts back {} deleted from {}",
@@ -74,8 +75,7 @@ class SqlUndoJob(Job):
 
     def _summary(self) -> str:
         phrases = [
-            _PHRASES[verb].format(f"{rows:,} row{'s' * (rows != 1)}", name)
-            for (verb, _, name), rows in self._rows.items()
+            _PHRASES[verb].format(counted(rows, "row"), name) for (verb, _, name), rows in self._rows.items()
         ]
         if len(phrases) > _MOST_PHRASES:
             phrases[_MOST_PHRASES:] = [f"and {len(phrases) - _MOST_PHRASES} more"]
